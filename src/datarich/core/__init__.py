@@ -1,0 +1,1 @@
+"""Supports, statistics, norm balls, solvers, samplers, inference, seeds and errors."""

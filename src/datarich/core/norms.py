@@ -1,0 +1,98 @@
+"""Norm balls of parameters: projections, and the dual norms that certify an optimum."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from datarich.core.arrays import Array, check_positive
+
+
+def project_l1(rows: Array, radius: float, cap: float = np.inf) -> Array:
+    """The nearest rows with l1 norm at most `radius` and no entry above `cap` in size."""
+    size = np.abs(rows)
+    if cap >= radius:
+        ranked = -np.sort(-size, axis=-1)
+        levels = (ranked.cumsum(axis=-1) - radius) / np.arange(1, size.shape[-1] + 1)
+        threshold = np.maximum(levels.max(axis=-1, keepdims=True), 0)
+    else:
+        # The norm after thresholding is piecewise linear, with knots where an entry meets a limit.
+        threshold = np.empty((*size.shape[:-1], 1))
+        for index in np.ndindex(size.shape[:-1]):
+            knots = np.unique(np.r_[0, size[index], (size[index] - cap).clip(min=0)])[::-1]
+            norms = (size[index] - knots[:, None]).clip(0, cap).sum(axis=1)
+            threshold[index] = np.interp(radius, norms, knots)
+    return np.copysign(np.minimum(np.maximum(size - threshold, 0), cap), rows)
+
+
+def l1_support(rows: Array, radius: float, cap: float = np.inf) -> Array:
+    """The largest inner product of each row with a point of the set of `project_l1`."""
+    cap = min(cap, radius)
+    budget = (radius - cap * np.arange(rows.shape[-1])).clip(0, cap)
+    return -np.sort(-np.abs(rows), axis=-1) @ budget
+
+
+@dataclass(frozen=True)
+class NormBall(ABC):
+    """The parameters whose norm is at most `radius`."""
+
+    radius: float
+
+    def __post_init__(self) -> None:
+        check_positive(self.radius, "radius")
+
+    @staticmethod
+    @abstractmethod
+    def norm(theta: Array) -> float: ...
+
+    @staticmethod
+    @abstractmethod
+    def dual_norm(gradient: Array) -> float: ...
+
+    @abstractmethod
+    def project(self, theta: Array) -> Array:
+        """The nearest point of the ball in the Frobenius norm."""
+
+
+class FrobeniusBall(NormBall):
+    """Bounds the root of the sum of squared entries."""
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return float(np.linalg.norm(theta))
+
+    dual_norm = norm
+
+    def project(self, theta: Array) -> Array:
+        return theta * (self.radius / max(self.norm(theta), self.radius))
+
+
+class MaxNormBall(NormBall):
+    """Bounds every entry's absolute value."""
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return float(np.abs(theta).max())
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return float(np.abs(gradient).sum())
+
+    def project(self, theta: Array) -> Array:
+        return np.minimum(np.maximum(theta, -self.radius), self.radius)
+
+
+class NuclearNormBall(NormBall):
+    """Bounds the sum of the singular values, which favours a low rank."""
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return float(np.linalg.svd(np.atleast_2d(theta), compute_uv=False).sum())
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return float(np.linalg.svd(np.atleast_2d(gradient), compute_uv=False)[0])
+
+    def project(self, theta: Array) -> Array:
+        left, values, right = np.linalg.svd(np.atleast_2d(theta), full_matrices=False)
+        return ((left * project_l1(values, self.radius)) @ right).reshape(theta.shape)

@@ -1,0 +1,135 @@
+"""Convex solvers. Each stops on a bound on the distance to the least value, and returns it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from datarich.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Solution:
+    """One problem a row. `gap` bounds how far each row's value is above its minimum."""
+
+    point: Array
+    gap: Array
+    converged: Array
+    iterations: int
+
+
+def projected_gradient(
+    objective: Callable[[Array, Array], tuple[Array, Array]],
+    project: Callable[[Array], Array],
+    support: Callable[[Array], Array],
+    start: Array,
+    *,
+    tolerance: float,
+    max_iterations: int,
+) -> Solution:
+    """Minimise many smooth convex functions over one convex set, a row each.
+
+    Spectral steps with a non-monotone line search (Birgin, Martinez and Raydan, 2000).
+    `objective(points, rows)` returns the values and gradients of the problems numbered `rows`.
+    `support(directions)` is the set's support function, which gives the Frank-Wolfe gap.
+    """
+    solution, gaps = project(start), np.full(len(start), np.inf)
+    rows, point = np.arange(len(start)), solution.copy()
+    value, gradient = objective(point, rows)
+    recent, step = np.tile(value[:, None], 10), np.ones(len(rows))
+    for iteration in range(max_iterations + 1):
+        solution[rows], gaps[rows] = point, np.vecdot(gradient, point) + support(-gradient)
+        unsolved = ~(gaps[rows] <= tolerance)
+        if iteration == max_iterations or not unsolved.any():
+            break
+        if not unsolved.all():
+            rows, point, gradient, recent, step = (
+                array[unsolved] for array in (rows, point, gradient, recent, step)
+            )
+        move = project(point - step[:, None] * gradient) - point
+        ceiling = recent.max(axis=1)
+        ceiling += 1e-13 * np.abs(ceiling)
+        value, moved = objective(point + move, rows)
+        for _ in range(40):
+            worse = ~(value <= ceiling + 1e-4 * np.vecdot(gradient, move))
+            if not worse.any():
+                break
+            move[worse] /= 4
+            value[worse], moved[worse] = objective(point[worse] + move[worse], rows[worse])
+        change = moved - gradient
+        curvature = np.vecdot(move, change)
+        # Alternating the two Barzilai-Borwein lengths copes with ill conditioning.
+        above, below = (
+            (np.vecdot(move, move), curvature)
+            if iteration % 2
+            else (curvature, np.vecdot(change, change))
+        )
+        np.divide(above, below, out=step, where=curvature > 1e-100)
+        point, gradient, recent[:, iteration % 10] = point + move, moved, value
+    return Solution(solution, gaps, gaps <= tolerance, iteration)
+
+
+def minimize_exponential_sums(
+    offsets: Array,
+    slopes: Array,
+    design: Array,
+    constraints: Array,
+    limits: Array,
+    *,
+    reach: float,
+    tolerance: float,
+    max_iterations: int = 100,
+) -> Solution:
+    """For each row i, minimise sum_t exp(offsets_it + slopes_it (design z)_t) over a polytope.
+
+    The polytope is constraints @ z <= limits, and no coordinate exceeds `reach` in it. This is a
+    primal-dual interior-point method; the gap is relative to the row's value.
+    """
+    n, k = len(offsets), design.shape[1]
+    solution, gaps = np.zeros((n, k)), np.full(n, np.inf)
+    design_pairs, constraint_pairs = (
+        (matrix[:, :, None] * matrix[:, None, :]).reshape(-1, k * k)
+        for matrix in (design, constraints)
+    )
+    rows, point, length = np.arange(n), solution.copy(), np.full((n, 1), 0.5)
+    offsets = offsets - offsets.max(axis=1, keepdims=True)
+    slack = np.tile(np.maximum(limits, 0.1 * reach), (n, 1))
+    dual = np.exp(offsets).sum(axis=1, keepdims=True) / (len(limits) * slack)
+    for iteration in range(max_iterations + 1):
+        terms = np.exp(offsets + slopes * (point @ design.T))
+        gradient = (terms * slopes) @ design
+        excess = point @ constraints.T + slack - limits
+        duality = np.vecdot(slack, dual)
+        residual = np.abs(gradient + dual @ constraints).sum(axis=1)
+        solution[rows] = point
+        gaps[rows] = np.maximum(
+            (duality + 2 * reach * residual) / terms.sum(axis=1), np.abs(excess).max(axis=1)
+        )
+        unsolved = ~(gaps[rows] <= tolerance)
+        if iteration == max_iterations or not unsolved.any():
+            break
+        if not unsolved.all():
+            state = (rows, point, length, offsets, slopes, slack, dual)
+            rows, point, length, offsets, slopes, slack, dual = (a[unsolved] for a in state)
+            terms, gradient, excess, duality, residual = (
+                a[unsolved] for a in (terms, gradient, excess, duality, residual)
+            )
+        # Aim the barrier lower after a long step, but not below what the residual can follow.
+        target = np.maximum((1 - length[:, 0]) ** 2, 0.03) * duality
+        target = np.maximum(target, np.minimum(0.1 * residual, duality))
+        target = np.maximum(target, 0.1 * tolerance * terms.sum(axis=1))[:, None] / len(limits)
+        stiffness = dual / slack
+        pull = target / slack + stiffness * excess
+        hessian = (terms * slopes**2) @ design_pairs + stiffness @ constraint_pairs
+        right = -(gradient + pull @ constraints)
+        move = np.linalg.solve(hessian.reshape(-1, k, k), right[..., None])[..., 0]
+        toward = move @ constraints.T
+        slack_move, dual_move = -excess - toward, pull + stiffness * toward - dual
+        # Stay inside, and let no term grow more than e^2-fold, where Newton's model fails.
+        strain = np.maximum(-slack_move / slack, -dual_move / dual).max(axis=1) / 0.99
+        strain = np.maximum(strain, (slopes * (move @ design.T)).max(axis=1) / 2)
+        length = 1 / np.maximum(strain, 1)[:, None]
+        point = point + length * move
+        slack += length * slack_move
+        dual += length * dual_move
+    return Solution(solution, gaps, gaps <= tolerance, iteration)

@@ -1,0 +1,1 @@
+"""Chapter 3: unit-level parameters under hidden confounding."""

@@ -1,0 +1,80 @@
+"""Recovering covariates that are measured with error (section 3.7)."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from datarich.core.arrays import Array, as_matrix, check_choice, check_positive, listing
+from datarich.core.errors import EstimationError, InputError
+from datarich.core.supports import Box
+from datarich.counterfactual.loss import fit_shared, fit_units
+from datarich.counterfactual.result import Imputation
+
+
+def impute_covariates(
+    y: ArrayLike,
+    a: ArrayLike,
+    v: ArrayLike,
+    *,
+    clean: ArrayLike,
+    bounds: tuple[float, float],
+    method: Literal["two-stage"],
+    alpha: float = 6.0,
+    beta: float = 4.0,
+    tolerance: float = 1e-6,
+) -> Imputation:
+    """Estimate the error in the covariates `v` of the units that are not `clean`.
+
+    `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within `bounds`.
+    `method="two-stage"` is the thesis's estimator. It fits eq. 3.11 to the clean units, then
+    each other unit's error with those parameters fixed. `alpha` bounds every parameter and error,
+    and `beta` the l1 norm of each outcome's interactions, with the outcomes measured from the
+    middle of `bounds`. The estimate needs far more outcomes than covariates: on the thesis's own
+    simulation it is less accurate than leaving the covariates as they are.
+    """
+    check_choice(method, "method", ["two-stage"])
+    for name, value in (("alpha", alpha), ("beta", beta), ("tolerance", tolerance)):
+        check_positive(value, name)
+    y, a, v, clean = as_matrix(y, "y"), as_matrix(a, "a"), as_matrix(v, "v"), np.asarray(clean)
+    _check(y, a, v, clean, bounds)
+    p_y, p_v = y.shape[1], v.shape[1]
+    x, x_max = np.hstack([y - np.mean(bounds), a, v]), (bounds[1] - bounds[0]) / 2
+
+    shared = fit_shared(x[clean], p_y, x_max, alpha, beta, tolerance)
+    interactions, field = shared.point[:, :-1], shared.point[:, -1]
+    interactions[:, :p_y] = (interactions[:, :p_y] + interactions[:, :p_y].T) / 2
+
+    # With observed = true + error, the error enters with a minus sign; eq. 3.35 prints a plus.
+    directions = -2 * interactions[:, -p_v:]
+    units = fit_units(x[~clean], field, directions, interactions, x_max, alpha, tolerance)
+    errors = np.zeros_like(v)
+    errors[~clean] = units.point
+    return Imputation(
+        covariates=v - errors,
+        errors=errors,
+        fields=field + errors @ directions.T,
+        interactions=interactions,
+        clean=clean,
+        gap=float(max(shared.gap.max(), units.gap.max())),
+        converged=bool(shared.converged.all() and units.converged.all()),
+    )
+
+
+def _check(y: Array, a: Array, v: Array, clean: Array, bounds: tuple[float, float]) -> None:
+    if not len(y) == len(a) == len(v):
+        raise InputError(f"y, a and v must have a row a unit, but have {len(y)}, {len(a)}, {len(v)}")
+    if clean.dtype != bool or clean.shape != (len(y),):
+        raise InputError(f"clean must be True or False for each of the {len(y)} units")
+    if clean.all() or not clean.any():
+        raise InputError("clean must mark some of the units, but neither all nor none")
+    if np.shape(bounds) != (2,):
+        raise InputError(f"bounds must be (lower, upper), not {bounds!r}")
+    outside = np.flatnonzero(~Box(*bounds, dim=y.shape[1]).contains(y))
+    if outside.size:
+        raise InputError(f"y lies outside the bounds {bounds} in rows {listing(outside)}")
+    if y.shape[1] <= v.shape[1]:
+        raise EstimationError(
+            f"{y.shape[1]} outcomes cannot identify the errors in {v.shape[1]} covariates: "
+            "there must be more outcomes than covariates"
+        )

@@ -1,0 +1,106 @@
+"""The loss of eq. 3.11, and its minimisers over population and unit parameters.
+
+A unit is a row x = (y, a, v), with its p_y outcomes first. `interactions` is the thesis's
+(p_y, p) matrix Theta, and `fields` are its theta: one p_y-vector, or one for each unit.
+Outcomes lie in [-x_max, x_max].
+"""
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.norms import l1_support, project_l1
+from datarich.core.solvers import Solution, minimize_exponential_sums, projected_gradient
+
+_UNITS = 512  # at a time, to stay in the processor's cache
+
+
+def exponents(x: Array, fields: Array, interactions: Array, x_max: float) -> Array:
+    """The (n, p_y) logarithms of the terms of eq. 3.11."""
+    y, own = x[:, : len(interactions)], np.diag(interactions)
+    others = x @ interactions.T - own * y
+    return -(fields + 2 * others) * y - own * (y**2 - x_max**2 / 3)
+
+
+def loss(x: Array, fields: Array, interactions: Array, x_max: float) -> float:
+    """Eq. 3.11: the terms, summed over outcomes and averaged over units."""
+    return float(np.exp(exponents(x, fields, interactions, x_max)).sum() / len(x))
+
+
+def fit_shared(
+    x: Array, p_y: int, x_max: float, alpha: float, beta: float, tolerance: float
+) -> Solution:
+    """Minimise the loss over one shared field and the interactions, an outcome at a time.
+
+    Row t of the solution is (Theta_t, theta_t), with every entry at most `alpha` in size and
+    Theta_t at most `beta` in l1 norm (Assumption 3.1). The gap is that of the loss's logarithm.
+    """
+    design = np.column_stack([2 * x, np.ones(len(x))])
+    y = np.ascontiguousarray(x[:, :p_y].T)
+    squares = y**2 - x_max**2 / 3
+
+    def objective(points: Array, rows: Array) -> tuple[Array, Array]:
+        own = np.arange(len(rows)), rows
+        slopes = -points
+        slopes[own] = 0
+        totals, gradient = np.zeros(len(rows)), np.zeros_like(points)
+        diagonal = np.zeros(len(rows))
+        for start in range(0, len(x), _UNITS):
+            units = slice(start, start + _UNITS)
+            outcome, square = y[rows, units], squares[rows, units]
+            terms = slopes @ design[units].T
+            terms *= outcome
+            terms -= points[own][:, None] * square
+            np.exp(np.minimum(terms, 500, out=terms), out=terms)
+            totals += terms.sum(axis=1)
+            diagonal -= np.vecdot(terms, square)
+            terms *= outcome
+            gradient -= terms @ design[units]
+        gradient[own] = diagonal
+        return np.log(totals), gradient / totals[:, None]
+
+    return projected_gradient(
+        objective,
+        lambda points: np.column_stack(
+            [project_l1(points[:, :-1], beta, alpha), points[:, -1].clip(-alpha, alpha)]
+        ),
+        lambda rows: l1_support(rows[:, :-1], beta, alpha) + alpha * np.abs(rows[:, -1]),
+        np.zeros((p_y, design.shape[1])),
+        tolerance=tolerance,
+        max_iterations=10_000,
+    )
+
+
+def fit_units(
+    x: Array,
+    field: Array,
+    directions: Array,
+    interactions: Array,
+    x_max: float,
+    alpha: float,
+    tolerance: float,
+) -> Solution:
+    """Minimise each unit's loss over its own field + directions @ c, and return the (n, k) c.
+
+    Every entry of c and of the unit's field is at most `alpha` in size.
+    """
+    k = directions.shape[1]
+    rows = np.vstack([directions, np.eye(k)])
+    centre = np.r_[field, np.zeros(k)]
+    parts = [
+        minimize_exponential_sums(
+            exponents(units, field, interactions, x_max),
+            -units[:, : len(field)],
+            directions,
+            np.vstack([rows, -rows]),
+            np.r_[alpha - centre, alpha + centre],
+            reach=alpha,
+            tolerance=tolerance,
+        )
+        for units in np.array_split(x, -(-len(x) // _UNITS))
+    ]
+    return Solution(
+        np.concatenate([part.point for part in parts]),
+        np.concatenate([part.gap for part in parts]),
+        np.concatenate([part.converged for part in parts]),
+        max(part.iterations for part in parts),
+    )

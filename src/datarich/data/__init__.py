@@ -1,0 +1,1 @@
+"""Panels, and reading and writing tables."""

@@ -1,0 +1,1 @@
+"""Chapter 4: doubly robust treatment effects in latent factor models."""

@@ -1,0 +1,1 @@
+"""Chapter 2: one exponential family from independent samples."""

@@ -1,0 +1,1 @@
+"""Simulations, and what plans, runs and summarises them."""

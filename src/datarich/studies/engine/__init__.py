@@ -1,0 +1,1 @@
+"""From a config to cells, keys and batches of trials."""

@@ -1,0 +1,52 @@
+"""What a study is: a module with these names.
+
+`Data`, `Method`
+    Frozen dataclasses of numbers, words and flags. `Data` enters a trial's seed and `Method` does
+    not, so that methods see the same data.
+`generate(data, truth, rng)`
+    One trial's sample, as a dict of arrays.
+`estimate(sample, data, method, truth, rng)`
+    That trial's results, as a dict of numbers and one-dimensional arrays. A false `converged`,
+    or an `EstimationError`, marks the trial as failed.
+
+These are optional:
+
+`TRUTH`, `draw_truth(rng, **settings)`
+    The names of the data settings that the true parameters depend on, and a function that draws
+    those parameters from `truth_seed`, as a dict of arrays. Without them `truth` is empty.
+`check(data, method)`
+    Raises `ConfigError`, with the setting's name, for values that cannot work.
+`cost(data, method)`
+    A `Cost`, from which batch sizes and cluster requests follow.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from datarich.core.errors import ConfigError
+
+Arrays = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough needs of one trial on one core.
+
+    With `sample_bytes=0` samples are never stored: the job that estimates also draws them.
+    """
+
+    seconds: float = 1.0
+    sample_bytes: float = 1e6
+    memory_bytes: float = 1e9
+
+
+def require(condition: bool, setting: str, problem: str) -> None:
+    if not condition:
+        raise ConfigError(setting, problem)
+
+
+def require_positive(settings: Any, *names: str) -> None:
+    """Each named setting is above zero, or unset."""
+    for name in names:
+        value = getattr(settings, name)
+        require(value is None or value > 0, name, f"must be above 0, not {value}")

@@ -1,0 +1,1 @@
+"""One module a simulation. `engine.protocol` says what such a module defines."""

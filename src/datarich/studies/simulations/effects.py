@@ -1,0 +1,139 @@
+"""Average effects under latent factor confounding (section 4.6 and appendix 4.H)."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from datarich.core.inference import critical_value
+from datarich.effects.crossfit import CrossFittedSVD
+from datarich.effects.scores import Nuisances, average_effects, true_standard_errors
+from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
+
+
+@dataclass(frozen=True)
+class Data:
+    units: int = 500
+    measurements: int = 500
+    rank_propensity: int = 3
+    rank_outcome: int = 3
+    overlap: float = 0.05  # lambda: propensities lie between it and 1 - it
+    control_scale: float = 1.0  # c(0)
+    treated_scale: float = 2.0  # c(1)
+    noise: float = 1.0  # the noise's standard deviation over that of the mean outcomes
+
+
+@dataclass(frozen=True)
+class Method:
+    estimator: Literal["cross-fitted-svd", "oracle"] = "cross-fitted-svd"  # of the nuisances
+    fit_rank_propensity: int | None = None  # unset: the ranks of Proposition 4.4
+    fit_rank_control: int | None = None
+    fit_rank_treated: int | None = None
+    clip: float = 0.05
+    precision: Literal["double", "single"] = "single"
+
+
+TRUTH = (
+    "units",
+    "measurements",
+    "rank_propensity",
+    "rank_outcome",
+    "overlap",
+    "control_scale",
+    "treated_scale",
+)
+
+
+def _ranks(data: Data, method: Method) -> tuple[int, int, int]:
+    return (
+        method.fit_rank_propensity or data.rank_propensity,
+        method.fit_rank_control or data.rank_outcome * (data.rank_propensity + 1),
+        method.fit_rank_treated or data.rank_outcome * data.rank_propensity,
+    )
+
+
+def check(data: Data, method: Method) -> None:
+    given = "fit_rank_propensity", "fit_rank_control", "fit_rank_treated"
+    require_positive(data, *TRUTH, "noise")
+    require_positive(method, *given)
+    require(data.overlap < 0.5, "overlap", "must be below 0.5")
+    require(0 < method.clip <= 0.5, "clip", "must be above 0 and at most 0.5")
+    block = min(data.units, data.measurements) // 2
+    larger = "rank_propensity" if data.rank_propensity > data.rank_outcome else "rank_outcome"
+    for name, rank in zip(given, _ranks(data, method), strict=True):
+        require(
+            rank <= block,
+            name if getattr(method, name) else larger,
+            f"needs a completion of rank {rank}, but with {data.units} units and "
+            f"{data.measurements} measurements a block's shorter side is {block}",
+        )
+    require(getattr(data, larger) <= 2 * block, larger, "must not exceed the panel's shorter side")
+
+
+def cost(data: Data, method: Method) -> Cost:
+    cells = data.units * data.measurements
+    seconds = 0.005 + cells * (1e-7 + 3e-11 * min(data.units, data.measurements))
+    return Cost(seconds, sample_bytes=0, memory_bytes=160 * cells)
+
+
+def draw_truth(
+    rng: np.random.Generator,
+    units: int,
+    measurements: int,
+    rank_propensity: int,
+    rank_outcome: int,
+    overlap: float,
+    control_scale: float,
+    treated_scale: float,
+) -> Arrays:
+    """Steps 1 to 4 of appendix 4.H."""
+    rank, limits = max(rank_propensity, rank_outcome), np.sqrt([overlap, 1 - overlap])
+    shared = rng.uniform(*limits, (units, rank))
+    assignment, *loadings = rng.uniform(*limits, (3, measurements, rank))
+    propensity = shared[:, :rank_propensity] @ assignment[:, :rank_propensity].T / rank_propensity
+    truth = {"propensity": propensity}
+    basis, triangle = np.linalg.qr(shared)
+    scales = {"control": control_scale, "treated": treated_scale}
+    for (arm, scale), loading in zip(scales.items(), loadings, strict=True):
+        left, values, right = np.linalg.svd(triangle @ loading.T, full_matrices=False)
+        directions = basis @ left[:, :rank_outcome] @ right[:rank_outcome]
+        truth[arm] = scale * values.sum() / rank_outcome * directions
+        truth[f"{arm}_sd"] = truth[arm].std()
+    truth["effect"] = (truth["treated"] - truth["control"]).mean(axis=0)
+    truth["se"] = true_standard_errors(propensity, truth["control_sd"], truth["treated_sd"])
+    return truth
+
+
+def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
+    """Steps 5 and 6. Each cell shows one potential outcome, so one draw of noise serves both."""
+    treatments = rng.random(truth["propensity"].shape) < truth["propensity"]
+    outcomes = rng.standard_normal(treatments.shape)
+    outcomes *= data.noise * np.where(treatments, truth["treated_sd"], truth["control_sd"])
+    outcomes += np.where(treatments, truth["treated"], truth["control"])
+    return {"outcomes": outcomes, "treatments": treatments}
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    dtype = np.float32 if method.precision == "single" else np.float64
+    outcomes, treatments = sample["outcomes"].astype(dtype), sample["treatments"].astype(dtype)
+    if method.estimator == "oracle":
+        nuisances = Nuisances(truth["propensity"], truth["control"], truth["treated"])
+    else:
+        svd = CrossFittedSVD(_ranks(data, method), method.clip, precision=method.precision)
+        nuisances = svd.nuisances(outcomes, treatments)
+    effects = average_effects(outcomes, treatments, nuisances)
+    errors = {
+        "dr": effects.doubly_robust.estimate - truth["effect"],
+        "oi": effects.outcome_imputation - truth["effect"],
+        "ipw": effects.inverse_probability - truth["effect"],
+    }
+    se = effects.doubly_robust.se
+    return {
+        **{f"rmse_{name}": np.sqrt(np.mean(error**2)) for name, error in errors.items()},
+        "coverage": np.mean(np.abs(errors["dr"]) <= critical_value(0.95) * se),
+        **{f"errors_{name}": error.astype(np.float32) for name, error in errors.items()},
+        "se": se.astype(np.float32),
+        "true_se": (data.noise * truth["se"]).astype(np.float32),
+    }

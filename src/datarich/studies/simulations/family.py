@@ -1,0 +1,125 @@
+"""The three exponential families of section 2.7, fitted by the screening loss."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.gaussian import TruncatedGaussian
+from datarich.core.norms import FrobeniusBall, MaxNormBall, NormBall, NuclearNormBall
+from datarich.core.statistics import Monomials, Quadratic
+from datarich.core.supports import MAX_GRID_CELLS, Box, L1Ball, L2Ball, Support, discretize
+from datarich.family.fit import fit_family
+from datarich.family.model import Family
+from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
+
+BALLS: dict[str, type[NormBall]] = {
+    "frobenius": FrobeniusBall,
+    "max": MaxNormBall,
+    "nuclear": NuclearNormBall,
+}
+
+
+@dataclass(frozen=True)
+class Data:
+    model: Literal["star", "banded", "polynomial"] = "star"  # sections 2.7.1, 2.7.2 and 2.7.3
+    dim: int = 3  # p, or k1 for the polynomial model, whose points have two coordinates
+    n: int = 10_000
+    support: Literal["l1-ball", "box", "l2-ball"] = "l1-ball"
+    sampler: Literal["rejection", "gaussian", "grid"] = "rejection"
+    bins: int = 100  # for each coordinate of the grid
+    strength: float = 1.0  # multiplies the thesis's parameter
+
+
+@dataclass(frozen=True)
+class Method:
+    constraint: Literal["frobenius", "max", "nuclear", "none"] = "frobenius"
+    radius: float | None = None  # unset: the norm of the truth
+    max_iterations: int = 100
+
+
+def _coordinates(data: Data) -> int:
+    return 2 if data.model == "polynomial" else data.dim
+
+
+def _parameters(data: Data) -> int:
+    return 2 * data.dim if data.model == "polynomial" else data.dim * (data.dim + 1) // 2
+
+
+def check(data: Data, method: Method) -> None:
+    require_positive(data, "dim", "n", "bins", "strength")
+    require_positive(method, "radius", "max_iterations")
+    require(data.n > _parameters(data), "n", f"must exceed the {_parameters(data)} parameters")
+    require(
+        data.sampler != "gaussian" or (data.model, data.support) == ("banded", "box"),
+        "sampler",
+        "'gaussian' needs the banded model on the box, which alone is a truncated Gaussian",
+    )
+    if data.sampler == "grid":
+        require(data.bins >= 3, "bins", "must be at least 3")
+        require(
+            data.bins ** _coordinates(data) <= MAX_GRID_CELLS,
+            "bins",
+            f"{data.bins} bins in {_coordinates(data)} dimensions make more than "
+            f"{MAX_GRID_CELLS:,} cells; use fewer, or the rejection sampler",
+        )
+
+
+def cost(data: Data, method: Method) -> Cost:
+    width = _coordinates(data) + _parameters(data)
+    return Cost(0.03 + 2.5e-8 * data.n * width, 8 * data.n * _coordinates(data), 16 * data.n * width)
+
+
+def true_theta(data: Data) -> Array:
+    index = np.arange(data.dim)
+    distance = np.abs(index[:, None] - index)
+    if data.model == "star":
+        theta = ((distance == 0) | (index[:, None] == 0) | (index == 0)) / np.sqrt(data.dim)
+    elif data.model == "banded":
+        theta = -0.1 - 0.4 * (distance == 0) - 0.2 * (distance == 1) - 0.1 * (distance == 2)
+    else:
+        theta = np.outer(0.5**index, [1, 0.8])
+    return data.strength * theta
+
+
+@cache
+def family(data: Data) -> Family:
+    """With the grid sampler the grid is the support, so the statistics are centred on it."""
+    dim = _coordinates(data)
+    supports = {"l1-ball": L1Ball(dim=dim), "l2-ball": L2Ball(dim=dim), "box": Box(-1, 1, dim)}
+    support: Support = supports[data.support]
+    if data.sampler == "grid":
+        support = discretize(support, data.bins)
+    if data.model == "polynomial":
+        return Family(support, Monomials([[[i, 1], [i, 2]] for i in range(1, data.dim + 1)]))
+    return Family(support, Quadratic())
+
+
+def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
+    theta = true_theta(data)
+    if data.sampler == "gaussian":
+        gaussian = TruncatedGaussian(np.zeros(data.dim), -2 * theta, Box(-1, 1, data.dim))
+        return {"x": gaussian.rejection(data.n, rng)}
+    return {"x": family(data).sample(theta, data.n, rng)}
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    theta, ball = true_theta(data), BALLS.get(method.constraint)
+    fit = fit_family(
+        sample["x"],
+        family(data),
+        method="screening",
+        constraint=ball(method.radius or ball.norm(theta)) if ball else None,
+        standard_errors=False,
+        max_iterations=method.max_iterations,
+    )
+    return {
+        "error": np.linalg.norm(fit.theta - theta),
+        "effective_share": fit.effective_sample_size / data.n,
+        "iterations": fit.iterations,
+        "converged": fit.converged,
+    }

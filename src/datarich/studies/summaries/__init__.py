@@ -1,0 +1,1 @@
+"""From per-trial rows to the table and the claims of each figure."""

@@ -1,0 +1,34 @@
+"""Data-Rich Personalized Causal Inference (Shah, 2025) as a library.
+
+Names are imported on first use, so that `import datarich` costs nothing.
+"""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "core.errors": ("ConfigError", "DatarichError", "EstimationError", "InputError"),
+    "core.gaussian": ("TruncatedGaussian",),
+    "core.norms": ("FrobeniusBall", "MaxNormBall", "NuclearNormBall"),
+    "core.statistics": ("Monomials", "Quadratic"),
+    "core.supports": ("Box", "FiniteSet", "L1Ball", "L2Ball", "discretize"),
+    "counterfactual.imputation": ("impute_covariates",),
+    "effects.completion": ("tall_wide",),
+    "effects.crossfit": ("CrossFittedSVD", "Partition", "cross_fitted_mc"),
+    "family.fit": ("fit_family",),
+    "family.model": ("Family",),
+    "studies.engine.protocol": ("Cost",),
+    "studies.engine.replay": ("replay",),
+}
+HOMES = {name: f"datarich.{module}" for module, names in _MODULES.items() for name in names}
+__all__ = sorted(HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in HOMES:
+        raise AttributeError(f"module 'datarich' has no attribute {name!r}")
+    return getattr(importlib.import_module(HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

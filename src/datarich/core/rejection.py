@@ -23,11 +23,11 @@ def rejection_sample(
     while count < n:
         proposals = propose(_ROUND, rng)
         accepted = log_acceptance(proposals) >= -rng.standard_exponential(_ROUND)
-        kept.append(proposals.T.compress(accepted, axis=1))
+        kept.append(proposals.T.compress(accepted, axis=1)[:, : n - count])
         count += kept[-1].shape[1]
-        if len(kept) >= 64 and count < MIN_ACCEPTANCE * _ROUND * len(kept):
+        if len(kept) >= 64 and count < min(n, MIN_ACCEPTANCE * _ROUND * len(kept)):
             raise InputError(
                 f"the distribution is too concentrated to sample by rejection: {count} of "
                 f"{_ROUND * len(kept):,} proposals were accepted"
             )
-    return np.concatenate(kept, axis=1)[:, :n].T
+    return np.concatenate(kept, axis=1).T

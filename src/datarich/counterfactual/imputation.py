@@ -63,7 +63,9 @@ def impute_covariates(
 
 def _check(y: Array, a: Array, v: Array, clean: Array, bounds: tuple[float, float]) -> None:
     if not len(y) == len(a) == len(v):
-        raise InputError(f"y, a and v must have a row a unit, but have {len(y)}, {len(a)}, {len(v)}")
+        raise InputError(
+            f"y, a and v must have a row a unit, but have {len(y)}, {len(a)}, {len(v)}"
+        )
     if clean.dtype != bool or clean.shape != (len(y),):
         raise InputError(f"clean must be True or False for each of the {len(y)} units")
     if clean.all() or not clean.any():

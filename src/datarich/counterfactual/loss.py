@@ -34,9 +34,27 @@ def fit_shared(
     Row t of the solution is (Theta_t, theta_t), with every entry at most `alpha` in size and
     Theta_t at most `beta` in l1 norm (Assumption 3.1). The gap is that of the loss's logarithm.
     """
-    design = np.column_stack([2 * x, np.ones(len(x))])
-    y = np.ascontiguousarray(x[:, :p_y].T)
-    squares = y**2 - x_max**2 / 3
+    # Centred regressors need a tenth of the steps, but move the field and so its bound. That
+    # problem, with the bound loosened, supplies the start.
+    y, means = np.ascontiguousarray(x[:, :p_y].T), x.mean(axis=0)
+    loose = alpha + 2 * beta * np.abs(means).max()
+    start = np.zeros((p_y, x.shape[1] + 1))
+    start = _descend(y, x - means, x_max, start, alpha, beta, loose, tolerance / 4).point
+    start[:, -1] -= 2 * (start[:, :-1] @ means - np.diag(start) * means[:p_y])
+    return _descend(y, x, x_max, start, alpha, beta, alpha, tolerance)
+
+
+def _descend(
+    y: Array,
+    x: Array,
+    x_max: float,
+    start: Array,
+    alpha: float,
+    beta: float,
+    field_bound: float,
+    tolerance: float,
+) -> Solution:
+    design, squares = np.column_stack([2 * x, np.ones(len(x))]), y**2 - x_max**2 / 3
 
     def objective(points: Array, rows: Array) -> tuple[Array, Array]:
         own = np.arange(len(rows)), rows
@@ -44,8 +62,8 @@ def fit_shared(
         slopes[own] = 0
         totals, gradient = np.zeros(len(rows)), np.zeros_like(points)
         diagonal = np.zeros(len(rows))
-        for start in range(0, len(x), _UNITS):
-            units = slice(start, start + _UNITS)
+        for first in range(0, len(x), _UNITS):
+            units = slice(first, first + _UNITS)
             outcome, square = y[rows, units], squares[rows, units]
             terms = slopes @ design[units].T
             terms *= outcome
@@ -61,10 +79,10 @@ def fit_shared(
     return projected_gradient(
         objective,
         lambda points: np.column_stack(
-            [project_l1(points[:, :-1], beta, alpha), points[:, -1].clip(-alpha, alpha)]
+            [project_l1(points[:, :-1], beta, alpha), points[:, -1].clip(-field_bound, field_bound)]
         ),
-        lambda rows: l1_support(rows[:, :-1], beta, alpha) + alpha * np.abs(rows[:, -1]),
-        np.zeros((p_y, design.shape[1])),
+        lambda rows: l1_support(rows[:, :-1], beta, alpha) + field_bound * np.abs(rows[:, -1]),
+        start,
         tolerance=tolerance,
         max_iterations=10_000,
     )

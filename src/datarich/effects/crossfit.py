@@ -111,7 +111,9 @@ class CrossFittedSVD:
             if self.partition is None:
                 return _cross_fitted_tall_wide(matrix, rank, rows.sum(), columns.sum())
             estimate = np.empty_like(matrix)
-            estimate[order] = _cross_fitted_tall_wide(matrix[order], rank, rows.sum(), columns.sum())
+            estimate[order] = _cross_fitted_tall_wide(
+                matrix[order], rank, rows.sum(), columns.sum()
+            )
             return estimate
 
         dtype = np.float32 if self.precision == "single" else np.float64

@@ -5,7 +5,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice, check_count, check_positive, listing
+from datarich.core.arrays import (
+    Array,
+    as_matrix,
+    check_choice,
+    check_count,
+    check_positive,
+    listing,
+)
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
 from datarich.core.norms import NormBall

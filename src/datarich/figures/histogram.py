@@ -1,0 +1,48 @@
+"""Figures 4.3.2 and 4.6.1."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from datarich.figures import style
+
+_DASHES = {"dr": (4, 2), "oi": (1, 1.2), "ipw": (5, 1.5, 1, 1.5)}
+
+
+def _panel(axes: Axes, rows: pd.DataFrame) -> None:
+    summary = rows[rows["quantity"] != "bin"].set_index("quantity")
+    value, bins = summary["value"], rows[rows["quantity"] == "bin"]
+    # The two outer bins are unbounded.
+    beyond, bins = bins["value"].iloc[[0, -1]].sum(), bins[1:-1]
+    edges = np.r_[bins["from_sds"], bins["to_sds"].iloc[-1]] * value["true_sd"]
+    density = bins["value"] / np.diff(edges)
+    label = "DR errors" + (f" ({beyond:.1%} off the axis)" if beyond else "")
+    axes.stairs(density, edges, fill=True, color=style.GREEN, alpha=0.25, label=label)
+    x = np.linspace(edges[0], edges[-1], 300)
+    for mean, sd, color, label in (
+        (value["bias_dr"], value["sd_dr"], style.GREEN, "Fitted Gaussian"),
+        (0, value["true_sd"], "black", "Theorem 4.2"),
+    ):
+        height = np.exp(-(((x - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
+        axes.plot(x, height, color=color, label=rf"{label}, sd ${sd:.3f}$")
+    axes.axvline(0, color="black", linewidth=0.6)
+    for name, dashes in _DASHES.items():
+        bias, se = summary.loc[f"bias_{name}", ["value", "mc_se"]]
+        label = rf"{name.upper()} bias ${bias:.3f} \pm {se:.3f}$"
+        axes.axvline(bias, color=style.ESTIMATORS[name]["color"], dashes=dashes, label=label)
+    axes.set_xlabel(r"$\widehat{\mathrm{ATE}}_{\cdot,j} - \mathrm{ATE}_{\cdot,j}$")
+    axes.set_ylabel("Density")
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.24), ncols=2, columnspacing=1)
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    cells = style.panels(table)
+    figure, (axes,) = style.grid(1, len(cells), 3.6, max(4.6, 3.6 * len(cells)))
+    for number, rows in enumerate(cells):
+        _panel(axes[number], rows)
+        prefix = f"{style.letter(number)} " if len(cells) > 1 else ""
+        axes[number].set_title(prefix + style.panel_title(rows))
+    text = f"Column $j = {table['column'].iloc[0]}$. Biases are given with one standard error."
+    style.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
+    return figure

@@ -1,0 +1,116 @@
+"""Checking a config against its schema, and expanding its grids into cells."""
+
+import importlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import is_dataclass
+from types import ModuleType
+from typing import Any
+
+import jsonschema
+
+from datarich.core.arrays import listing, suggestion
+from datarich.core.errors import ConfigError
+from datarich.studies.engine import keys, settings
+from datarich.studies.engine.cell import RESERVED, Cell
+from datarich.studies.engine.protocol import require
+
+MAX_CELLS = 100_000
+_TEXT = ("outdir", "caption", "data", "cases", "method")  # read as typed, or by a study
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): item if key in _TEXT else _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    value = settings.unquote(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def validate(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The config with its numbers read as numbers, or a `ConfigError` for its first fault."""
+    typed = _typed(config)
+    errors = jsonschema.Draft202012Validator(schema).iter_errors(typed)
+    # A misspelt key also makes a required one missing, and the spelling is the cause.
+    error = min(errors, key=lambda e: e.validator != "additionalProperties", default=None)
+    if error is None:
+        return typed
+    path = [str(part) for part in error.absolute_path]
+    if error.validator == "additionalProperties":
+        known = error.schema["properties"]
+        name = next(key for key in error.instance if key not in known)
+        raise ConfigError(".".join([*path, name]), f"unknown key; {suggestion(name, known)}")
+    raise ConfigError(".".join(path) or "config", error.message)
+
+
+def import_study(name: str, key: str) -> ModuleType:
+    if not keys.exists(name):
+        raise ConfigError(key, f"no source file for the module {name!r} here or on PYTHONPATH")
+    try:
+        module = importlib.import_module(name)
+    except Exception as error:
+        raise ConfigError(key, f"importing {name} failed: {error!r}") from None
+    missing = [n for n in ("Data", "Method") if not is_dataclass(getattr(module, n, None))]
+    missing += [n for n in ("generate", "estimate") if not callable(getattr(module, n, None))]
+    if missing:
+        raise ConfigError(key, f"{name} is not a study: it lacks {listing(missing)}")
+    names = [*RESERVED, "converged", *settings.fields(module.Data), *settings.fields(module.Method)]
+    if repeated := {n for n in names if names.count(n) > 1}:
+        raise ConfigError(key, f"{name} has settings whose names are taken: {listing(repeated)}")
+    return module
+
+
+def _grid(values: Mapping[str, Any], key: str) -> Iterator[dict[str, Any]]:
+    """Every combination of the values given as lists."""
+    axes = {name: value if isinstance(value, list) else [value] for name, value in values.items()}
+    for name, axis in axes.items():
+        if not axis:
+            raise ConfigError(f"{key}.{name}", "is an empty list")
+    if (size := math.prod(map(len, axes.values()))) > MAX_CELLS:
+        raise ConfigError(key, f"makes {size:,} cells; the limit is {MAX_CELLS:,}")
+    return (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
+
+
+def _settings(study: ModuleType, data: Mapping[str, Any], method: Mapping[str, Any]) -> list[Any]:
+    """The study's `Data` and `Method`, checked together. Errors name "group.setting"."""
+    groups = {"data": (study.Data, data), "method": (study.Method, method)}
+    home = {name: group for group, (kind, _) in groups.items() for name in settings.fields(kind)}
+    parsed = []
+    for group, (kind, values) in groups.items():
+        try:
+            for name in values:
+                require(home.get(name, group) == group, name, f"belongs under {home.get(name)}")
+            parsed.append(settings.parse(kind, values))
+        except ConfigError as error:
+            raise ConfigError(f"{group}.{error.key}", error.problem) from None
+    try:
+        if hasattr(study, "check"):
+            study.check(*parsed)
+    except ConfigError as error:
+        raise ConfigError(f"{home.get(error.key, 'data')}.{error.key}", error.problem) from None
+    return parsed
+
+
+def expand(name: str, entry: Mapping[str, Any], key: str, seed: int, truth_seed: int) -> list[Cell]:
+    """The checked cells of the experiment `entry`, which is at `key` in the config."""
+    study = import_study(entry["study"], f"{key}.study")
+    methods = list(_grid(entry.get("method", {}), f"{key}.method"))
+    cells: dict[Any, Cell] = {}
+    for number, case in enumerate(entry.get("cases", [{}])):
+        grid = _grid({**entry.get("data", {}), **case}, f"{key}.data")
+        for data_values, method_values in itertools.product(grid, methods):
+            try:
+                data, method = _settings(study, data_values, method_values)
+            except ConfigError as error:
+                group, _, setting = error.key.partition(".")
+                place = f"cases.{number}" if group == "data" and setting in case else group
+                raise ConfigError(f"{key}.{place}.{setting}", error.problem) from None
+            point = (*vars(data).values(), *vars(method).values())
+            if point in cells:
+                raise ConfigError(key, f"lists {data_values | method_values} more than once")
+            cells[point] = Cell(name, entry["study"], vars(data), vars(method), seed, truth_seed)
+            if len(cells) > MAX_CELLS:
+                raise ConfigError(key, f"makes more than {MAX_CELLS:,} cells, which is the limit")
+    return list(cells.values())

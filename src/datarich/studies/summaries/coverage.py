@@ -1,0 +1,52 @@
+"""Figure 4.6.2: how often each column's 95% interval covers its average effect."""
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.core.inference import critical_value
+from datarich.studies.engine.cell import Cell
+from datarich.studies.summaries.claims import Claim, jackknife
+from datarich.studies.summaries.panels import check_columns, panels
+from datarich.studies.summaries.rows import CellTrials, tidy
+
+_VARIANCES = {"estimated": "se", "true": "true_se"}
+
+
+def check(cells: list[Cell]) -> None:
+    check_columns(cells)
+
+
+def _covered(cell: CellTrials, variance: str) -> Array:
+    margin = critical_value(0.95) * cell.values(_VARIANCES[variance])
+    return np.abs(cell.values("errors_dr")) <= margin
+
+
+def table(trials: pd.DataFrame) -> pd.DataFrame:
+    parts = []
+    for _, cell in panels(trials):
+        for variance in _VARIANCES:
+            covered = _covered(cell, variance)
+            spread, columns = covered.mean(axis=0).std(), np.arange(1, covered.shape[1] + 1)
+            parts += [
+                cell.mean("mean_coverage", covered.mean(axis=1), variance=variance),
+                cell.rows("sd_over_columns", "descriptive", spread, variance=variance),
+                cell.share("coverage", covered, variance=variance, column=columns),
+            ]
+    return tidy(parts)
+
+
+def claims(trials: pd.DataFrame) -> list[Claim]:
+    # The accepted range is Bradley's (1978): half to one and a half times the nominal error rate.
+    return [
+        Claim(
+            f"4.6-coverage-{variance}",
+            f"With the {variance} variance, intervals have small size distortion at every N.",
+            "near 0.95",
+            "coverage, mean over columns",
+            [jackknife(where, np.mean, _covered(cell, variance)) for where, cell in panels(trials)],
+            0.925,
+            0.975,
+        )
+        for variance in _VARIANCES
+    ]

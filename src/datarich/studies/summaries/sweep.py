@@ -1,0 +1,22 @@
+"""Any sweep: the mean of each numeric result in each cell."""
+
+import numpy as np
+import pandas as pd
+
+from datarich.studies.engine.cell import RESERVED
+from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
+
+
+def table(trials: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
+    """A result that is not finite counts as a failure of that trial, for that result."""
+    numeric = trials.drop(columns=[*RESERVED, *settings, "converged"], errors="ignore")
+    results = numeric.select_dtypes(["number", "bool"]).columns
+    parts = []
+    for cell in by_cell(trials, settings):
+        for result in results:
+            finite = np.isfinite(cell.trials[result].astype(float))
+            usable = CellTrials(cell.labels, cell.trials[finite], cell.failed + (~finite).sum())
+            parts.append(usable.mean(result))
+        if results.empty:
+            parts.append(cell.rows("no numeric result", "descriptive", np.nan))
+    return tidy(parts)

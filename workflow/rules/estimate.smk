@@ -1,0 +1,22 @@
+rule estimate:
+    """The results of one batch of trials. Its priority keeps samples from piling up on disk."""
+    input:
+        samples=samples_of,
+        truth=truth_of,
+    output:
+        f"{OUT}/cache/cells/{{cell}}/{{batch}}.npz",
+    log:
+        f"{OUT}/logs/estimate/{{cell}}/{{batch}}.log",
+    group:
+        "batch"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    resources:
+        mem_mb=batch_memory,
+        runtime=batch_minutes,
+    params:
+        cell=lambda wildcards: TASKS[wildcards.cell].specification,
+    shell:
+        "{SCRIPTS}/estimate.py {params.cell:q} {wildcards.batch} {output:q}"
+        " --truth {input.truth:q} --samples {input.samples:q} >{log:q} 2>&1"

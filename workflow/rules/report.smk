@@ -1,0 +1,48 @@
+rule write_report:
+    """All claims, the provenance, and one page with everything."""
+    input:
+        report_inputs,
+    output:
+        out(*(f"cache/reports/{PLAN.report}/{name}" for name in REPORT_FILES)),
+    log:
+        f"{OUT}/logs/write_report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "{SCRIPTS}/write_report.py {OUTDIR.plan_file:q} {OUT:q} {DEPARTURES:q}"
+        " {SNAKEMAKE_VERSION} >{log:q} 2>&1"
+
+
+rule publish_report:
+    """The current report under its stable names."""
+    input:
+        unpack(lambda wildcards: copies(REPORT_FILES)),
+    output:
+        report(f"{OUT}/claims.csv", caption="../report/claims.rst", category="Claims"),
+        f"{OUT}/provenance.json",
+        f"{OUT}/report.html",
+    log:
+        f"{OUT}/logs/publish_report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "{SCRIPTS}/publish.py {input.sources:q} --to {output:q} >{log:q} 2>&1"
+
+
+rule compare_with_reference:
+    """Fails unless the tables agree with the reference run's within Monte Carlo error."""
+    input:
+        default_targets(),
+    output:
+        temp(touch(f"{OUT}/cache/verified")),
+    log:
+        f"{OUT}/logs/verify.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        reference=ROOT / "results" / "reference",
+    shell:
+        "{SCRIPTS}/verify.py {OUT:q} {params.reference:q} 2>&1 | tee {log:q}"

@@ -1,0 +1,20 @@
+"""Compare a run's tables with the reference run's."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from datarich.core.errors import DatarichError
+from datarich.studies.verify import compare_runs, describe
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("outdir", type=Path)
+parser.add_argument("reference", type=Path)
+args = parser.parse_args()
+
+try:
+    comparison = compare_runs(args.outdir, args.reference)
+except (DatarichError, OSError) as error:
+    sys.exit(f"error: {error}")
+print(describe(comparison))
+sys.exit(int(comparison["mismatch"].any()))

@@ -7,3 +7,5 @@ latency-wait: 60
 local-cores: 1
 # squeue answers on clusters without accounting too.
 slurm-status-command: squeue
+# One cluster job draws a batch's samples and uses them, so they never wait in a queue.
+groups: [generate=batch, estimate=batch]

@@ -13,6 +13,8 @@ _MODULES = {
     "core.statistics": ("Monomials", "Quadratic"),
     "core.supports": ("Box", "FiniteSet", "L1Ball", "L2Ball", "discretize"),
     "counterfactual.imputation": ("impute_covariates",),
+    "data.panel": ("Panel",),
+    "effects.fit": ("treatment_effects",),
     "effects.completion": ("tall_wide",),
     "effects.crossfit": ("CrossFittedSVD", "Partition", "cross_fitted_mc"),
     "family.fit": ("fit_family",),

@@ -10,9 +10,11 @@ rule collect:
     conda:
         ENVIRONMENT
     params:
+        run=command("collect"),
+        plan=OUTDIR.plan_file,
         experiment=lambda wildcards: EXPERIMENTS[wildcards.name],
     shell:
-        "{SCRIPTS}/collect.py {OUTDIR.plan_file:q} {OUT:q} {params.experiment} >{log:q} 2>&1"
+        "{params.run} {params.plan:q} {params.experiment} >{log:q} 2>&1"
 
 
 rule summarize:
@@ -28,6 +30,8 @@ rule summarize:
     conda:
         ENVIRONMENT
     params:
+        run=command("summarize"),
+        plan=OUTDIR.plan_file,
         figure=lambda wildcards: SUMMARIES[wildcards.name],
     shell:
-        "{SCRIPTS}/summarize.py {OUTDIR.plan_file:q} {OUT:q} {params.figure} >{log:q} 2>&1"
+        "{params.run} {params.plan:q} {params.figure} >{log:q} 2>&1"

@@ -35,11 +35,7 @@ DEPARTURES = ROOT / "docs" / "departures.md"
 sys.path.insert(0, os.getcwd())
 IMPORT_PATH = [os.getcwd(), str(PACKAGE.parent), *filter(None, [os.getenv("PYTHONPATH")])]
 # Jobs call `python`: this interpreter, unless a conda environment comes before it.
-os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-SCRIPTS = (
-    f"PYTHONPATH={shlex.quote(os.pathsep.join(IMPORT_PATH))} "
-    f"python -P {shlex.quote(str(ROOT/ 'workflow'/ 'scripts'))}"
-)
+os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 
 with plain_errors():
     SCHEMA = yaml.safe_load((ROOT / "workflow" / "schemas" / "config.yaml").read_bytes())
@@ -71,6 +67,12 @@ wildcard_constraints:
 onstart:
     with plain_errors():
         OUTDIR.begin()
+
+
+def command(script):
+    """A shell command, since `script:` would rerun a job whenever its file is touched."""
+    path = shlex.quote(str(ROOT / "workflow" / "scripts" / f"{script}.py"))
+    return f"PYTHONPATH={shlex.quote(os.pathsep.join(IMPORT_PATH))} python -P {path}"
 
 
 def out(*paths):

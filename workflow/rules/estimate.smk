@@ -7,8 +7,6 @@ rule estimate:
         f"{OUT}/cache/cells/{{cell}}/{{batch}}.npz",
     log:
         f"{OUT}/logs/estimate/{{cell}}/{{batch}}.log",
-    group:
-        "batch"
     priority: 1
     conda:
         ENVIRONMENT
@@ -16,7 +14,8 @@ rule estimate:
         mem_mb=batch_memory,
         runtime=batch_minutes,
     params:
+        run=command("estimate"),
         cell=lambda wildcards: TASKS[wildcards.cell].specification,
     shell:
-        "{SCRIPTS}/estimate.py {params.cell:q} {wildcards.batch} {output:q}"
+        "{params.run} {params.cell:q} {wildcards.batch} {output:q}"
         " --truth {input.truth:q} --samples {input.samples:q} >{log:q} 2>&1"

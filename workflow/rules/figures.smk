@@ -11,9 +11,11 @@ rule draw:
     conda:
         ENVIRONMENT
     params:
+        run=command("draw"),
+        plan=OUTDIR.plan_file,
         figure=lambda wildcards: PLOTS[wildcards.name],
     shell:
-        "{SCRIPTS}/draw.py {OUTDIR.plan_file:q} {OUT:q} {params.figure} >{log:q} 2>&1"
+        "{params.run} {params.plan:q} {params.figure} >{log:q} 2>&1"
 
 
 rule publish_figure:
@@ -29,8 +31,10 @@ rule publish_figure:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        run=command("publish"),
     shell:
-        "{SCRIPTS}/publish.py {input.sources:q} --to {output:q} >{log:q} 2>&1"
+        "{params.run} {input.sources:q} --to {output:q} >{log:q} 2>&1"
 
 
 rule publish_sweep:
@@ -47,5 +51,7 @@ rule publish_sweep:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        run=command("publish"),
     shell:
-        "{SCRIPTS}/publish.py {input.sources:q} --to {output:q} >{log:q} 2>&1"
+        "{params.run} {input.sources:q} --to {output:q} >{log:q} 2>&1"

@@ -10,9 +10,10 @@ rule draw_truth:
         mem_mb=lambda wildcards, attempt: TRUTHS[wildcards.name].memory_mb(attempt),
         runtime=lambda wildcards, attempt: TRUTHS[wildcards.name].minutes(1, attempt),
     params:
+        run=command("draw_truth"),
         cell=lambda wildcards: TRUTHS[wildcards.name].specification,
     shell:
-        "{SCRIPTS}/draw_truth.py {params.cell:q} {output:q} >{log:q} 2>&1"
+        "{params.run} {params.cell:q} {output:q} >{log:q} 2>&1"
 
 
 rule generate:
@@ -23,15 +24,14 @@ rule generate:
         temp(f"{OUT}/cache/cells/{{cell}}/{{batch}}.samples"),
     log:
         f"{OUT}/logs/generate/{{cell}}/{{batch}}.log",
-    group:
-        "batch"
     conda:
         ENVIRONMENT
     resources:
         mem_mb=batch_memory,
         runtime=batch_minutes,
     params:
+        run=command("generate"),
         cell=lambda wildcards: TASKS[wildcards.cell].specification,
     shell:
-        "{SCRIPTS}/generate.py {params.cell:q} {wildcards.batch} {output:q}"
+        "{params.run} {params.cell:q} {wildcards.batch} {output:q}"
         " --truth {input.truth:q} >{log:q} 2>&1"

@@ -9,9 +9,13 @@ rule write_report:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        run=command("write_report"),
+        plan=OUTDIR.plan_file,
+        departures=DEPARTURES,
+        version=SNAKEMAKE_VERSION,
     shell:
-        "{SCRIPTS}/write_report.py {OUTDIR.plan_file:q} {OUT:q} {DEPARTURES:q}"
-        " {SNAKEMAKE_VERSION} >{log:q} 2>&1"
+        "{params.run} {params.plan:q} {params.departures:q}" " {params.version} >{log:q} 2>&1"
 
 
 rule publish_report:
@@ -27,14 +31,17 @@ rule publish_report:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        run=command("publish"),
     shell:
-        "{SCRIPTS}/publish.py {input.sources:q} --to {output:q} >{log:q} 2>&1"
+        "{params.run} {input.sources:q} --to {output:q} >{log:q} 2>&1"
 
 
 rule compare_with_reference:
     """Fails unless the tables agree with the reference run's within Monte Carlo error."""
     input:
         default_targets(),
+        provenance=out("provenance.json"),
     output:
         temp(touch(f"{OUT}/cache/verified")),
     log:
@@ -43,6 +50,7 @@ rule compare_with_reference:
     conda:
         ENVIRONMENT
     params:
+        run=command("verify"),
         reference=ROOT / "results" / "reference",
     shell:
-        "{SCRIPTS}/verify.py {OUT:q} {params.reference:q} 2>&1 | tee {log:q}"
+        "{params.run} {input.provenance:q} {params.reference:q} 2>&1 | tee {log:q}"

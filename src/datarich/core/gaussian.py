@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from datarich.core.arrays import Array, as_matrix, check_count
 from datarich.core.errors import InputError
@@ -10,13 +9,24 @@ from datarich.core.rejection import rejection_sample
 from datarich.core.seeds import Seed
 from datarich.core.supports import Box
 
-_CHAINS = 4096  # at a time, to stay in the processor's cache
+_CHAINS = 8192  # at a time, to stay in the processor's cache
 
 
 def truncated_normal(
     mean: Array, sd: float, lower: float, upper: float, rng: np.random.Generator
 ) -> Array:
-    """One draw for each mean, by inverting the distribution function."""
+    """One draw for each mean: a plain normal draw if it falls inside, as is cheap and common."""
+    draws = mean + sd * rng.standard_normal(len(mean))
+    outside = np.flatnonzero((draws < lower) | (draws > upper))
+    draws[outside] = _by_inversion(mean[outside], sd, lower, upper, rng)
+    return draws
+
+
+def _by_inversion(
+    mean: Array, sd: float, lower: float, upper: float, rng: np.random.Generator
+) -> Array:
+    from scipy import special  # Slow to import, and rejection does without it.
+
     # Mirror the interval into the left tail, where probabilities keep their precision.
     centre, half = (lower + upper) / 2, (upper - lower) / (2 * sd)
     offset = mean - centre

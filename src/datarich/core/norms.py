@@ -61,7 +61,9 @@ class FrobeniusBall(NormBall):
     def norm(theta: Array) -> float:
         return float(np.linalg.norm(theta))
 
-    dual_norm = norm
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return float(np.linalg.norm(gradient))
 
     def project(self, theta: Array) -> Array:
         return theta * (self.radius / max(self.norm(theta), self.radius))

@@ -34,9 +34,10 @@ def projected_gradient(
     `support(directions)` is the set's support function, which gives the Frank-Wolfe gap.
     """
     solution, gaps = project(start), np.full(len(start), np.inf)
-    rows, point = np.arange(len(start)), solution.copy()
+    rows: Array = np.arange(len(start))
+    point = solution.copy()
     value, gradient = objective(point, rows)
-    recent, step = np.tile(value[:, None], 10), np.ones(len(rows))
+    recent, step = np.tile(value[:, None], 10), np.ones_like(value)
     for iteration in range(max_iterations + 1):
         solution[rows], gaps[rows] = point, np.vecdot(gradient, point) + support(-gradient)
         unsolved = ~(gaps[rows] <= tolerance)
@@ -91,7 +92,9 @@ def minimize_exponential_sums(
         (matrix[:, :, None] * matrix[:, None, :]).reshape(-1, k * k)
         for matrix in (design, constraints)
     )
-    rows, point, length = np.arange(n), solution.copy(), np.full((n, 1), 0.5)
+    rows: Array = np.arange(n)
+    point: Array = solution.copy()
+    length: Array = np.full((n, 1), 0.5)
     offsets = offsets - offsets.max(axis=1, keepdims=True)
     slack = np.tile(np.maximum(limits, 0.1 * reach), (n, 1))
     dual = np.exp(offsets).sum(axis=1, keepdims=True) / (len(limits) * slack)

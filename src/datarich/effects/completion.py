@@ -34,7 +34,7 @@ def _leading_eigenpairs(gram: Array, rank: int) -> tuple[Array, Array]:
                 which="LA",
                 v0=np.random.default_rng(0).standard_normal(size).astype(gram.dtype),
                 ncv=max(40, 2 * rank + 1),
-                tol=1e-5 if gram.dtype == np.float32 else 1e-10,
+                tol=1e-5 if gram.dtype == np.float32 else 1e-8,
             )
         except ArpackError:
             pass  # Lanczos breaks down on a zero matrix, which the direct method takes.
@@ -42,7 +42,7 @@ def _leading_eigenpairs(gram: Array, rank: int) -> tuple[Array, Array]:
 
 
 def extend(known: Array, tall: Array, wide_known: Array, wide_wanted: Array) -> Array:
-    """Tall-Wide's estimate in the wanted columns, for rows whose fully observed columns are `known`.
+    """Tall-Wide's estimate of the wanted columns, from the same rows' fully observed ones.
 
     `tall` holds the tall block's right singular vectors. `wide_known` and `wide_wanted` hold the
     wide block's, in the fully observed and in the wanted columns.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +31,7 @@ def _groups(partition: Partition | None, shape: tuple[int, ...]) -> tuple[Array,
     for name, mask, size in (("rows", rows, shape[0]), ("columns", columns, shape[1])):
         if mask.dtype != bool or mask.shape != (size,) or mask.all() or not mask.any():
             raise InputError(
-                f"the partition must mark each of the {size} {name} True or False, with some of each"
+                f"the partition must mark all {size} {name} True or False, with some of each"
             )
     return rows, columns
 
@@ -116,7 +116,7 @@ class CrossFittedSVD:
             )
             return estimate
 
-        dtype = np.float32 if self.precision == "single" else np.float64
+        dtype: Any = np.float32 if self.precision == "single" else np.float64
         y, a = outcomes.astype(dtype, copy=False), treatments.astype(dtype, copy=False)
         treated = y * a
         propensity = complete(a, self.ranks[0]).clip(self.clip, 1 - self.clip)

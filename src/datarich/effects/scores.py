@@ -29,13 +29,13 @@ class ColumnEffects:
 def average_effects(outcomes: Array, treatments: Array, nuisances: Nuisances) -> ColumnEffects:
     """Eqs. 4.9, 4.10 and 4.11, with the standard error of eq. 4.25."""
     # Plus 1/p for a treated cell, and minus 1/(1 - p) for a control.
-    weights = 1 / (len(outcomes) * (nuisances.propensity - (1 - treatments)))
-    effects = nuisances.treated - nuisances.control
-    scores = weights * (outcomes - nuisances.control - treatments * effects)
-    imputed = effects.mean(axis=0, dtype=float)
+    weights = (1 / len(outcomes)) / (treatments - 1 + nuisances.propensity)
+    scores = outcomes - np.where(treatments == 1, nuisances.treated, nuisances.control)
+    scores *= weights
+    imputed = nuisances.treated.mean(0, dtype=float) - nuisances.control.mean(0, dtype=float)
     return ColumnEffects(
         outcome_imputation=imputed,
-        inverse_probability=(weights * outcomes).sum(axis=0, dtype=float),
+        inverse_probability=np.einsum("ij,ij->j", weights, outcomes, dtype=float),
         doubly_robust=Estimates.from_scores(imputed + scores.sum(axis=0, dtype=float), scores),
     )
 

@@ -6,17 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from datarich.core.arrays import (
-    Array,
     as_matrix,
     check_choice,
     check_count,
     check_positive,
     listing,
 )
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
 from datarich.core.norms import NormBall
-from datarich.core.statistics import Basis, monomial_name
 from datarich.family import screening
 from datarich.family.model import Family
 from datarich.family.result import FamilyFit
@@ -51,7 +49,6 @@ def fit_family(
         raise InputError(f"x has {len(x)} rows, too few for {len(basis)} parameters")
 
     statistics = basis.centred(x, family.support)
-    _check_independent(statistics, basis)
     minimum = screening.minimize(statistics, basis, constraint, tolerance, max_iterations)
     theta = basis.to_theta(minimum.coordinates)
     se, note = np.full(theta.shape, np.nan), ""
@@ -75,15 +72,3 @@ def fit_family(
         converged=minimum.converged,
         iterations=minimum.iterations,
     )
-
-
-def _check_independent(statistics: Array, basis: Basis) -> None:
-    """Refuse statistics that determine each other, since their parameters cannot be told apart."""
-    products = statistics @ statistics.T
-    size = np.sqrt(np.diag(products)).clip(min=1e-150)
-    values, vectors = np.linalg.eigh(products / np.outer(size, size))
-    if values[0] < 1e-12:
-        involved = basis.exponents[np.abs(vectors[:, 0]) > 1e-6]
-        raise EstimationError(
-            f"these statistics are redundant in x: {listing(map(monomial_name, involved))}"
-        )

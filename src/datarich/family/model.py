@@ -58,7 +58,7 @@ class Family:
         coefficients = self._coefficients(theta)
         never_negative = (exponents % 2 == 0).all(axis=1)
         gains = np.where(never_negative, coefficients.clip(min=0), np.abs(coefficients))
-        bounds = [gains @ support.largest(exponents)]
+        bounds = [float(gains @ support.largest(exponents))]
         if isinstance(self.statistics, Quadratic):
             top = max(np.linalg.eigvalsh((theta + theta.T) / 2)[-1], 0)
             if isinstance(support, L1Ball | L2Ball):

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, listing
 from datarich.core.errors import EstimationError
 from datarich.core.norms import NormBall
 from datarich.core.solvers import projected_gradient
-from datarich.core.statistics import Basis
+from datarich.core.statistics import Basis, monomial_name
 
-_CHUNK = 4096
+_CHUNK = 512  # observations at a time, to stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,17 @@ def second_moment(statistics: Array, weights: Array) -> Array:
     return moment
 
 
+def _check_independent(moment: Array, basis: Basis) -> None:
+    """Refuse statistics that determine each other, since their parameters cannot be told apart."""
+    size = np.sqrt(np.diag(moment)).clip(min=1e-150)
+    values, vectors = np.linalg.eigh(moment / np.outer(size, size))
+    if values[0] < 1e-12:
+        involved = basis.exponents[np.abs(vectors[:, 0]) > 1e-6]
+        raise EstimationError(
+            f"these statistics are redundant in x: {listing(map(monomial_name, involved))}"
+        )
+
+
 def minimize(
     statistics: Array, basis: Basis, ball: NormBall | None, tolerance: float, max_iterations: int
 ) -> Minimum:
@@ -56,17 +67,19 @@ def minimize(
     """
     point = np.zeros(len(basis))
     value, weights = log_loss(point, statistics)
-    hessian, gap = None, np.inf
+    moment, drift = statistics @ statistics.T / len(weights), np.inf
+    _check_independent(moment, basis)
+    gradient = -(statistics @ weights)
     for iteration in range(max_iterations + 1):
-        gradient = -statistics @ weights
         if ball is not None:
             gap = gradient @ point + ball.radius * ball.dual_norm(basis.to_theta(gradient))
             if gap <= tolerance:
                 break
-        # Close to the minimum the curvature has stopped changing, and it is the costly part.
-        if hessian is None or gap > 1e-3:
-            hessian = second_moment(statistics, weights) - np.outer(gradient, gradient)
-            hessian += np.diag(1e-12 * np.diag(hessian) + 1e-30)
+        # The curvature is the costly part, and it changes only as much as the weights do.
+        if drift > 0.01:
+            moment = second_moment(statistics, weights) if iteration else moment
+            hessian = moment * (1 + 1e-12 * np.eye(len(point))) - np.outer(gradient, gradient)
+            drift = 0
         move = -np.linalg.solve(hessian, gradient)
         if ball is None:
             gap = -gradient @ move
@@ -79,7 +92,7 @@ def minimize(
             if 0 <= gap <= tolerance**1.5:
                 break
         elif ball.norm(basis.to_theta(point + move)) > ball.radius:
-            accuracy = max(gap * min(gap, 0.01), tolerance / 10)
+            accuracy = max(gap / 30, tolerance / 10)
             move = _model_minimum(point, gradient, hessian, move, basis, ball, accuracy)
         if iteration == max_iterations:
             break
@@ -88,7 +101,8 @@ def minimize(
             if reached <= value + 1e-4 * (gradient @ move) + 1e-13:
                 break
             move = move / 2
-        point, value = point + move, reached
+        point, value, gradient = point + move, reached, -(statistics @ weights)
+        drift += move @ hessian @ move
     return Minimum(point, weights, float(gap), bool(abs(gap) <= tolerance), iteration)
 
 
@@ -102,6 +116,8 @@ def _model_minimum(
     accuracy: float,
 ) -> Array:
     """The move to the least value of the quadratic model in the ball."""
+    size = np.trace(hessian) / len(point)  # so that the first step has about the right length
+    gradient, hessian = gradient / size, hessian / size
 
     def model(points: Array, rows: Array) -> tuple[Array, Array]:
         moves = points - point
@@ -113,7 +129,7 @@ def _model_minimum(
         lambda points: basis.from_theta(ball.project(basis.to_theta(points[0])))[None],
         lambda directions: np.array([ball.radius * ball.dual_norm(basis.to_theta(directions[0]))]),
         (point if point.any() else newton)[None],
-        tolerance=accuracy,
+        tolerance=accuracy / size,
         max_iterations=2000,
     )
     return solution.point[0] - point

@@ -25,11 +25,18 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
         (0, value["true_sd"], "black", "Theorem 4.2"),
     ):
         height = np.exp(-(((x - mean) / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi))
-        axes.plot(x, height, color=color, label=rf"{label}, sd ${sd:.3f}$")
+        axes.plot(
+            x,
+            height,
+            color=color,
+            lw=1 if color == "black" else 2,
+            label=rf"{label}, sd ${sd:.3f}$",
+        )
     axes.axvline(0, color="black", linewidth=0.6)
     for name, dashes in _DASHES.items():
         bias, se = summary.loc[f"bias_{name}", ["value", "mc_se"]]
-        label = rf"{name.upper()} bias ${bias:.3f} \pm {se:.3f}$"
+        typical = value[f"typical_bias_{name}"]
+        label = rf"{name.upper()} bias ${bias:z.3f} \pm {se:.3f}$ ({typical:.3f})"
         axes.axvline(bias, color=style.ESTIMATORS[name]["color"], dashes=dashes, label=label)
     axes.set_xlabel(r"$\widehat{\mathrm{ATE}}_{\cdot,j} - \mathrm{ATE}_{\cdot,j}$")
     axes.set_ylabel("Density")
@@ -38,11 +45,14 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
 
 def draw(table: pd.DataFrame) -> Figure:
     cells = style.panels(table)
-    figure, (axes,) = style.grid(1, len(cells), 3.6, max(4.6, 3.6 * len(cells)))
+    figure, (axes,) = style.grid(1, len(cells), 3.6, max(5.8, 3.9 * len(cells)))
     for number, rows in enumerate(cells):
         _panel(axes[number], rows)
         prefix = f"{style.letter(number)} " if len(cells) > 1 else ""
         axes[number].set_title(prefix + style.panel_title(rows))
-    text = f"Column $j = {table['column'].iloc[0]}$. Biases are given with one standard error."
+    text = (
+        f"Column $j = {table['column'].max():.0f}$. Biases are given with one standard error, and "
+        "in brackets as the root mean square over all columns."
+    )
     style.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
     return figure

@@ -23,7 +23,7 @@ def draw(table: pd.DataFrame) -> Figure:
         exponents = rows[rows["quantity"] == f"{quantity}_exponent"].set_index("dim")["value"]
         for dim, line in rows[rows["quantity"] == quantity].groupby("dim"):
             label = rf"$\tilde p$ = {dim}"
-            label += f": $n^{{{exponents[dim]:.2f}}}$" if pd.notna(exponents[dim]) else ""
+            label += f": $n^{{{exponents[dim]:z.2f}}}$" if pd.notna(exponents[dim]) else ""
             look = style.series(dims.index(dim))
             style.power_law(panel, line, "n", exponents[dim], label=label, **look)
         if quantity == "worst_covariate_error":
@@ -41,6 +41,8 @@ def draw(table: pd.DataFrame) -> Figure:
         for panel in panels:
             limits = panel.get_ylim()
             style.log_axes(panel, sizes)
+            if (np.log2(sizes) % 1 == 0).all():
+                panel.set_xticklabels([f"$2^{{{power:.0f}}}$" for power in np.log2(sizes)])
             panel.set_ylim(limits)
     text = "Points are mean errors, and bars one standard error."
     style.footnote(figure, table[table["quantity"] == "interaction_error"], text)

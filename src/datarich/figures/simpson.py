@@ -27,7 +27,7 @@ def draw(table: pd.DataFrame) -> Figure:
     grouped.set(title="(b) By type of diabetes")
     for axes in (pooled, grouped):
         axes.set_xlabel("Insulin dosage (units a day)")
-        axes.legend(loc="upper left")
+        axes.legend(loc="lower right")
     slopes = table[table["quantity"] == "slope"]
     means = ", ".join(
         rf"{row.group.replace('_', ' ')} ${row.value:+.2f} \pm {row.mc_se:.2f}$"

@@ -36,7 +36,8 @@ def _panel(axes: Axes, rows: pd.DataFrame, x: str, others: list[str]) -> None:
         line = line.sort_values(x) if numeric else line
         dodge = 0.4 * ((number + 0.5) / len(lines) - 0.5)
         at = line[x] if numeric else [levels.index(_text(value)) + dodge for value in line[x]]
-        look = style.series(number) | {"label": label, "linestyle": "-" if numeric else ""}
+        look = style.series(number)
+        look.update(label=label, linestyle="-" if numeric else "")
         axes.errorbar(at, line["value"], line["mc_se"], elinewidth=0.8, **look)
     if not numeric:
         axes.set_xticks(range(len(levels)), levels)

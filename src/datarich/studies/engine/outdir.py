@@ -9,7 +9,7 @@ from pathlib import Path
 
 from datarich.core.errors import ConfigError, DatarichError
 from datarich.data.atomic import SUFFIX, write_text
-from datarich.studies.engine.plan import Plan
+from datarich.studies.engine.plan import PLAN_FILE, Plan
 
 
 class Outdir:
@@ -23,7 +23,7 @@ class Outdir:
         if blocked:
             raise ConfigError("outdir", f"{blocked[0]} is a file, not a folder")
         self.published = plan.published()
-        self.plan_file = self.root / "cache" / "plan.json"
+        self.plan_file = self.root / PLAN_FILE
 
     @cached_property
     def stale(self) -> set[str]:

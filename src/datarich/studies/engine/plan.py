@@ -12,6 +12,7 @@ from typing import Any
 
 from datarich.studies.engine.cell import Cell
 
+PLAN_FILE = "cache/plan.json"
 REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
 
 
@@ -108,13 +109,14 @@ class Plan:
     def to_json(self) -> str:
         return json.dumps(self, default=vars)
 
-    @classmethod
-    def read(cls, path: str | Path) -> "Plan":
-        plan = json.loads(Path(path).read_bytes())
-        for name, entry in plan["experiments"].items():
-            tasks = [Task(**task) for task in entry.pop("tasks")]
-            plan["experiments"][name] = Experiment(**entry, tasks=tasks)
-        for name, entry in plan["figures"].items():
-            steps = {step: Step(**entry.pop(step)) for step in ("summary", "plot")}
-            plan["figures"][name] = Figure(**entry, **steps)
-        return cls(**plan)
+
+def read_plan(path: str) -> tuple[Path, Plan]:
+    """The output folder and its plan, from the path of its `PLAN_FILE`."""
+    plan = json.loads(Path(path).read_bytes())
+    for name, entry in plan["experiments"].items():
+        entry["tasks"] = [Task(**task) for task in entry["tasks"]]
+        plan["experiments"][name] = Experiment(**entry)
+    for name, entry in plan["figures"].items():
+        entry |= {step: Step(**entry[step]) for step in ("summary", "plot")}
+        plan["figures"][name] = Figure(**entry)
+    return Path(path).parents[1], Plan(**plan)

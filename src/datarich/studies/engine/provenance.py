@@ -33,7 +33,7 @@ def _commit() -> str | None:
 
 def _outputs(outdir: Path, plan: Plan) -> dict[str, set[str]]:
     """By stage, the first output of each job behind the figures that the config runs."""
-    stages = defaultdict(set)
+    stages: dict[str, set[str]] = defaultdict(set)
     figures = [plan.figures[name] for name in plan.config["run"]]
     for experiment in (plan.experiments[name] for f in figures for name in f.experiments):
         for task in experiment.tasks:

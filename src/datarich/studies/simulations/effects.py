@@ -87,7 +87,7 @@ def draw_truth(
     treated_scale: float,
 ) -> Arrays:
     """Steps 1 to 4 of appendix 4.H."""
-    rank, limits = max(rank_propensity, rank_outcome), np.sqrt([overlap, 1 - overlap])
+    rank, limits = max(rank_propensity, rank_outcome), (overlap**0.5, (1 - overlap) ** 0.5)
     shared = rng.uniform(*limits, (units, rank))
     assignment, *loadings = rng.uniform(*limits, (3, measurements, rank))
     propensity = shared[:, :rank_propensity] @ assignment[:, :rank_propensity].T / rank_propensity
@@ -108,7 +108,9 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     """Steps 5 and 6. Each cell shows one potential outcome, so one draw of noise serves both."""
     treatments = rng.random(truth["propensity"].shape) < truth["propensity"]
     outcomes = rng.standard_normal(treatments.shape)
-    outcomes *= data.noise * np.where(treatments, truth["treated_sd"], truth["control_sd"])
+    outcomes *= np.where(
+        treatments, data.noise * truth["treated_sd"], data.noise * truth["control_sd"]
+    )
     outcomes += np.where(treatments, truth["treated"], truth["control"])
     return {"outcomes": outcomes, "treatments": treatments}
 

@@ -69,9 +69,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     width = _coordinates(data) + _parameters(data)
-    return Cost(
-        0.03 + 2.5e-8 * data.n * width, 8 * data.n * _coordinates(data), 16 * data.n * width
-    )
+    return Cost(0.01 + 2e-8 * data.n * width, 8 * data.n * _coordinates(data), 16 * data.n * width)
 
 
 def true_theta(data: Data) -> Array:

@@ -49,7 +49,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.n * data.dim
-    return Cost(0.02 + 1.1e-6 * cells, 8 * cells, 80 * cells)
+    return Cost(0.02 + 1e-6 * cells, 8 * cells, 80 * cells)
 
 
 def _coupling(p_y: int, p_v: int, kappa: float) -> tuple[np.ndarray, float]:

@@ -87,7 +87,7 @@ def claims_table(figure: str, claims: Sequence[Claim]) -> pd.DataFrame:
     for claim in claims:
         worst, values = Measure("", np.nan, np.nan, np.nan), [m.value for m in claim.measures]
         if np.isfinite(claim.margins()).any():
-            worst = claim.measures[np.nanargmin(claim.margins())]
+            worst = claim.measures[int(np.nanargmin(claim.margins()))]
         detail = f"Measure: {claim.quantity}; accepted {claim.accepted()}."
         if len(values) > 1 and worst.where:
             detail += (

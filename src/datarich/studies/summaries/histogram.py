@@ -33,9 +33,21 @@ def table(trials: pd.DataFrame, column: int = 1) -> pd.DataFrame:
             cell.rows("true_sd", "exact", true_sd, column=column),
             cell.sd("sd_dr", errors["dr"], column=column),
             *(cell.mean(f"bias_{name}", errors[name], column=column) for name in ESTIMATORS),
+            *(
+                cell.rows(
+                    f"typical_bias_{name}", "descriptive", _rms(cell.values(f"errors_{name}"))
+                )
+                for name in ESTIMATORS
+            ),
             cell.share("bin", inside, column=column, from_sds=_EDGES[:-1], to_sds=_EDGES[1:]),
         ]
     return tidy(parts)
+
+
+def _rms(errors: Array) -> float:
+    """The root mean square of the columns' biases, less what Monte Carlo noise adds to it."""
+    squares = errors.mean(axis=0) ** 2 - errors.var(axis=0, ddof=1) / len(errors)
+    return np.sqrt(max(squares.mean(), 0))
 
 
 def _over_columns(where: str, statistic: Callable[[Array], Array], errors: Array) -> Measure:

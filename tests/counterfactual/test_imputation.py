@@ -1,0 +1,96 @@
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import datarich as dr
+from datarich.counterfactual import loss
+from datarich.studies.simulations import imputation as study
+from tests import literal
+
+P_Y, P_V = 6, 2
+
+
+def simulate(n, dim=2 * P_Y + P_V, covariates=P_V, kappa=0.15, row_norm=4.0, seed=0):
+    rng = np.random.default_rng(seed)
+    truth = study.draw_truth(rng, dim, covariates, kappa, row_norm)
+    sample = study.generate(study.Data(dim, covariates, n), truth, rng)
+    return sample["x"], sample["errors"], -truth["quadratic"][: (dim - covariates) // 2]
+
+
+def test_the_loss_is_eq_3_11():
+    x, _, interactions = simulate(50)
+    fields = np.linspace(-1, 1, P_Y)
+    terms = [literal.unit_term(x, t, fields[t], interactions[t]) for t in range(P_Y)]
+    assert loss.loss(x, fields, interactions, 1) == pytest.approx(np.exp(terms).sum() / 50)
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(6, 4), (0.6, 2), (6, 100)])
+def test_stage_one_matches_a_general_convex_solver(alpha, beta):
+    x = simulate(800)[0][400:]
+    solution = loss.fit_shared(x, P_Y, 1, alpha, beta, 1e-8)
+    assert solution.converged.all()
+    for t in (0, P_Y - 1):
+        field, row = cp.Variable(), cp.Variable(x.shape[1])
+        limits = [cp.norm1(row) <= beta, cp.abs(row) <= alpha, cp.abs(field) <= alpha]
+        objective = cp.sum(cp.exp(literal.unit_term(x, t, field, row))) / len(x)
+        cp.Problem(cp.Minimize(objective), limits).solve("CLARABEL")
+        np.testing.assert_allclose(solution.point[t], np.r_[row.value, field.value], atol=2e-3)
+
+
+@pytest.mark.parametrize("alpha", [6, 1.0])
+def test_stage_two_matches_a_general_convex_solver(alpha):
+    x, _, interactions = simulate(40)
+    directions, field = -2 * interactions[:, -P_V:], np.ones(P_Y)
+    solution = loss.fit_units(x[:8], field, directions, interactions, 1, alpha, 1e-8)
+    assert solution.converged.all()
+    for unit, ours in zip(x[:8, None], solution.point, strict=True):
+        error = cp.Variable(P_V)
+        fields = field + directions @ error
+        terms = [literal.unit_term(unit, t, fields[t], interactions[t]) for t in range(P_Y)]
+        limits = [cp.abs(error) <= alpha, cp.abs(fields) <= alpha]
+        least = cp.Problem(cp.Minimize(sum(map(cp.exp, terms))), limits).solve("CLARABEL")
+        reached = loss.loss(unit, field + directions @ ours, interactions, 1)
+        assert reached == pytest.approx(least, rel=1e-5)
+        assert max(np.abs(ours).max(), np.abs(field + directions @ ours).max()) <= alpha + 1e-7
+
+
+def impute(x, p_y, shift=0, **options):
+    y, a, v = np.split(x, [p_y, 2 * p_y], axis=1)
+    options = {
+        "clean": np.arange(len(x)) >= len(x) // 2,
+        "bounds": (shift - 1, shift + 1),
+    } | options
+    return dr.impute_covariates(y + shift, a, v, method="two-stage", **options)
+
+
+def test_errors_are_recovered_with_their_sign():
+    """Eq. 3.35 as printed would give -0.95."""
+    x, errors, interactions = simulate(12_000, dim=81, covariates=1, kappa=0.5, row_norm=2.0)
+    fit = impute(x, 40)
+    assert fit.converged
+    assert np.median(fit.errors[:6000]) == pytest.approx(errors[:6000].mean(), abs=0.2)
+    assert np.abs(fit.interactions - interactions).max() < 0.3
+    assert not fit.errors[6000:].any()
+    np.testing.assert_allclose(fit.covariates + fit.errors, x[:, -1:])
+
+
+def test_the_result_does_not_depend_on_where_the_bounds_are_centred():
+    x = simulate(400)[0]
+    fit, shifted = impute(x, P_Y), impute(x, P_Y, shift=10)
+    np.testing.assert_allclose(shifted.errors, fit.errors, atol=0.02)
+    assert list(fit.table()) == ["v0", "v1", "error0", "error1", "clean"]
+    assert len(fit.plot().axes) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"bounds": (0, 1)}, "outside the bounds"),
+        ({"clean": np.ones(40, bool)}, "neither all nor none"),
+        ({"clean": np.arange(40)}, "True or False"),
+        ({"alpha": -1}, "alpha must be a positive number"),
+    ],
+)
+def test_bad_arguments_are_named(options, message):
+    with pytest.raises(dr.InputError, match=message):
+        impute(simulate(40)[0], P_Y, **options)

@@ -83,13 +83,14 @@ def _task(cell: Cell, code: Any, batch_size: int | None, config: Mapping[str, An
     stores_samples = config["store_samples"] and 0 < cost.sample_bytes <= MAX_SAMPLE_BYTES
     size = batch_size or 60 * config["batch_minutes"] / max(cost.seconds, 1e-6)
     size = min(size, MAX_SAMPLE_BYTES / cost.sample_bytes) if stores_samples else size
-    label = ",".join(
+    # No commas: Snakemake splits at them when it hands a job's wildcards to a cluster.
+    label = "+".join(
         f"{field.name}={getattr(group, field.name)}"
         for group in groups
         for field in dataclasses.fields(group)
         if getattr(group, field.name) != field.default
     )
-    label = re.sub(r"[^\w=,.-]", "_", label, flags=re.ASCII)[:100] or "defaults"
+    label = re.sub(r"[^\w=+.-]", "_", label, flags=re.ASCII)[:100] or "defaults"
     key = _key(cell.study, code, cell.data, cell.method, cell.seed, truth)
     source = keys.source_key(cell.study, *TRIAL_CODE, skip=keys.PRESENTATION)
     return Task(

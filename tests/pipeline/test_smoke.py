@@ -1,0 +1,108 @@
+"""The whole pipeline at scale=smoke, into a folder with spaces and accents."""
+
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import datarich as dr
+from tests.pipeline.harness import snakemake
+
+FIGURES = ["1_1", "2_1", "3_7_1", "4_3_2", "4_6_1", "4_6_2", "4_H_1"]
+NAME = "résultats d'été 2"
+SMOKE = ["--config", "scale=smoke", f"outdir={NAME}"]
+
+
+@pytest.fixture(scope="module")
+def outdir(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("smoke")
+    snakemake(folder, *SMOKE)
+    return folder / NAME
+
+
+def values(outdir, figure, quantity, index):
+    table = pd.read_csv(outdir / "tables" / f"figure_{figure}.csv")
+    assert not table["failed"].any()
+    return table[table["quantity"] == quantity].set_index(index)["value"]
+
+
+def test_every_output_is_made_and_no_sample_is_left(outdir):
+    for figure in FIGURES:
+        assert (outdir / "figures" / f"figure_{figure}.pdf").read_bytes().startswith(b"%PDF")
+        assert (outdir / "figures" / f"figure_{figure}.png").read_bytes().startswith(b"\x89PNG")
+    assert not [*outdir.rglob("*.samples"), *outdir.rglob("*.partial")]
+    assert "Nothing to be done" in snakemake(outdir.parent, *SMOKE)
+
+
+def test_simpsons_paradox_appears(outdir):
+    slopes = values(outdir, "1_1", "slope", "group")
+    assert slopes["pooled"] > 1
+    np.testing.assert_allclose(slopes[["type_0", "type_1"]], -2, atol=0.35)
+
+
+def test_screening_converges_at_the_parametric_rate(outdir):
+    exponents = values(outdir, "2_1", "exponent_n", "experiment")
+    assert exponents.between(-0.8, -0.2).all()
+    assert exponents.mean() == pytest.approx(-0.5, abs=0.1)
+
+
+def test_imputation_improves_with_units_and_outcomes(outdir):
+    assert values(outdir, "3_7_1", "interaction_error_exponent", "dim").between(-0.7, -0.2).all()
+    fields = values(outdir, "3_7_1", "worst_field_error", ["dim", "n"])
+    assert (fields[32] < fields[16]).all()
+    # The mean of four squares of uniform errors on [0.9, 1].
+    np.testing.assert_allclose(
+        values(outdir, "3_7_1", "mean_uncorrected_error", "n"), 3.613, atol=0.02
+    )
+
+
+def test_doubly_robust_intervals_cover_and_have_the_least_bias(outdir):
+    coverage = values(outdir, "4_6_2", "mean_coverage", ["variance", "units"]).sort_index()
+    assert coverage["estimated"].between(0.93, 0.98).all()
+    assert coverage["true"].is_monotonic_increasing
+    bias = pd.read_csv(outdir / "tables" / "figure_4_H_1.csv").query("quantity == 'bias'")
+    # Where there is no bias, Monte Carlo noise alone makes this about 1.
+    squares = ((bias["value"] / bias["mc_se"]) ** 2).groupby(bias["estimator"]).mean()
+    assert squares["dr"] < 1.6 < min(squares["oi"], squares["ipw"])
+    shares = values(outdir, "4_6_1", "bin", "experiment").groupby(level=0).sum()
+    np.testing.assert_allclose(shares, 1, atol=1e-4)
+
+
+def test_the_report_is_offline_and_in_order(outdir):
+    claims = pd.read_csv(outdir / "claims.csv")
+    assert list(claims) == ["id", "figure", "claim", "thesis", "measured", "mc_se", "verdict"]
+    assert claims["id"].is_unique
+    assert set(claims["verdict"]) <= {"reproduced", "differs", "inconclusive"}
+    page = (outdir / "report.html").read_text("utf-8")
+    headings = ["Claims", "Figures", "Departures from the text", "Provenance"]
+    assert re.findall("<h2>(.*)</h2>", page) == headings
+    assert page.count('src="data:image/png') == page.count("src=") == len(FIGURES)
+    assert all(f'id="{name}"' in page for name in claims["id"])
+
+
+def test_provenance_records_the_run(outdir):
+    record = json.loads((outdir / "provenance.json").read_bytes())
+    assert record["config"]["scale"] == "smoke"
+    assert record["packages"]["numpy"] == np.__version__
+    assert record["blas"]
+    assert record["cpu"]
+    assert list(record["stages"]) == ["generate", "estimate", "aggregate", "draw"]
+    assert all(0 < stage["peak_memory_mb"] < 2000 for stage in record["stages"].values())
+
+
+@pytest.mark.parametrize("experiment", ["nuclear", "imputation", "ranks_5_3"])
+def test_a_trial_replays_from_its_row(outdir, experiment):
+    row = pd.read_parquet(next(outdir.glob(f"cache/trials/{experiment}-*.parquet"))).iloc[-1]
+    for name, value in dr.replay(row).results.items():
+        np.testing.assert_array_equal(value, row[name])
+    with pytest.raises(dr.InputError, match="trial_seed"):
+        dr.replay(dict(row) | {"trial": 0})
+
+
+def test_snakemakes_own_report_has_the_captions(outdir):
+    snakemake(outdir.parent, "--report", "engine.html", *SMOKE)
+    assert "illustrated with simulated patients" in (outdir.parent / "engine.html").read_text(
+        "utf-8"
+    )

@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+from tests.pipeline.harness import ROOT, TOY, jobs, snakemake, toy_sweep
+
+
+def test_the_shipped_examples(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    files = sorted((ROOT / "examples" / "sweeps").glob("*.yaml"))
+    snakemake(tmp_path, "--configfile", *files, "--config", "store_samples=false")
+    means = {}
+    for name in (name for file in files for name in yaml.safe_load(file.read_text())["sweeps"]):
+        assert (tmp_path / "results" / "sweeps" / name / "plot.png").stat().st_size > 10_000
+        means[name] = pd.read_csv(tmp_path / "results" / "sweeps" / name / "summary.csv")
+    box = means["box"].query("quantity == 'error'").pivot(index="n", columns="dim", values="value")
+    assert (box.loc[1000] / box.loc[100_000]).between(6, 16).all()
+    oracle = means["shapes"].query("quantity == 'coverage' and estimator == 'oracle'")
+    assert oracle["value"].between(0.93, 0.97).all()
+    mild = means["tilted"].query("quantity == 'covered' and tilt == 0.5")
+    np.testing.assert_allclose(mild["value"], mild["level"], atol=0.09)
+
+
+def test_methods_see_the_same_data_and_failures_are_counted(tmp_path):
+    cases = {"shift": [0, "1e1"], "fail_above": [None, 0.25]}
+    results = toy_sweep(tmp_path, method=cases, trials=30, batch=30)
+    snakemake(tmp_path, *TOY)
+    trials = pd.read_parquet(results / "trials.parquet")
+    whole = trials[trials["fail_above"].isna()].pivot(index="trial", columns="shift", values="mean")
+    np.testing.assert_allclose(whole[10], whole[0] + 10)
+    assert set(trials["note"]) == {"", "too low", "did not converge"}
+
+    row = pd.read_csv(results / "summary.csv").query("shift == 0 and fail_above > 0").iloc[0]
+    kept = whole[0][whole[0].abs() <= 0.25]
+    assert (row["trials"], row["failed"]) == (len(kept), 30 - len(kept))
+    assert (row["value"], row["mc_se"]) == pytest.approx((kept.mean(), kept.sem()), rel=1e-5)
+
+
+def test_only_new_work_is_scheduled_and_stable_names_follow_the_config(tmp_path):
+    table = toy_sweep(tmp_path, trials=3) / "summary.csv"
+    snakemake(tmp_path, *TOY)
+    first = table.read_bytes()
+
+    toy_sweep(tmp_path, trials=4, data={"n": [10, 20]})
+    planned = snakemake(tmp_path, *TOY, "--dry-run")
+    assert jobs(planned)["estimate"] == 1 + 2
+    assert "3-4.npz" in planned
+    assert table.read_bytes() == first
+    snakemake(tmp_path, *TOY)
+    second = table.read_bytes()
+    assert second != first
+
+    toy_sweep(tmp_path, trials=3)
+    assert set(jobs(snakemake(tmp_path, *TOY))) == {"publish_sweep", "all"}
+    assert table.read_bytes() == first
+
+    # Other cores, batches and storage of samples, and no earlier run.
+    other = toy_sweep(tmp_path / "other", trials=4, data={"n": [10, 20]}, batch=4)
+    snakemake(tmp_path / "other", *TOY, "--config", "store_samples=false", cores=1)
+    assert (other / "summary.csv").read_bytes() == second

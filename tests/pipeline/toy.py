@@ -1,0 +1,38 @@
+"""A study of the sample mean. Files in the working folder make it hang, crash or fill the disk."""
+
+import resource
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import datarich.core.errors
+
+
+@dataclass(frozen=True)
+class Data:
+    n: int = 10
+
+
+@dataclass(frozen=True)
+class Method:
+    shift: float = 0.0
+    fail_above: float | None = None
+
+
+def generate(data, truth, rng):
+    if Path("full").exists():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+    return {"x": rng.normal(size=data.n)}
+
+
+def estimate(sample, data, method, truth, rng):
+    if Path("crash").exists():
+        raise ZeroDivisionError("a fault in the study")
+    if Path("hang").exists() and len(list(Path("results").rglob("*.npz"))) >= 2:
+        Path("hanging").touch()
+        time.sleep(120)
+    mean = sample["x"].mean()
+    if method.fail_above is not None and mean < -method.fail_above:
+        raise datarich.core.errors.EstimationError("too low")
+    converged = method.fail_above is None or mean <= method.fail_above
+    return {"mean": mean + method.shift, "converged": converged}

@@ -1,0 +1,99 @@
+import tomllib
+
+import pytest
+import yaml
+from snakemake.utils import update_config
+
+import datarich as dr
+from datarich.studies.engine.batches import cover
+from datarich.studies.engine.config import validate
+from datarich.studies.engine.planner import make_plan
+from tests.pipeline.harness import ROOT
+
+SCHEMA = yaml.safe_load((ROOT / "workflow" / "schemas" / "config.yaml").read_text())
+FAMILY = "study: datarich.studies.simulations.family, trials: 2"
+
+
+def plan(overlay="{}"):
+    config = yaml.safe_load((ROOT / "config.yaml").read_text())
+    update_config(config, yaml.safe_load(overlay))
+    return make_plan(validate(config, SCHEMA))
+
+
+@pytest.mark.parametrize(
+    ("overlay", "message"),
+    [
+        ("scale: huge", "scale: 'huge' is not one of"),
+        ("seed: -1", "seed: -1 is less than"),
+        ("seed: one", "seed: 'one' is not of type"),
+        ("run: [figure_21]", "run: no figure 'figure_21'; did you mean 'figure_2_1'"),
+        ("experiments: {max: {trails: 3}}", "experiments.max.trails: unknown key; did you mean"),
+        ("experiments: {max: {trials: {quick: 1}}}", "experiments.max.trials.quick: 1 is less"),
+        ("experiments: {max: {data: {dims: 3}}}", "experiments.max.data.dims: unknown setting"),
+        ("experiments: {max: {data: {n: [1.5]}}}", "max.data.n: must be a whole number, not 1.5"),
+        ("experiments: {max: {data: {n: []}}}", "max.data.n: is an empty list"),
+        ("experiments: {max: {data: {n: [1e3, 1000]}}}", "max: lists .* more than once"),
+        ("experiments: {max: {data: {radius: 1}}}", "max.data.radius: belongs under method"),
+        ("experiments: {max: {method: {radius: 0}}}", "max.method.radius: must be above 0"),
+        ("experiments: {max: {method: {radius: .nan}}}", "max.method.radius: must be a number"),
+        ("experiments: {max: {method: {radius: [1, 2]}}}", "figure_2_1.experiments: max varies"),
+        ("experiments: {frobenius: {data: {sampler: grid}}}", "frobenius.data.bins: 100 bins in 4"),
+        ("experiments: {imputation: {cases: [{dim: 15}]}}", "imputation.cases.0.dim: 15 less 4"),
+        ("experiments: {ranks_3_5: {data: {rank_outcome: 200}}}", "data.rank_outcome: needs a"),
+        ("experiments: {ranks_3_5: {method: {fit_rank_control: 501}}}", "method.fit_rank_control"),
+        ("figures: {figure_4_3_2: {options: {column: 1001}}}", "options.column: must be a whole"),
+        ("figures: {figure_4_3_2: {options: {colum: 1}}}", "options.colum: unknown; did you mean"),
+        ("sweeps: {a: {study: nowhere, trials: 2}}", "sweeps.a.study: no source file"),
+        ("sweeps: {a: {study: datarich.core.seeds, trials: 2}}", "is not a study: it lacks Data"),
+        (f"sweeps: {{../a: {{{FAMILY}}}}}", "sweeps: '../a' does not match"),
+        (f"sweeps: {{a: {{{FAMILY}, plot: {{x: m}}}}}}", "sweeps.a.plot.x: no setting 'm'"),
+    ],
+)
+def test_a_bad_config_names_its_key(overlay, message):
+    with pytest.raises(dr.ConfigError, match=message):
+        plan(overlay)
+
+
+def names(plan):
+    return {name: [task.name for task in e.tasks] for name, e in plan.experiments.items()}
+
+
+def changed(overlay):
+    before, after = names(plan()), names(plan(overlay))
+    return {name for name in before if before[name] != after[name]}
+
+
+def test_settings_change_the_experiments_that_use_them():
+    everything = set(plan().experiments)
+    assert changed("seed: 1") == everything
+    assert changed("truth_seed: 1") == everything - {"simpson", "frobenius", "max", "nuclear"}
+    assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max"}
+    assert changed("{scale: thesis, outdir: elsewhere, batch_minutes: 9}") == set()
+    assert (
+        changed("{seed: '0', experiments: {max: {method: {radius: 5e-1, constraint: MAX}}}}")
+        == set()
+    )
+
+
+def test_no_batch_holds_more_than_a_gigabyte_of_samples():
+    for task in plan("scale: thesis").experiments["frobenius"].tasks:
+        assert task.batch_size * 8 * task.cell.data["n"] * task.cell.data["dim"] <= 1e9
+
+
+def test_finished_batches_are_reused_whatever_their_size(tmp_path):
+    assert cover(tmp_path, 25, 10) == ["0-10", "10-20", "20-25"]
+    for name in ("0-4.npz", "12-17.npz", "20-30.npz", "4-10.samples", "4-10.npz.usage.json"):
+        (tmp_path / name).touch()
+    assert cover(tmp_path, 25, 10) == ["0-4", "4-10", "10-12", "12-17", "17-20", "20-30"]
+
+
+def test_the_conda_environment_follows_the_lock_file():
+    locked = {
+        p["name"]: p["version"] for p in tomllib.loads((ROOT / "uv.lock").read_text())["package"]
+    }
+    environment = yaml.safe_load((ROOT / "envs" / "datarich.yaml").read_text())
+    pins = dict(line.replace("-base", "").split("=") for line in environment["dependencies"])
+    del pins["python"]
+    assert environment["channels"] == ["conda-forge"]
+    assert pins == {name: locked[name] for name in pins}
+    assert {"numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "matplotlib"} <= set(pins)

@@ -1,4 +1,4 @@
-"""From estimates and their scores to standard errors and intervals."""
+"""From estimates and their scores to standard errors, intervals, bands and p-values."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -16,24 +16,93 @@ def critical_value(level: float) -> float:
     return NormalDist().inv_cdf(0.5 + level / 2)
 
 
+def serial_inflation(scores: Array) -> float:
+    """How much correlation along the rows multiplies the variance of the columns' sums.
+
+    One factor for all columns, from their mean autocorrelations while these stay positive.
+    """
+    size = np.sqrt(np.einsum("ij,ij->j", scores, scores))
+    scaled = scores[:, size > 0] / size[size > 0]
+    inflation = 1.0
+    for lag in range(1, len(scores) // 4):
+        correlation = np.einsum("ij,ij->", scaled[lag:], scaled[:-lag]) / max(scaled.shape[1], 1)
+        if correlation <= 0:
+            break
+        inflation += 2 * correlation
+    return inflation
+
+
 @dataclass(frozen=True)
 class Estimates:
-    """k estimates with their standard errors, NaN where there is none."""
+    """k estimates, NaN where there is none. With `df` their intervals are Student's."""
 
     estimate: Array
     se: Array
+    df: Array | None = None
 
     @classmethod
-    def from_scores(cls, estimate: Array, scores: Array) -> "Estimates":
-        """Each of the (n, k) `scores` is one independent observation's share of an error."""
-        return cls(estimate, np.sqrt(np.einsum("ij,ij->j", scores, scores), dtype=float))
+    def from_scores(
+        cls,
+        estimate: Array,
+        scores: Array,
+        *,
+        clusters: Array | None = None,
+        small_sample: bool = False,
+        other_variance: Array | float = 0.0,
+    ) -> "Estimates":
+        """Each of the (n, k) `scores` is one observation's share of an estimate's error.
+
+        Observations are independent, or only their `clusters` are (numbered from 0).
+        `small_sample` allows for the error of the standard error, with Satterthwaite's degrees of
+        freedom. `other_variance` is that of errors which no score holds.
+        """
+        inflation, most = np.ones(scores.shape[1]), np.inf
+        if clusters is not None:
+            totals = np.zeros((clusters.max() + 1, scores.shape[1]))
+            np.add.at(totals, clusters, scores)
+            scores, most = totals, np.maximum(np.count_nonzero(totals, axis=0) - 1, 1)
+            inflation += 1 / most
+        squares = scores**2
+        variance = squares.sum(axis=0, dtype=float)
+        df = None
+        if small_sample or clusters is not None:
+            shares = squares / np.where(variance > 0, variance, 1)
+            concentration = np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-12)
+            df = np.minimum(3 / concentration - 2, most)
+        return cls(estimate, np.sqrt(inflation * variance + other_variance), df)
+
+    def margin(self, level: float) -> Array:
+        """Half the width of each interval."""
+        normal = critical_value(level)
+        if self.df is None:
+            return normal * self.se
+        from scipy.special import stdtrit
+
+        return stdtrit(self.df, 0.5 + level / 2) * self.se
+
+    def band_margin(self, level: float) -> Array:
+        """Half the width of intervals that all cover at once, whatever the correlations (Sidak)."""
+        critical_value(level)
+        return self.margin(level ** (1 / max(np.isfinite(self.estimate).sum(), 1)))
 
     def columns(self, level: float = 0.95) -> dict[str, Array]:
-        """The columns that every table of estimates has."""
-        margin = critical_value(level) * self.se
+        """The columns that every table of estimates has. `p_adjusted` is Holm's."""
+        from scipy.special import stdtr
+
+        margin, band = self.margin(level), self.band_margin(level)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            statistic = np.abs(self.estimate) / self.se
+        p_value = 2 * stdtr(np.inf if self.df is None else self.df, -statistic)
+        order = np.argsort(p_value)[: np.isfinite(p_value).sum()]
+        adjusted = np.full(len(p_value), np.nan)
+        adjusted[order] = np.maximum.accumulate(p_value[order] * np.arange(len(order), 0, -1))
         return {
             "estimate": self.estimate,
             "se": self.se,
             "lower": self.estimate - margin,
             "upper": self.estimate + margin,
+            "band_lower": self.estimate - band,
+            "band_upper": self.estimate + band,
+            "p_value": p_value,
+            "p_adjusted": np.minimum(adjusted, 1),
         }

@@ -1,24 +1,168 @@
 """Outcomes and binary treatments of units across measurements."""
 
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import as_matrix
+from datarich.core.arrays import Array, as_matrix, listing
 from datarich.core.errors import InputError
+from datarich.data import columns, labels
+
+MAX_CELLS = 100_000_000
+
+
+def _index(given: Any, count: int, name: str) -> pd.Index:
+    index = (
+        pd.RangeIndex(count)
+        if given is None
+        else given
+        if isinstance(given, pd.Index)
+        else pd.Index(given)
+    )
+    if len(index) != count or not index.is_unique:
+        raise InputError(f"{name}s must be {count} distinct labels")
+    return index if any(index.names) or index.nlevels > 1 else index.rename(name)
 
 
 class Panel:
-    """`outcomes` and `treatments` are (units, measurements), with NaN in missing cells."""
+    """`outcomes` and `treatments` are (units, measurements), with NaN in missing cells.
 
-    def __init__(self, outcomes: ArrayLike, treatments: ArrayLike) -> None:
-        self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True)
-        self.treatments = as_matrix(treatments, "treatments", allow_nan=True)
-        if self.outcomes.shape != self.treatments.shape:
-            raise InputError(
-                f"outcomes have shape {self.outcomes.shape} and treatments {self.treatments.shape}"
-            )
-        other = np.argwhere((self.treatments * (1 - self.treatments)) ** 2 > 0)
-        if len(other):
-            row, column = other[0]
+    A missing cell is not an untreated one. Each of the named `covariates` has a value for each
+    unit or for each cell, and must not be affected by the treatment. `clusters` labels groups of
+    units whose noise may be correlated. Measurements are in order of time, unless `ordered` is
+    false. Data frames lend their labels, and are aligned by them.
+    """
+
+    def __init__(
+        self,
+        outcomes: ArrayLike,
+        treatments: ArrayLike,
+        *,
+        covariates: Mapping[str, ArrayLike] | None = None,
+        clusters: ArrayLike | None = None,
+        units: Any = None,
+        measurements: Any = None,
+        ordered: bool = True,
+    ) -> None:
+        def matrix(values: Any, name: str) -> Array:
+            return as_matrix(_aligned(values, outcomes, name), name, allow_nan=True)
+
+        self.outcomes, self.treatments = (
+            matrix(outcomes, "outcomes"),
+            matrix(treatments, "treatments"),
+        )
+        n, m = shape = self.outcomes.shape
+        if shape != self.treatments.shape:
+            raise InputError(f"outcomes have shape {shape} and treatments {self.treatments.shape}")
+        if isinstance(outcomes, pd.DataFrame):
+            units = outcomes.index if units is None else units
+            measurements = outcomes.columns if measurements is None else measurements
+        self.units, self.measurements = (
+            _index(units, n, "unit"),
+            _index(measurements, m, "measurement"),
+        )
+        other = (self.treatments != 0) & (self.treatments != 1) & ~np.isnan(self.treatments)
+        if other.any():
+            row, column = np.argwhere(other)[0]
             value = self.treatments[row, column]
             raise InputError(f"treatments[{row}, {column}] is {value:g}, which is neither 0 nor 1")
+
+        if not isinstance(covariates, Mapping | None):
+            raise InputError("covariates must map each name to its values")
+        self.covariate_names = list(covariates or {})
+        self.covariates = np.empty((len(self.covariate_names), n, m))
+        for layer, (name, values) in zip(self.covariates, (covariates or {}).items(), strict=True):
+            if np.shape(values) not in ((n,), shape):
+                raise InputError(
+                    f"covariate {name} has shape {np.shape(values)}, not ({n},) or {shape}"
+                )
+            layer[:] = matrix(np.reshape(_aligned(values, outcomes, name), (n, -1)), name)
+
+        self.clusters, self.ordered = None, ordered
+        if clusters is not None:
+            self.clusters = pd.factorize(np.ravel(_aligned(clusters, outcomes, "clusters")))[0]
+            if len(self.clusters) != n or self.clusters.min() < 0:
+                raise InputError(f"clusters must give a label to each of the {n} units")
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: pd.DataFrame,
+        *,
+        unit: str | Sequence[str],
+        measurement: str,
+        treatment: str,
+        outcome: str,
+        covariates: str | Sequence[str] = (),
+        cluster: str | None = None,
+        decimal: str | None = None,
+    ) -> "Panel":
+        """From a long table, with a row for each cell in any order. An absent row is a missing cell.
+
+        Measurements may be numbers, dates or labels such as 2021-03 and FY2003, and are put in their
+        natural order. Treatments may be 0/1, true/false or yes/no. `decimal` is "." or ",", for
+        numbers written as text that could be read either way.
+        """
+        keys, covariates = (
+            [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
+        )
+        roles = [*keys, measurement, treatment, outcome, *covariates]
+        table = columns.select(frame, [*roles, *([] if cluster is None else [cluster])])
+        if len({table[name].name for name in roles}) < len(roles):
+            raise InputError(f"one column has two roles among {listing(roles)}")
+        times, measurements, ordered = labels.periods(table[measurement])
+        rows, units = labels.units([table[key] for key in keys], times)
+        shape = len(units), len(measurements)
+        if shape[0] * shape[1] > MAX_CELLS:
+            raise InputError(
+                f"{shape[0]:,} units by {shape[1]:,} measurements is above the limit of "
+                f"{MAX_CELLS:,} cells; are {listing(keys)} and {measurement} the right columns?"
+            )
+        cells = pd.Series(rows * shape[1] + times, table[measurement].index)
+        if (repeated := cells.duplicated(keep=False).to_numpy()).any():
+            first = repeated.argmax()
+            raise InputError(
+                f"unit {units[rows[first]]} has more than one row for {measurement} "
+                f"{measurements[times[first]]}, in {columns.places(cells, cells == cells.iloc[first])}; "
+                f"{repeated.sum():,} rows share a cell in all"
+            )
+
+        def wide(values: Array) -> Array:
+            matrix = np.full(shape, np.nan)
+            matrix[rows, times] = values
+            return matrix
+
+        return cls(
+            wide(columns.numbers(table[outcome], decimal)),
+            wide(columns.flags(table[treatment])),
+            covariates={name: wide(columns.numbers(table[name], decimal)) for name in covariates},
+            clusters=None if cluster is None else labels.per_unit(table[cluster], rows, units),
+            units=units,
+            measurements=measurements,
+            ordered=ordered,
+        )
+
+    def with_treatments(self, treatments: Array) -> "Panel":
+        panel = copy.copy(self)
+        panel.treatments = treatments
+        return panel
+
+    def __repr__(self) -> str:
+        n, m = self.outcomes.shape
+        return f"Panel of {n:,} units by {m:,} measurements, {(self.treatments == 1).mean():.0%} of cells treated"
+
+
+def _aligned(values: Any, outcomes: Any, name: str) -> Any:
+    """Labelled values in the order of the outcomes' labels."""
+    if not (isinstance(values, pd.DataFrame | pd.Series) and isinstance(outcomes, pd.DataFrame)):
+        return values
+    for axis, (theirs, ours) in enumerate(zip(values.axes, outcomes.axes, strict=False)):
+        if not theirs.equals(ours):
+            if not theirs.is_unique or set(theirs) != set(ours):
+                raise InputError(f"{name} and outcomes have different labels")
+            values = values.reindex(ours, axis=axis)
+    return values

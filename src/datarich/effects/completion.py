@@ -9,17 +9,17 @@ from datarich.core.arrays import Array, as_matrix, check_count
 from datarich.core.errors import InputError
 
 
-def right_singular_vectors(matrix: Array, rank: int) -> Array:
-    """The leading right singular vectors, as columns, to the precision of the matrix's type.
+def leading_singular(matrix: Array, rank: int) -> tuple[Array, Array]:
+    """Up to `rank` singular values above zero, falling, and their right vectors as columns.
 
     They come from the smaller Gram matrix. A randomized SVD would be another estimator: the
     thesis's ranks reach into the noise, where singular values are too close for it to separate.
     """
     wide = matrix.shape[0] < matrix.shape[1]
     values, vectors = _leading_eigenpairs(matrix @ matrix.T if wide else matrix.T @ matrix, rank)
-    present = values > 10 * np.finfo(matrix.dtype).eps * values.max()
-    values, vectors = values[present], vectors[:, present]
-    return matrix.T @ (vectors / np.sqrt(values)) if wide else vectors
+    present = np.flatnonzero(values > 10 * np.finfo(matrix.dtype).eps * values.max())[::-1]
+    values, vectors = np.sqrt(values[present]), vectors[:, present]
+    return values, matrix.T @ (vectors / values) if wide else vectors
 
 
 def _leading_eigenpairs(gram: Array, rank: int) -> tuple[Array, Array]:
@@ -65,6 +65,6 @@ def tall_wide(matrix: ArrayLike, rank: int) -> Array:
             f"rank {rank} needs as many complete rows and columns, but the matrix has "
             f"{rows.sum()} complete rows and {columns.sum()} complete columns"
         )
-    tall = right_singular_vectors(matrix[:, columns], rank)
-    wide = right_singular_vectors(matrix[rows], rank)
+    tall = leading_singular(matrix[:, columns], rank)[1]
+    wide = leading_singular(matrix[rows], rank)[1]
     return extend(matrix[:, columns], tall, wide[columns], wide)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from datarich.core.arrays import Array, as_matrix, check_choice, check_count
 from datarich.core.errors import InputError
-from datarich.effects.completion import extend, right_singular_vectors
-from datarich.effects.scores import Nuisances
+from datarich.effects.completion import extend, leading_singular
+from datarich.effects.columns import Cells
+from datarich.effects.scores import Nuisances, check_clip
 
 Completion = Callable[[Array], Array]
 
@@ -63,10 +64,10 @@ def _cross_fitted_tall_wide(matrix: Array, rank: int, n_first: int, m_first: int
     """
     rows = slice(n_first), slice(n_first, None)
     columns = slice(m_first), slice(m_first, None)
-    talls = [right_singular_vectors(matrix[:, group], rank) for group in columns]
+    talls = [leading_singular(matrix[:, group], rank)[1] for group in columns]
     estimate = np.empty_like(matrix)
     for hidden_rows, other_rows in (rows, rows[::-1]):
-        wide = right_singular_vectors(matrix[other_rows], rank)
+        wide = leading_singular(matrix[other_rows], rank)[1]
         for hidden, other, tall in zip(columns, columns[::-1], talls[::-1], strict=True):
             estimate[hidden_rows, hidden] = extend(
                 matrix[hidden_rows, other], tall, wide[other], wide[hidden]
@@ -93,12 +94,13 @@ class CrossFittedSVD:
             raise InputError(f"ranks must be three whole numbers, not {self.ranks!r}")
         for rank in self.ranks:
             check_count(rank, "each rank")
-        if not 0 < self.clip <= 0.5:
-            raise InputError(f"clip must be above 0 and at most 0.5, not {self.clip!r}")
+        check_clip(self.clip)
         check_choice(self.precision, "precision", ["double", "single"])
 
-    def nuisances(self, outcomes: Array, treatments: Array) -> Nuisances:
-        """Estimates from complete (units, measurements) matrices."""
+    def nuisances(self, cells: Cells) -> Nuisances:
+        outcomes, treatments = cells.outcomes, cells.treated
+        if missing := np.count_nonzero(~cells.observed):
+            raise InputError(f"CrossFittedSVD needs a complete panel; {missing} cells are missing")
         rows, columns = _groups(self.partition, outcomes.shape)
         smallest = min(rows.sum(), (~rows).sum(), columns.sum(), (~columns).sum())
         if max(self.ranks) > smallest:
@@ -124,4 +126,29 @@ class CrossFittedSVD:
             propensity=propensity,
             control=complete(y - treated, self.ranks[1]) / (1 - propensity),
             treated=complete(treated, self.ranks[2]) / propensity,
+        )
+
+
+@dataclass(frozen=True)
+class CrossFittedMC:
+    """Eq. 4.8 with your own `complete`, cross-fitted as in `cross_fitted_mc`.
+
+    It is applied to the treatments, and to each arm's outcomes with the other arm's missing.
+    """
+
+    complete: Completion
+    clip: float = 0.05
+    partition: Partition | None = None
+
+    def __post_init__(self) -> None:
+        check_clip(self.clip)
+
+    def nuisances(self, cells: Cells) -> Nuisances:
+        def fill(values: Array, known: Array) -> Array:
+            return cross_fitted_mc(self.complete, np.where(known, values, np.nan), self.partition)
+
+        return Nuisances(
+            propensity=fill(cells.treated, cells.observed).clip(self.clip, 1 - self.clip),
+            control=fill(cells.outcomes, cells.control),
+            treated=fill(cells.outcomes, cells.treated),
         )

@@ -1,29 +1,210 @@
 """Estimated treatment effects."""
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, check_choice
-from datarich.effects.scores import ColumnEffects
+from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.errors import InputError
+from datarich.core.inference import Estimates
+from datarich.data.panel import Panel
+from datarich.effects import diagnostics
+from datarich.effects.adjustment import FactorAdjustment
+from datarich.effects.columns import Estimand
+from datarich.effects.lagged import Lagged
+from datarich.effects.rows import FEW_CLUSTERS, MIN_CLUSTERS, By, Estimator, Request, Rows
+from datarich.effects.staggered import Staggered
+from datarich.effects.tables import mark, tabulate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_DESIGNS = {
+    "switching": "Treatment switches on and off",
+    "staggered": "Adoption is staggered: no unit leaves treatment",
+}
+_BRIEF = ["estimate", "se", "lower", "upper"]
 
 
-@dataclass(frozen=True)
+def _brief(table: pd.DataFrame) -> list[str]:
+    numbers = table[_BRIEF].to_string(float_format="{:.4g}".format, index_names=False)
+    return [numbers, *(f"{label}: {note}" for label, note in table["note"].items() if note)]
+
+
+@dataclass(frozen=True, repr=False)
 class EffectsFit:
-    effects: ColumnEffects
-    treated: Array
-    units: int
+    """`ranks` are those used, `propensity` the (units, measurements) values used, if any were."""
+
+    panel: Panel
+    design: Literal["switching", "staggered"]
+    method: Any
+    _estimator: Estimator
+    ranks: dict[str, int]
+    propensity: Array | None
+    notes: tuple[str, ...]
+    _refit: Callable[[Panel, FactorAdjustment], "EffectsFit"] | None = None
+
+    @property
+    def estimand(self) -> Estimand:
+        """What tables show unless asked: the ATT if adoption is staggered, or else the ATE."""
+        return "att" if self.design == "staggered" else "ate"
+
+    @property
+    def description(self) -> str:
+        kind = type(self.method).__name__
+        if isinstance(self._estimator, Staggered):
+            kind += ", comparing each cohort with the units not yet treated"
+        return f"{_DESIGNS[self.design]}. Estimator: {kind}."
 
     def table(
-        self, by: str = "measurement", estimand: str = "ate", level: float = 0.95
+        self,
+        by: By = "measurement",
+        estimand: Estimand | None = None,
+        *,
+        level: float = 0.95,
+        units: Iterable[Any] | None = None,
+        measurements: Iterable[Any] | None = None,
     ) -> pd.DataFrame:
-        """A row for each measurement, with the OI and IPW estimates beside the DR one."""
-        check_choice(by, "by", ["measurement"])
-        check_choice(estimand, "estimand", ["ate"])
-        table = pd.DataFrame(self.effects.doubly_robust.columns(level)).assign(
-            oi=self.effects.outcome_imputation, ipw=self.effects.inverse_probability
+        """A row for each label, with NaN and a `note` where the data cannot answer.
+
+        The ATE averages the effects in the observed cells, and the ATT in the treated ones.
+        `units` and `measurements` name a subset to average over. `lower` and `upper` cover one
+        row at `level`; `band_lower` and `band_upper` cover all rows at once.
+        """
+        timed = ["event_time"] if isinstance(self._estimator, Staggered) else []
+        check_choice(by, "by", ["measurement", "unit", "overall", *timed])
+        estimand = self.estimand if estimand is None else estimand
+        check_choice(estimand, "estimand", ["ate", "att"])
+        panel = self.panel
+        chosen = (
+            mark(panel.units, units, "units"),
+            mark(panel.measurements, measurements, "measurements"),
         )
-        one_arm = (self.treated == 0) | (self.treated == self.units)
-        table[one_arm] = np.nan
-        return table.assign(note=np.where(one_arm, "all units have the same treatment", ""))
+        rows = self._estimator.rows(Request(by, estimand, *chosen, panel.clusters))
+        if by == "event_time":
+            times = pd.RangeIndex(len(panel.measurements), name="event_time")
+            return tabulate(rows, times, level, times < diagnostics.longest_exposure(panel))
+        labels, kept = {
+            "unit": (panel.units, chosen[0]),
+            "measurement": (panel.measurements, chosen[1]),
+            "overall": (pd.Index([estimand], name="estimand"), None),
+        }[by]
+        return tabulate(rows, labels, level, kept)
+
+    def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
+        if self._refit is None:
+            raise InputError("this diagnostic is for the default method, FactorAdjustment")
+        return self._refit(panel, method)
+
+    def placebo(self, level: float = 0.95) -> pd.DataFrame:
+        """The overall "effect" of future treatment on untreated cells, which should be zero.
+
+        If it is not, units anticipate treatment, treatment follows past outcomes, or confounding
+        remains; the estimates are then not to be trusted.
+        """
+        panel = diagnostics.placebo_panel(self.panel, self.design == "staggered")
+        labels = pd.Index(["placebo"], name="estimand")
+        if panel is None:
+            return tabulate(
+                Rows.refused(1, "no untreated cell comes before a treated one"), labels, level
+            )
+        return self._again(panel, self.method).table("overall", level=level).set_axis(labels)
+
+    def by_rank(self, ranks: Iterable[int] | None = None, level: float = 0.95) -> pd.DataFrame:
+        """The overall effect with each number of outcome factors; by default some near the one chosen."""
+        if ranks is None:
+            ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
+        fits = ((rank, self._again(self.panel, FactorAdjustment(rank))) for rank in ranks)
+        tables = {rank: fit.table("overall", level=level) for rank, fit in fits}
+        return pd.concat(tables, names=["rank"]).droplevel(1)
+
+    def plot(self, by: By = "measurement", estimand: Estimand | None = None) -> "Figure":
+        """The effects with their intervals and the simultaneous band."""
+        from datarich.figures.results import intervals
+
+        return intervals(self.table(by, estimand), (estimand or self.estimand).upper())
+
+    def __repr__(self) -> str:
+        ranks = ", ".join(f"{name}: {rank}" for name, rank in self.ranks.items())
+        lines = [repr(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
+        return "\n".join([*lines, *_brief(self.table("overall")), *self.notes])
+
+
+@dataclass(frozen=True, repr=False)
+class LaggedFit:
+    """Effects on the last period's mean outcome, of one sequence of treatments against another."""
+
+    panel: Panel
+    _estimator: Lagged | None
+    ranks: dict[str, int]
+    notes: tuple[str, ...]
+    _refusal: str = ""
+
+    def _tabulate(
+        self, rows: Callable[[Lagged], Rows], labels: pd.Index, level: float
+    ) -> pd.DataFrame:
+        clusters = self.panel.clusters
+        if self._estimator is None or (clusters is not None and clusters.max() + 1 < MIN_CLUSTERS):
+            return tabulate(Rows.refused(len(labels), self._refusal or FEW_CLUSTERS), labels, level)
+        return tabulate(rows(self._estimator), labels, level)
+
+    def _chances(self, sequence: ArrayLike, name: str) -> Array:
+        periods = len(self.panel.measurements) - 1
+        chances = as_matrix(
+            [np.full(periods, sequence) if np.ndim(sequence) == 0 else sequence], name
+        )[0]
+        if len(chances) > periods or chances.min() < 0 or chances.max() > 1:
+            raise InputError(f"{name}: a sequence is at most {periods} values from 0 to 1")
+        return chances
+
+    def table(
+        self,
+        contrasts: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+        *,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Always against never treated, then a row for each named pair of sequences.
+
+        A sequence gives the chance of treatment in each period after the first: 0, 1 or anything
+        between. One number stands for all periods. A shorter sequence covers the last periods,
+        and starts from the outcomes as observed.
+        """
+        named = {"always - never": (1, 0), **(contrasts or {})}
+        if bad := [
+            name
+            for name, pair in named.items()
+            if not isinstance(pair, tuple | list) or len(pair) != 2
+        ]:
+            raise InputError(f"{bad[0]}: a contrast is a pair of sequences")
+        pairs = [
+            (self._chances(one, n), self._chances(other, n)) for n, (one, other) in named.items()
+        ]
+        labels = pd.Index(named, name="contrast")
+        return self._tabulate(lambda fit: fit.rows(pairs, self.panel.clusters), labels, level)
+
+    def alpha(self, level: float = 0.95) -> pd.DataFrame:
+        """The share of an outcome that carries over, under control and under treatment."""
+
+        def rows(fit: Lagged) -> Rows:
+            estimates = Estimates.from_scores(
+                fit.alpha, fit.alpha_scores, clusters=self.panel.clusters
+            )
+            return Rows(estimates, np.array(["", ""], dtype=object))
+
+        return self._tabulate(rows, pd.Index(["control", "treated"], name="alpha"), level)
+
+    def plot(self) -> "Figure":
+        """The effect of treating, against not treating, in each number of final periods."""
+        from datarich.figures.results import intervals
+
+        lengths = range(1, min(len(self.panel.measurements), 21))
+        table = self.table({str(k): (np.ones(k), np.zeros(k)) for k in lengths})[1:]
+        return intervals(table.rename_axis("Periods treated"), "Effect on the last outcome")
+
+    def __repr__(self) -> str:
+        tables = pd.concat([self.table(), self.alpha().rename("alpha, {}".format)])
+        return "\n".join([repr(self.panel), *_brief(tables), *self.notes])

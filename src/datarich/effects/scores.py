@@ -4,43 +4,85 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.core.arrays import Array
-from datarich.core.inference import Estimates
+from datarich.core.arrays import Array, as_matrix
+from datarich.core.errors import InputError
+from datarich.effects.columns import Cells, ColumnEffects, Estimand, shortage
+
+
+def check_clip(clip: float) -> None:
+    if not 0 < clip <= 0.5:
+        raise InputError(f"clip must be above 0 and at most 0.5, not {clip!r}")
 
 
 @dataclass(frozen=True)
 class Nuisances:
-    """(units, measurements) estimates of the propensity and of both mean potential outcomes."""
+    """(units, measurements) estimates of the propensity and of both mean potential outcomes.
+
+    For valid intervals, a cell's estimates must not depend on that cell's own noise.
+    """
 
     propensity: Array
     control: Array
     treated: Array
 
+    def nuisances(self, cells: Cells) -> "Nuisances":
+        """These same matrices, checked against the panel."""
+        matrices = {name: as_matrix(value, name) for name, value in vars(self).items()}
+        for name, matrix in matrices.items():
+            if matrix.shape != cells.outcomes.shape:
+                raise InputError(
+                    f"{name} has shape {matrix.shape}, the panel {cells.outcomes.shape}"
+                )
+        if not 0 < matrices["propensity"].min() <= matrices["propensity"].max() < 1:
+            raise InputError("every propensity must lie strictly between 0 and 1")
+        return Nuisances(**matrices)
+
+    def transposed(self) -> "Nuisances":
+        return Nuisances(self.propensity.T, self.control.T, self.treated.T)
+
+
+def _sums(*factors: Array) -> Array:
+    """Each column's sum of products."""
+    return np.einsum(",".join(["ij"] * len(factors)) + "->j", *factors).astype(float)
+
 
 @dataclass(frozen=True)
-class ColumnEffects:
-    """Each column's average effect by the three estimators."""
+class DoublyRobust:
+    """Eqs. 4.9, 4.10 and 4.11, with scores whose squares sum to eq. 4.25.
 
-    outcome_imputation: Array
-    inverse_probability: Array
-    doubly_robust: Estimates
+    For the ATT, each cell is weighted by its propensity as well.
+    """
+
+    cells: Cells
+    nuisances: Nuisances
+    least: int = 2  # cells in each arm, for a column to get a number
+    small_sample = False
+
+    def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
+        cells, fitted, y = self.cells, self.nuisances, self.cells.outcomes
+        p, target = fitted.propensity, cells.target(estimand, units).astype(y.dtype)
+        size, scores = target.sum(axis=0, dtype=float).clip(min=1), np.zeros_like(y)
+        means, imputed, weighted, effective = np.zeros((4, 2, len(size)))
+        arms = (cells.control, fitted.control, 1 - p), (cells.treated, fitted.treated, p)
+        for arm, (members, outcomes, chance) in enumerate(arms):
+            members = members if units is None else members & units[:, None]
+            weights = (members * p if estimand == "att" else members) / chance
+            terms = weights * (y - outcomes)
+            scores += terms
+            imputed[arm], weighted[arm] = _sums(target, outcomes) / size, _sums(weights, y) / size
+            means[arm] = imputed[arm] + _sums(terms) / size
+            effective[arm] = _sums(weights) ** 2 / _sums(weights, weights).clip(min=1e-30)
+        scores /= size.astype(y.dtype)
+        details = {
+            "oi": imputed[1] - imputed[0],
+            "ipw": weighted[1] - weighted[0],
+            "effective_treated": effective[1],
+            "effective_control": effective[0],
+        }
+        return ColumnEffects(means, scores, shortage(cells, units, self.least), details)
 
 
-def average_effects(outcomes: Array, treatments: Array, nuisances: Nuisances) -> ColumnEffects:
-    """Eqs. 4.9, 4.10 and 4.11, with the standard error of eq. 4.25."""
-    # Plus 1/p for a treated cell, and minus 1/(1 - p) for a control.
-    weights = (1 / len(outcomes)) / (treatments - 1 + nuisances.propensity)
-    scores = outcomes - np.where(treatments == 1, nuisances.treated, nuisances.control)
-    scores *= weights
-    imputed = nuisances.treated.mean(0, dtype=float) - nuisances.control.mean(0, dtype=float)
-    return ColumnEffects(
-        outcome_imputation=imputed,
-        inverse_probability=np.einsum("ij,ij->j", weights, outcomes, dtype=float),
-        doubly_robust=Estimates.from_scores(imputed + scores.sum(axis=0, dtype=float), scores),
-    )
-
-
-def true_standard_errors(propensity: Array, control_sd: float, treated_sd: float) -> Array:
+def true_standard_errors(propensity: Array, control_sd: Array, treated_sd: Array) -> Array:
     """Each column's standard deviation in Theorem 4.2: eq. 4.22 over the root of N."""
     variances = treated_sd**2 / propensity + control_sd**2 / (1 - propensity)
     return np.sqrt(variances.mean(axis=0) / len(propensity))

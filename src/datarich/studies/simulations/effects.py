@@ -5,10 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from datarich.core.inference import critical_value
+from datarich.core.inference import Estimates
+from datarich.effects.columns import Cells
 from datarich.effects.crossfit import CrossFittedSVD
-from datarich.effects.scores import Nuisances, average_effects, true_standard_errors
+from datarich.effects.scores import DoublyRobust, Nuisances, true_standard_errors
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
+from datarich.studies.simulations.designs import thesis_design
 
 
 @dataclass(frozen=True)
@@ -86,21 +88,13 @@ def draw_truth(
     control_scale: float,
     treated_scale: float,
 ) -> Arrays:
-    """Steps 1 to 4 of appendix 4.H."""
-    rank, limits = max(rank_propensity, rank_outcome), (overlap**0.5, (1 - overlap) ** 0.5)
-    shared = rng.uniform(*limits, (units, rank))
-    assignment, *loadings = rng.uniform(*limits, (3, measurements, rank))
-    propensity = shared[:, :rank_propensity] @ assignment[:, :rank_propensity].T / rank_propensity
-    truth = {"propensity": propensity}
-    basis, triangle = np.linalg.qr(shared)
-    scales = {"control": control_scale, "treated": treated_scale}
-    for (arm, scale), loading in zip(scales.items(), loadings, strict=True):
-        left, values, right = np.linalg.svd(triangle @ loading.T, full_matrices=False)
-        directions = basis @ left[:, :rank_outcome] @ right[:rank_outcome]
-        truth[arm] = scale * values.sum() / rank_outcome * directions
-        truth[f"{arm}_sd"] = truth[arm].std()
+    scales = control_scale, treated_scale
+    truth = thesis_design(rng, units, measurements, rank_propensity, rank_outcome, overlap, scales)
+    truth |= {f"{arm}_sd": truth[arm].std() for arm in ("control", "treated")}
     truth["effect"] = (truth["treated"] - truth["control"]).mean(axis=0)
-    truth["se"] = true_standard_errors(propensity, truth["control_sd"], truth["treated_sd"])
+    truth["se"] = true_standard_errors(
+        truth["propensity"], truth["control_sd"], truth["treated_sd"]
+    )
     return truth
 
 
@@ -119,22 +113,19 @@ def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     dtype = np.float32 if method.precision == "single" else np.float64
-    outcomes, treatments = sample["outcomes"].astype(dtype), sample["treatments"].astype(dtype)
+    cells = Cells.of(sample["outcomes"].astype(dtype), sample["treatments"])
     if method.estimator == "oracle":
         nuisances = Nuisances(truth["propensity"], truth["control"], truth["treated"])
     else:
         svd = CrossFittedSVD(_ranks(data, method), method.clip, precision=method.precision)
-        nuisances = svd.nuisances(outcomes, treatments)
-    effects = average_effects(outcomes, treatments, nuisances)
-    errors = {
-        "dr": effects.doubly_robust.estimate - truth["effect"],
-        "oi": effects.outcome_imputation - truth["effect"],
-        "ipw": effects.inverse_probability - truth["effect"],
-    }
-    se = effects.doubly_robust.se
+        nuisances = svd.nuisances(cells)
+    effects = DoublyRobust(cells, nuisances).effects("ate", None)
+    dr = Estimates.from_scores(effects.means[1] - effects.means[0], effects.scores)
+    estimates = {"dr": dr.estimate, "oi": effects.details["oi"], "ipw": effects.details["ipw"]}
+    errors, se = {name: value - truth["effect"] for name, value in estimates.items()}, dr.se
     return {
         **{f"rmse_{name}": np.sqrt(np.mean(error**2)) for name, error in errors.items()},
-        "coverage": np.mean(np.abs(errors["dr"]) <= critical_value(0.95) * se),
+        "coverage": np.mean(np.abs(errors["dr"]) <= dr.margin(0.95)),
         **{f"errors_{name}": error.astype(np.float32) for name, error in errors.items()},
         "se": se.astype(np.float32),
         "true_se": (data.noise * truth["se"]).astype(np.float32),

@@ -1,0 +1,104 @@
+"""A table's columns as numbers and flags, however they were typed.
+
+Errors name rows by the table's index, which for a file is the line number.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from datarich.core.arrays import Array, check_choice, listing, suggestion
+from datarich.core.errors import InputError
+
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-")
+_FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
+    ("0", "false", "no", "f", "n"), 0.0
+)
+
+
+def normal(name: Any) -> str:
+    """A name without its letter case and spacing."""
+    return " ".join(str(name).split()).casefold()
+
+
+def places(column: pd.Series, where: Any) -> str:
+    """Such as "lines 4, 9"."""
+    found = column.index[np.asarray(where)]
+    return f"{'line' if column.index.name == 'line' else 'row'}{'s' * (len(found) > 1)} {listing(found)}"
+
+
+def reject(column: pd.Series, where: Any, problem: str) -> None:
+    """Raise an error if any row is marked."""
+    if np.any(where):
+        example = column[np.asarray(where)].iloc[0]
+        shown = "" if pd.isna(example) or example == "" else f", such as {str(example)[:40]!r}"
+        raise InputError(f"column {column.name!r} {problem} in {places(column, where)}{shown}")
+
+
+def text(column: pd.Series) -> pd.Series:
+    return column.astype("string").fillna("").str.strip()
+
+
+def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
+    """The named columns, whatever their letter case, without the rows that are empty in all."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"the table must be a pandas DataFrame, not {type(frame).__name__}")
+    found = {}
+    for name in names:
+        matches = [i for i, have in enumerate(frame.columns) if have == name]
+        matches = matches or [
+            i for i, have in enumerate(frame.columns) if normal(have) == normal(name)
+        ]
+        if not matches:
+            raise InputError(f"there is no column {name!r}; {suggestion(name, frame.columns)}")
+        if len(matches) > 1:
+            raise InputError(f"there are {len(matches)} columns called {name!r}")
+        found[name] = frame.iloc[:, matches[0]]
+    blank = [c.isna() if is_numeric_dtype(c) else text(c) == "" for c in found.values()]
+    filled = ~np.logical_and.reduce([marks.to_numpy(bool) for marks in blank])
+    if not filled.any():
+        raise InputError("the table has no rows")
+    return {name: column[filled] for name, column in found.items()}
+
+
+def _plain(typed: pd.Series, decimal: str) -> pd.Series:
+    """Floats from text with this decimal mark and any other between thousands; NaN if it is not."""
+    group, point = (",", r"\.") if decimal == "." else (r"\.", ",")
+    group = f"[{group} '\u00a0\u202f\u2019]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+)"
+    valid = typed.str.fullmatch(rf"[-+]?({whole}({point}\d*)?|{point}\d+)(e[-+]?\d+)?")
+    cleaned = typed.where(valid).str.replace(group, "", regex=True).str.replace(",", ".")
+    return cleaned.astype(float)
+
+
+def numbers(column: pd.Series, decimal: str | None = None) -> Array:
+    """Floats, with NaN for missing values."""
+    check_choice(decimal, "decimal", [None, ".", ","])
+    if is_numeric_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+    else:
+        typed = text(column).str.lower().str.replace("\u2212", "-")
+        typed = typed.replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
+        present = ~typed.isin(MISSING).to_numpy()
+        marks = decimal or (".," if typed.str.contains(",", regex=False).any() else ".")
+        readings = [_plain(typed, mark).to_numpy() for mark in marks]
+        readings.sort(key=lambda reading: np.isnan(reading).sum())
+        values = readings[0]
+        reject(column, present & np.isnan(values), "has text that is not a number")
+        if not np.isnan(readings[-1][present]).any():
+            problem = "can be read with a decimal point or a decimal comma (set `decimal`)"
+            reject(column, present & (values != readings[-1]), problem)
+    reject(column, np.abs(values) > 1e100, "has an infinite or absurdly large number")
+    return values
+
+
+def flags(column: pd.Series) -> Array:
+    """Ones and zeros, with NaN for missing values."""
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    typed = text(pd.Series(distinct)).str.lower().str.replace(r"(\d)[.,]0*$", r"\1", regex=True)
+    known = typed.isin([*_FLAGS, *MISSING]).to_numpy()
+    reject(column, ~known[codes], "has a value other than 0/1, true/false or yes/no")
+    return typed.map(_FLAGS).to_numpy(float, na_value=np.nan)[codes]

@@ -1,0 +1,37 @@
+"""The panels and settings on which a fit is repeated, to check it."""
+
+import numpy as np
+
+from datarich.data.panel import Panel
+from datarich.effects import factors, history
+
+PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward
+
+
+def longest_exposure(panel: Panel) -> int:
+    """The most periods since adoption of any unit that was seen before it."""
+    since = np.maximum.accumulate(panel.treatments == 1, axis=1).sum(axis=1)
+    return int(since[(panel.treatments == 0).any(axis=1)].max(initial=1))
+
+
+def placebo_panel(panel: Panel, staggered: bool) -> Panel | None:
+    """Only the untreated cells, each given the treatment of a little later."""
+    treatments = panel.treatments
+    later = np.full(treatments.shape, np.nan)
+    if staggered:
+        ever = np.maximum.accumulate(treatments == 1, axis=1)
+        ahead = (np.arange(ever.shape[1]) + PLACEBO_PERIODS).clip(max=ever.shape[1] - 1)
+        later[:] = ever[:, ahead]
+    else:
+        later[:, :-1] = treatments[:, 1:]
+    later[(treatments != 0) | np.isnan(panel.outcomes) | np.isnan(panel.covariates).any(axis=0)] = (
+        np.nan
+    )
+    return panel.with_treatments(later) if (later == 1).any() else None
+
+
+def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[int]:
+    n, m = panel.outcomes.shape
+    used = max(chosen.values(), default=0) if staggered else chosen.get("outcome", 0)
+    limit = history.largest_rank(m - 1, n) if staggered else factors.largest_rank(m, n)
+    return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})

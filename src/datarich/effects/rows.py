@@ -1,0 +1,157 @@
+"""Effects as rows of a table: by measurement, by unit, or overall."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Protocol
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.inference import Estimates, serial_inflation
+from datarich.effects.columns import Cells, ColumnEffects, ColumnEstimator, Estimand
+
+By = Literal["measurement", "unit", "overall", "event_time"]
+MIN_CLUSTERS = 5
+
+
+@dataclass(frozen=True)
+class Request:
+    """`units` and `measurements` mark a subset, and `clusters` numbers each unit's cluster."""
+
+    by: By
+    estimand: Estimand
+    units: Array | None = None
+    measurements: Array | None = None
+    clusters: Array | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Estimates with the `counts` behind them. One with a `refusal` is not to be shown."""
+
+    estimates: Estimates
+    refusals: Array
+    counts: dict[str, Array] = field(default_factory=dict)
+    details: dict[str, Array] = field(default_factory=dict)
+    remarks: Array | str = ""
+
+    @classmethod
+    def refused(cls, count: int, reason: str) -> "Rows":
+        return cls(Estimates(*np.full((2, count), np.nan)), np.full(count, reason, dtype=object))
+
+
+class Estimator(Protocol):
+    def rows(self, request: Request) -> Rows: ...
+
+
+def few_clusters(members: Array, clusters: Array | None) -> Array:
+    """For each column of (units, k) `members`, whether they fall in too few clusters."""
+    if clusters is None:
+        return np.zeros(members.shape[1], dtype=bool)
+    present = np.zeros((clusters.max() + 1, members.shape[1]), dtype=bool)
+    np.logical_or.at(present, clusters, members)
+    return present.sum(axis=0) < MIN_CLUSTERS
+
+
+FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"
+
+
+def coverage_remark(covered: float, wanted: float, cells: str) -> tuple[str, str]:
+    """The refusal and the remark for an average that has to leave some cells out."""
+    share = f"{covered:,.0f} of the {wanted:,.0f} {cells}"
+    if covered < wanted / 2 or not covered:
+        return f"only {share} have an estimate, too few to stand for all", ""
+    return "", f"averages the {share} that have an estimate" if covered < wanted else ""
+
+
+class ColumnRows:
+    """Rows from column effects. A unit's effect is a column's in the transposed panel."""
+
+    def __init__(
+        self, cells: Cells, columns: ColumnEstimator, transposed: Callable[[], ColumnEstimator]
+    ) -> None:
+        self.cells, self.columns, self._transposed = cells, columns, transposed
+        self._latest: tuple[Estimand, ColumnEffects] | None = None
+
+    @cached_property
+    def _by_unit(self) -> ColumnEstimator:
+        return self._transposed()
+
+    def _effects(self, request: Request) -> ColumnEffects:
+        if request.units is not None:
+            return self.columns.effects(request.estimand, request.units)
+        if self._latest is None or self._latest[0] != request.estimand:
+            self._latest = request.estimand, self.columns.effects(request.estimand, None)
+        return self._latest[1]
+
+    def rows(self, request: Request) -> Rows:
+        if request.by == "overall":
+            return self._overall(request, self._effects(request))
+        if request.by == "measurement":
+            effects, small = self._effects(request), self.columns.small_sample
+            return _each(self.cells, effects, small, request.units, request.clusters)
+        effects = self._by_unit.effects(request.estimand, request.measurements)
+        cells, small = self.cells.transposed(), self._by_unit.small_sample
+        rows = _each(cells, effects, small, request.measurements, None)
+        inflation = serial_inflation(
+            (effects.scores * (2 * cells.treated - 1))[:, rows.refusals == ""]
+        )
+        return replace(
+            rows, estimates=replace(rows.estimates, se=rows.estimates.se * inflation**0.5)
+        )
+
+    def _overall(self, request: Request, effects: ColumnEffects) -> Rows:
+        """Columns weighted by their numbers of cells, with all of a unit's scores as one."""
+        wanted = self.cells.target(request.estimand, request.units).sum(axis=0)
+        wanted = wanted if request.measurements is None else wanted * request.measurements
+        covered = wanted * (effects.notes == "")
+        refusal, remark = coverage_remark(covered.sum(), wanted.sum(), "cells")
+        if refusal and wanted.any():
+            kinds, counts = np.unique(
+                [note.partition(":")[0] for note in effects.notes[wanted > covered]],
+                return_counts=True,
+            )
+            same = set(effects.notes[wanted > 0])
+            refusal = (
+                same.pop() if len(same) == 1 else f"{refusal} (mostly {kinds[counts.argmax()]})"
+            )
+        weights = covered / max(covered.sum(), 1)
+        value, scores, beyond = effects.combine(np.array([-weights, weights]), self.cells.treated)
+        estimates = Estimates.from_scores(
+            np.array([value]),
+            scores[:, None],
+            clusters=request.clusters,
+            small_sample=self.columns.small_sample,
+            other_variance=beyond,
+        )
+        arms = _arms(self.cells, request.units)
+        units = np.column_stack([arm[:, covered > 0].any(axis=1) for arm in arms.values()])
+        if not refusal and few_clusters(units, request.clusters).any():
+            refusal = FEW_CLUSTERS
+        counts = {name: np.array([arm[:, covered > 0].sum()]) for name, arm in arms.items()}
+        details = {
+            name: np.array([values @ (covered > 0 if name.startswith("effective") else weights)])
+            for name, values in effects.details.items()
+        }
+        return Rows(estimates, np.array([refusal], dtype=object), counts, details, remark)
+
+
+def _arms(cells: Cells, units: Array | None) -> dict[str, Array]:
+    chosen = True if units is None else units[:, None]
+    return {"treated": cells.treated & chosen, "control": cells.control & chosen}
+
+
+def _each(
+    cells: Cells, effects: ColumnEffects, small: bool, units: Array | None, clusters: Array | None
+) -> Rows:
+    signed = effects.scores if clusters is None else effects.scores * (2 * cells.treated - 1)
+    estimates = Estimates.from_scores(
+        effects.means[1] - effects.means[0], signed, clusters=clusters, small_sample=small
+    )
+    arms = _arms(cells, units)
+    few = few_clusters(arms["treated"], clusters) | few_clusters(arms["control"], clusters)
+    refusals = np.where(few & (effects.notes == ""), FEW_CLUSTERS, effects.notes)
+    return Rows(
+        estimates, refusals, {n: arm.sum(axis=0) for n, arm in arms.items()}, effects.details
+    )

@@ -1,0 +1,49 @@
+"""The one layout of every table of effects."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array, listing
+from datarich.core.errors import InputError
+from datarich.core.inference import Estimates
+from datarich.effects.rows import Rows
+
+
+def tabulate(rows: Rows, labels: pd.Index, level: float, kept: Array | None = None) -> pd.DataFrame:
+    """Bands and adjusted p-values allow for the rows that are `kept` and have a number."""
+    estimates, refusals = rows.estimates, rows.refusals
+    # Where outcomes do not vary there is nothing to measure an error by.
+    flat = ~(estimates.se > 1e-12 * np.abs(estimates.estimate)) & (refusals == "")
+    refusals = np.where(flat, "the outcomes show no noise to estimate an error from", refusals)
+    kept = np.ones(len(labels), dtype=bool) if kept is None else kept
+    hidden = np.where((refusals == "") & kept, 0, np.nan)
+    shown = Estimates(estimates.estimate + hidden, estimates.se + hidden, estimates.df)
+    details = {n: v + hidden if n in ("oi", "ipw") else v for n, v in rows.details.items()}
+    notes = np.where(refusals == "", rows.remarks, refusals).astype(str)
+    columns = shown.columns(level) | details | rows.counts | {"note": notes}
+    return pd.DataFrame(columns, index=labels)[kept]
+
+
+def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | None:
+    """Which labels are chosen, by name or by True and False."""
+    if chosen is None:
+        return None
+    chosen = (
+        [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else list(chosen)
+    )
+    if len(chosen) == len(labels) and all(isinstance(item, bool | np.bool_) for item in chosen):
+        marks = np.array(chosen)
+    elif unknown := [item for item in chosen if item not in labels]:
+        raise InputError(
+            f"the panel has no {name} {listing(map(repr, unknown))}; it has {listing(labels, 4)}"
+        )
+    else:
+        marks = np.zeros(len(labels), dtype=bool)
+        for item in chosen:
+            marks[labels.get_loc(item)] = True
+    if not marks.any():
+        raise InputError(f"the subset of {name} is empty")
+    return marks

@@ -1,0 +1,30 @@
+"""Holding a table of effects to the truth."""
+
+from typing import Any
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
+from datarich.studies.engine.protocol import Arrays
+
+
+def score(name: str, table: Any, truth: Array | float) -> Arrays:
+    """How an effects table's rows fared against the truth, averaged over those with a number."""
+    answered = table["estimate"].notna().to_numpy()
+    if not answered.any():
+        raise EstimationError(f"{name}: {table['note'].iloc[-1]}")
+    rows, truth = table[answered], np.broadcast_to(truth, len(table))[answered]
+    return {
+        f"{name}_coverage": ((rows["lower"] <= truth) & (truth <= rows["upper"])).mean(),
+        f"{name}_band": ((rows["band_lower"] <= truth) & (truth <= rows["band_upper"])).all(),
+        f"{name}_bias": (rows["estimate"] - truth).mean(),
+        f"{name}_mse": ((rows["estimate"] - truth) ** 2).mean(),
+        f"{name}_variance": (rows["se"] ** 2).mean(),
+        f"{name}_rows": answered.sum(),
+    }
+
+
+def average(effects: Array, cells: Array, axis: int | None) -> Array:
+    """The true effects' mean over some cells."""
+    return (effects * cells).sum(axis=axis) / cells.sum(axis=axis).clip(min=1)

@@ -10,12 +10,18 @@ include: "workflow/rules/estimate.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/report.smk"
+include: "workflow/rules/analyse.smk"
 
 
 rule all:
     default_target: True
     input:
         default_targets(),
+
+
+rule extensions:
+    input:
+        figure_targets("extensions"),
 
 
 rule verify:

@@ -9,6 +9,8 @@ batch_minutes: 2     # the work in one job, unless its samples would pass 1 GB
 store_samples: true  # false draws samples in the job that estimates; the results are the same
 
 run: [figure_1_1, figure_2_1, figure_3_7_1, figure_4_3_2, figure_4_6_1, figure_4_6_2, figure_4_H_1]
+# The target `extensions` measures the library's default estimators, which are not the thesis's.
+extensions: [default_switching, default_staggered, default_lagged]
 
 # A list under `data` or `method` is an axis of the grid. Each of the `cases` adds data settings.
 # `smoke` replaces settings at that scale.
@@ -95,6 +97,54 @@ experiments:
     smoke:
       data: {units: 400, measurements: 400}
 
+  # The extensions.
+  switching:
+    study: datarich.studies.simulations.switching
+    cases:
+      - {design: thesis, units: 500, measurements: 500, level: [0, 100]}
+      - {design: thesis, units: 200, measurements: 100}
+      - {design: thesis, units: 2000, measurements: 60}
+      - {design: strong, units: 500, measurements: 500}
+      - {design: strong, units: 200, measurements: 100}
+      - {design: strong, units: 2000, measurements: 60}
+      - {design: strong, units: 300, measurements: 200, outcome: [heavy-tailed, binary]}
+      - {design: strong, units: 300, measurements: 200, missing: 0.1}
+      - {design: strong, units: 300, measurements: 200, serial: 0.6}
+      - {design: strong, units: 300, measurements: 200, confounded: false}
+      - {design: strong, units: 300, measurements: 200, rank: 10}
+    trials: &extension_trials {smoke: 8, quick: 20, thesis: 500}
+    smoke:
+      cases: [{design: strong, units: 200, measurements: 100}]
+  single_units:
+    study: datarich.studies.simulations.switching
+    data: {design: [thesis, strong], units: 500, measurements: 500}
+    method: {by_unit: true}
+    trials: {smoke: 4, quick: 5, thesis: 50}
+    smoke:
+      data: {design: strong, units: 150, measurements: 150}
+  staggered:
+    study: datarich.studies.simulations.staggered
+    cases:
+      - {units: [500, 2000], before: [10, 40]}
+      - {units: 500, before: 10, serial: 0.6}
+    trials: *extension_trials
+    smoke:
+      cases: [{units: 500, before: 10}]
+  staggered_rivals:
+    study: datarich.studies.simulations.staggered
+    data: {units: 500, before: [10, 40]}
+    method: {estimator: [cross-fitted-regression, parallel-trends]}
+    trials: *extension_trials
+    smoke:
+      data: {before: 10}
+      method: {estimator: parallel-trends}
+  lagged:
+    study: datarich.studies.simulations.lagged
+    data: {units: 500, periods: [300, 30], alpha_control: 0.3, alpha_treated: 0.6}
+    trials: *extension_trials
+    smoke:
+      data: {periods: 60}
+
 figures:
   figure_1_1:
     experiments: [simpson]
@@ -151,3 +201,46 @@ figures:
     caption: >-
       Absolute bias and standard deviation of the three estimators in the first columns, for three
       pairs of ranks.
+  default_switching:
+    experiments: [switching, single_units]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:  # the least and the greatest acceptable value
+        ate_coverage: &nominal [0.92, 0.98]
+        ate_rmse: [null, 1.25]
+        ate_band: *nominal
+        overall_coverage: [0.9, null]
+        att_coverage: *nominal
+        att_band: *nominal
+        overall_att_coverage: [0.9, null]
+        unit_coverage: *nominal
+    plot: datarich.figures.defaults
+    caption: Coverage and error of the default estimator where treatment switches on and off.
+  default_staggered:
+    experiments: [staggered, staggered_rivals]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        overall_coverage: *nominal
+        period_coverage: *nominal
+        event_coverage: *nominal
+        period_ate_coverage: *nominal
+        overall_se: &tight [null, 1.2]
+        period_se: *tight
+        event_se: *tight
+        unit_coverage: *nominal
+    plot: datarich.figures.defaults
+    caption: >-
+      Coverage of the default estimator under staggered adoption where parallel trends fails,
+      beside Cross-Fitted-Regression and difference-in-differences.
+  default_lagged:
+    experiments: [lagged]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        always_coverage: *nominal
+        always_se: *tight
+        mixed_coverage: *nominal
+        alpha_coverage: *nominal
+    plot: datarich.figures.defaults
+    caption: Coverage of the effects of treatment sequences, with the carry-over estimated.

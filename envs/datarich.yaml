@@ -9,6 +9,7 @@ dependencies:
   - numpy=2.4.6
   - pandas=3.0.6
   - pyarrow=25.0.0
+  - python-calamine=0.6.1
   - scikit-learn=1.9.1
   - scipy=1.17.1
   - threadpoolctl=3.7.0

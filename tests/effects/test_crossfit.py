@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import datarich as dr
+from datarich.effects.columns import Cells
 from datarich.studies.simulations import effects as study
 from tests import literal
 
@@ -42,7 +43,7 @@ def test_any_partition_and_any_completion_give_the_same_as_the_shared_decomposit
     y, a = simulate(60, 50)
     rng = np.random.default_rng(1)
     partition = dr.Partition(rng.random(60) < 0.5, rng.random(50) < 0.5)
-    fast = dr.CrossFittedSVD(RANKS, partition=partition).nuisances(y, a)
+    fast = dr.CrossFittedSVD(RANKS, partition=partition).nuisances(Cells.of(y, a))
     general = dr.cross_fitted_mc(partial(dr.tall_wide, rank=3), a, partition)
     np.testing.assert_allclose(fast.propensity, general.clip(0.05, 0.95), atol=1e-9)
 
@@ -51,9 +52,9 @@ def test_any_partition_and_any_completion_give_the_same_as_the_shared_decomposit
 @pytest.mark.parametrize("columns", [slice(25), slice(25, None)])
 def test_a_block_does_not_enter_its_own_estimate(rows, columns):
     (y, a), (other_y, other_a) = simulate(60, 50), simulate(60, 50, seed=1)
-    before = dr.CrossFittedSVD(RANKS).nuisances(y, a)
+    before = dr.CrossFittedSVD(RANKS).nuisances(Cells.of(y, a))
     y[rows, columns], a[rows, columns] = other_y[rows, columns], other_a[rows, columns]
-    after = dr.CrossFittedSVD(RANKS).nuisances(y, a)
+    after = dr.CrossFittedSVD(RANKS).nuisances(Cells.of(y, a))
     for name, estimate in vars(after).items():
         np.testing.assert_array_equal(estimate[rows, columns], getattr(before, name)[rows, columns])
         assert not np.allclose(estimate, getattr(before, name))

@@ -33,9 +33,10 @@ def redone(edit):
     edit()
     forget()
     after = plan()
-    figures = before.figures.items()
+    figures = [(name, before.figures[name]) for name in before.config["run"]]
+    used = {name for _, figure in figures for name in figure.experiments}
     return (
-        {name for name, e in before.experiments.items() if e != after.experiments[name]},
+        {name for name in used if before.experiments[name] != after.experiments[name]},
         {name[7:] for name, f in figures if f.table != after.figures[name].table},
         {name[7:] for name, f in figures if f.plot != after.figures[name].plot},
     )

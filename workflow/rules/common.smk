@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import sys
@@ -14,7 +15,7 @@ from datarich.core.errors import DatarichError
 from datarich.studies.engine.batches import cover, parse_range
 from datarich.studies.engine.config import validate
 from datarich.studies.engine.outdir import Outdir
-from datarich.studies.engine.plan import REPORT_FILES
+from datarich.studies.engine.plan import ANALYSIS_FILES, REPORT_FILES
 from datarich.studies.engine.planner import make_plan
 
 
@@ -44,7 +45,7 @@ with plain_errors():
     PLAN = make_plan(
         CONFIG,
         environment=ENVIRONMENT.read_text("utf-8") if IN_CONDA else "",
-        report_text="".join(
+        pages="".join(
             path.read_text("utf-8")
             for path in [DEPARTURES, *sorted((PACKAGE / "figures" / "templates").iterdir())]
         ),
@@ -55,6 +56,7 @@ OUT = str(OUTDIR.root)
 TASKS = {task.name: task for e in PLAN.experiments.values() for task in e.tasks}
 TRUTHS = {task.truth: task for task in TASKS.values()}
 EXPERIMENTS = {experiment.name: name for name, experiment in PLAN.experiments.items()}
+ANALYSES = {analysis.step.name: analysis for analysis in PLAN.analyses.values()}
 SUMMARIES = {figure.summary.name: name for name, figure in PLAN.figures.items()}
 PLOTS = {figure.plot.name: name for name, figure in PLAN.figures.items()}
 
@@ -88,10 +90,16 @@ def sweep_files(name):
     return [f"sweeps/{name}/{file}" for file in files]
 
 
+def analysis_files(folder):
+    return [f"analyses/{folder}/{file}" for file in ANALYSIS_FILES]
+
+
+def figure_targets(key):
+    return out(*(file for name in CONFIG[key] for file in figure_files(name)))
+
+
 def default_targets():
-    if CONFIG.get("sweeps"):
-        return out(*OUTDIR.published)
-    return out(*(file for name in CONFIG["run"] for file in figure_files(name)), *REPORT_FILES)
+    return figure_targets("run") + out(*REPORT_FILES) if PLAN.report else out(*OUTDIR.published)
 
 
 def copies(names):

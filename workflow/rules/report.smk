@@ -3,7 +3,7 @@ rule write_report:
     input:
         report_inputs,
     output:
-        out(*(f"cache/reports/{PLAN.report}/{name}" for name in REPORT_FILES)),
+        out(*(f"cache/reports/{PLAN.report or 'none'}/{name}" for name in REPORT_FILES)),
     log:
         f"{OUT}/logs/write_report.log",
     localrule: True

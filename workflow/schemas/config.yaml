@@ -2,7 +2,7 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 type: object
 additionalProperties: false
-required: [scale, seed, truth_seed, outdir, batch_minutes, store_samples, run, experiments, figures]
+required: [scale, seed, truth_seed, outdir, batch_minutes, store_samples, run, extensions, experiments, figures]
 properties:
   scale: {enum: [smoke, quick, thesis]}
   seed: {$ref: "#/$defs/seed"}
@@ -11,6 +11,7 @@ properties:
   batch_minutes: {type: number, exclusiveMinimum: 0, maximum: 10000}
   store_samples: {type: boolean}
   run: {$ref: "#/$defs/names"}
+  extensions: {$ref: "#/$defs/names"}
   experiments:
     type: object
     propertyNames: {$ref: "#/$defs/name"}
@@ -66,8 +67,31 @@ properties:
           properties:
             x: {type: string}
             "y": {type: [string, array], minItems: 1, items: {type: string}}
+  analyses:
+    type: object
+    minProperties: 1
+    propertyNames: {$ref: "#/$defs/name"}
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [file, unit, measurement, treatment, outcome]
+      properties:
+        file: {type: string}
+        unit: {$ref: "#/$defs/columns"}
+        measurement: {type: string}
+        treatment: {type: string}
+        outcome: {$ref: "#/$defs/columns"}
+        covariates: {$ref: "#/$defs/columns"}
+        cluster: {type: string}
+        estimand: {enum: [ate, att]}
+        rank: {type: integer, minimum: 0}
+        level: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}
+        sheet: {type: string}
+        encoding: {type: string}
+        decimal: {enum: [".", ","]}
 
 $defs:
+  columns: {type: [string, array], minItems: 1, items: {type: [string, integer]}}
   seed: {type: integer, minimum: 0, maximum: 9223372036854775807}
   name: {type: string, pattern: "^[A-Za-z][A-Za-z0-9_-]*$", maxLength: 80}
   names: {type: array, minItems: 1, uniqueItems: true, items: {type: string}}

@@ -68,7 +68,7 @@ class Estimates:
         if small_sample or clusters is not None:
             shares = squares / np.where(variance > 0, variance, 1)
             concentration = np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-12)
-            df = np.minimum(3 / concentration - 2, most)
+            df = np.minimum(np.maximum(3 / concentration - 2, 3), most)
         return cls(estimate, np.sqrt(inflation * variance + other_variance), df)
 
     def margin(self, level: float) -> Array:

@@ -27,7 +27,8 @@ def normal(name: Any) -> str:
 def places(column: pd.Series, where: Any) -> str:
     """Such as "lines 4, 9"."""
     found = column.index[np.asarray(where)]
-    return f"{'line' if column.index.name == 'line' else 'row'}{'s' * (len(found) > 1)} {listing(found)}"
+    word = "line" if column.index.name == "line" else "row"
+    return f"{word}{'s' * (len(found) > 1)} {listing(found)}"
 
 
 def reject(column: pd.Series, where: Any, problem: str) -> None:

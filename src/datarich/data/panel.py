@@ -101,11 +101,11 @@ class Panel:
         cluster: str | None = None,
         decimal: str | None = None,
     ) -> "Panel":
-        """From a long table, with a row for each cell in any order. An absent row is a missing cell.
+        """From a long table, with a row for each cell in any order.
 
-        Measurements may be numbers, dates or labels such as 2021-03 and FY2003, and are put in their
-        natural order. Treatments may be 0/1, true/false or yes/no. `decimal` is "." or ",", for
-        numbers written as text that could be read either way.
+        An absent row is a missing cell. Measurements may be numbers, dates or labels such as
+        2021-03 and FY2003, and are put in their natural order. Treatments may be 0/1, true/false or
+        yes/no. `decimal` is "." or ",", for numbers written as text that could be read either way.
         """
         keys, covariates = (
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
@@ -125,9 +125,10 @@ class Panel:
         cells = pd.Series(rows * shape[1] + times, table[measurement].index)
         if (repeated := cells.duplicated(keep=False).to_numpy()).any():
             first = repeated.argmax()
+            where = columns.places(cells, cells == cells.iloc[first])
             raise InputError(
                 f"unit {units[rows[first]]} has more than one row for {measurement} "
-                f"{measurements[times[first]]}, in {columns.places(cells, cells == cells.iloc[first])}; "
+                f"{measurements[times[first]]}, in {where}; "
                 f"{repeated.sum():,} rows share a cell in all"
             )
 
@@ -153,7 +154,8 @@ class Panel:
 
     def __repr__(self) -> str:
         n, m = self.outcomes.shape
-        return f"Panel of {n:,} units by {m:,} measurements, {(self.treatments == 1).mean():.0%} of cells treated"
+        share = (self.treatments == 1).mean()
+        return f"Panel of {n:,} units by {m:,} measurements, {share:.0%} of cells treated"
 
 
 def _aligned(values: Any, outcomes: Any, name: str) -> Any:

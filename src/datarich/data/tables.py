@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from datarich.data.atomic import atomic
+from datarich.data.atomic import write_text
 
 
 def _as_text(value: Any) -> Any:
@@ -18,10 +18,13 @@ def _as_text(value: Any) -> Any:
     return value
 
 
-def write_table(path: str | Path, table: pd.DataFrame) -> None:
-    """Write a CSV file, without the index, all at once or not at all."""
+def to_csv(table: pd.DataFrame) -> str:
+    """The table without its index."""
     table = table.rename(columns=_as_text)
     for name in table.select_dtypes(["object", "string", "category"]):
         table[name] = table[name].map(_as_text)
-    with atomic(path) as partial:
-        table.to_csv(partial, index=False, lineterminator="\n")
+    return table.to_csv(index=False, lineterminator="\n")
+
+
+def write_table(path: str | Path, table: pd.DataFrame) -> None:
+    write_text(path, to_csv(table))

@@ -44,9 +44,8 @@ def outcome_variables(cells: Cells) -> tuple[Array, Array]:
     return less_covariates(cells, arms).T, np.stack([arm.T for arm in arms])
 
 
-def outcome_model(cells: Cells, rank: int | None, time_axis: int = 0) -> FactorModel:
-    """With one factor more than the data show, in case a weak one confounds."""
-    return fit_factors(*outcome_variables(cells), rank=rank, spare=1, time_axis=time_axis)
+def assignment_model(cells: Cells, time_axis: int = 0) -> FactorModel:
+    return fit_factors(cells.treated.T, cells.observed.T[None], spare=1, time_axis=time_axis)
 
 
 def _regress(
@@ -70,12 +69,13 @@ class Adjuster:
 
     small_sample = True
 
-    def __init__(self, cells: Cells, model: FactorModel, time_axis: int = 0) -> None:
+    def __init__(self, cells: Cells, rank: int | None, time_axis: int = 0) -> None:
         self.cells, observed = cells, cells.observed
-        self._outcome = Proxies(model, time_axis == 0)
-        self._assignment = Proxies(
-            fit_factors(cells.treated.T, observed.T[None], time_axis=time_axis)
-        )
+        # One factor more than the data show, in case a weak one confounds.
+        model = fit_factors(*outcome_variables(cells), rank=rank, spare=1, time_axis=time_axis)
+        self._outcome = Proxies(model, ordered=time_axis == 0)
+        del model
+        self._assignment = Proxies(assignment_model(cells, time_axis))
         self.ranks = {"outcome": self._outcome.rank, "assignment": self._assignment.rank}
         self._fitted = np.empty(observed.shape, order="F")
         for columns in chunks(*observed.shape):
@@ -164,4 +164,4 @@ def adjuster(cells: Cells, rank: int | None, time_axis: int = 0) -> Adjuster | R
     """`time_axis` is 0 if the columns are in order of time, and 1 if the rows are."""
     if reason := too_small(cells):
         return Refusal(cells.outcomes.shape, reason)
-    return Adjuster(cells, outcome_model(cells, rank, time_axis), time_axis)
+    return Adjuster(cells, rank, time_axis)

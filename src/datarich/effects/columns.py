@@ -43,6 +43,10 @@ class Cells:
     def observed(self) -> Array:
         return self.treated | self.control
 
+    @property
+    def always_treated(self) -> Array:
+        return np.logical_and(self.treated.any(axis=1), ~self.control.any(axis=1))
+
     def transposed(self) -> "Cells":
         return Cells(self.outcomes.T, self.treated.T, self.control.T, self.covariates.mT)
 

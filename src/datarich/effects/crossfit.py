@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from datarich.core.arrays import Array, as_matrix, check_choice, check_count
 from datarich.core.errors import InputError
-from datarich.effects.completion import extend, leading_singular
 from datarich.effects.columns import Cells
+from datarich.effects.completion import extend, leading_singular
 from datarich.effects.scores import Nuisances, check_clip
 
 Completion = Callable[[Array], Array]

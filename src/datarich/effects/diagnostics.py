@@ -1,6 +1,7 @@
 """The panels and settings on which a fit is repeated, to check it."""
 
 import numpy as np
+import pandas as pd
 
 from datarich.data.panel import Panel
 from datarich.effects import factors, history
@@ -35,3 +36,16 @@ def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[
     used = max(chosen.values(), default=0) if staggered else chosen.get("outcome", 0)
     limit = history.largest_rank(m - 1, n) if staggered else factors.largest_rank(m, n)
     return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})
+
+
+def placebo_verdict(placebo: pd.DataFrame) -> str:
+    row = placebo.iloc[0]
+    if np.isnan(row["estimate"]):
+        return f"The placebo check could not be run: {row['note']}."
+    found = f"{row['estimate']:.3g} ({row['lower']:.3g} to {row['upper']:.3g})"
+    if row["lower"] <= 0 <= row["upper"]:
+        return f"The placebo check passes: future treatment has an effect of {found}."
+    return (
+        f"The placebo check fails: future treatment has an effect of {found}. Units may anticipate "
+        "treatment, or treatment may follow past outcomes, so doubt these estimates."
+    )

@@ -32,7 +32,8 @@ def autocorrelation(residuals: Array) -> float:
 class FactorModel:
     """Standardised `values` (zero where `mask` is), as intercepts + loadings @ scores' + noise.
 
-    Variables are rows here, layer after layer. `scores` are the units' posterior means.
+    Variables are rows here, layer after layer. `scores` and `spread` are the posterior means and
+    covariances of the units' factors.
     """
 
     values: Array
@@ -43,6 +44,7 @@ class FactorModel:
     loadings: Array
     noise: Array
     scores: Array
+    spread: Array
 
     @property
     def rank(self) -> int:
@@ -80,14 +82,17 @@ def _start(values: Array, observed: Array) -> FactorModel:
     mask[unused], scale[unused] = 0, np.inf
     values /= scale[:, None]
     k, n = mask.shape
-    empty = np.zeros(k), np.zeros((k, 0)), np.ones(k), np.zeros((n, 0))
+    empty = np.zeros(k), np.zeros((k, 0)), np.ones(k), np.zeros((n, 0)), np.zeros((n, 0, 0))
     return FactorModel(values, mask, scale, len(observed), *empty)
 
 
-def _improve(model: FactorModel, scores: Array, steps: int = 12) -> FactorModel:
+def _improve(
+    model: FactorModel, scores: Array, steps: int = 12, spread: Array | None = None
+) -> FactorModel:
     """Steps of EM from these scores. Whitening them at each step speeds it up greatly."""
     n, rank = scores.shape
-    counts, spread = model.mask.sum(axis=1), np.zeros((n, rank, rank))
+    counts = model.mask.sum(axis=1)
+    spread = np.zeros((n, rank, rank)) if spread is None else spread
     used = counts > 0
     if not used.any():
         return model
@@ -114,7 +119,7 @@ def _improve(model: FactorModel, scores: Array, steps: int = 12) -> FactorModel:
         scores = (spread @ sums[..., None])[..., 0]
         if change < 5e-4:
             break
-    return replace(model, scores=scores)
+    return replace(model, scores=scores, spread=spread)
 
 
 def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
@@ -125,20 +130,27 @@ def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     spread = (np.einsum("kn,kn->n", residuals, residuals) + 10) / (cells - model.rank + 10).clip(10)
     residuals /= np.sqrt(spread, dtype=np.float32)
     residuals.clip(-4, 4, out=residuals)
-    merged = residuals.reshape(model.layers, -1, len(cells)).sum(axis=0)
-    serial = abs(autocorrelation(np.moveaxis(merged, time_axis, 0)))
-    residuals /= np.sqrt(counts.clip(min=1), dtype=np.float32)[:, None]
-
-    n, m = len(cells), max(np.count_nonzero(counts), 1)
-    values, directions = leading_singular(residuals, min(6, n, len(counts)))
+    weights = np.sqrt(counts.clip(min=1), dtype=np.float32)[:, None]
+    residuals /= weights
+    n, m = len(cells), max(int(np.count_nonzero(counts)), 1)
+    values, directions = leading_singular(residuals, min(8, n, len(counts)))
     eigenvalues = values.astype(float) ** 2
-    # The edge of the Marchenko-Pastur law, widened for its fluctuation and for serial correlation.
+    # The edge of the Marchenko-Pastur law, widened for its fluctuation.
     edge = (1 + np.sqrt(m / n)) ** 2 * (1 + 2 * min(n, m) ** (-2 / 3))
-    standing = eigenvalues > edge * (1 + serial) / (1 - serial)
-    if len(eigenvalues) == 6 and eigenvalues[0] > edge:
-        # Onatski's (2010) test: a gap twice as wide as the next eigenvalues' spacing predicts.
-        spacing = -np.polyfit(np.arange(1, 6) ** (2 / 3), eigenvalues[1:], 1)[0]
-        standing[0] |= eigenvalues[0] - eigenvalues[1] > 2 * spacing
+
+    # Serial correlation widens it further. A smooth factor looks like that too, so the noise is
+    # judged without the leading direction of each layer.
+    leading = directions[:, : model.layers]
+    residuals -= (residuals @ leading) @ leading.T
+    residuals *= weights * (model.mask > 0)
+    merged = residuals.reshape(model.layers, -1, n).sum(axis=0)
+    serial = abs(autocorrelation(np.moveaxis(merged, time_axis, 0)))
+    share = 1 - (eigenvalues[: model.layers] - edge).clip(min=0).sum() / m
+    standing = eigenvalues > edge * max(share * (1 + serial) / (1 - serial), 1)
+    if len(eigenvalues) == 8 and eigenvalues[0] > edge:
+        # Onatski's (2010) test: a gap twice as wide as the later eigenvalues' spacing predicts.
+        spacing = -np.polyfit(np.arange(3, 8) ** (2 / 3), eigenvalues[3:], 1)[0]
+        standing[0] |= -np.diff(eigenvalues[:4]).min() > 2 * spacing
     # A much weaker direction may be an echo of the strongest, and vanish once that is fitted.
     strong = eigenvalues > eigenvalues.max(initial=0) / 2
     return directions * np.sqrt(n), int((standing & strong).sum())
@@ -171,4 +183,4 @@ def fit_factors(
 
 def refit(model: FactorModel, values: Array, observed: Array) -> FactorModel:
     """The same number of factors for slightly different values."""
-    return _improve(_start(values, observed), model.scores)
+    return _improve(_start(values, observed), model.scores, spread=model.spread)

@@ -165,12 +165,11 @@ def _notes(panel: Panel, cells: Cells, fate: str) -> tuple[str, ...]:
             f"{missing:,} of {cells.observed.size:,} cells are missing. Effects are averages over "
             "the observed cells."
         )
-    treated, control = cells.treated.any(axis=1), cells.control.any(axis=1)
-    if (always := treated & ~control).any():
+    if (always := cells.always_treated).any():
         notes.append(
             f"Units always treated ({always.sum():,}): {listing(panel.units[always])}. {fate}"
         )
-    if (empty := ~treated & ~control).any():
+    if (empty := ~cells.observed.any(axis=1)).any():
         notes.append(f"Units with no usable cell ({empty.sum():,}): {listing(panel.units[empty])}.")
     if not panel.ordered:
         notes.append("The measurements have no order in time, and are sorted by name.")

@@ -117,7 +117,7 @@ def read_history(outcomes: Array, ahead: int, controls: int, rank: int | None) -
             spread = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
             proxies[:, units] = spread @ design.T @ precision @ contrasts
             residuals = contrasts - design @ proxies[:, units]
-            variance = np.vecdot(residuals, precision @ residuals, axis=0) / (len(earlier) - r)
+            variance = np.vecdot(residuals.T, residuals.T @ precision) / (len(earlier) - r)
             errors[units] = variance[:, None] * spread.ravel()
             leaks.append((units, loadings[last] + forecast.T @ design))
     if len(leaks) > 1:

@@ -7,9 +7,9 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
 from datarich.core.inference import Estimates
-from datarich.effects.adjustment import Adjuster, outcome_model, outcome_variables
+from datarich.effects.adjustment import Adjuster, outcome_variables
 from datarich.effects.columns import Cells
-from datarich.effects.factors import FactorModel, pairs_of, refit
+from datarich.effects.factors import FactorModel, fit_factors, pairs_of, refit
 from datarich.effects.rows import Rows
 
 NEGLIGIBLE = 0.01  # the weight in a sequence's effect that periods without overlap may have
@@ -21,60 +21,74 @@ def _innovations(cells: Cells, lagged: Array, alpha: Array) -> Cells:
     )
 
 
-def _likelihood(model: FactorModel, lagged: Array) -> tuple[Array, Array]:
+def _partial_out(values: Array, mask: Array, factors: Array) -> tuple[Array, Array]:
+    """Each row's residuals and slopes, on the (units, rank) factors where the mask is one."""
+    rank = factors.shape[1]
+    design = np.column_stack([factors, np.ones(len(factors))])
+    gram = (mask @ pairs_of(design)).reshape(len(mask), rank + 1, rank + 1)
+    ridge = np.diag([1e-6] * rank + [1e-30])
+    fitted = np.linalg.solve(gram + ridge, ((values * mask) @ design)[..., None])[..., 0]
+    return mask * (values - fitted @ design.T), fitted[:, :rank]
+
+
+def _likelihood(model: FactorModel, lags: Array) -> tuple[Array, Array]:
     """Each unit's (units, 2) derivative of the factor model's log likelihood by alpha, and the
     information that is left once the loadings and the units' factors are estimated too.
     """
-    (k, n), rank = model.mask.shape, model.rank
-    lags = np.tile(lagged.T, (2, 1)) * model.mask / (model.scale * np.sqrt(model.noise))[:, None]
-    design = np.column_stack([model.scores, np.ones(n)])
-    gram = (model.mask @ pairs_of(design)).reshape(k, rank + 1, rank + 1)
-    fitted = np.linalg.solve(gram + np.diag([1e-6] * rank + [1e-30]), (lags @ design)[..., None])
-    lags -= model.mask * (fitted[..., 0] @ design.T)
-    lags = lags.reshape(2, -1, n)
-    loadings = (model.loadings / np.sqrt(model.noise)[:, None]).reshape(2, k // 2, rank)
+    shape, rank, sd = lags.shape, model.rank, np.sqrt(model.noise)[:, None]
+    lags = lags.reshape(model.mask.shape) / (model.scale[:, None] * sd)
+    lags, slopes = _partial_out(lags, model.mask, model.scores)
+    lags, loadings = lags.reshape(shape), (model.loadings / sd).reshape(*shape[:2], rank)
     absorbed = (lags.mT @ loadings).transpose(1, 2, 0)
-    spread = np.linalg.inv(model.evidence()[0] + np.eye(rank))
-    information = np.diag((lags**2).sum(axis=(1, 2))) - (absorbed.mT @ spread @ absorbed).sum(
-        axis=0
-    )
-    scores = np.einsum("amn,amn->na", lags, model.residuals().reshape(lags.shape))
+    information = np.diag((lags**2).sum(axis=(1, 2)))
+    information -= (absorbed.mT @ model.spread @ absorbed).sum(axis=0)
+    scores = np.einsum("amn,amn->na", lags, model.residuals().reshape(shape))
     # Taking the fitted part out of the lags takes out scores of the loadings, which have this term.
-    pairs = fitted.reshape(2, k // 2, rank + 1, 1)[:, :, :rank] * loadings[:, :, None]
-    sums = model.mask.reshape(lags.shape).mT @ pairs.reshape(2, k // 2, rank * rank)
-    return scores + np.vecdot(sums, spread.reshape(n, rank * rank)).T, information
+    pairs = slopes.reshape(loadings.shape)[..., None] * loadings[:, :, None]
+    sums = model.mask.reshape(shape).mT @ pairs.reshape(*shape[:2], rank * rank)
+    scores += np.vecdot(sums, model.spread.reshape(shape[2], rank * rank)).T
+    return scores[:, :2], information[:2, :2]
 
 
-def _estimate_alpha(
-    cells: Cells, lagged: Array, rank: int | None
+def _maximise(
+    outcomes: Array, lags: Array, arms: Array, alpha: Array, model: FactorModel
 ) -> tuple[Array, Array, FactorModel]:
-    """Maximum likelihood with the factors integrated out, as the thesis suggests after Bai (2024).
+    """Newton's method from `alpha`: the estimate, each unit's share of its error, and the model."""
+    for _ in range(40):
+        model = refit(model, outcomes - np.r_[alpha, 0][:, None, None] * lags, arms)
+        scores, information = _likelihood(model, lags)
+        if np.linalg.eigvalsh(information)[0] < 1e-6:
+            raise EstimationError("past outcomes vary too little within an arm to estimate alpha")
+        influence = scores @ np.linalg.inv(information)
+        step = influence.sum(axis=0)
+        alpha = alpha + step
+        if (np.abs(step) < 0.2 * np.linalg.norm(influence, axis=0) + 1e-9).all():
+            return alpha, influence, model
+    raise EstimationError("the estimate of alpha does not settle")
 
-    That avoids the bias of order 1/T that fitting them as fixed effects has. A wrong alpha looks
-    like more factors, so the rank is chosen again once alpha has settled.
+
+def _estimate_alpha(cells: Cells, lagged: Array, rank: int | None) -> tuple[Array, Array]:
+    """Alpha, and each unit's share of its error.
+
+    Maximum likelihood with the factors integrated out, as the thesis suggests after Bai (2024),
+    which avoids the bias of order 1/T that fitting them as fixed effects has. The treatments are a
+    third layer of the model, since they tell of the factors too.
     """
-    alpha = np.zeros(2)
-    model = outcome_model(cells, rank)
+    (values, arms), alpha = outcome_variables(cells), np.zeros(2)
+    past = outcome_variables(replace(cells, outcomes=lagged))[0]
+    outcomes, lags = np.stack([values, values, cells.treated.T]), np.stack([past, past, 0 * past])
+    arms = np.concatenate([arms, cells.observed.T[None]])
+    model = fit_factors(outcomes, arms, rank=rank, spare=1)
     for _ in range(3):
-        for _ in range(30):
-            scores, information = _likelihood(model, lagged)
-            if np.linalg.eigvalsh(information)[0] < 1e-6:
-                raise EstimationError(
-                    "past outcomes vary too little within an arm to estimate alpha"
-                )
-            influence = scores @ np.linalg.inv(information)
-            step = influence.sum(axis=0)
-            if (np.abs(step) < 0.2 * np.linalg.norm(influence, axis=0) + 1e-9).all():
-                break
-            alpha = alpha + step
-            model = refit(model, *outcome_variables(_innovations(cells, lagged, alpha)))
-        else:
-            raise EstimationError("the estimate of alpha does not settle")
-        chosen = outcome_model(_innovations(cells, lagged, alpha), rank)
+        alpha, influence, model = _maximise(outcomes, lags, arms, alpha, model)
+        # A wrong alpha looks like more factors, so choose their number again.
+        chosen = fit_factors(
+            outcomes - np.r_[alpha, 0][:, None, None] * lags, arms, rank=rank, spare=1
+        )
         if chosen.rank == model.rank:
             break
         model = chosen
-    return alpha, influence, model
+    return alpha, influence
 
 
 @dataclass(frozen=True)
@@ -99,9 +113,9 @@ class Lagged:
         lagged = centred[:, :-1]
         cells = Cells.of(centred[:, 1:] + 0 * lagged, treatments[:, 1:], covariates[..., 1:])
         lagged = np.where(cells.observed, lagged, 0)
-        self.alpha, self.alpha_scores, model = _estimate_alpha(cells, lagged, rank)
+        self.alpha, self.alpha_scores = _estimate_alpha(cells, lagged, rank)
         self.cells = _innovations(cells, lagged, self.alpha)
-        adjuster = Adjuster(self.cells, model)
+        adjuster = Adjuster(self.cells, rank)
         self.ranks, self.effects = adjuster.ranks, adjuster.effects("ate", None)
         counts = cells.observed.sum(axis=0).clip(min=1)
         self._before, after = lagged.sum(axis=0) / counts, cells.outcomes.sum(axis=0) / counts

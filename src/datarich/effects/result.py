@@ -14,7 +14,7 @@ from datarich.core.inference import Estimates
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.adjustment import FactorAdjustment
-from datarich.effects.columns import Estimand
+from datarich.effects.columns import Cells, Estimand
 from datarich.effects.lagged import Lagged
 from datarich.effects.rows import FEW_CLUSTERS, MIN_CLUSTERS, By, Estimator, Request, Rows
 from datarich.effects.staggered import Staggered
@@ -54,6 +54,12 @@ class EffectsFit:
         return "att" if self.design == "staggered" else "ate"
 
     @property
+    def always_treated(self) -> Array:
+        """Whether each unit is treated in all of its observed cells."""
+        cells = Cells.of(self.panel.outcomes, self.panel.treatments, self.panel.covariates)
+        return cells.always_treated
+
+    @property
     def description(self) -> str:
         kind = type(self.method).__name__
         if isinstance(self._estimator, Staggered):
@@ -75,10 +81,12 @@ class EffectsFit:
         `units` and `measurements` name a subset to average over. `lower` and `upper` cover one
         row at `level`; `band_lower` and `band_upper` cover all rows at once.
         """
-        timed = ["event_time"] if isinstance(self._estimator, Staggered) else []
-        check_choice(by, "by", ["measurement", "unit", "overall", *timed])
+        check_choice(by, "by", ["measurement", "unit", "overall", "event_time"])
         estimand = self.estimand if estimand is None else estimand
         check_choice(estimand, "estimand", ["ate", "att"])
+        if by == "event_time" and not isinstance(self._estimator, Staggered):
+            reason = "event times are for staggered adoption, with the default method"
+            return tabulate(Rows.refused(1, reason), pd.RangeIndex(1, name=by), level)
         panel = self.panel
         chosen = (
             mark(panel.units, units, "units"),
@@ -100,7 +108,7 @@ class EffectsFit:
             raise InputError("this diagnostic is for the default method, FactorAdjustment")
         return self._refit(panel, method)
 
-    def placebo(self, level: float = 0.95) -> pd.DataFrame:
+    def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """The overall "effect" of future treatment on untreated cells, which should be zero.
 
         If it is not, units anticipate treatment, treatment follows past outcomes, or confounding
@@ -112,14 +120,22 @@ class EffectsFit:
             return tabulate(
                 Rows.refused(1, "no untreated cell comes before a treated one"), labels, level
             )
-        return self._again(panel, self.method).table("overall", level=level).set_axis(labels)
+        return (
+            self._again(panel, self.method).table("overall", estimand, level=level).set_axis(labels)
+        )
 
-    def by_rank(self, ranks: Iterable[int] | None = None, level: float = 0.95) -> pd.DataFrame:
-        """The overall effect with each number of outcome factors; by default some near the one chosen."""
+    def by_rank(
+        self,
+        ranks: Iterable[int] | None = None,
+        estimand: Estimand | None = None,
+        *,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The overall effect for each number of outcome factors, by default near the one used."""
         if ranks is None:
             ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
         fits = ((rank, self._again(self.panel, FactorAdjustment(rank))) for rank in ranks)
-        tables = {rank: fit.table("overall", level=level) for rank, fit in fits}
+        tables = {rank: fit.table("overall", estimand, level=level) for rank, fit in fits}
         return pd.concat(tables, names=["rank"]).droplevel(1)
 
     def plot(self, by: By = "measurement", estimand: Estimand | None = None) -> "Figure":
@@ -128,10 +144,18 @@ class EffectsFit:
 
         return intervals(self.table(by, estimand), (estimand or self.estimand).upper())
 
-    def __repr__(self) -> str:
+    def summary(self, estimand: Estimand | None = None, level: float = 0.95) -> str:
+        """The design, the ranks, the overall effect and the notes, as text."""
         ranks = ", ".join(f"{name}: {rank}" for name, rank in self.ranks.items())
+        if len(self.ranks) > 4:
+            ranks = f"{min(self.ranks.values())} to {max(self.ranks.values())}, by cohort"
         lines = [repr(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
-        return "\n".join([*lines, *_brief(self.table("overall")), *self.notes])
+        return "\n".join(
+            [*lines, *_brief(self.table("overall", estimand, level=level)), *self.notes]
+        )
+
+    def __repr__(self) -> str:
+        return self.summary()
 
 
 @dataclass(frozen=True, repr=False)
@@ -154,9 +178,8 @@ class LaggedFit:
 
     def _chances(self, sequence: ArrayLike, name: str) -> Array:
         periods = len(self.panel.measurements) - 1
-        chances = as_matrix(
-            [np.full(periods, sequence) if np.ndim(sequence) == 0 else sequence], name
-        )[0]
+        values = np.full(periods, sequence) if np.ndim(sequence) == 0 else np.asarray(sequence)
+        chances = as_matrix(values[None], name)[0]
         if len(chances) > periods or chances.min() < 0 or chances.max() > 1:
             raise InputError(f"{name}: a sequence is at most {periods} values from 0 to 1")
         return chances

@@ -108,13 +108,13 @@ class ColumnRows:
         covered = wanted * (effects.notes == "")
         refusal, remark = coverage_remark(covered.sum(), wanted.sum(), "cells")
         if refusal and wanted.any():
-            kinds, counts = np.unique(
+            kinds, often = np.unique(
                 [note.partition(":")[0] for note in effects.notes[wanted > covered]],
                 return_counts=True,
             )
             same = set(effects.notes[wanted > 0])
             refusal = (
-                same.pop() if len(same) == 1 else f"{refusal} (mostly {kinds[counts.argmax()]})"
+                same.pop() if len(same) == 1 else f"{refusal} (mostly {kinds[often.argmax()]})"
             )
         weights = covered / max(covered.sum(), 1)
         value, scores, beyond = effects.combine(np.array([-weights, weights]), self.cells.treated)
@@ -139,7 +139,7 @@ class ColumnRows:
 
 def _arms(cells: Cells, units: Array | None) -> dict[str, Array]:
     chosen = True if units is None else units[:, None]
-    return {"treated": cells.treated & chosen, "control": cells.control & chosen}
+    return {"treated_cells": cells.treated & chosen, "control_cells": cells.control & chosen}
 
 
 def _each(
@@ -150,7 +150,7 @@ def _each(
         effects.means[1] - effects.means[0], signed, clusters=clusters, small_sample=small
     )
     arms = _arms(cells, units)
-    few = few_clusters(arms["treated"], clusters) | few_clusters(arms["control"], clusters)
+    few = np.logical_or(*(few_clusters(arm, clusters) for arm in arms.values()))
     refusals = np.where(few & (effects.notes == ""), FEW_CLUSTERS, effects.notes)
     return Rows(
         estimates, refusals, {n: arm.sum(axis=0) for n, arm in arms.items()}, effects.details

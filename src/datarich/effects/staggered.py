@@ -43,7 +43,7 @@ def adoption(cells: Cells) -> Array:
 
 def reversals(cells: Cells) -> Array:
     """Whether each unit is untreated at some time after being treated."""
-    return (cells.control & np.maximum.accumulate(cells.treated, axis=1)).any(axis=1)
+    return (cells.control & np.maximum.accumulate(cells.treated, axis=1)).sum(axis=1) > 0
 
 
 def _history(cells: Cells, units: Array, start: int, rank: int | None) -> History:
@@ -91,7 +91,7 @@ class Staggered:
         effects, counts, variance, by_period, by_event = np.zeros((5, n, m))
         scores = {"measurement": by_period, "event_time": by_event}
         out = _Imputed(
-            np.zeros_like(target), effects, counts, scores, variance, *np.zeros((2, n)), {}
+            np.zeros_like(target), effects, counts, scores, variance, np.zeros(n), np.zeros(n), {}
         )
         for start in np.unique(self.adoption[target.any(axis=1)]):
             units = np.flatnonzero((self.adoption >= start) & cells.control[:, :start].any(axis=1))
@@ -179,20 +179,25 @@ class Staggered:
         ).astype(object)
         remarks = np.where(count < wanted, "leaves out periods with too few controls", "")
         estimates = Estimates(imputed.effects.sum(axis=1) / size, se, (controls - 1).clip(min=1))
-        return Rows(estimates, refusals, {"treated": count, "control": controls}, remarks=remarks)
+        return Rows(
+            estimates,
+            refusals,
+            {"treated_cells": count, "control_units": controls},
+            remarks=remarks,
+        )
 
     def _averages(self, request: Request, target: Array, imputed: _Imputed) -> Rows:
         # Units that are never seen untreated are named elsewhere, and are no part of the estimand.
         wanted = target & self.cells.control.any(axis=1, keepdims=True)
-        arrays = (
+        arrays: list[Array] = [
             wanted,
             imputed.known,
             imputed.effects,
             self._deviations(imputed),
             imputed.cell_variance,
-        )
+        ]
         if request.by == "event_time":
-            arrays = tuple(map(self._align, arrays))
+            arrays = [self._align(array) for array in arrays]
         wanted, known, effects, deviations, variance = arrays
         scores = imputed.scores["event_time" if request.by == "event_time" else "measurement"]
         if request.by == "overall":
@@ -224,19 +229,19 @@ class Staggered:
         return Rows(
             estimates,
             refusals,
-            {"treated": count, "control": controls.sum(axis=0)},
+            {"treated_cells": count, "control_units": controls.sum(axis=0)},
             remarks=remarks,
         )
 
     @cached_property
     def _everyone(self) -> ColumnRows:
         """The ATE, which extends the treated outcomes to all units through common factors."""
-        switching = self.cells.control.any(axis=1)
+        switching = self.cells.control.sum(axis=1) > 0
         start = int(self.adoption[switching].min())
         columns: ColumnEstimator
         cells = self.cells.only(switching)
         if start < MIN_COMMON_PERIODS:
-            reason = f"the ATE needs {MIN_COMMON_PERIODS} periods before the first adoption; use estimand att"
+            reason = f"the ATE needs {MIN_COMMON_PERIODS} periods before any adoption; use the ATT"
             columns = Refusal(cells.outcomes.shape, reason)
         else:
             history = _history(cells, np.arange(len(switching)), start, self._rank)

@@ -2,25 +2,46 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from datarich.core.arrays import Array
 from datarich.figures import style
 
 
+def names(labels: pd.Index) -> list[str]:
+    if isinstance(labels, pd.MultiIndex):
+        return [", ".join(map(str, label)) for label in labels]
+    return [str(label).removesuffix(" 00:00:00") for label in labels]
+
+
+def label_ticks(axes: Axes, labels: pd.Index) -> None:
+    """Name some of the positions 0, 1, ... on the x axis."""
+    ticks = np.arange(0, len(labels), -(-len(labels) // 30))
+    texts = [style.plain(name[:24]) for name in names(labels[ticks])]
+    crowded = len(texts) * max(map(len, texts)) > 80
+    axes.set_xticks(ticks, texts, rotation=45 * crowded, ha="right" if crowded else "center")
+    axes.set_xlabel(style.plain(", ".join(map(str, labels.names))))
+
+
 def intervals(table: pd.DataFrame, label: str) -> Figure:
-    """Each row's estimate and interval, in the table's order."""
+    """Each row's estimate and interval, and its band if there is one, in the table's order."""
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.2)
-        at, names = np.arange(len(table)), [style.plain(name) for name in table.index]
+        at, width = np.arange(len(table)), np.clip(60 / len(table), 0.2, 1.2)
         axes.axhline(0, color=style.GREY, linewidth=0.6)
-        axes.vlines(at, table["lower"], table["upper"], color=style.BLUE, linewidth=0.8)
-        axes.plot(at, table["estimate"], "o", color=style.BLUE, ms=3.5 if len(at) < 80 else 1.5)
-        ticks = MaxNLocator(30, integer=True, min_n_ticks=1).tick_values(0, len(at) - 1)
-        ticks = [int(tick) for tick in np.unique(np.round(ticks)) if 0 <= tick < len(at)]
-        axes.set_xticks(ticks, [names[tick] for tick in ticks], rotation=45, ha="right")
-        axes.set(xlabel=style.plain(table.index.name or ""), ylabel=label)
+        if "band_lower" in table:
+            band = table["band_lower"], table["band_upper"]
+            axes.vlines(at, *band, color="#BFDDF0", lw=5 * width, label="Simultaneous band")
+        axes.vlines(
+            at, table["lower"], table["upper"], color=style.BLUE, lw=width, label="Interval"
+        )
+        axes.plot(
+            at, table["estimate"], "o", color="black", ms=1 + 2 * width, mew=0, label="Estimate"
+        )
+        label_ticks(axes, table.index)
+        axes.set(ylabel=label, xlim=(-0.75, len(table) - 0.25))
+        figure.legend(loc="outside upper center", ncols=3, reverse=True)
     return figure
 
 

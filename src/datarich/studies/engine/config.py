@@ -17,7 +17,22 @@ from datarich.studies.engine.cell import RESERVED, Cell
 from datarich.studies.engine.protocol import require
 
 MAX_CELLS = 100_000
-_TEXT = ("outdir", "caption", "data", "cases", "method")  # read as typed, or by a study
+# Read as typed, or by a study that knows their types.
+_TEXT = (
+    "outdir",
+    "caption",
+    "data",
+    "cases",
+    "method",
+    "file",
+    "sheet",
+    "unit",
+    "measurement",
+    "treatment",
+    "outcome",
+    "covariates",
+    "cluster",
+)
 
 
 def _typed(value: Any) -> Any:

@@ -13,6 +13,13 @@ from typing import Any
 from datarich.studies.engine.cell import Cell
 
 PLAN_FILE = "cache/plan.json"
+ANALYSIS_FILES = (
+    "by_measurement.csv",
+    "by_unit.csv",
+    "by_event_time.csv",
+    "overall.csv",
+    "report.html",
+)
 REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
 
 
@@ -86,11 +93,23 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Analysis:
+    """One outcome of a user's file. Its step's options are those of `datarich.analysis`."""
+
+    step: Step
+    memory_mb: int
+
+    def file(self, name: str) -> str:
+        return f"cache/analyses/{self.step.name}/{name}"
+
+
+@dataclass(frozen=True)
 class Plan:
     config: dict[str, Any]
     experiments: dict[str, Experiment]
     figures: dict[str, Figure]
-    report: str
+    analyses: dict[str, Analysis]
+    report: str  # the report's key; empty for sweeps and analyses, which have none
 
     def published(self) -> dict[str, str]:
         """Each stable name, and the keyed file that it is a copy of."""
@@ -102,7 +121,9 @@ class Plan:
                 files[f"sweeps/{name}/trials.parquet"] = self.experiments[name].table
             files |= {f"{image}.{suffix}": figure.image(suffix) for suffix in ("pdf", "png")}
             files[table] = figure.table
-        if not self.config.get("sweeps"):
+        for name, analysis in self.analyses.items():
+            files |= {f"analyses/{name}/{file}": analysis.file(file) for file in ANALYSIS_FILES}
+        if self.report:
             files |= {name: f"cache/reports/{self.report}/{name}" for name in REPORT_FILES}
         return files
 
@@ -119,4 +140,6 @@ def read_plan(path: str) -> tuple[Path, Plan]:
     for name, entry in plan["figures"].items():
         entry |= {step: Step(**entry[step]) for step in ("summary", "plot")}
         plan["figures"][name] = Figure(**entry)
+    for name, entry in plan["analyses"].items():
+        plan["analyses"][name] = Analysis(Step(**entry["step"]), entry["memory_mb"])
     return Path(path).parents[1], Plan(**plan)

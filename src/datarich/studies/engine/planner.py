@@ -12,6 +12,7 @@ from datarich.core.arrays import suggestion
 from datarich.core.errors import ConfigError
 from datarich.core.seeds import digest
 from datarich.studies.engine import keys
+from datarich.studies.engine.analyses import plan_analyses
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.config import expand
 from datarich.studies.engine.job import TRIAL_CODE
@@ -27,33 +28,36 @@ def _key(*parts: Any) -> str:
     return digest(*parts)[:12]
 
 
-def make_plan(config: Mapping[str, Any], environment: str = "", report_text: str = "") -> Plan:
-    """Plan a validated config's sweeps or, if it has none, its figures.
+def make_plan(config: Mapping[str, Any], environment: str = "", pages: str = "") -> Plan:
+    """Plan a validated config's sweeps and analyses or, if it has none, its figures.
 
     `environment` describes a software environment that jobs run in, if not the present one.
-    `report_text` is the text that the report includes besides its code.
+    `pages` is the text that reports include besides their code.
     """
-    section = "sweeps" if config.get("sweeps") else "experiments"
+    resolved = {key: value for key, value in config.items() if key != "outdir"}
+    own = "sweeps" in config or "analyses" in config
+    section = "sweeps" if own else "experiments"
     experiments = {
         name: _experiment(name, entry, f"{section}.{name}", config, environment)
-        for name, entry in config[section].items()
+        for name, entry in config.get(section, {}).items()
     }
-    if section == "sweeps":
+    if own:
         figures = {
-            name: Figure([name], *_sweep_steps(name, entry, experiments[name]), caption="")
-            for name, entry in config["sweeps"].items()
+            name: Figure(
+                [name], *_sweep_steps(name, config["sweeps"][name], experiment), caption=""
+            )
+            for name, experiment in experiments.items()
         }
-    else:
-        figures = {
-            name: _figure(name, entry, experiments) for name, entry in config["figures"].items()
-        }
-        for name in config["run"]:
+        return Plan(resolved, experiments, figures, plan_analyses(config, environment, pages), "")
+
+    figures = {name: _figure(name, entry, experiments) for name, entry in config["figures"].items()}
+    for key in ("run", "extensions"):
+        for name in config[key]:
             if name not in figures:
-                raise ConfigError("run", f"no figure {name!r}; {suggestion(name, figures)}")
-    resolved = {key: value for key, value in config.items() if key != "outdir"}
-    names = [figure.plot.name for figure in figures.values()]
-    report = _key(resolved, names, report_text, keys.code_key(*REPORT_CODE))
-    return Plan(resolved, experiments, figures, report)
+                raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
+    names = [figures[name].plot.name for name in config["run"]]
+    report = _key(resolved, names, pages, keys.code_key(*REPORT_CODE))
+    return Plan(resolved, experiments, figures, {}, report)
 
 
 def _experiment(

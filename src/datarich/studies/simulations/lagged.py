@@ -21,7 +21,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Method:
-    pass
+    fit_rank: int | None = None  # unset: chosen from the data
 
 
 TRUTH = ("units", "periods")
@@ -67,7 +67,7 @@ def estimate(
 
     ones = np.ones(data.periods)
     mixed = np.arange(data.periods) % 2, 0.3 * ones  # alternating, against a coin
-    fit = lagged_effects(Panel(**sample))
+    fit = lagged_effects(Panel(**sample), rank=method.fit_rank)
     table = fit.table({"mixed": mixed})
     return (
         score("always", table[:1], final(ones) - final(0 * ones))

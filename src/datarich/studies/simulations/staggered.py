@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from datarich.data.panel import Panel
 from datarich.effects.adjustment import FactorAdjustment
 from datarich.effects.cross_regression import CrossFittedRegression
-from datarich.data.panel import Panel
 from datarich.effects.fit import staggered_effects
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations.designs import autoregressive
@@ -55,10 +55,10 @@ def draw_truth(rng: np.random.Generator, units: int, before: int, after: int) ->
 
 
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
-    start = data.before + rng.geometric(truth["hazard"]) - 1
+    start = data.before + rng.geometric(truth["hazard"], data.units) - 1
     treated = np.arange(data.before + data.after) >= start[:, None]
-    outcomes = np.where(treated, truth["treated"], truth["control"])
-    outcomes += autoregressive(rng, treated.shape, data.serial)
+    outcomes = autoregressive(rng, treated.shape, data.serial)
+    outcomes += np.where(treated, truth["treated"], truth["control"])
     outcomes[rng.random(treated.shape) < data.missing] = np.nan
     return {"outcomes": outcomes, "treatments": treated}
 

@@ -1,15 +1,15 @@
 """The default estimator where treatment switches on and off, on designs that strain it."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit, ndtr
 
-from datarich.effects.adjustment import FactorAdjustment
-from datarich.effects.scores import true_standard_errors
 from datarich.data.panel import Panel
+from datarich.effects.adjustment import FactorAdjustment
 from datarich.effects.fit import treatment_effects
+from datarich.effects.scores import true_standard_errors
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations.designs import autoregressive, strong_design, thesis_design
 from datarich.studies.simulations.scoring import average, score
@@ -81,18 +81,16 @@ def draw_truth(
 
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     shape = data.units, data.measurements
-    treated = ndtr(autoregressive(rng, shape, data.serial)) < truth["propensity"]
-    means, noise = (
-        np.where(treated, truth["treated"], truth["control"]),
-        autoregressive(rng, shape, data.serial),
-    )
+    treated = np.less(ndtr(autoregressive(rng, shape, data.serial)), truth["propensity"])
+    means: Any = np.where(treated, truth["treated"], truth["control"])
+    noise = autoregressive(rng, shape, data.serial)
     if data.outcome == "heavy-tailed":
         noise /= np.sqrt(rng.chisquare(3, shape))
     if data.outcome == "binary":
         outcomes = data.level + (ndtr(noise) < means)
     else:
         outcomes = (
-            data.level + means + noise * np.where(treated, truth["treated_sd"], truth["control_sd"])
+            means + noise * np.where(treated, truth["treated_sd"], truth["control_sd"]) + data.level
         )
     if data.missing:
         outcomes[rng.random(shape) < data.missing] = np.nan

@@ -1,0 +1,121 @@
+"""The report of one analysis: treatment pattern, effects with bands, and diagnostics."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from datarich.data.panel import Panel
+from datarich.effects.diagnostics import placebo_verdict
+from datarich.figures import style
+from datarich.figures.page import fill, png_source
+from datarich.figures.results import intervals, label_ticks, names
+
+MAX_ROWS = 200  # of a table in the page; the CSV file has all
+_MAX_PIXELS = 1500
+
+
+def pattern(panel: Panel) -> Figure:
+    """Which cells are treated, with the units in order of their first treatment."""
+    unknown = (
+        np.isnan(panel.outcomes)
+        | np.isnan(panel.treatments)
+        | np.isnan(panel.covariates).any(axis=0)
+    )
+    treated = panel.treatments == 1
+    first = np.where(treated.any(axis=1), treated.argmax(axis=1), treated.shape[1])
+    order = np.lexsort((-treated.sum(axis=1), first))[:: -(-len(first) // _MAX_PIXELS)]
+    colours = {"Control": "#CFE3F0", "Treated": style.BLUE, "Missing": style.ORANGE}
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 3.6)
+        cells = np.where(unknown[order], 2, treated[order])
+        look: dict[str, Any] = {
+            "cmap": ListedColormap(list(colours.values())),
+            "vmin": 0,
+            "vmax": 2,
+        }
+        axes.imshow(cells, aspect="auto", interpolation="nearest", **look)
+        label_ticks(axes, panel.measurements)
+        axes.set(yticks=[], ylabel=f"{len(first):,} units, by first treatment")
+        handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
+        figure.legend(handles=handles, loc="outside upper center", ncols=3)
+    return figure
+
+
+def overlap(panel: Panel, propensity: np.ndarray) -> Figure:
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 2.4)
+        for arm, name, colour in ((0, "Control", style.ORANGE), (1, "Treated", style.BLUE)):
+            values = propensity[(panel.treatments == arm) & ~np.isnan(panel.outcomes)]
+            counts, edges = np.histogram(values, 40, (0, 1))
+            axes.stairs(counts, edges, fill=True, alpha=0.55, color=colour, label=name)
+        axes.set(xlabel="Propensity used", ylabel="Cells", xlim=(0, 1))
+        axes.legend()
+    return figure
+
+
+def _image(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    with style.styled():
+        figure.savefig(buffer, format="png", dpi=200)
+    return png_source(buffer.getvalue())
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return str(value)
+
+
+def _section(table: pd.DataFrame, label: str, *, ranked: bool = False) -> dict[str, Any]:
+    """A table's cells as text, its picture if it has numbers, and its reasons for having none."""
+    answered = table["estimate"].notna()
+    drawn = table[answered].sort_values("estimate") if ranked else table
+    shown = table[:MAX_ROWS]
+    rows = zip(names(shown.index), shown.to_dict("split")["data"], strict=True)
+    return {
+        "head": [", ".join(map(str, table.index.names)), *(n.replace("_", " ") for n in table)],
+        "rows": [[name, *map(_cell, row)] for name, row in rows],
+        "count": len(table),
+        "answered": int(answered.sum()),
+        "reasons": table.loc[~answered, "note"]
+        .str.replace(r": \d.*", "", regex=True)
+        .value_counts()
+        .to_dict(),
+        "image": _image(intervals(drawn, label)) if answered.any() and len(table) > 1 else None,
+    }
+
+
+def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
+    """`results` holds the fit and its tables, by the names of the analysis's steps."""
+    fit, overall = results["fit"], results["overall"]
+    panel, estimand = fit.panel, overall.index[0].upper()
+    label = f"{estimand} on {style.plain(settings['outcome'])}"
+    joint = ["band_lower", "band_upper", "p_adjusted"]  # which say nothing about a lone effect
+    return fill(
+        "effects.html",
+        settings=settings,
+        fit=fit,
+        estimand=estimand,
+        overall=overall.iloc[0],
+        answered=overall["estimate"].notna().all(),
+        verdict=placebo_verdict(results["placebo"]),
+        always=names(panel.units[fit.always_treated]),
+        pattern=_image(pattern(panel)),
+        overlap=None if fit.propensity is None else _image(overlap(panel, fit.propensity)),
+        sections={
+            "overall": _section(overall.drop(columns=joint), label),
+            "by_measurement": _section(results["by_measurement"], label),
+            "by_event_time": _section(results["by_event_time"], label)
+            if fit.design == "staggered"
+            else None,
+            "by_unit": _section(results["by_unit"], label, ranked=True),
+            "placebo": _section(results["placebo"].drop(columns=joint), label),
+            "by_rank": _section(results["by_rank"].drop(columns=joint), label),
+        },
+    )

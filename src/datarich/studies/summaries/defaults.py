@@ -1,0 +1,76 @@
+"""How the default estimators fare on each design, beside their targets."""
+
+import dataclasses
+import importlib
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.core.errors import ConfigError
+from datarich.studies.summaries.claims import jackknife
+from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
+
+_SIZE = ("units", "measurements", "periods")
+
+
+def _rmse_ratio(results: Array) -> float:
+    error, oracle = results.mean(axis=0)
+    return np.sqrt(error / oracle)
+
+
+def _se_ratio(results: Array) -> float:
+    variance, error, bias = results.mean(axis=0)
+    return np.sqrt(variance / (error - bias**2))
+
+
+_RATIOS: dict[str, tuple[Callable[[Array], float], tuple[str, ...]]] = {
+    "rmse": (_rmse_ratio, ("{}_mse", "oracle_variance")),
+    "se": (_se_ratio, ("{}_variance", "{}_mse", "{}_bias")),
+}
+
+
+def _describe(row: pd.Series) -> str:
+    """The panel's size, and each setting that is not the study's default."""
+    study = importlib.import_module(row["study"])
+    words = [
+        " x ".join(f"{row[name]:.0f}" for name in _SIZE if name in row and pd.notna(row[name]))
+    ]
+    for field in (*dataclasses.fields(study.Data), *dataclasses.fields(study.Method)):
+        value = row[field.name]
+        if field.name in (*_SIZE, "by_unit") or pd.isna(value):
+            continue
+        if field.name in ("design", "before") or value != field.default:
+            word = isinstance(value, str)
+            flag = isinstance(field.default, bool)
+            words.append(
+                value if word else f"not {field.name}" if flag else f"{field.name} {value:g}"
+            )
+    return ", ".join(words)
+
+
+def _measure(cell: CellTrials, quantity: str) -> pd.DataFrame | None:
+    """A result's mean, or the ratio that a name such as ate_rmse stands for."""
+    name, _, kind = quantity.rpartition("_")
+    statistic, inputs = _RATIOS.get(kind, (None, (quantity,)))
+    columns = [column.format(name) for column in inputs]
+    if missing := [column for column in columns if column not in cell.trials]:
+        raise ConfigError("options.targets", f"no study has the result {missing[0]!r}")
+    if len(cell.trials) and cell.trials[columns].isna().all(axis=None):
+        return None
+    if statistic is None or cell.trials.empty:
+        return cell.mean(quantity)
+    ratio = jackknife("", statistic, cell.trials[columns].to_numpy(float))
+    return cell.rows(quantity, "mean", ratio.value, ratio.se)
+
+
+def table(trials: pd.DataFrame, targets: dict[str, list[float | None]]) -> pd.DataFrame:
+    """`targets` maps each quantity to its least and greatest acceptable values."""
+    firsts = trials.groupby(["experiment", "cell"], sort=False).head(1)
+    parts = []
+    for cell, (_, first) in zip(by_cell(trials, ["experiment"]), firsts.iterrows(), strict=True):
+        for quantity, (low, high) in targets.items():
+            if (rows := _measure(cell, quantity)) is not None:
+                parts.append(rows.assign(design=_describe(first), target_low=low, target_high=high))
+    return tidy(parts)

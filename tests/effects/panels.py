@@ -1,0 +1,30 @@
+import importlib
+
+import pandas as pd
+
+from datarich.studies.engine.cell import Cell
+
+
+def cell(study, method=None, **data):
+    module = importlib.import_module(f"datarich.studies.simulations.{study}")
+    settings = vars(module.Data(**data)), vars(module.Method(**(method or {})))
+    return Cell("test", module.__name__, *settings, seed=0, truth_seed=0)
+
+
+def draw(study, **data):
+    """One sample's outcomes and treatments, and the truth."""
+    chosen = cell(study, **data)
+    truth = chosen.draw_truth()
+    sample = chosen.generate(0, truth)
+    return sample["outcomes"], sample["treatments"].astype(float), truth
+
+
+def repeat(trials, study, method=None, **data):
+    """The mean of each of a study's results."""
+    chosen = cell(study, method, **data)
+    truth = chosen.draw_truth()
+    results = pd.DataFrame(
+        chosen.estimate(t, truth, chosen.generate(t, truth)) for t in range(trials)
+    )
+    assert results["converged"].all()
+    return results.drop(columns="note").astype(float).mean()

@@ -1,0 +1,112 @@
+"""Staggered and lagged effects, and what all three estimators must leave unchanged."""
+
+import numpy as np
+import pytest
+
+import datarich as dr
+from tests.effects.panels import draw, repeat
+
+
+@pytest.mark.parametrize(
+    ("trials", "design"), [(25, {}), (25, {"serial": 0.6}), (8, {"missing": 0.05})], ids=str
+)
+def test_staggered_intervals_cover_where_parallel_trends_fails(trials, design):
+    results = repeat(trials, "staggered", **design)
+    for rows in ("period", "event", "period_ate", "unit"):
+        assert results[f"{rows}_coverage"] > 0.87
+    assert abs(results["overall_bias"]) < 3 * np.sqrt(results["overall_variance"] / trials)
+
+
+def test_parallel_trends_does_fail_on_that_design():
+    assert repeat(5, "staggered", {"estimator": "parallel-trends"})["overall_coverage"] == 0
+
+
+def test_with_one_earlier_period_it_is_difference_in_differences():
+    rng = np.random.default_rng(0)
+    a = np.outer(np.arange(100) < 40, [0, 1])
+    y = rng.normal(size=(100, 1)) + rng.normal(size=(100, 2)) + a
+    row = dr.treatment_effects(dr.Panel(y, a)).table("overall").iloc[0]
+    treated, control = np.diff(y)[:40], np.diff(y)[40:]
+    assert row["estimate"] == pytest.approx(treated.mean() - control.mean())
+    welch = np.sqrt(treated.var(ddof=1) / 40 + control.var(ddof=1) / 60)
+    assert row["se"] == pytest.approx(welch, rel=0.01)
+
+
+def test_staggered_adoption_is_recognised_and_its_event_times_are_right():
+    y, a, truth = draw("staggered", units=1500)
+    a[0], since = 1, a.cumsum(axis=1) - 1
+    fit = dr.treatment_effects(dr.Panel(y + a * (since - truth["treated"] + truth["control"]), a))
+    assert fit.design == "staggered"
+    assert "Adoption is staggered" in repr(fit)
+    assert fit.table("unit").loc[0, "note"] == "always treated"
+    table = fit.table("event_time")
+    assert list(table.index) == list(range(10))
+    assert (np.abs(table["estimate"] - np.arange(10)) < 3.5 * table["se"]).all()
+    assert fit.placebo()["p_value"].item() > 0.01
+    part = fit.table("overall", measurements=[15])
+    assert part["estimate"].item() == pytest.approx(fit.table().loc[15, "estimate"])
+
+
+def test_periods_with_no_control_get_no_number():
+    y, a, _ = draw("staggered")
+    a[:, -1] = 1
+    assert (
+        "too few units are still untreated"
+        in dr.staggered_effects(dr.Panel(y, a)).table()["note"].iloc[-1]
+    )
+    a[3, -2:] = 1, 0
+    with pytest.raises(dr.InputError, match="3 left treatment"):
+        dr.staggered_effects(dr.Panel(y, a))
+
+
+@pytest.mark.parametrize("link", ["linear", "logistic"])
+def test_cross_fitted_regression_is_exact_when_the_factors_are(link):
+    _, a, truth = draw("staggered")
+    y = np.where(a, truth["treated"], truth["control"])
+    y[:, 10:] += 1e-6 * np.random.default_rng(0).normal(size=(500, 10))
+    fit = dr.staggered_effects(dr.Panel(y, a), method=dr.CrossFittedRegression(3, link))
+    effects = (truth["treated"] - truth["control"]).mean(axis=0)
+    np.testing.assert_allclose(fit.table(estimand="ate")["estimate"][10:], effects[10:], atol=1e-5)
+
+
+def test_lagged_effects_and_alpha_are_recovered():
+    results = repeat(10, "lagged", periods=100)
+    for name in ("always", "mixed", "alpha"):
+        assert results[f"{name}_mse"] < 2.5 * results[f"{name}_variance"]
+    assert results["alpha_mse"] < 0.015**2
+
+
+def test_a_one_period_sequence_is_that_periods_effect():
+    y, a, truth = draw("lagged", periods=60)
+    fit = dr.lagged_effects(dr.Panel(y, a))
+    row = fit.table({"last": ([1], [0])}).loc["last"]
+    effect = (truth["treated"] - truth["control"])[:, -1].mean() + 0.3 * y[:, -2].mean()
+    assert abs(row["estimate"] - effect) < 3 * row["se"]
+    assert fit.plot().axes[0].get_xlabel() == "Periods treated"
+    with pytest.raises(dr.InputError, match="odd: a sequence is at most 60 values from 0 to 1"):
+        fit.table({"odd": (2, 0)})
+
+
+@pytest.mark.parametrize(
+    ("estimator", "study", "design"),
+    [
+        (dr.treatment_effects, "switching", {"units": 120, "measurements": 60, "missing": 0.05}),
+        (dr.staggered_effects, "staggered", {"units": 200, "missing": 0.02}),
+        (dr.lagged_effects, "lagged", {"units": 200, "periods": 40}),
+    ],
+)
+def test_shifts_scales_seeds_and_the_order_of_units_change_nothing(estimator, study, design):
+    y, a, _ = draw(study, **design)
+    order = np.random.default_rng(0).permutation(len(y))
+
+    def numbers(y, a, seed=0):
+        return estimator(dr.Panel(y, a), seed=seed).table()[["estimate", "se"]].to_numpy()
+
+    base = numbers(y, a)
+    assert np.isfinite(base[-1]).all()
+    for changed in (
+        numbers(y + 1e4, a),
+        numbers(y * 1e-9, a) * 1e9,
+        numbers(y[order], a[order], 1),
+    ):
+        np.testing.assert_allclose(changed, base, rtol=1e-4, atol=1e-5)

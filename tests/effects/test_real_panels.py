@@ -1,0 +1,54 @@
+"""Public panels, beside published estimates. They are read from the folder in DATARICH_DATA."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import datarich as dr
+
+FOLDER = os.environ.get("DATARICH_DATA")
+pytestmark = pytest.mark.skipif(not FOLDER, reason="DATARICH_DATA does not name the real panels")
+
+
+def fit(name, unit, measurement, treatment, outcome):
+    frame = pd.read_csv(Path(FOLDER, f"{name}.csv"))
+    roles = {"unit": unit, "measurement": measurement, "treatment": treatment, "outcome": outcome}
+    return dr.treatment_effects(dr.Panel.from_frame(frame, **roles))
+
+
+# Callaway and Sant'Anna's estimator, with its standard error.
+@pytest.mark.parametrize(
+    ("columns", "peer", "se"),
+    [
+        (("hh2019", "bfs", "year", "indirect", "nat_rate_ord"), 1.331, 0.302),
+        (("mpdta", "countyreal", "year", "d", "lemp"), -0.0400, 0.0120),
+    ],
+)
+def test_staggered_estimates_are_near_a_peers(columns, peer, se):
+    overall = fit(*columns).table("overall").iloc[0]
+    assert overall["estimate"] == pytest.approx(peer, abs=se)
+    assert overall["se"] == pytest.approx(se, rel=0.4)
+
+
+def test_promotions_shared_by_all_stores_have_no_overlap():
+    overall = fit("orange_juice", ["store", "brand"], "week", "deal", "logmove").table("overall")
+    assert overall["estimate"].isna().all()
+    assert "no overlap" in overall["note"].item()
+
+
+def test_an_effect_planted_on_real_wages_is_recovered():
+    wages = pd.read_csv(Path(FOLDER, "cps.csv")).pivot(
+        index="state", columns="year", values="log_wage"
+    )
+    level = (wages - wages.mean()).mean(axis=1).to_numpy()[:, None]
+    tables = []
+    for seed in range(15):
+        a = np.random.default_rng(seed).random(wages.shape) < 1 / (1 + np.exp(-level / level.std()))
+        tables.append(dr.treatment_effects(dr.Panel(wages + 0.1 * a, a)).table().dropna())
+    table = pd.concat(tables)
+    assert len(table) > 0.9 * 15 * 40
+    assert table["estimate"].mean() == pytest.approx(0.1, abs=0.005)
+    assert 0.92 < ((table["lower"] < 0.1) & (table["upper"] > 0.1)).mean() < 0.98

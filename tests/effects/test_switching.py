@@ -117,7 +117,7 @@ def test_a_subset_gets_its_own_effect():
 
 def test_what_cannot_be_answered_keeps_its_row_and_gives_the_reason():
     y, a, truth = draw("switching", **SMALL)
-    a[:, 0], a[3:, 1], y[:, 3] = 0, 0, np.nan
+    a[:, 0], a[:, 1], y[:, 3] = 0, np.arange(200) < 3, np.nan
     strongest = np.abs(truth["propensity"] - 0.5).mean(axis=0).argmax()
     a[:, 2] = truth["propensity"][:, strongest] > 0.5
     a[7] = np.where(np.arange(100) > 3, 1, np.nan)

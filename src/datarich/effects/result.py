@@ -92,16 +92,17 @@ class EffectsFit:
             mark(panel.units, units, "units"),
             mark(panel.measurements, measurements, "measurements"),
         )
+        size = np.nanmax(np.abs(panel.outcomes))
         rows = self._estimator.rows(Request(by, estimand, *chosen, panel.clusters))
         if by == "event_time":
             times = pd.RangeIndex(len(panel.measurements), name="event_time")
-            return tabulate(rows, times, level, times < diagnostics.longest_exposure(panel))
+            return tabulate(rows, times, level, times < diagnostics.longest_exposure(panel), size)
         labels, kept = {
             "unit": (panel.units, chosen[0]),
             "measurement": (panel.measurements, chosen[1]),
             "overall": (pd.Index([estimand], name="estimand"), None),
         }[by]
-        return tabulate(rows, labels, level, kept)
+        return tabulate(rows, labels, level, kept, size)
 
     def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
         if self._refit is None:

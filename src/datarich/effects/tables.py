@@ -12,11 +12,17 @@ from datarich.core.inference import Estimates
 from datarich.effects.rows import Rows
 
 
-def tabulate(rows: Rows, labels: pd.Index, level: float, kept: Array | None = None) -> pd.DataFrame:
-    """Bands and adjusted p-values allow for the rows that are `kept` and have a number."""
+def tabulate(
+    rows: Rows, labels: pd.Index, level: float, kept: Array | None = None, size: float = 0.0
+) -> pd.DataFrame:
+    """Bands and adjusted p-values allow for the rows that are `kept` and have a number.
+
+    `size` is that of the outcomes, which tells a standard error from rounding.
+    """
     estimates, refusals = rows.estimates, rows.refusals
     # Where outcomes do not vary there is nothing to measure an error by.
-    flat = ~(estimates.se > 1e-12 * np.abs(estimates.estimate)) & (refusals == "")
+    rounding = 1e-14 * size
+    flat = ~(estimates.se > rounding) & (refusals == "")
     refusals = np.where(flat, "the outcomes show no noise to estimate an error from", refusals)
     kept = np.ones(len(labels), dtype=bool) if kept is None else kept
     hidden = np.where((refusals == "") & kept, 0, np.nan)

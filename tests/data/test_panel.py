@@ -24,6 +24,22 @@ def panel(options=None, **columns):
         ["week 9", "Week 10", "week 11"],
         ["Dec 2020", "February 2021", "Apr 2021"],
         ["Jan", "Feb", "Mar"],
+        ["Week of 30/01/2020", "Week of 06/02/2020", "Week of 13/02/2020"],
+        [
+            "Mon 30/12/2019 00:00:00.000",
+            "Tue 31/12/2019 00:00:00.000",
+            "Wed 01/01/2020 00:00:00.000",
+        ],
+        ["11.2020", "12.2020", "01.2021"],
+        ["2020.9", "2020.11", "2021.1"],
+        ["2020.25", "2020.5", "2020.75"],
+        ["FY98", "FY99", "FY00"],
+        ["Dec-67", "Dec-68", "Jan-69"],
+        ["Q4-99", "Q1-00", "Q2-00"],
+        ["T-3", "T-2", "T-1"],
+        ["day -1", "day 0", "day 10"],
+        ["wave-1", "wave-2", "wave-10"],
+        ["11:00 AM", "12:30 PM", "1:00 PM"],
         ["12/2020", "1/2021", "11/2021"],
         ["31/12/2020", "02/01/2021", "01/02/2021"],
         ["12/31/2020", "1/2/2021", "2/1/2021"],
@@ -39,8 +55,13 @@ def test_periods_take_their_natural_order(periods):
     assert found.ordered
 
 
+def test_even_steps_settle_which_number_is_the_year():
+    months = pd.date_range("2020-01", periods=15, freq="MS").strftime("%b-%y")
+    assert list(panel(t=months, y=1).measurements) == list(months)
+
+
 def test_names_have_no_order_in_time():
-    named = panel(t=["pre", "during", "after"])
+    named = panel(t=["Marketing", "Decor", "Novels"])
     with pytest.raises(dr.InputError, match="no order in time"):
         dr.staggered_effects(named)
 
@@ -51,6 +72,7 @@ def test_names_have_no_order_in_time():
         (["1,5", " 2 ", "NA"], [1.5, 2, np.nan]),
         (["1,234.5", "\u22122e3", ""], [1234.5, -2000, np.nan]),
         (["1.234,5", "0,125", "."], [1234.5, 0.125, np.nan]),
+        ([1.234, "2,5", "1.234.567"], [1.234, 2.5, 1234567]),
         (["1.234", 2, None], [1.234, 2, np.nan]),
     ],
 )
@@ -86,9 +108,14 @@ def test_units():
         ({}, {"y": ["1,234", "2", "3"]}, "decimal point or a decimal comma .* in row 0"),
         ({}, {"y": [1, np.inf, 3]}, "infinite .* in row 1"),
         ({}, {"a": [0, 2, 1]}, "'a' has a value other than 0/1.* in row 1"),
-        ({}, {"id": ["u", None, "u"]}, "'id' is empty in row 1"),
+        ({}, {"id": ["u", None, "u"]}, "'id' is empty .* in row 1"),
         ({}, {"t": ["2020", "2021", "total"]}, "'t' has a label unlike the others in row 2"),
         ({}, {"t": ["01/02/2021", "02/01/2021", "03/03/2021"]}, "day or the month"),
+        ({}, {"t": ["Jan 15", "Jan 22", "Feb 05"]}, "day or the month or the year"),
+        ({}, {"t": ["15/01/2020", "30/02/2020", "01/03/2020"]}, "no one format fits"),
+        ({}, {"t": ["15/01/2020", "TBD", "01/03/2020"]}, "unlike the others in row 1"),
+        ({}, {"t": ["Nov", "Dec", "Jan"]}, "no year"),
+        ({}, {"t": [112020, 122020, 12021]}, "seems to end in a year"),
         ({"cluster": "g"}, {"g": [1, 1, 2]}, "'g' must be constant for a unit"),
     ],
 )

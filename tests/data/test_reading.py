@@ -54,7 +54,17 @@ HEADER = b"store,week,promotion,sales\n"
     ("name", "contents", "message"),
     [
         ("a.csv", b"Title\n\n" + HEADER + b"a,1,0,1\n\na,2,0,n.a.\n", "not a number in line 6"),
-        ("a.csv", b"Title\n" + HEADER + b"a,1,0,1,5\n", "Expected 4 fields in line 3, saw 5"),
+        (
+            "a.csv",
+            b"Title\n" + HEADER + b"a,1,0,1,5\n",
+            "line 3, .* has 5 fields where the header has 4",
+        ),
+        ("a.csv", HEADER + b"a,1,0,1,\nSource: ONS, 2020\n", "line 3, which starts 'Source: ONS'"),
+        (
+            "a.csv",
+            HEADER.replace(b",", b";") + b"a;1;0;987\na;2;1;1.234\n",
+            "decimal comma .* line 3",
+        ),
         ("a.csv", HEADER + b"Z\xfcrich,1,0,1\n", "not utf-8 text.* set `encoding`"),
         ("a.csv", HEADER, "no rows"),
         ("a.csv", b"", "is empty"),

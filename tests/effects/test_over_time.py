@@ -110,3 +110,66 @@ def test_shifts_scales_seeds_and_the_order_of_units_change_nothing(estimator, st
         numbers(y[order], a[order], 1),
     ):
         np.testing.assert_allclose(changed, base, rtol=1e-4, atol=1e-5)
+
+
+def trending(rng, units=300, before=12, earliest=None):
+    """Adopters grow faster, and the effect is 1."""
+    growth, t = rng.normal(size=(units, 1)), np.arange(before + 8)
+    a = t >= (earliest or before) - 1 + rng.geometric(1 / (1 + np.exp(2.5 - 0.8 * growth)))
+    return 10 * rng.normal(size=(units, 1)) + 0.3 * growth * t + a, a, growth
+
+
+def missing(rng):
+    y, a, _ = trending(rng)
+    return dr.Panel(np.where(rng.random(a.shape) < 0.3, np.nan, y + rng.normal(size=a.shape)), a)
+
+
+def unequal_noise(rng):
+    y, a, growth = trending(rng)
+    return dr.Panel(y + np.exp(0.7 * growth) * rng.normal(size=a.shape), a)
+
+
+def trending_covariate(rng):
+    y, a, _ = trending(rng, units=1500)
+    x = rng.normal(size=a.shape) + 0.1 * np.arange(20) * a[:, -1:]
+    return dr.Panel(y + 2 * x + rng.normal(size=a.shape), a, covariates={"x": x})
+
+
+def a_cohort_is_a_cluster(rng):
+    states = np.repeat(np.arange(40), 10)
+    a = np.arange(20) >= np.where(states < 8, 8 + states, 20)[:, None]
+    return dr.Panel(
+        a + rng.normal(size=a.shape) + rng.normal(size=(40, 20))[states], a, clusters=states
+    )
+
+
+@pytest.mark.parametrize(
+    "make", [missing, unequal_noise, trending_covariate, a_cohort_is_a_cluster]
+)
+def test_staggered_errors_are_the_size_of_their_standard_errors(make):
+    rows = [
+        dr.staggered_effects(make(np.random.default_rng(s))).table("overall").iloc[0]
+        for s in range(8)
+    ]
+    assert np.mean([((row["estimate"] - 1) / row["se"]) ** 2 for row in rows]) < 2.7
+
+
+def test_cohorts_too_early_to_adjust_get_no_number_if_factors_confound():
+    rng = np.random.default_rng(0)
+    y, a, _ = trending(rng, units=800, earliest=2)
+    fit = dr.staggered_effects(dr.Panel(y + rng.normal(size=a.shape), a))
+    assert "The cohorts of 2, 3, 4" in repr(fit)
+    assert fit.table().loc[:4, "estimate"].isna().all()
+
+
+@pytest.mark.parametrize("alpha", [0.8, 1])
+def test_alpha_does_not_absorb_units_own_levels(alpha):
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=(600, 1))
+    a = rng.random((600, 70)) < 1 / (1 + np.exp(-0.6 * level))
+    y = level + a + rng.normal(size=a.shape)
+    for t in range(1, 70):
+        y[:, t] += alpha * y[:, t - 1]
+    y[rng.random(a.shape) < 0.1] = np.nan
+    found = dr.lagged_effects(dr.Panel(y[:, 40:], a[:, 40:])).alpha()["estimate"]
+    np.testing.assert_allclose(found, alpha if alpha < 1 else np.nan, atol=0.025)

@@ -36,9 +36,9 @@ def check_positive(value: Any, name: str) -> None:
         raise InputError(f"{name} must be a positive number, not {value!r}")
 
 
-def check_count(value: Any, name: str) -> None:
-    if not (isinstance(value, Integral) and int(value) >= 1):
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    if not (isinstance(value, Integral) and int(value) >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def check_choice(value: Any, name: str, choices: Iterable[Any]) -> None:

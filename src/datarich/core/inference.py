@@ -11,7 +11,7 @@ from datarich.core.errors import InputError
 
 def critical_value(level: float) -> float:
     """The multiple of a standard error that gives a two-sided normal interval."""
-    if not 0 < level < 1:
+    if not 0 < level < 1 - 1e-13:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
     return NormalDist().inv_cdf(0.5 + level / 2)
 
@@ -83,7 +83,7 @@ class Estimates:
     def band_margin(self, level: float) -> Array:
         """Half the width of intervals that all cover at once, whatever the correlations (Sidak)."""
         critical_value(level)
-        return self.margin(level ** (1 / max(np.isfinite(self.estimate).sum(), 1)))
+        return self.margin(min(level ** (1 / max(np.isfinite(self.estimate).sum(), 1)), 1 - 1e-12))
 
     def columns(self, level: float = 0.95) -> dict[str, Array]:
         """The columns that every table of estimates has. `p_adjusted` is Holm's."""

@@ -3,12 +3,13 @@
 Errors name rows by the table's index, which for a file is the line number.
 """
 
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_numeric_dtype
+from pandas.api.types import infer_dtype, is_numeric_dtype, is_scalar
 
 from datarich.core.arrays import Array, check_choice, listing, suggestion
 from datarich.core.errors import InputError
@@ -21,7 +22,7 @@ _FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
 
 def normal(name: Any) -> str:
     """A name without its letter case and spacing."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(unicodedata.normalize("NFC", str(name)).split()).casefold()
 
 
 def places(column: pd.Series, where: Any) -> str:
@@ -58,6 +59,8 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
         if len(matches) > 1:
             raise InputError(f"there are {len(matches)} columns called {name!r}")
         found[name] = frame.iloc[:, matches[0]]
+        if infer_dtype(found[name]) == "bytes" or not found[name].dropna()[:1].map(is_scalar).all():
+            raise InputError(f"column {name!r} holds bytes or lists, and not text or numbers")
     blank = [c.isna() if is_numeric_dtype(c) else text(c) == "" for c in found.values()]
     filled = ~np.logical_and.reduce([marks.to_numpy(bool) for marks in blank])
     if not filled.any():
@@ -75,23 +78,38 @@ def _plain(typed: pd.Series, decimal: str) -> pd.Series:
     return cleaned.astype(float)
 
 
+def _typed_numbers(column: pd.Series, decimal: str | None) -> Array:
+    typed = text(column).str.lower().str.replace("\u2212", "-")
+    typed = typed.replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
+    present = ~typed.isin(MISSING).to_numpy()
+    # Semicolons between fields go with decimal commas, so there 1.234 may be a whole number.
+    either = column.attrs.get("separator") == ";" or typed.str.contains(r",|\..*\.").any()
+    readings = [
+        _plain(typed, mark).to_numpy(copy=True) for mark in decimal or (".," if either else ".")
+    ]
+    readings.sort(key=lambda reading: np.isnan(reading).sum())
+    reject(column, present & np.isnan(readings[0]), "has text that is not a number")
+    if not np.isnan(readings[-1][present]).any():
+        problem = "can be read with a decimal point or a decimal comma (set `decimal`)"
+        reject(column, present & (readings[0] != readings[-1]), problem)
+    return readings[0]
+
+
 def numbers(column: pd.Series, decimal: str | None = None) -> Array:
     """Floats, with NaN for missing values."""
     check_choice(decimal, "decimal", [None, ".", ","])
     if is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
     else:
-        typed = text(column).str.lower().str.replace("\u2212", "-")
-        typed = typed.replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
-        present = ~typed.isin(MISSING).to_numpy()
-        marks = decimal or (".," if typed.str.contains(",", regex=False).any() else ".")
-        readings = [_plain(typed, mark).to_numpy() for mark in marks]
-        readings.sort(key=lambda reading: np.isnan(reading).sum())
-        values = readings[0]
-        reject(column, present & np.isnan(values), "has text that is not a number")
-        if not np.isnan(readings[-1][present]).any():
-            problem = "can be read with a decimal point or a decimal comma (set `decimal`)"
-            reject(column, present & (values != readings[-1]), problem)
+        # A spreadsheet's column may hold true numbers among those typed as text.
+        exact = (
+            column.map(lambda value: isinstance(value, int | float))
+            if column.dtype == object
+            else None
+        )
+        values = _typed_numbers(column if exact is None else column.mask(exact, ""), decimal)
+        if exact is not None:
+            values[exact.to_numpy(bool)] = column[exact].astype(float)
     reject(column, np.abs(values) > 1e100, "has an infinite or absurdly large number")
     return values
 

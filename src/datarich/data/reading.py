@@ -1,9 +1,8 @@
 """Reading a table from a file, with each row indexed by its line."""
 
 import csv
-import io
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from datarich.data.columns import normal
 
 MAX_BYTES = 4_000_000_000
 _SEPARATORS = ",;\t|"
+_CHUNK = 100_000  # rows held as Python's own strings at a time
 _TOP = 50  # lines in which to look for the header
 
 
@@ -28,40 +28,50 @@ def _header(candidates: Iterable[tuple[Any, Sequence[Any]]], names: Sequence[str
     return max(candidates, key=merit)[0]
 
 
-def _body(rows: pd.DataFrame, header: int, first_line: int) -> pd.DataFrame:
-    table = rows[header + 1 :].set_axis([str(name).strip() for name in rows.iloc[header]], axis=1)
-    return table.set_axis((table.index + first_line).rename("line"))
+def _records(path: Path, reader: Any, width: int, skipped: int) -> Iterator[list[Any]]:
+    """Each row that is not blank, cut to the header's width, with its line number at the end."""
+    for fields in reader:
+        if len(fields) != width:
+            if not "".join(fields).strip():
+                continue
+            if len(fields) < width or "".join(fields[width:]).strip():
+                raise InputError(
+                    f"{path}: line {skipped + reader.line_num}, which starts {fields[0][:40]!r}, "
+                    f"has {len(fields)} fields where the header has {width}"
+                )
+        yield [*fields[:width], skipped + reader.line_num]
 
 
 def _delimited(path: Path, names: Sequence[str], encoding: str) -> pd.DataFrame:
-    text = path.read_text(encoding)
-    if not text.strip():
-        raise InputError(f"{path} is empty")
-    stream = io.StringIO(text.removeprefix("\ufeff"))
-    top = list(itertools.islice(stream, _TOP))
-    line, separator = _header(
-        (
-            (
-                (number, separator),
-                next(csv.reader([line], delimiter=separator, skipinitialspace=True)),
+    with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
+        top = list(itertools.islice(file, _TOP))
+        if not "".join(top).strip():
+            raise InputError(f"{path} is empty")
+
+        def split(lines: Iterable[str], separator: str) -> Any:
+            return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+        candidates = itertools.product(range(len(top)), _SEPARATORS)
+        line, separator = _header(((c, next(split([top[c[0]]], c[1]))) for c in candidates), names)
+        reader = split(itertools.chain(top[line:], file), separator)
+        header = [name.strip() for name in next(reader)]
+        while header and not header[-1]:
+            header.pop()
+        wanted = set(map(normal, names))
+        if not wanted <= set(map(normal, header)):
+            return pd.DataFrame(columns=header)  # which is enough to say what is lacking
+        kept = [i for i, name in enumerate(header) if normal(name) in wanted]
+        records, parts = (
+            _records(path, reader, len(header), line),
+            [pd.DataFrame(columns=kept, dtype=str)],
+        )
+        while rows := list(itertools.islice(records, _CHUNK)):
+            parts.append(
+                pd.DataFrame({i: [row[i] for row in rows] for i in kept}, [row[-1] for row in rows])
             )
-            for number, line in enumerate(top)
-            for separator in _SEPARATORS
-        ),
-        names,
-    )
-    # Blank lines stand in for the title, so that the parser's errors count lines as the file does.
-    rows = pd.read_csv(
-        io.BytesIO("".join(["\n" * line, *top[line:], stream.read()]).encode()),
-        sep=separator,
-        skiprows=line,
-        header=None,
-        dtype=str,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    return _body(rows, 0, line + 1)
+    table = pd.concat(parts).set_axis([header[i] for i in kept], axis=1).rename_axis("line")
+    table.attrs["separator"] = separator
+    return table
 
 
 def _spreadsheet(path: Path, names: Sequence[str], sheet: str | None) -> pd.DataFrame:
@@ -74,7 +84,9 @@ def _spreadsheet(path: Path, names: Sequence[str], sheet: str | None) -> pd.Data
     if sheet not in sheets:
         raise InputError(f"{path} has data in the sheets {list(sheets)}; name one with `sheet`")
     rows = sheets[sheet]
-    return _body(rows, _header(enumerate(rows[:_TOP].to_numpy()), names), 1)
+    header = _header(enumerate(rows[:_TOP].to_numpy()), names)
+    table = rows[header + 1 :].set_axis([str(name).strip() for name in rows.iloc[header]], axis=1)
+    return table.set_axis((table.index + 1).rename("line"))
 
 
 def _stata(path: Path) -> pd.DataFrame:
@@ -96,11 +108,15 @@ def read_table(
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES / 1e9:g} GB")
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
             return _spreadsheet(path, names, sheet)
+        if sheet is not None:
+            raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
         if suffix not in (".parquet", ".pq", ".dta"):
             return _delimited(path, names, encoding)
         table = _stata(path) if suffix == ".dta" else pd.read_parquet(path)
-        table = table.reset_index(drop=not any(table.index.names))
-        return table.set_axis(table.index + 1)
+        table = table.reset_index(
+            [name for name in table.index.names if name and name not in table]
+        )
+        return table.set_axis(range(1, len(table) + 1))
     except InputError:
         raise
     except UnicodeError as error:
@@ -108,5 +124,5 @@ def read_table(
             f"{path} is not {encoding} text ({error}); set `encoding`, say to cp1252 or utf-16"
         ) from None
     except Exception as error:  # Each format's library has errors of its own for a damaged file.
-        reason = getattr(error, "strerror", None) or str(error).strip().rpartition("C error: ")[2]
+        reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {path}: {reason}") from None

@@ -34,8 +34,8 @@ class FactorAdjustment:
     rank: int | None = None
 
     def __post_init__(self) -> None:
-        if self.rank != 0 and self.rank is not None:
-            check_count(self.rank, "rank")
+        if self.rank is not None:
+            check_count(self.rank, "rank", least=0)
 
 
 def outcome_variables(cells: Cells) -> tuple[Array, Array]:

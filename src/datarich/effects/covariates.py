@@ -4,25 +4,42 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.effects.columns import Cells
+from datarich.effects.factors import fit_factors
+from datarich.effects.projection import Projection
+
+
+def _slopes(values: Array, ridge: float) -> Array:
+    """Of the last of the values on the others. The ridge is for those with no variation left."""
+    flat = values.reshape(len(values), -1)
+    products = flat[:-1] @ flat.T
+    return np.linalg.solve(products[:, :-1] + ridge * np.eye(len(products)), products[:, -1])
 
 
 def less_covariates(cells: Cells, groups: list[Array]) -> Array:
     """Outcomes less the covariates' pooled effect, which would otherwise be noise in the factors.
 
-    The slopes come from the cells in `groups`, with an effect for each unit and each measurement
-    in each group. Later regressions include the covariates again, with slopes of their own.
+    The slopes come from the cells in `groups`: first beside unit and measurement effects, and then
+    beside the factors too, which may confound them. Later regressions include the covariates
+    again, with slopes of their own.
     """
     if not len(cells.covariates):
         return cells.outcomes
-    k = len(cells.covariates)
-    products = np.zeros((k + 1, k + 1))
-    for group in groups:
-        within = np.concatenate([cells.covariates, cells.outcomes[None]]) * group
-        for axis in (0, 1) * 10:
-            count = group.sum(axis=axis, keepdims=True).clip(min=1)
-            within -= group * (within.sum(axis=axis + 1, keepdims=True) / count)
-        products += np.tensordot(within, within, ((1, 2), (1, 2)))
-    # Covariates are standardised, so the ridge touches only those that the effects have absorbed.
-    ridge = 1e-6 * cells.outcomes.size * np.eye(k)
-    slopes = np.linalg.solve(products[:k, :k] + ridge, products[:k, k])
+    values = np.concatenate([cells.covariates, cells.outcomes[None]]).mT
+    masks = np.stack([group.T for group in groups])
+    within = values[:, None] * masks
+    for axis in (-1, -2) * 10:
+        count = masks.sum(axis=axis, keepdims=True).clip(min=1)
+        within -= masks * (within.sum(axis=axis, keepdims=True) / count)
+    within = within.sum(axis=1)
+    slopes = _slopes(within, 1e-6 * masks.sum())
+    for _ in range(3):
+        residuals = within[-1] - np.tensordot(slopes, within[:-1], 1)
+        model = fit_factors(residuals, masks, spare=1)
+        if not model.rank:
+            break
+        projection = Projection(model, len(groups))
+        layers = map(projection.standardise, (*within[:-1], residuals))
+        rest = [projection.less_loadings(projection.less_factors(x, model.scores)) for x in layers]
+        ridge = 1e-3 * (projection.mask.sum(axis=1) / projection.noise_sd**2).sum()
+        slopes += _slopes(np.array(rest), ridge)
     return cells.outcomes - np.tensordot(slopes, cells.covariates, 1)

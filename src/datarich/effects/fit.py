@@ -9,6 +9,7 @@ from datarich.core.errors import EstimationError, InputError
 from datarich.core.seeds import Seed
 from datarich.data.panel import Panel
 from datarich.effects.adjustment import Adjuster, FactorAdjustment, adjuster, too_small
+from datarich.effects.cohorts import reversals
 from datarich.effects.columns import Cells, Refusal
 from datarich.effects.cross_regression import CrossFittedRegression
 from datarich.effects.crossfit import CrossFittedMC, CrossFittedSVD
@@ -17,7 +18,7 @@ from datarich.effects.lagged import Lagged
 from datarich.effects.result import EffectsFit, LaggedFit
 from datarich.effects.rows import ColumnRows
 from datarich.effects.scores import DoublyRobust, Nuisances
-from datarich.effects.staggered import Staggered, reversals
+from datarich.effects.staggered import Staggered
 
 Method = FactorAdjustment | CrossFittedSVD | CrossFittedMC | CrossFittedRegression | Nuisances
 
@@ -90,6 +91,15 @@ def staggered_effects(
         raise InputError("method must be FactorAdjustment or CrossFittedRegression")
     estimator = Staggered(cells, chosen.rank)
     ranks = {f"cohort {panel.measurements[start]}": rank for start, rank in estimator.ranks.items()}
+    if chosen.rank and (most := max(ranks.values(), default=0)) < chosen.rank:
+        notes += (
+            f"Rank {chosen.rank} is more than the histories support; at most {most} is used.",
+        )
+    if estimator.left_out:
+        notes += (
+            f"The cohorts of {listing(panel.measurements[estimator.left_out])} get no estimate: "
+            "factors confound the other cohorts, and their own history is too short to show any.",
+        )
     if plain := [panel.measurements[start] for start, rank in estimator.ranks.items() if not rank]:
         notes += (
             f"No factor is fitted for the cohorts of {listing(plain)}: their history is short or "
@@ -136,7 +146,12 @@ def _checked(panel: Panel, method: Method | None) -> tuple[Method, Cells]:
         raise InputError(f"{type(method).__name__} cannot use the panel's covariates")
     cells = Cells.of(panel.outcomes, panel.treatments, panel.covariates)
     if not cells.observed.any():
-        raise InputError("no cell has an outcome, a treatment and every covariate")
+        parts = {"outcome": panel.outcomes, "treatment": panel.treatments}
+        parts |= dict(zip(panel.covariate_names, panel.covariates, strict=True))
+        empty = [name for name, values in parts.items() if np.isnan(values).all()]
+        raise InputError(
+            f"every cell lacks its {listing(empty) or 'outcome, treatment or a covariate'}"
+        )
     return method, cells
 
 

@@ -1,7 +1,7 @@
 """What outcomes before any treatment say about each unit.
 
 Outcomes are a period effect, a unit effect, factors, and noise whose autocorrelation may be
-anything from 0 to 1. Working with differences removes the unit effect. With no factor this is
+anything from 0 to 1. With no factor this is
 difference-in-differences: from the history's mean if noise is independent, and from its last
 period if noise is a random walk.
 """
@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.effects.structure import complete, structure, variogram
 
 MAX_PERIODS = 60
 MAX_RANK = 8
-_SERIAL = np.linspace(0, 1, 21)
+MIN_SEEN = 0.25  # a period with fewer units than this share of the fullest one is skipped
 
 
 @dataclass(frozen=True)
@@ -37,65 +38,27 @@ def largest_rank(periods: int, controls: int) -> int:
     return max(0, min((periods - 3) // 2, controls // 10, MAX_RANK))
 
 
-def _variogram(serial: Array | float, lags: Array) -> Array:
-    """Half the variance of the noise's change over each lag, in units of that for one period."""
-    serial = np.minimum(serial, 1 - 1e-9)
-    return (1 - serial ** np.abs(lags)) / (1 - serial)
-
-
-def _structure(changes: Array, rank: int | None, limit: int) -> tuple[float, Array]:
-    """The autocorrelation and the changes' loadings, by maximum likelihood.
-
-    `changes` is (units, d), centred, with NaN. Factors are added while the next eigenvalue is
-    beyond the Marchenko-Pastur edge.
-    """
-    d = changes.shape[1]
-    known, filled = ~np.isnan(changes), np.nan_to_num(changes)
-    pairs = (1.0 * known.T) @ known
-    covariance = filled.T @ filled / pairs.clip(min=1)
-    if d < 2 or not covariance.any():
-        return 1.0, np.zeros((d, 0))
-    lags, serial = np.subtract.outer(np.arange(d), np.arange(d)), _SERIAL[:, None, None]
-    shapes = sum(sign * _variogram(serial, lags + k) for k, sign in ((1, 1), (0, -2), (-1, 1)))
-    roots = np.linalg.cholesky(shapes)
-    whiten = np.linalg.inv(roots)
-    white = whiten @ covariance @ whiten.mT
-    values = np.linalg.eigvalsh(white)[:, ::-1]
-    values = np.maximum(values, 1e-12 * values[:, :1])
-    volumes = 2 * np.log(np.einsum("gii->gi", roots)).sum(axis=1)
-    for r in range(limit + 1) if rank is None else [min(rank, limit)]:
-        noise = values[:, r:].mean(axis=1)
-        best = np.argmin(volumes + np.log(values[:, :r]).sum(axis=1) + (d - r) * np.log(noise))
-        vectors = np.linalg.eigh(white[best])[1][:, ::-1]
-        # Units of unequal noise count for fewer.
-        sizes = ((filled @ whiten[best].T @ vectors[:, r:]) ** 2).sum(axis=1) + 1e-300
-        unequal = np.mean((sizes / sizes.mean()) ** 2) / (1 + 2 / (d - r))
-        n, m = np.sqrt([pairs.mean() / max(unequal, 1), d - r])
-        if values[best, r] < noise[best] * (1 + m / n) ** 2 * (
-            1 + 2 * (1 / n + 1 / m) ** (1 / 3) / (n + m)
-        ):
-            break
-    return _SERIAL[best], roots[best] @ vectors[:, :r] * np.sqrt(noise[best])
-
-
 def read_history(outcomes: Array, ahead: int, controls: int, rank: int | None) -> History:
     """From (units, periods) untreated outcomes with NaN, for the next `ahead` periods."""
-    changes = np.diff(outcomes[:, -MAX_PERIODS:], axis=1)
-    # Use the latest stretch in which most units are seen in successive periods.
-    thin = np.flatnonzero(np.isnan(changes).mean(axis=0) > 0.5)
-    changes = changes[:, thin[-1] + 1 if thin.size else 0 :]
-    periods = changes.shape[1] + 1
-    trend = np.nanmean(changes, axis=0)
-    outcomes = outcomes[:, -periods:] - np.r_[0, trend.cumsum()]
-    serial, loadings = _structure(changes - trend, rank, largest_rank(periods, controls))
+    periods, seen = outcomes.shape[1], (~np.isnan(outcomes)).sum(axis=0)
+    times = np.flatnonzero(seen >= MIN_SEEN * seen.max())[-MAX_PERIODS:]
+    outcomes = outcomes[:, times]
+    known = ~np.isnan(outcomes)
+    filled, hidden = complete(outcomes[known.any(axis=1)])
+    outcomes, changes = outcomes - filled.mean(axis=0), np.diff(filled - filled.mean(axis=0))
+    limit = largest_rank(len(times), controls)
+    ranks = range(limit + 1) if rank is None else range(min(rank, limit), min(rank, limit) + 1)
+    size = (
+        known.sum() ** 2 / len(filled) / len(times) ** 2
+    )  # units seen in a typical pair of periods
+    serial, loadings = structure(changes, np.diff(np.diff(hidden), axis=0), times, size, ranks)
     n, r = len(outcomes), loadings.shape[1]
     loadings = np.vstack([np.zeros(r), loadings.cumsum(axis=0)])
 
-    known = ~np.isnan(outcomes)
     usable = known.sum(axis=1) >= (r + 3 if r else 1)
     proxies, errors = np.zeros((r, n)), np.zeros((n, r * r))
     baseline, leaks = np.zeros((ahead, n)), []
-    packed = np.packbits(known & usable[:, None], axis=1)
+    packed = np.ascontiguousarray(np.packbits(known & usable[:, None], axis=1))
     patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
     order = np.argsort(patterns, kind="stable")
     for units in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
@@ -103,11 +66,10 @@ def read_history(outcomes: Array, ahead: int, controls: int, rank: int | None) -
             continue
         *earlier, last = seen = np.flatnonzero(known[units[0]])
         # The covariance of the noise's changes from the last period seen, past and future.
-        times = np.r_[seen[:-1], periods + np.arange(ahead)]
-        apart = _variogram(serial, times - last)
-        covariance = (
-            apart[: len(earlier), None] + apart - _variogram(serial, seen[:-1, None] - times)
-        )
+        others = np.r_[times[earlier], periods + np.arange(ahead)]
+        apart = variogram(serial, others - times[last])
+        between = variogram(serial, times[earlier][:, None] - others)
+        covariance = apart[: len(earlier), None] + apart - between
         precision = np.linalg.inv(covariance[:, : len(earlier)])
         forecast = precision @ covariance[:, len(earlier) :]
         contrasts = (outcomes[np.ix_(units, seen[:-1])] - outcomes[units, last, None]).T

@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.core.errors import EstimationError
 from datarich.core.inference import Estimates
-from datarich.effects.adjustment import Adjuster, outcome_variables
+from datarich.effects.adjustment import Adjuster
+from datarich.effects.carryover import estimate_alpha
 from datarich.effects.columns import Cells
-from datarich.effects.factors import FactorModel, fit_factors, pairs_of, refit
 from datarich.effects.rows import Rows
 
 NEGLIGIBLE = 0.01  # the weight in a sequence's effect that periods without overlap may have
@@ -19,76 +18,6 @@ def _innovations(cells: Cells, lagged: Array, alpha: Array) -> Cells:
     return replace(
         cells, outcomes=cells.outcomes - np.where(cells.treated, alpha[1], alpha[0]) * lagged
     )
-
-
-def _partial_out(values: Array, mask: Array, factors: Array) -> tuple[Array, Array]:
-    """Each row's residuals and slopes, on the (units, rank) factors where the mask is one."""
-    rank = factors.shape[1]
-    design = np.column_stack([factors, np.ones(len(factors))])
-    gram = (mask @ pairs_of(design)).reshape(len(mask), rank + 1, rank + 1)
-    ridge = np.diag([1e-6] * rank + [1e-30])
-    fitted = np.linalg.solve(gram + ridge, ((values * mask) @ design)[..., None])[..., 0]
-    return mask * (values - fitted @ design.T), fitted[:, :rank]
-
-
-def _likelihood(model: FactorModel, lags: Array) -> tuple[Array, Array]:
-    """Each unit's (units, 2) derivative of the factor model's log likelihood by alpha, and the
-    information that is left once the loadings and the units' factors are estimated too.
-    """
-    shape, rank, sd = lags.shape, model.rank, np.sqrt(model.noise)[:, None]
-    lags = lags.reshape(model.mask.shape) / (model.scale[:, None] * sd)
-    lags, slopes = _partial_out(lags, model.mask, model.scores)
-    lags, loadings = lags.reshape(shape), (model.loadings / sd).reshape(*shape[:2], rank)
-    absorbed = (lags.mT @ loadings).transpose(1, 2, 0)
-    information = np.diag((lags**2).sum(axis=(1, 2)))
-    information -= (absorbed.mT @ model.spread @ absorbed).sum(axis=0)
-    scores = np.einsum("amn,amn->na", lags, model.residuals().reshape(shape))
-    # Taking the fitted part out of the lags takes out scores of the loadings, which have this term.
-    pairs = slopes.reshape(loadings.shape)[..., None] * loadings[:, :, None]
-    sums = model.mask.reshape(shape).mT @ pairs.reshape(*shape[:2], rank * rank)
-    scores += np.vecdot(sums, model.spread.reshape(shape[2], rank * rank)).T
-    return scores[:, :2], information[:2, :2]
-
-
-def _maximise(
-    outcomes: Array, lags: Array, arms: Array, alpha: Array, model: FactorModel
-) -> tuple[Array, Array, FactorModel]:
-    """Newton's method from `alpha`: the estimate, each unit's share of its error, and the model."""
-    for _ in range(40):
-        model = refit(model, outcomes - np.r_[alpha, 0][:, None, None] * lags, arms)
-        scores, information = _likelihood(model, lags)
-        if np.linalg.eigvalsh(information)[0] < 1e-6:
-            raise EstimationError("past outcomes vary too little within an arm to estimate alpha")
-        influence = scores @ np.linalg.inv(information)
-        step = influence.sum(axis=0)
-        alpha = alpha + step
-        if (np.abs(step) < 0.2 * np.linalg.norm(influence, axis=0) + 1e-9).all():
-            return alpha, influence, model
-    raise EstimationError("the estimate of alpha does not settle")
-
-
-def _estimate_alpha(cells: Cells, lagged: Array, rank: int | None) -> tuple[Array, Array]:
-    """Alpha, and each unit's share of its error.
-
-    Maximum likelihood with the factors integrated out, as the thesis suggests after Bai (2024),
-    which avoids the bias of order 1/T that fitting them as fixed effects has. The treatments are a
-    third layer of the model, since they tell of the factors too.
-    """
-    (values, arms), alpha = outcome_variables(cells), np.zeros(2)
-    past = outcome_variables(replace(cells, outcomes=lagged))[0]
-    outcomes, lags = np.stack([values, values, cells.treated.T]), np.stack([past, past, 0 * past])
-    arms = np.concatenate([arms, cells.observed.T[None]])
-    model = fit_factors(outcomes, arms, rank=rank, spare=1)
-    for _ in range(3):
-        alpha, influence, model = _maximise(outcomes, lags, arms, alpha, model)
-        # A wrong alpha looks like more factors, so choose their number again.
-        chosen = fit_factors(
-            outcomes - np.r_[alpha, 0][:, None, None] * lags, arms, rank=rank, spare=1
-        )
-        if chosen.rank == model.rank:
-            break
-        model = chosen
-    return alpha, influence
 
 
 @dataclass(frozen=True)
@@ -113,7 +42,7 @@ class Lagged:
         lagged = centred[:, :-1]
         cells = Cells.of(centred[:, 1:] + 0 * lagged, treatments[:, 1:], covariates[..., 1:])
         lagged = np.where(cells.observed, lagged, 0)
-        self.alpha, self.alpha_scores = _estimate_alpha(cells, lagged, rank)
+        self.alpha, self.alpha_scores = estimate_alpha(cells, lagged, rank)
         self.cells = _innovations(cells, lagged, self.alpha)
         adjuster = Adjuster(self.cells, rank)
         self.ranks, self.effects = adjuster.ranks, adjuster.effects("ate", None)

@@ -29,22 +29,20 @@ class Proxies:
         n, self.rank = sums.shape
         inverse = np.linalg.inv(precision + _RIDGE * np.eye(self.rank))
         self._whole = (inverse @ sums[..., None])[..., 0]
-        loadings = model.loadings / np.sqrt(model.noise)[:, None]
-        pairs, residuals = pairs_of(loadings), model.residuals(self._whole)
-        kept = 1 - pairs @ inverse.reshape(n, self.rank**2).T
-        kept.clip(min=1e-3, out=kept)
-        squares = residuals**2
-        squares /= kept
-        errors = inverse @ (squares.T @ pairs).reshape(inverse.shape) @ inverse
-        self._variance = squares.sum(axis=0) / model.mask.sum(axis=0).clip(min=1)
-        del squares
-
-        shape = model.layers, len(loadings) // model.layers
+        shape = model.layers, len(model.noise) // model.layers
         self._inverse = np.ascontiguousarray(inverse.transpose(1, 2, 0))
-        self._loadings = loadings.reshape(*shape, self.rank)
+        self._loadings = (model.loadings / np.sqrt(model.noise)[:, None]).reshape(*shape, self.rank)
         self._mask = model.mask.reshape(*shape, n) > 0
-        self._residuals = residuals.reshape(*shape, n).sum(axis=0)
-        self._kept = np.where(self._mask, kept.reshape(*shape, n), 1).min(axis=0)
+        self._residuals = model.residuals(self._whole).reshape(*shape, n).sum(axis=0)
+        layers = list(zip(map(pairs_of, self._loadings), self._mask, strict=True))
+        self._kept = np.ones(self._residuals.shape)  # one less each cell's leverage
+        for pairs, mask in layers:
+            self._kept -= pairs @ inverse.reshape(n, self.rank**2).T * mask
+        self._kept.clip(min=1e-3, out=self._kept)
+        squares = self._residuals**2 / self._kept
+        middle = np.sum([(squares * mask).T @ pairs for pairs, mask in layers], axis=0)
+        errors = inverse @ middle.reshape(inverse.shape) @ inverse
+        self._variance = squares.sum(axis=0) / model.mask.sum(axis=0).clip(min=1)
         self.noise_sd = np.nan_to_num(model.scale * np.sqrt(model.noise), posinf=0).reshape(shape)
         serial = autocorrelation(self._residuals) if ordered else 0
         self.serial = serial if serial > 0.05 else 0

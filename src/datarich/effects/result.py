@@ -64,7 +64,9 @@ class EffectsFit:
         kind = type(self.method).__name__
         if isinstance(self._estimator, Staggered):
             kind += ", comparing each cohort with the units not yet treated"
-        return f"{_DESIGNS[self.design]}. Estimator: {kind}."
+        treated, control = ((self.panel.treatments == arm).any(axis=1) for arm in (1, 0))
+        design = _DESIGNS[self.design] if (treated & control).any() else "No unit changes treatment"
+        return f"{design}. Estimator: {kind}."
 
     def table(
         self,

@@ -45,13 +45,17 @@ class Estimator(Protocol):
     def rows(self, request: Request) -> Rows: ...
 
 
-def few_clusters(members: Array, clusters: Array | None) -> Array:
-    """For each column of (units, k) `members`, whether they fall in too few clusters."""
+def count_clusters(members: Array, clusters: Array | None) -> Array:
+    """For each column of (units, k) `members`, how many clusters, or else units, they are."""
     if clusters is None:
-        return np.zeros(members.shape[1], dtype=bool)
+        return members.sum(axis=0)
     present = np.zeros((clusters.max() + 1, members.shape[1]), dtype=bool)
     np.logical_or.at(present, clusters, members)
-    return present.sum(axis=0) < MIN_CLUSTERS
+    return present.sum(axis=0)
+
+
+def few_clusters(members: Array, clusters: Array | None) -> Array:
+    return (count_clusters(members, clusters) < MIN_CLUSTERS) & (clusters is not None)
 
 
 FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"

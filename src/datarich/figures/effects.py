@@ -1,6 +1,7 @@
 """The report of one analysis: treatment pattern, effects with bands, and diagnostics."""
 
 import io
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -61,7 +62,10 @@ def overlap(panel: Panel, propensity: np.ndarray) -> Figure:
 
 def _image(figure: Figure) -> str:
     buffer = io.BytesIO()
-    with style.styled():
+    with style.styled(), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # The tables show such labels in full.
         figure.savefig(buffer, format="png", dpi=200)
     return png_source(buffer.getvalue())
 

@@ -1,0 +1,35 @@
+"""Runs in the peers' own environment: prints each one's overall ATT and seconds, as JSON."""
+
+import json
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+from causaltensor import cauest
+from diff_diff import CallawaySantAnna
+
+y, a = np.load(sys.argv[1])
+
+
+def callaway_santanna() -> float:
+    units, periods = np.indices(y.shape).reshape(2, -1)
+    first = np.where(a.any(axis=1), a.argmax(axis=1) + 1, 0)[units]
+    frame = pd.DataFrame({"y": y.ravel(), "unit": units, "time": periods + 1, "first": first})
+    estimator = CallawaySantAnna(control_group="not_yet_treated")
+    return estimator.fit(frame, "y", "unit", "time", "first").overall_att
+
+
+peers = {
+    "debiased convex": lambda: cauest.DC_PR_auto_rank(y, a)[1],
+    # Its cross-validation takes many minutes at 300 x 300, so it is given the rank.
+    "MC-NNM at rank 3": lambda: cauest.MC_NNM_with_suggested_rank(y, 1 - a, 3)[3],
+    "two-way fixed effects": lambda: cauest.DID(y, a)[1],
+}
+if (np.diff(a) >= 0).all():
+    peers["Callaway-Sant'Anna"] = callaway_santanna
+results = {}
+for name, estimate in peers.items():
+    start = time.perf_counter()
+    results[name] = float(np.ravel(estimate())[0]), time.perf_counter() - start
+print(json.dumps(results))

@@ -57,6 +57,6 @@ def test_a_failing_job_leaves_no_output_and_names_its_log(tmp_path, fault, messa
 
 def test_a_bad_config_stops_before_any_job(tmp_path):
     output = snakemake(tmp_path, "--config", "sede=1", succeeds=False)
-    assert "sede: unknown key; did you mean 'seed'?" in output
-    assert "Traceback" not in output
+    assert output.splitlines()[-1] == "error: sede: unknown key; did you mean 'seed'?"
+    assert "File " not in output
     assert not (tmp_path / "results").exists()

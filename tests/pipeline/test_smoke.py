@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
-from tests.pipeline.harness import snakemake
+from tests.pipeline.harness import jobs, snakemake
 
 FIGURES = ["1_1", "2_1", "3_7_1", "4_3_2", "4_6_1", "4_6_2", "4_H_1"]
 NAME = "résultats d'été 2"
@@ -106,3 +106,12 @@ def test_snakemakes_own_report_has_the_captions(outdir):
     assert "illustrated with simulated patients" in (outdir.parent / "engine.html").read_text(
         "utf-8"
     )
+
+
+def test_the_extensions_are_drawn_and_leave_the_rest_alone(outdir):
+    output = snakemake(outdir.parent, "extensions", *SMOKE, "extensions=[default_staggered]")
+    assert jobs(output)["draw"] == 1
+    table = pd.read_csv(outdir / "tables" / "default_staggered.csv")
+    coverage = table.query("quantity == 'period_coverage'").set_index("experiment")["value"]
+    assert coverage["staggered"] > 0.85 > coverage["staggered_rivals"]
+    assert (outdir / "figures" / "figure_2_1.pdf").exists()

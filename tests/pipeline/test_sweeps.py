@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ import yaml
 from tests.pipeline.harness import ROOT, TOY, jobs, snakemake, toy_sweep
 
 
-def test_the_shipped_examples(tmp_path):
+def test_the_shipped_examples(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     files = sorted((ROOT / "examples" / "sweeps").glob("*.yaml"))
     snakemake(tmp_path, "--configfile", *files, "--config", "store_samples=false")
@@ -14,6 +16,9 @@ def test_the_shipped_examples(tmp_path):
     for name in (name for file in files for name in yaml.safe_load(file.read_text())["sweeps"]):
         assert (tmp_path / "results" / "sweeps" / name / "plot.png").stat().st_size > 10_000
         means[name] = pd.read_csv(tmp_path / "results" / "sweeps" / name / "summary.csv")
+    monkeypatch.chdir(tmp_path)
+    manual = (ROOT / "docs" / "sweeps.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL).group(1), {})
     box = means["box"].query("quantity == 'error'").pivot(index="n", columns="dim", values="value")
     assert (box.loc[1000] / box.loc[100_000]).between(6, 16).all()
     oracle = means["shapes"].query("quantity == 'coverage' and estimator == 'oracle'")

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import yaml
 from snakemake import __version__ as SNAKEMAKE_VERSION
-from snakemake.exceptions import WorkflowError
 from snakemake.settings.types import DeploymentMethod
 
 import datarich
@@ -21,10 +20,11 @@ from datarich.studies.engine.planner import make_plan
 
 @contextmanager
 def plain_errors():
+    """Exit with the message alone, where Snakemake would add a traceback."""
     try:
         yield
     except (DatarichError, OSError) as error:
-        raise WorkflowError(str(error)) from None
+        sys.exit(f"error: {error}")
 
 
 ROOT = Path(workflow.basedir)

@@ -56,7 +56,8 @@ def make_plan(config: Mapping[str, Any], environment: str = "", pages: str = "")
             if name not in figures:
                 raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
     names = [figures[name].plot.name for name in config["run"]]
-    report = _key(resolved, names, pages, keys.code_key(*REPORT_CODE))
+    captions = [figures[name].caption for name in config["run"]]
+    report = _key(names, captions, config["scale"], pages, keys.code_key(*REPORT_CODE))
     return Plan(resolved, experiments, figures, {}, report)
 
 

@@ -118,6 +118,7 @@ def flags(column: pd.Series) -> Array:
     """Ones and zeros, with NaN for missing values."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     typed = text(pd.Series(distinct)).str.lower().str.replace(r"(\d)[.,]0*$", r"\1", regex=True)
-    known = typed.isin([*_FLAGS, *MISSING]).to_numpy()
+    # "none" and "-" could as well mean no treatment as no record of it.
+    known = typed.isin({*_FLAGS, *MISSING} - {"none", "-"}).to_numpy()
     reject(column, ~known[codes], "has a value other than 0/1, true/false or yes/no")
     return typed.map(_FLAGS).to_numpy(float, na_value=np.nan)[codes]

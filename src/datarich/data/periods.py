@@ -22,7 +22,7 @@ _WEEKDAYS = {day.lower()[:size] for day in calendar.day_name for size in (3, 9)}
 _DAYS = (
     *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
     *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"),
-    *("%b %Y", "%Y %b", "%b %y", "%y %b", "%b %d", "%d %b", "%b", ""),
+    *("%b %Y", "%Y %b", "%b %y", "%y %b", "%b %d", "%d %b", "%b"),
 )
 _CLOCK = re.compile(r"t?\s*(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?")
 _NUMBER = re.compile(r"(\d+)")
@@ -65,7 +65,8 @@ def _dates(labels: pd.Index) -> Any:
     shared = {word for word in set(words[0]).intersection(*words) if word.isalpha()} - set(_NAMES)
     days = [" ".join(word for word in label if word not in shared) for label in words]
     readings: dict[Any, list[tuple[str, Any]]] = {}
-    for pattern in _DAYS[: None if any(seconds) else -1]:
+    patterns = [*_DAYS, *([] if shared else ["%m %y", "%y %m"]), *([""] if any(seconds) else [])]
+    for pattern in patterns:
         if dates := _read(days, pattern):
             times = np.array([date.toordinal() for date in dates]) + np.array(seconds) / 86_400
             readings.setdefault(tuple(np.argsort(times, kind="stable")), []).append(

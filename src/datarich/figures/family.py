@@ -17,7 +17,8 @@ def _panel(axes: Axes, rows: pd.DataFrame, x: str, by: str, symbols: dict[str, s
         if pd.notna(exponents[level]):
             label += f": ${symbols[x]}^{{{exponents[level]:.2f}}}$"
         style.power_law(axes, line, x, exponents[level], label=label, **style.series(number))
-    style.log_axes(axes, sorted(errors[x].unique()) if x == "dim" else None)
+    style.log_x(axes, sorted(errors[x].unique()) if x == "dim" else None)
+    style.log_y(axes)
     axes.legend(loc="center left", bbox_to_anchor=(0.98, 0.5), handlelength=1, reverse=x == "n")
 
 

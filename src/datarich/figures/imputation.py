@@ -40,7 +40,8 @@ def draw(table: pd.DataFrame) -> Figure:
         panels[0].set_ylim(low * (low / high) ** 0.25, high)  # room for the legends
         for panel in panels:
             limits = panel.get_ylim()
-            style.log_axes(panel, sizes)
+            style.log_x(panel, sizes)
+            style.log_y(panel)
             if (np.log2(sizes) % 1 == 0).all():
                 panel.set_xticklabels([f"$2^{{{power:.0f}}}$" for power in np.log2(sizes)])
             panel.set_ylim(limits)

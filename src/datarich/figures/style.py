@@ -81,18 +81,23 @@ def panel_title(rows: pd.DataFrame) -> str:
     return rf"{size}, $r_p = {p}$, $r_\theta = {t}$"
 
 
-def log_axes(axes: Axes, ticks: Any = None) -> None:
-    """Log-log axes with plain numbers, and with the x axis marked at `ticks` if given."""
-    axes.set(xscale="log", yscale="log")
+def log_x(axes: Axes, ticks: Any = None) -> None:
+    """A logarithmic x axis, marked at `ticks` if they are given."""
+    axes.set_xscale("log")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    if ticks is not None:
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xticks([], minor=True)
+
+
+def log_y(axes: Axes) -> None:
+    """A logarithmic y axis with plain numbers, closer together if it spans little."""
+    axes.set_yscale("log")
     low, high = axes.get_ylim()
     marks = (1,) if high > 150 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
     axes.yaxis.set_major_locator(LogLocator(subs=marks))
     axes.yaxis.set_major_formatter("{x:g}")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_minor_formatter(NullFormatter())
-    if ticks is not None:
-        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-        axes.set_xticks([], minor=True)
+    axes.yaxis.set_minor_formatter(NullFormatter())
 
 
 def power_law(axes: Axes, line: pd.DataFrame, x: str, exponent: float, **look: Any) -> None:

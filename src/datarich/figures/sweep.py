@@ -43,9 +43,9 @@ def _panel(axes: Axes, rows: pd.DataFrame, x: str, others: list[str]) -> None:
         axes.set_xticks(range(len(levels)), levels)
         axes.set_xlim(-0.5, len(levels) - 0.5)
     elif _spans_decades(rows[x]):
-        axes.set_xscale("log")
+        style.log_x(axes, np.unique(rows[x]) if len(levels) <= 7 else None)
     if _spans_decades(rows["value"]):
-        axes.set_yscale("log")
+        style.log_y(axes)
     axes.set(xlabel=style.plain(x), ylabel=style.plain(rows["quantity"].iloc[0]))
 
 

@@ -10,7 +10,7 @@ store_samples: true  # false draws samples in the job that estimates; the result
 
 run: [figure_1_1, figure_2_1, figure_3_7_1, figure_4_3_2, figure_4_6_1, figure_4_6_2, figure_4_H_1]
 # The target `extensions` measures the library's default estimators, which are not the thesis's.
-extensions: [default_switching, default_staggered, default_lagged]
+extensions: [default_switching, default_staggered, default_lagged, default_family, default_graph]
 
 # A list under `data` or `method` is an axis of the grid. Each of the `cases` adds data settings.
 # `smoke` replaces settings at that scale.
@@ -144,6 +144,28 @@ experiments:
     trials: *extension_trials
     smoke:
       data: {periods: 60}
+  efficiency:
+    study: datarich.studies.simulations.efficiency
+    cases: &families
+      - {model: banded, dim: 7, strength: [1, 2, 4, 8]}
+      - {model: star, dim: 7}
+      - {model: polynomial, dim: 5}
+    method: {estimator: [default, score-matching, screening]}
+    trials: {smoke: 6, quick: 10, thesis: 200}
+    smoke: &small_efficiency
+      cases: [{model: banded, dim: 3}]
+  efficiency_slow:
+    study: datarich.studies.simulations.efficiency
+    cases: *families
+    method: {estimator: pseudo-likelihood}
+    trials: {smoke: 4, quick: 4, thesis: 20}
+    smoke: *small_efficiency
+  ising:
+    study: datarich.studies.simulations.ising
+    data: {nodes: [16, 64, 256], samples_per_log_nodes: [50, 100, 150, 200, 300], coupling: 0.4}
+    trials: {smoke: 3, quick: 4, thesis: 20}
+    smoke:
+      data: {nodes: 16, samples_per_log_nodes: [50, 300]}
 
 figures:
   figure_1_1:
@@ -244,3 +266,20 @@ figures:
         alpha_coverage: *nominal
     plot: datarich.figures.defaults
     caption: Coverage of the effects of treatment sequences, with the carry-over estimated.
+  default_family:
+    experiments: [efficiency, efficiency_slow]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        theta_efficiency: [null, 1.15]
+        theta_coverage: [0.93, 0.97]
+    plot: datarich.figures.defaults
+    caption: >-
+      Error and coverage of the default estimator of a family, beside score matching, screening and
+      pseudo-likelihood, on the models of section 2.7 with no constraint.
+  default_graph:
+    experiments: [ising]
+    summary: datarich.studies.summaries.sweep
+    options: {settings: [nodes, samples_per_log_nodes, coupling]}
+    plot: datarich.figures.sweep
+    caption: Recovery of Ising graphs of degree 3, against the samples over the log of the nodes.

@@ -1,16 +1,11 @@
 """How the default estimator's time and memory grow with the panel."""
 
-import resource
-import sys
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import datarich as dr
-from benchmarks.timing import Ratio, timed
+from benchmarks.timing import Ratio, peak_memory, timed
 from datarich.studies.simulations.designs import strong_design
 
 
@@ -22,8 +17,8 @@ def simulate(units: int, measurements: int) -> dr.Panel:
     return dr.Panel(outcomes + 4 * rng.standard_normal(treated.shape), treated)
 
 
-def largest() -> tuple[float, float]:
-    """Seconds and peak gigabytes for every table of a 20,000 x 1,000 panel, tuning included."""
+def largest() -> float:
+    """The seconds for every table of a 20,000 x 1,000 panel, tuning included."""
     panel = simulate(20_000, 1000)
 
     def work() -> None:
@@ -31,10 +26,7 @@ def largest() -> tuple[float, float]:
         for by in ("measurement", "overall", "unit"):
             fit.table(by)
 
-    with threadpool_limits(1):
-        seconds = timed(work, 1)[0]
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return timed(work, 1)[0]
 
 
 def run() -> Iterator[Ratio | str]:
@@ -44,6 +36,5 @@ def run() -> Iterator[Ratio | str]:
         for panel in (simulate(1000, 300), simulate(10_000, 300))
     )
     yield Ratio("1,000 x 300 at rank 4 / ten times the units", small, large, "10 is linear")
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        seconds, gigabytes = pool.submit(largest).result()
+    seconds, gigabytes = peak_memory(largest)
     yield f"20,000 x 1,000, every table: {seconds:.0f} s, peak memory {gigabytes:.1f} GB"

@@ -1,9 +1,14 @@
-"""Timing, and the rows that benchmarks print."""
+"""Time and memory, and the rows that benchmarks print."""
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 
 @dataclass(frozen=True)
@@ -26,3 +31,17 @@ def timed(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def _measured(work: Callable[[], Any]) -> tuple[Any, float]:
+    with threadpool_limits(1):
+        result = work()
+    # Unlike ru_maxrss, this does not count the memory of the process that started this one.
+    status = Path("/proc/self/status").read_text()
+    return result, int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
+
+
+def peak_memory(work: Callable[[], Any]) -> tuple[Any, float]:
+    """The result of a module's function in a fresh process, and its peak gigabytes (Linux)."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(_measured, work).result()

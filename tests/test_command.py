@@ -22,8 +22,9 @@ def effects(file, out, *options):
     )
 
 
-def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
-    page = (ROOT / "docs" / "effects.md").read_text("utf-8")
+def follow(tutorial, tmp_path, monkeypatch):
+    """Run a page's commands and code as written."""
+    page = (ROOT / "docs" / tutorial).read_text("utf-8")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
@@ -32,6 +33,34 @@ def test_the_tutorial_runs_as_written(tmp_path, monkeypatch):
         subprocess.run(block.replace("./run ", ""), shell=True, check=True, capture_output=True)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
 
+
+def test_the_family_tutorial(tmp_path, monkeypatch):
+    follow("family.md", tmp_path, monkeypatch)
+    table = pd.read_csv("results/people/parameters.csv", index_col="statistic")
+    assert table.loc["age owner", "lower"] < 0.05 < table.loc["age owner", "upper"]
+    edges = pd.read_csv("results/people-graph/edges.csv")
+    assert set(edges["variable"] + " " + edges["neighbour"]) == {"age owner", "income owner"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "column 'age' is continuous"),
+        (["--bounds", "age=18-90"], "written as age=18:90"),
+        (["--bounds", "agee=18:90"], "did you mean 'age'"),
+        (["--columns", "age", "--bounds", "AGE=18:60"], r"age: outside Box.* in rows \d+"),
+    ],
+)
+def test_family_errors(tmp_path, capsys, options, message):
+    assert (
+        main(["family", str(ROOT / "examples" / "people.csv"), "--out", str(tmp_path), *options])
+        == 1
+    )
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_the_effects_tutorial(tmp_path, monkeypatch):
+    follow("effects.md", tmp_path, monkeypatch)
     command, pipeline = Path("results/stores"), Path("results/analyses/stores/sales")
     assert pd.read_csv(command / "overall.csv")["estimate"].item() == pytest.approx(5, abs=0.3)
     for name, rows in (("by_measurement.csv", 52), ("by_unit.csv", 80)):

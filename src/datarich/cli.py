@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterable, Sequence
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from datarich.core.errors import DatarichError
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="datarich", description="Causal effects from panels.")
+    parser = argparse.ArgumentParser(prog="datarich", description="Data-rich causal inference.")
     parser.add_argument("--version", action="version", version=metadata.version("datarich"))
     commands = parser.add_subparsers(dest="command", required=True)
     effects = commands.add_parser(
@@ -27,7 +27,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--measurement", required=True, metavar="COLUMN", help="periods: numbers, dates or labels")
     add("--treatment", required=True, metavar="COLUMN", help="0/1, true/false or yes/no")
     add("--outcome", required=True, metavar="COLUMN", help="numbers; an empty cell is missing")
-    add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
     add("--covariates", default=[], help="numbers that treatment does not affect", **many)
     add("--cluster", metavar="COLUMN", help="groups of units whose noise may be correlated")
     add(
@@ -37,10 +36,41 @@ def _parser() -> argparse.ArgumentParser:
         help="default: att if staggered, else ate",
     )
     add("--rank", type=int, help="the number of hidden factors (default: chosen from the data)")
-    add("--level", type=float, default=0.95, help="of intervals and bands (default: 0.95)")
-    add("--sheet", help="of a workbook that has several")
-    add("--encoding", default="utf-8", help="of a text file (default: utf-8)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where 1,234 is unclear")
+
+    family = commands.add_parser(
+        "family",
+        help="a distribution, or a graph, for bounded or discrete columns",
+        description="Fit a log density that is a polynomial in the columns, or find their graph.",
+    )
+    add = family.add_argument
+    add("file", help="a table, one row a sample: CSV, TSV, Parquet, Stata or Excel")
+    add("--columns", default=[], help="to fit (default: all)", **many)
+    limits: dict[str, Any] = many | {"metavar": "NAME=LOWER:UPPER"}
+    add(
+        "--bounds",
+        default=[],
+        help="of each continuous column",
+        **limits,
+    )
+    add("--degree", type=int, default=2, help="of the polynomial (default: 2)")
+    add("--graph", action="store_true", help="find which columns depend on each other instead")
+    add(
+        "--skip-missing",
+        action="store_true",
+        help="leave out incomplete rows; in a graph, use the mean",
+    )
+
+    for add in (effects.add_argument, family.add_argument):
+        add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
+        add("--level", type=float, default=0.95, help="of intervals and bands (default: 0.95)")
+        add("--sheet", help="of a workbook that has several")
+        add("--encoding", default="utf-8", help="of a text file (default: utf-8)")
+        add(
+            "--decimal",
+            choices=[".", ","],
+            metavar="MARK",
+            help="'.' or ',', where 1,234 is unclear",
+        )
     return parser
 
 
@@ -61,16 +91,13 @@ def _track(steps: list[str]) -> Iterable[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = vars(_parser().parse_args(arguments))
-    del options["command"]
-    out = options.pop("out")
-    from datarich.analysis import Analysis, run  # Slow to import, and --help does without it.
-
+    command, out = import_module(f"datarich.commands.{options.pop('command')}"), options.pop("out")
     try:
-        print(run(Analysis(**options), out, _track))
+        print(command.run(command.Analysis(**options), out, _track))
     except (DatarichError, OSError) as error:
         print(f"datarich: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    print(f"Wrote the tables and report.html in {out}")
+    print(f"Wrote the results and report.html in {out}")
     return 0

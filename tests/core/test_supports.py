@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate
 
 import datarich as dr
-from datarich.core.statistics import Basis
+from datarich.core.basis import Basis
 from datarich.core.supports import monomials
 
 EXPONENTS = np.array([[1, 0], [2, 0], [1, 1], [2, 2], [4, 2], [3, 2], [0, 6]])
@@ -53,15 +53,16 @@ def test_a_grid_too_large_to_hold_is_refused():
 
 def test_minimal_coordinates_keep_the_frobenius_norm_and_the_density():
     rng = np.random.default_rng(0)
-    basis, support = Basis(dr.Quadratic(), 4), dr.Box(-1, 1, 4)
+    support = dr.Box(-1, 1, 4)
+    basis = Basis(dr.Quadratic(), support)
     coordinates, x = rng.normal(size=10), support.uniform(5, rng)
     theta = basis.to_theta(coordinates)
     assert np.linalg.norm(theta) == pytest.approx(np.linalg.norm(coordinates))
     np.testing.assert_allclose(basis.from_theta(theta), coordinates)
     expected = np.einsum("ni,ij,nj->n", x, theta, x) - np.trace(theta) / 3
-    np.testing.assert_allclose(coordinates @ basis.centred(x, support), expected)
+    np.testing.assert_allclose(coordinates @ basis.centred(x), expected)
 
 
 def test_a_repeated_statistic_is_named():
     with pytest.raises(dr.InputError, match=r"x0\^2 x1 is listed more than once"):
-        Basis(dr.Monomials([[2, 1], [1, 0], [2, 1]]), 2)
+        Basis(dr.Monomials([[2, 1], [1, 0], [2, 1]]), dr.Box(-1, 1, 2))

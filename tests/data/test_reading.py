@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
-from datarich.analysis import Analysis
+from datarich.commands.effects import Analysis
 from tests.pipeline.harness import ROOT
 
 CLEAN = pd.read_csv(ROOT / "examples" / "stores.csv")[:156]

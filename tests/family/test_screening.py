@@ -14,8 +14,13 @@ MODELS = {
 }
 
 
+def exponents_of(family):
+    terms, shape = family.statistics.terms(family.support)
+    return np.array([term.vector for term in terms]).reshape(*shape, -1)
+
+
 def centred_statistics(family, x):
-    exponents = family.statistics.exponents(x.shape[1])
+    exponents = exponents_of(family)
     means = family.support.moments(exponents.reshape(-1, x.shape[1]))
     return np.prod(x[:, None, None] ** exponents, axis=-1) - means.reshape(exponents.shape[:2])
 
@@ -53,7 +58,7 @@ def test_the_optimum_is_that_of_a_general_convex_solver(norm, slack):
 )
 def test_samples_have_the_moments_of_the_density(data, edge):
     data = study.Data(**vars(data) | {"n": 100_000})
-    theta, exponents = study.true_theta(data), study.family(data).statistics.exponents(2)
+    theta, exponents = study.true_theta(data), exponents_of(study.family(data))
     x = study.generate(data, {}, np.random.default_rng(0))["x"]
 
     def integral(a, b):
@@ -85,7 +90,6 @@ def test_a_binding_constraint_gets_no_interval():
     assert list(table.index) == ["x0^2", "x0 x1", "x1^2"]
     assert table["se"].isna().all()
     assert set(table["note"]) == {"no interval: the constraint binds"}
-    assert fit.plot().axes[0].get_ylabel() == "Parameter"
 
 
 def test_a_fit_cut_short_says_so():
@@ -103,7 +107,7 @@ def test_a_fit_cut_short_says_so():
         (lambda x: x / 10, "no minimiser"),
         (lambda x: np.vstack([x, [[0, 1.5]]]), "outside .* rows 100"),
         (lambda x: np.vstack([x, [[0, np.nan]]]), r"x\[100, 1\] is nan"),
-        (lambda x: x[:, [0, 0]], r"redundant in x: .*x1\^2"),
+        (lambda x: x[:, [0, 0]], r"redundant in the data.*x1\^2"),
         (lambda x: x[:3], "too few"),
         (lambda x: x[:, :1], "1 columns"),
     ],

@@ -84,6 +84,21 @@ class MaxNormBall(NormBall):
         return np.minimum(np.maximum(theta, -self.radius), self.radius)
 
 
+class L1NormBall(NormBall):
+    """Bounds the sum of the entries' absolute values, which favours zeros."""
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return float(np.abs(theta).sum())
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return float(np.abs(gradient).max())
+
+    def project(self, theta: Array) -> Array:
+        return project_l1(theta.ravel(), self.radius).reshape(theta.shape)
+
+
 class NuclearNormBall(NormBall):
     """Bounds the sum of the singular values, which favours a low rank."""
 

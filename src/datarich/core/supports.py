@@ -1,4 +1,4 @@
-"""Bounded sets that data live on, with their uniform distributions in closed form.
+"""Bounded sets that data live on: boxes and balls, and their uniform distributions.
 
 Points are rows of an (n, dim) array. A monomial is a row of a (k, dim) array of exponents.
 """
@@ -10,17 +10,16 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_count, check_positive
+from datarich.core.arrays import Array, check_count, check_positive
 from datarich.core.errors import InputError
 
-MAX_GRID_CELLS = 10_000_000
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 
 def monomials(x: Array, exponents: Array) -> Array:
     """The (k, n) values of k monomials at n points."""
     powers = [np.ascontiguousarray(x.T)]
-    for _ in range(1, int(exponents.max())):
+    for _ in range(1, int(exponents.max(initial=0))):
         powers.append(powers[-1] * powers[0])
     values = np.empty((len(exponents), len(x)))
     for row, exponent in zip(values, exponents.tolist(), strict=True):
@@ -53,12 +52,40 @@ class Support(ABC):
     def moments(self, exponents: Array) -> Array:
         """The mean of each monomial under the uniform distribution."""
 
+    @abstractmethod
+    def from_cube(self, cube: Array) -> Array:
+        """Uniform points from uniform ones in a unit cube of 3 * dim dimensions."""
+
+    def characteristic(self, frequencies: Array) -> Array | None:
+        """The uniform mean of exp(i f'x) for each row f, if it has a closed form."""
+        return None
+
     def largest(self, exponents: Array) -> Array:
         """An upper bound on each monomial's absolute value."""
         return np.prod(np.maximum(-self.lower, self.upper) ** exponents, axis=1)
 
+    def blocks(self) -> list[tuple[slice, "Support"]]:
+        """The sets that this is the product of, with their coordinates."""
+        return [(slice(0, self.dim), self)]
 
-class Box(Support):
+
+class Region(Support):
+    """A convex set with an interior."""
+
+    @abstractmethod
+    def limits(self, x: Array) -> tuple[Array, Array]:
+        """The (dim, n) least and greatest value of each coordinate, given a point's others."""
+
+    def diffusion(self, x: Array) -> tuple[Array, Array | None, Array]:
+        """A matrix field W = diag(d) - u u' with no flux through the boundary, at each point.
+
+        Returns the (dim, n) arrays d, u (None if it is zero) and the divergence of W.
+        """
+        lower, upper = self.limits(x)
+        return (upper - x.T) * (x.T - lower), None, upper + lower - 2 * x.T
+
+
+class Box(Region):
     """The product of intervals. A limit is one number, or one for each coordinate."""
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike, dim: int | None = None) -> None:
@@ -76,7 +103,7 @@ class Box(Support):
         return f"Box({self.lower.tolist()}, {self.upper.tolist()})"
 
     def contains(self, x: Array) -> Array:
-        slack = _ROUNDING * (self.upper - self.lower)
+        slack = ROUNDING * (self.upper - self.lower)
         return ((x >= self.lower - slack) & (x <= self.upper + slack)).all(axis=1)
 
     def uniform(self, n: int, rng: np.random.Generator) -> Array:
@@ -87,8 +114,21 @@ class Box(Support):
         integrals = (self.upper**power - self.lower**power) / power
         return np.prod(integrals / (self.upper - self.lower), axis=1)
 
+    def characteristic(self, frequencies: Array) -> Array:
+        damping = np.sinc(frequencies * (self.upper - self.lower) / (2 * np.pi)).prod(axis=1)
+        return damping * np.exp(0.5j * frequencies @ (self.upper + self.lower))
 
-class _Ball(Support):
+    def from_cube(self, cube: Array) -> Array:
+        return self.lower + cube[:, : self.dim] * (self.upper - self.lower)
+
+    def limits(self, x: Array) -> tuple[Array, Array]:
+        shape = x.T.shape
+        return np.broadcast_to(self.lower[:, None], shape), np.broadcast_to(
+            self.upper[:, None], shape
+        )
+
+
+class _Ball(Region):
     order: ClassVar[int]
 
     def __init__(self, radius: float = 1.0, *, dim: int) -> None:
@@ -101,7 +141,14 @@ class _Ball(Support):
         return f"{type(self).__name__}({self.radius:g}, dim={self.dim})"
 
     def contains(self, x: Array) -> Array:
-        return np.linalg.norm(x, self.order, axis=1) <= self.radius * (1 + _ROUNDING)
+        return np.linalg.norm(x, self.order, axis=1) <= self.radius * (1 + ROUNDING)
+
+    def limits(self, x: Array) -> tuple[Array, Array]:
+        powers = np.abs(x.T) ** self.order
+        reach = ((self.radius**self.order - powers.sum(axis=0)).clip(min=0) + powers) ** (
+            1 / self.order
+        )
+        return -reach, reach
 
     def moments(self, exponents: Array) -> Array:
         q, p = self.order, self.dim
@@ -131,6 +178,13 @@ class L1Ball(_Ball):
         signs = 1 - 2 * rng.integers(0, 2, (self.dim, n), dtype=bool).astype(np.int8)
         return (spacings[:-1] * (self.radius / spacings.sum(axis=0)) * signs).T
 
+    def from_cube(self, cube: Array) -> Array:
+        signed = 2 * cube[:, : self.dim + 1] - 1
+        spacings = -np.log1p(-np.abs(signed) * (1 - 1e-16))
+        return (self.radius * np.sign(signed) * spacings / spacings.sum(axis=1, keepdims=True))[
+            :, :-1
+        ]
+
 
 class L2Ball(_Ball):
     """The points within Euclidean distance `radius` of the origin."""
@@ -142,50 +196,17 @@ class L2Ball(_Ball):
         normal = rng.standard_normal((self.dim + 2, n))
         return (normal[:-2] * (self.radius / np.linalg.norm(normal, axis=0))).T
 
+    def from_cube(self, cube: Array) -> Array:
+        from scipy.special import ndtri
 
-class FiniteSet(Support):
-    """The distinct rows of `points`."""
+        normal = ndtri(cube[:, : self.dim + 2].clip(1e-16, 1 - 1e-16))
+        return (self.radius * normal / np.linalg.norm(normal, axis=1, keepdims=True))[:, :-2]
 
-    def __init__(self, points: ArrayLike) -> None:
-        self.points = np.unique(as_matrix(points, "points"), axis=0)
-        self.lower, self.upper = self.points.min(axis=0), self.points.max(axis=0)
+    def characteristic(self, frequencies: Array) -> Array:
+        from scipy.special import hyp0f1
 
-    def __repr__(self) -> str:
-        return f"FiniteSet({len(self.points)} points in {self.dim} dimensions)"
+        return hyp0f1(self.dim / 2 + 1, -((self.radius * frequencies) ** 2).sum(axis=1) / 4) + 0j
 
-    def contains(self, x: Array) -> Array:
-        # Coordinate by coordinate, each row gets the number of its prefix among the points'.
-        found = np.ones(len(x), dtype=bool)
-        known, asked = np.zeros(len(self.points), dtype=np.int64), np.zeros(len(x), dtype=np.int64)
-        for ours, theirs in zip(self.points.T, x.T, strict=True):
-            levels, codes = np.unique(ours, return_inverse=True)
-            nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, theirs)
-            found &= np.abs(levels[nearest] - theirs) <= _ROUNDING * np.abs(levels).max()
-            prefixes, known = np.unique(known * len(levels) + codes, return_inverse=True)
-            wanted = asked * len(levels) + nearest
-            asked = np.searchsorted(prefixes, wanted).clip(max=len(prefixes) - 1)
-            found &= prefixes[asked] == wanted
-        return found
-
-    def uniform(self, n: int, rng: np.random.Generator) -> Array:
-        return self.points[rng.integers(len(self.points), size=n)]
-
-    def moments(self, exponents: Array) -> Array:
-        return np.array([monomials(self.points, row[None]).mean() for row in exponents])
-
-
-def discretize(support: Support, bins: int) -> FiniteSet:
-    """The centres of a grid's cells that lie in the support, with `bins` cells a coordinate."""
-    check_count(bins, "bins")
-    if bins**support.dim > MAX_GRID_CELLS:
-        raise InputError(
-            f"{bins} bins in {support.dim} dimensions make {float(bins) ** support.dim:.0e} cells; "
-            f"the limit is {MAX_GRID_CELLS:.0e}"
-        )
-    centres = (np.arange(bins) + 0.5) / bins
-    axes = support.lower[:, None] + np.outer(support.upper - support.lower, centres)
-    grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, support.dim)
-    inside = support.contains(grid)
-    if not inside.any():
-        raise InputError(f"no cell of a grid with {bins} bins has its centre in {support!r}")
-    return FiniteSet(grid[inside])
+    def diffusion(self, x: Array) -> tuple[Array, Array, Array]:
+        """Unlike the diagonal field, this one does not vanish along the boundary."""
+        return np.full(x.T.shape, self.radius**2), x.T, -(self.dim + 1) * x.T

@@ -60,7 +60,7 @@ def _delimited(path: Path, names: Sequence[str], encoding: str) -> pd.DataFrame:
         wanted = set(map(normal, names))
         if not wanted <= set(map(normal, header)):
             return pd.DataFrame(columns=header)  # which is enough to say what is lacking
-        kept = [i for i, name in enumerate(header) if normal(name) in wanted]
+        kept = [i for i, name in enumerate(header) if normal(name) in wanted or not wanted]
         records, parts = (
             _records(path, reader, len(header), line),
             [pd.DataFrame(columns=kept, dtype=str)],
@@ -99,8 +99,8 @@ def read_table(
 ) -> pd.DataFrame:
     """A Parquet, Stata or Excel file, by its suffix, or else delimited text.
 
-    `names` are the columns wanted, by which the header is found under any title. Text is kept as
-    typed, since only a column's role says whether "NA" is a missing value or Namibia.
+    `names` are the columns wanted (all, if none), by which the header is found under any title.
+    Text is kept as typed, since only a column's role says whether "NA" is missing or Namibia.
     """
     path, suffix = Path(path), Path(path).suffix.lower()
     try:

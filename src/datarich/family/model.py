@@ -7,11 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from datarich.core.arrays import Array, check_count
+from datarich.core.basis import Basis
+from datarich.core.discrete import enumerate_points
 from datarich.core.errors import InputError
 from datarich.core.rejection import rejection_sample
 from datarich.core.seeds import Seed
-from datarich.core.statistics import Basis, Quadratic, Statistics
-from datarich.core.supports import FiniteSet, L1Ball, L2Ball, Support, monomials
+from datarich.core.statistics import Quadratic, Statistics
+from datarich.core.supports import L1Ball, L2Ball, Support
+from datarich.family.conditionals import Lattices, gibbs
+
+MAX_ENUMERATED = 2**16  # points of a product of finite sets
 
 
 @dataclass(frozen=True)
@@ -21,45 +26,66 @@ class Family:
     support: Support
     statistics: Statistics
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.support, Support) and isinstance(self.statistics, Statistics)):
+            raise InputError(
+                "a Family takes a support, such as Box, and statistics, such as Quadratic()"
+            )
+
     @cached_property
     def basis(self) -> Basis:
-        return Basis(self.statistics, self.support.dim)
+        return Basis(self.statistics, self.support)
 
-    def sample(self, theta: ArrayLike, n: int, seed: Seed = None) -> Array:
-        """(n, dim) exact draws: by enumeration on a finite set, by rejection on any other."""
+    @cached_property
+    def points(self) -> Array | None:
+        """The whole support, if it can be listed."""
+        return enumerate_points(self.support, MAX_ENUMERATED)
+
+    def sample(
+        self, theta: ArrayLike, n: int, seed: Seed = None, *, sweeps: int | None = None
+    ) -> Array:
+        """(n, dim) exact draws: by enumeration on a finite set, and for polynomials by rejection.
+
+        With `sweeps`, each draw is instead the end of a Gibbs chain from a uniform start. That
+        works for any family, but is only as good as the chain is long.
+        """
         check_count(n, "n")
-        theta, rng = np.asarray(theta, dtype=float), np.random.default_rng(seed)
-        if theta.shape != self.basis.shape or not np.isfinite(theta).all():
+        theta, rng, basis = np.asarray(theta, dtype=float), np.random.default_rng(seed), self.basis
+        if theta.shape != basis.shape or not np.isfinite(theta).all():
             raise InputError(
-                f"theta must be finite with shape {self.basis.shape}; its shape is {theta.shape}"
+                f"theta must be finite with shape {basis.shape}; its shape is {theta.shape}"
             )
-        if isinstance(self.support, FiniteSet):
-            log_weights = self._log_density(theta, self.support.points)
+        if sweeps is not None:
+            check_count(sweeps, "sweeps")
+            start = self.support.uniform(n, rng)
+            return gibbs(
+                basis, basis.from_theta(theta), start, Lattices.over(self.support), sweeps, rng
+            )
+        if self.points is not None:
+            log_weights = self._log_density(theta, self.points)
             weights = np.exp(log_weights - log_weights.max())
             counts = rng.multinomial(n, weights / weights.sum())
-            return self.support.points[rng.permutation(np.repeat(np.arange(len(counts)), counts))]
-        ceiling = self._ceiling(theta)
+            return self.points[rng.permutation(np.repeat(np.arange(len(counts)), counts))]
+        if basis.exponents is None:
+            raise InputError("only polynomials are sampled exactly on this support; give `sweeps`")
+        ceiling = self._ceiling(theta, basis.exponents)
         return rejection_sample(
             self.support.uniform, lambda x: self._log_density(theta, x) - ceiling, n, rng
         )
 
-    def _coefficients(self, theta: Array) -> Array:
-        return self.basis.from_theta(theta) * self.basis.scale
-
     def _log_density(self, theta: Array, x: Array) -> Array:
         """<theta, statistics(x)> at each point, without the normaliser."""
-        if isinstance(self.statistics, Quadratic):
+        if self.statistics == Quadratic():
             return np.einsum("in,in->n", theta @ x.T, x.T)
-        return self._coefficients(theta) @ monomials(x, self.basis.exponents)
+        return self.basis.from_theta(theta) @ self.basis.values(x)
 
-    def _ceiling(self, theta: Array) -> float:
+    def _ceiling(self, theta: Array, exponents: Array) -> float:
         """An upper bound on `_log_density` over the support."""
-        support, exponents = self.support, self.basis.exponents
-        coefficients = self._coefficients(theta)
+        support, coefficients = self.support, self.basis.from_theta(theta) * self.basis.scale
         never_negative = (exponents % 2 == 0).all(axis=1)
         gains = np.where(never_negative, coefficients.clip(min=0), np.abs(coefficients))
         bounds = [float(gains @ support.largest(exponents))]
-        if isinstance(self.statistics, Quadratic):
+        if self.statistics == Quadratic():
             top = max(np.linalg.eigvalsh((theta + theta.T) / 2)[-1], 0)
             if isinstance(support, L1Ball | L2Ball):
                 bounds.append(top * support.radius**2)

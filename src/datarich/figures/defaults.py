@@ -18,12 +18,14 @@ _WHAT = {
     "event": "ATT by event time",
     "always": "Always - never",
     "mixed": "Alternating - random",
+    "theta": "Parameters",
     "alpha": r"$\alpha$",
 }
 _MEASURES = {
     "coverage": "Coverage",
     "band": "Coverage of the band",
     "rmse": "RMSE / oracle's",
+    "efficiency": "MSE / MLE's",
     "se": "Standard error / sd",
 }
 
@@ -43,6 +45,8 @@ def draw(table: pd.DataFrame) -> Figure:
             (points[missed], style.RED, "X"),
         ):
             panel.errorbar(part["value"], part["row"], xerr=part["mc_se"], fmt=marker, color=color)
+        if points["value"].max() > 10:
+            style.log_x(panel)
         left, right = panel.get_xlim()
         left, right = np.fmin(left, low - 0.01), np.fmax(right, high + 0.01)
         panel.axvspan(np.fmax(low, left), np.fmin(high, right), color=style.GREEN, alpha=0.13, lw=0)

@@ -1,7 +1,5 @@
 """The report of one analysis: treatment pattern, effects with bands, and diagnostics."""
 
-import io
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,10 +12,9 @@ from matplotlib.patches import Patch
 from datarich.data.panel import Panel
 from datarich.effects.diagnostics import placebo_verdict
 from datarich.figures import style
-from datarich.figures.page import fill, png_source
+from datarich.figures.page import figure_source, fill, table_cells
 from datarich.figures.results import intervals, label_ticks, names
 
-MAX_ROWS = 200  # of a table in the page; the CSV file has all
 _MAX_PIXELS = 1500
 
 
@@ -60,38 +57,19 @@ def overlap(panel: Panel, propensity: np.ndarray) -> Figure:
     return figure
 
 
-def _image(figure: Figure) -> str:
-    buffer = io.BytesIO()
-    with style.styled(), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # The tables show such labels in full.
-        figure.savefig(buffer, format="png", dpi=200)
-    return png_source(buffer.getvalue())
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
-    return str(value)
-
-
 def _section(table: pd.DataFrame, label: str, *, ranked: bool = False) -> dict[str, Any]:
     """A table's cells as text, its picture if it has numbers, and its reasons for having none."""
     answered = table["estimate"].notna()
     drawn = table[answered].sort_values("estimate") if ranked else table
-    shown = table[:MAX_ROWS]
-    rows = zip(names(shown.index), shown.to_dict("split")["data"], strict=True)
-    return {
-        "head": [", ".join(map(str, table.index.names)), *(n.replace("_", " ") for n in table)],
-        "rows": [[name, *map(_cell, row)] for name, row in rows],
-        "count": len(table),
+    return table_cells(table) | {
         "answered": int(answered.sum()),
         "reasons": table.loc[~answered, "note"]
         .str.replace(r": \d.*", "", regex=True)
         .value_counts()
         .to_dict(),
-        "image": _image(intervals(drawn, label)) if answered.any() and len(table) > 1 else None,
+        "image": figure_source(intervals(drawn, label))
+        if answered.any() and len(table) > 1
+        else None,
     }
 
 
@@ -110,8 +88,8 @@ def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         answered=overall["estimate"].notna().all(),
         verdict=placebo_verdict(results["placebo"]),
         always=names(panel.units[fit.always_treated]),
-        pattern=_image(pattern(panel)),
-        overlap=None if fit.propensity is None else _image(overlap(panel, fit.propensity)),
+        pattern=figure_source(pattern(panel)),
+        overlap=None if fit.propensity is None else figure_source(overlap(panel, fit.propensity)),
         sections={
             "overall": _section(overall.drop(columns=joint), label),
             "by_measurement": _section(results["by_measurement"], label),

@@ -1,13 +1,54 @@
 """Self-contained HTML pages."""
 
 import base64
+import io
+import warnings
 from typing import Any
 
 import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from datarich.figures import style
+from datarich.figures.results import names
+
+MAX_ROWS = 200  # of a table in a page; its CSV file has all
 
 
 def png_source(image: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(image).decode()
+
+
+def figure_source(figure: Figure) -> str:
+    buffer = io.BytesIO()
+    with style.styled(), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing"
+        )  # The tables show such labels in full.
+        figure.savefig(buffer, format="png", dpi=200)
+    return png_source(buffer.getvalue())
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return str(value)
+
+
+def table_cells(table: pd.DataFrame) -> dict[str, Any]:
+    """The first rows as text, for the macro in table.html."""
+    rows = zip(
+        names(table.index[:MAX_ROWS]), table[:MAX_ROWS].to_dict("split")["data"], strict=True
+    )
+    return {
+        "head": [
+            ", ".join(map(str, table.index.names)),
+            *(name.replace("_", " ") for name in table),
+        ],
+        "rows": [[name, *map(_cell, row)] for name, row in rows],
+        "count": len(table),
+    }
 
 
 def fill(template: str, **values: Any) -> str:

@@ -11,7 +11,7 @@ from datarich.core.seeds import digest
 from datarich.studies.engine import keys
 from datarich.studies.engine.plan import Analysis, Step
 
-MODULE = "datarich.analysis"
+MODULE = "datarich.commands.effects"
 
 
 def _listed(value: Any) -> list[str]:

@@ -94,7 +94,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Analysis:
-    """One outcome of a user's file. Its step's options are those of `datarich.analysis`."""
+    """One outcome of a user's file. Its step's options are those of `datarich effects`."""
 
     step: Step
     memory_mb: int

@@ -7,10 +7,11 @@ from typing import Literal
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.discrete import MAX_GRID_CELLS, discretize
 from datarich.core.gaussian import TruncatedGaussian
 from datarich.core.norms import FrobeniusBall, MaxNormBall, NormBall, NuclearNormBall
 from datarich.core.statistics import Monomials, Quadratic
-from datarich.core.supports import MAX_GRID_CELLS, Box, L1Ball, L2Ball, Support, discretize
+from datarich.core.supports import Box, L1Ball, L2Ball, Support
 from datarich.family.fit import fit_family
 from datarich.family.model import Family
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
@@ -35,6 +36,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Method:
+    estimator: Literal["screening", "default", "pseudo-likelihood"] = "screening"
     constraint: Literal["frobenius", "max", "nuclear", "none"] = "frobenius"
     radius: float | None = None  # unset: the norm of the truth
     max_iterations: int = 100
@@ -112,9 +114,8 @@ def estimate(
     fit = fit_family(
         sample["x"],
         family(data),
-        method="screening",
+        method=None if method.estimator == "default" else method.estimator,
         constraint=ball(method.radius or ball.norm(theta)) if ball else None,
-        standard_errors=False,
         max_iterations=method.max_iterations,
     )
     return {

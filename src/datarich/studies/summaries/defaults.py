@@ -27,6 +27,7 @@ def _se_ratio(results: Array) -> float:
 
 _RATIOS: dict[str, tuple[Callable[[Array], float], tuple[str, ...]]] = {
     "rmse": (_rmse_ratio, ("{}_mse", "oracle_variance")),
+    "efficiency": (lambda results: _rmse_ratio(results) ** 2, ("{}_mse", "oracle_variance")),
     "se": (_se_ratio, ("{}_variance", "{}_mse", "{}_bias")),
 }
 
@@ -41,13 +42,13 @@ def _describe(row: pd.Series) -> str:
         value = row[field.name]
         if field.name in (*_SIZE, "by_unit") or pd.isna(value):
             continue
-        if field.name in ("design", "before") or value != field.default:
+        if field.name in ("design", "before", "model") or value != field.default:
             word = isinstance(value, str)
             flag = isinstance(field.default, bool)
             words.append(
                 value if word else f"not {field.name}" if flag else f"{field.name} {value:g}"
             )
-    return ", ".join(words)
+    return ", ".join(filter(None, words))
 
 
 def _measure(cell: CellTrials, quantity: str) -> pd.DataFrame | None:

@@ -1,16 +1,15 @@
-"""From a file to a folder of tables and a report, for the command and for the pipeline."""
+"""`datarich effects`, which the pipeline's analyses run too."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from datarich.commands.output import check_folder, write_all
 from datarich.core.errors import InputError
 from datarich.core.inference import critical_value
-from datarich.data.atomic import atomic
 from datarich.data.panel import Panel
 from datarich.data.reading import read_table
 from datarich.data.tables import to_csv
@@ -63,16 +62,7 @@ def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any
     """
     critical_value(analysis.level)
     method = FactorAdjustment(analysis.rank)
-    if blocked := [path for path in (out, *out.parents) if path.exists() and not path.is_dir()]:
-        raise InputError(f"{blocked[0]} is a file, so it cannot hold the results")
-    for path in (out / name for name in ANALYSIS_FILES):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, where a result has to go")
-        if path.exists() and Path(analysis.file).exists() and path.samefile(analysis.file):
-            raise InputError(
-                f"the results would overwrite the input, {path}; choose another folder"
-            )
-
+    check_folder(out, ANALYSIS_FILES, analysis.file)
     done: dict[str, Any] = {}
 
     def table(by: Any) -> Callable[[], pd.DataFrame]:
@@ -94,9 +84,7 @@ def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any
     names = ("by_measurement", "by_unit", "overall", "by_event_time")
     contents = {f"{name}.csv": to_csv(_flat(done[name])) for name in names}
     contents["report.html"] = render(vars(analysis) | {"file": Path(analysis.file).name}, done)
-    with ExitStack() as stack:
-        for name, text in contents.items():
-            stack.enter_context(atomic(out / name)).write_text(text, "utf-8")
+    write_all(out, contents)
     summary = done["fit"].summary(analysis.estimand, analysis.level)
     return f"{summary}\n{placebo_verdict(done['placebo'])}"
 

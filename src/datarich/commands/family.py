@@ -1,0 +1,118 @@
+"""`datarich family`: a polynomial family, or a graph, for the columns of a table."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.commands.output import check_folder, write_all
+from datarich.core.arrays import suggestion
+from datarich.core.discrete import FiniteSet, Product
+from datarich.core.errors import InputError
+from datarich.core.inference import critical_value
+from datarich.core.statistics import Polynomial
+from datarich.core.supports import Box, Support
+from datarich.data import columns
+from datarich.data.reading import read_table
+from datarich.data.tables import to_csv
+from datarich.family.fit import fit_family
+from datarich.family.graph import MAX_LEVELS, fit_graph
+from datarich.family.model import Family
+from datarich.figures.page import figure_source, fill, table_cells
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """`bounds` are written as NAME=LOWER:UPPER."""
+
+    file: str
+    columns: Sequence[str] = ()
+    bounds: Sequence[str] = ()
+    degree: int = 2
+    graph: bool = False
+    skip_missing: bool = False
+    level: float = 0.95
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+
+    def sample(self) -> pd.DataFrame:
+        frame = read_table(self.file, self.columns, sheet=self.sheet, encoding=self.encoding)
+        names = self.columns or [name for name in frame.columns if name != ""]
+        try:
+            table = columns.select(frame, names)
+            values = {name: columns.numbers(column, self.decimal) for name, column in table.items()}
+            for name, column in table.items() if not self.skip_missing else ():
+                columns.reject(column, np.isnan(values[name]), "is missing (see --skip-missing)")
+        except InputError as error:
+            raise InputError(f"{self.file}: {error}") from None
+        return pd.DataFrame(values, table[names[0]].index)
+
+    def support(self, sample: pd.DataFrame) -> Support:
+        """A column with bounds is continuous. One without takes only the few values seen."""
+        names = {columns.normal(name): name for name in sample}
+        parts: dict[str, Support] = {}
+        for bound in self.bounds:
+            name, _, limits = bound.rpartition("=")
+            try:
+                lower, upper = map(float, limits.split(":"))
+            except ValueError:
+                raise InputError(f"bounds are written as age=18:90, not {bound!r}") from None
+            if columns.normal(name) not in names:
+                raise InputError(
+                    f"bounds name no fitted column {name!r}; {suggestion(name, sample)}"
+                )
+            parts[names[columns.normal(name)]] = Box(lower, upper)
+        for name in sample:
+            if name not in parts and sample[name].nunique() > MAX_LEVELS:
+                raise InputError(
+                    f"column {name!r} is continuous, so give the limits that it is confined to, as "
+                    f"--bounds '{name}=LOWER:UPPER'; it runs from {sample[name].min():g} to "
+                    f"{sample[name].max():g}"
+                )
+        return Product(*(parts.get(name) or FiniteSet(sample[name].unique()) for name in sample))
+
+
+def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any]] = iter) -> str:
+    """Write the table and the report, and return a summary. `track` shows progress."""
+    critical_value(analysis.level)
+    if analysis.graph and (analysis.bounds or analysis.degree != 2):
+        raise InputError(
+            "a graph is pairwise and needs no bounds, so leave out --degree and --bounds"
+        )
+    name = "edges.csv" if analysis.graph else "parameters.csv"
+    check_folder(out, (name, "report.html"), analysis.file)
+    steps = iter(track(["reading", "fitting", "drawing"]))
+    next(steps)
+    sample, notes = analysis.sample(), []
+    next(steps)
+    fit: Any
+    if analysis.graph:
+        fit = fit_graph(sample, missing="mean")
+        table, notes = fit.table(), list(fit.notes)
+    else:
+        if incomplete := sample.isna().any(axis=1).sum():
+            notes.append(
+                f"{incomplete:,} of {len(sample):,} rows have a missing value and are left out."
+            )
+        if (sample := sample.dropna()).empty:
+            raise InputError(f"{analysis.file}: every row has a missing value")
+        fit = fit_family(sample, Family(analysis.support(sample), Polynomial(analysis.degree)))
+        table = fit.table(analysis.level).reset_index()
+    next(steps)
+    headline = repr(fit).partition("\n")[0]
+    page = fill(
+        "family.html",
+        file=Path(analysis.file).name,
+        graph=analysis.graph,
+        headline=headline,
+        notes=notes,
+        image=figure_source(fit.plot()),
+        section=table_cells(table.set_index(table.columns[0])),
+    )
+    write_all(out, {name: to_csv(table), "report.html": page})
+    next(steps, None)
+    return "\n".join([repr(fit), *([] if analysis.graph else notes)])

@@ -1,0 +1,74 @@
+"""The penalised form of eq. 2.15, found along the path of constrained fits.
+
+The fit in a ball is the penalised fit whose weight is the dual norm of the gradient there.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from datarich.core.arrays import Array, check_positive
+from datarich.core.basis import Basis
+from datarich.core.errors import InputError
+from datarich.core.norms import NormBall
+from datarich.family.newton import Loss, Minimum, inverse, minimize
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """`weight` times the norm of a kind of ball, such as `L1NormBall`, added to the mean loss.
+
+    Without a weight, five-fold cross-validation chooses it.
+    """
+
+    norm: type[NormBall]
+    weight: float | None = None
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.norm, type) and issubclass(self.norm, NormBall)):
+            raise InputError(f"norm must be a class such as L1NormBall, not {self.norm!r}")
+        if self.weight is not None:
+            check_positive(self.weight, "weight")
+
+
+def _path(loss: Loss, basis: Basis, norm: type[NormBall], radii: Array) -> Iterator[Minimum]:
+    start = None
+    for radius in radii:
+        minimum = minimize(loss, basis, norm(radius), 1e-6, start=start)
+        assert minimum is not None
+        start = minimum.coordinates
+        yield minimum
+
+
+def choose_ball(
+    make_loss: Callable[[Array], Loss],
+    x: Array,
+    loss: Loss,
+    basis: Basis,
+    penalty: Penalty,
+    rng: np.random.Generator,
+) -> NormBall:
+    """The ball whose fit is the penalised one. `make_loss` builds comparable losses on any rows."""
+    gradient = loss.evaluate(np.zeros(len(basis)))[1]
+    free = minimize(loss, basis, None)
+    reach = free.coordinates if free and free.converged else 10 * inverse(loss.hessian()) @ gradient
+    widest = penalty.norm.norm(basis.to_theta(reach))
+    if penalty.weight is not None:
+        low, high = 0.0, widest
+        for _ in range(30):
+            (minimum,) = _path(loss, basis, penalty.norm, np.array([(low + high) / 2]))
+            steep = penalty.norm.dual_norm(basis.to_theta(minimum.gradient)) > penalty.weight
+            low, high = ((low + high) / 2, high) if steep else (low, (low + high) / 2)
+        return penalty.norm(high)
+    radii, folds = widest * np.linspace(1 / 20, 1, 20), rng.permutation(len(x)) % FOLDS
+    held_out = np.zeros(len(radii))
+    for fold in range(FOLDS):
+        path, test = (
+            _path(make_loss(x[folds != fold]), basis, penalty.norm, radii),
+            make_loss(x[folds == fold]),
+        )
+        held_out += [test.evaluate(minimum.coordinates)[0] for minimum in path]
+    return penalty.norm(float(radii[held_out.argmin()]))

@@ -88,7 +88,7 @@ def test_waves_and_own_functions_are_centred(support, edge):
         integrate.dblquad(f, -1, 1, lambda x: -edge(x), edge, epsabs=1e-6)[0] for f in functions
     )
     np.testing.assert_allclose(basis.uniform_means, np.array(totals) / area, atol=2e-4)
-    assert basis.names == ["sin(x0 + 2 x1)", "cos(x0 + 2 x1)", "growth"]
+    assert basis.names() == ["sin(x0 + 2 x1)", "cos(x0 + 2 x1)", "growth"]
 
 
 @pytest.mark.parametrize("method", [None, "pseudo-likelihood", "screening"])
@@ -145,7 +145,7 @@ def test_a_combination_that_never_occurs_has_no_estimate():
     x = family.sample(np.zeros(6), 300, 0)
     x = x[(x[:, 0] == 0) | (x[:, 1] == 1) | (x[:, 2] == 1)]
     x = x[(x[:, 0] == 1) | (x[:, 1] == 0) | (x[:, 2] == 0)]
-    with pytest.raises(dr.EstimationError, match="never occurs: x0, x0 x1, x0 x2, x1 x2"):
+    with pytest.raises(dr.EstimationError, match="never occurs: .*x0 x1, x0 x2, x1 x2"):
         dr.fit_family(x, family)
 
 
@@ -153,3 +153,44 @@ def test_redundant_statistics_are_named():
     family = dr.Family(dr.Product(dr.FiniteSet([-1, 1]), dr.Box(0, 1)), dr.Quadratic())
     with pytest.raises(dr.EstimationError, match=r"constant or redundant in the data.*: x0\^2$"):
         dr.fit_family(family.sample(np.zeros((2, 2)), 100, 0), family)
+
+
+def test_a_quartic_in_years_is_fitted():
+    years = np.random.default_rng(0).uniform(1990, 2020, 2000)
+    fit = dr.fit_family(years, dr.Family(dr.Box(1990, 2020), dr.Polynomial(4)))
+    assert np.abs(fit.theta / fit.se).max() < 3
+    assert stats.kstest(fit.sample(2000, 0)[:, 0], stats.uniform(1990, 30).cdf).statistic < 0.06
+
+
+def test_censored_data_are_refused():
+    x = np.random.default_rng(0).normal(size=2000).clip(-1.5, 1.5)
+    with pytest.raises(dr.InputError, match=r"exactly -1\.5 in \d+ of 2,000 rows"):
+        dr.fit_family(x, dr.Family(dr.Box(-1.5, 1.5), dr.Polynomial(2)))
+
+
+def test_draws_follow_the_model_and_not_the_skewed_data():
+    x = np.exp(np.random.default_rng(0).normal(0, 2, 2000))
+    fit = dr.fit_family(x, dr.Family(dr.Box(0, 1e5), dr.Polynomial(1)))
+    assert (
+        stats.kstest(fit.sample(2000, 0)[:, 0], stats.expon(scale=-1 / fit.theta[0]).cdf).statistic
+        < 0.05
+    )
+
+
+def test_narrow_clusters_get_a_finer_lattice():
+    x = np.random.default_rng(0).vonmises(3.1, 150, 500)
+    fit = dr.fit_family(x, dr.Family(dr.Box(-np.pi, np.pi), dr.Trigonometric([[1]])))
+    assert np.abs((fit.theta - 150 * np.array([np.sin(3.1), np.cos(3.1)])) / fit.se).max() < 3
+    assert fit.se.max() < 15
+
+
+def test_a_penalty_fits_sparse_discrete_data_but_not_wild_scales():
+    x = 1.0 * (np.random.default_rng(0).random((100, 6)) < 0.08)
+    family = dr.Family(dr.Product(*[dr.FiniteSet([0, 1])] * 6), dr.Polynomial(2))
+    fit = dr.fit_family(x, family, constraint=dr.Penalty(dr.L1NormBall, 0.02))
+    assert fit.converged
+    assert (fit.theta[:6] < -1).all()
+    assert np.abs(fit.theta[6:]).max() < 0.2
+    wide = dr.Family(dr.Box(0, [1, 1e6]), dr.Polynomial(2))
+    with pytest.raises(dr.InputError, match="one scale"):
+        dr.fit_family(wide.sample(np.zeros(5), 100, 0), wide, constraint=dr.FrobeniusBall(1))

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
+from datarich.studies.simulations.designs import autoregressive
 from tests.effects.panels import repeat
 
 
@@ -46,3 +47,12 @@ def test_senators_votes_are_predicted_better_than_by_independence():
     predictions = dr.fit_graph(train, missing="mean").predict(test), np.nanmean(train, axis=0)
     graph, independence = (np.nanmean(-np.log((1 + test * p) / 2)) for p in predictions)
     assert graph < 0.5 * independence
+
+
+def test_a_tightly_correlated_chain_has_no_further_edge():
+    x = autoregressive(np.random.default_rng(0), (2000, 6), 0.99)
+    fit = dr.fit_graph(x)
+    np.testing.assert_allclose(fit.weights, 49.7 * (np.eye(6, k=1) + np.eye(6, k=-1)), rtol=0.12)
+    x[0, 3] = 999
+    with pytest.raises(dr.InputError, match="x3: a value is over 10"):
+        dr.fit_graph(x)

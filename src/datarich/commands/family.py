@@ -11,7 +11,7 @@ import pandas as pd
 from datarich.commands.output import check_folder, write_all
 from datarich.core.arrays import suggestion
 from datarich.core.discrete import FiniteSet, Product
-from datarich.core.errors import InputError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import critical_value
 from datarich.core.statistics import Polynomial
 from datarich.core.supports import Box, Support
@@ -101,6 +101,8 @@ def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any
         if (sample := sample.dropna()).empty:
             raise InputError(f"{analysis.file}: every row has a missing value")
         fit = fit_family(sample, Family(analysis.support(sample), Polynomial(analysis.degree)))
+        if not fit.converged:
+            raise EstimationError(f"the fit has {fit.note}; try a lower degree")
         table = fit.table(analysis.level).reset_index()
     next(steps)
     headline = repr(fit).partition("\n")[0]

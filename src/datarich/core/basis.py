@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array, listing
+from datarich.core.arrays import Array
 from datarich.core.discrete import enumerate_points
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.errors import InputError
 from datarich.core.statistics import Function, Statistics, Term
 from datarich.core.supports import Support, monomials
 
@@ -31,25 +31,21 @@ class Basis:
     sqrt(2) makes the map from coordinates to theta preserve the Frobenius norm.
     """
 
-    def __init__(
-        self, statistics: Statistics, support: Support, variables: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, statistics: Statistics, support: Support) -> None:
         entries, self.shape = statistics.terms(support)
         numbers = {term: number for number, term in enumerate(dict.fromkeys(entries))}
         self.support, self._terms = support, list(numbers)
         self._index = np.array([numbers[term] for term in entries], dtype=int)
         counts = np.bincount(self._index)
         self.scale = np.sqrt(counts)
-        self.names = [
-            _name(term, variables or [f"x{i}" for i in range(support.dim)]) for term in numbers
-        ]
+
         if not entries:
             raise InputError("there is no statistic that varies on the support")
         table = self._index.reshape(self.shape)
         symmetric = table.ndim == 2 and np.array_equal(table, table.T)
         if len(counts) != (len(table) * (len(table) + 1) // 2 if symmetric else table.size):
             raise InputError(
-                f"the statistic {self.names[counts.argmax()]} is listed more than once"
+                f"the statistic {self.names()[counts.argmax()]} is listed more than once"
             )
         self._groups = {}
         for kind in dict.fromkeys(term.kind for term in numbers):
@@ -58,6 +54,10 @@ class Basis:
 
     def __len__(self) -> int:
         return len(self._terms)
+
+    def names(self, variables: Sequence[str] = ()) -> list[str]:
+        variables = variables or [f"x{i}" for i in range(self.support.dim)]
+        return [_name(term, variables) for term in self._terms]
 
     @property
     def exponents(self) -> Array | None:
@@ -136,15 +136,3 @@ class Basis:
             mean += values.sum(axis=1) / len(x)
             products += values @ values.T / len(x)
         return first[:, 0] + mean, products - np.outer(mean, mean)
-
-    def check_independent(self, moment: Array) -> None:
-        """Refuse statistics that determine each other, whose parameters cannot be told apart."""
-        size = np.sqrt(np.diag(moment).clip(min=1e-300))
-        values, vectors = np.linalg.eigh(moment / np.outer(size, size))
-        if values[0] < 1e-12:
-            involved = np.linalg.norm(vectors[:, values < 1e-12], axis=1) > 1e-5
-            names = listing(np.array(self.names)[involved], 20)
-            raise EstimationError(
-                f"these statistics are constant or redundant in the data, as when some "
-                f"combination of values never occurs: {names}"
-            )

@@ -103,9 +103,19 @@ def gibbs(
     """The end of one chain from each row of `start`."""
     draws = start.copy()
     for x in _chunks(draws, basis):
-        for _ in range(sweeps):
+        for sweep in range(sweeps):
+            # Every other sweep looks closely, in a random window, for detail between the points.
+            width = (lattices.upper - lattices.lower)[:, None] * 10 ** (
+                -2.5 * rng.random(x.T.shape)
+            )
+            lower = x.T - width * rng.random(x.T.shape)
+            close = (
+                np.maximum(lower, lattices.lower[:, None]),
+                np.minimum(lower + width, lattices.upper[:, None]),
+            )
+            chosen_lattices = Lattices(*close, lattices.points) if sweep % 2 else lattices
             for site in sites(basis.support):
-                values, inside = alternatives(x, site, lattices, rng.random(len(x)))
+                values, inside = alternatives(x, site, chosen_lattices, rng.random(len(x)))
                 logits = np.tensordot(
                     point[basis.involving(site[0])], _statistics(basis, x, site[0], values), 1
                 )
@@ -125,6 +135,7 @@ class PseudoLikelihood:
         basis, k, n = self._basis, len(point), len(self._x)
         value, gradient = 0.0, np.zeros(k)
         self._hessian, self._spread = np.zeros((k, k)), np.zeros((k, k))
+        self._surprise = np.zeros(self._x.shape[1])
         for x in _chunks(self._x, basis):
             observed, scores = basis.values(x), np.zeros((k, len(x)))
             for site in sites(basis.support):
@@ -138,11 +149,20 @@ class PseudoLikelihood:
                 changes *= np.sqrt(chances)
                 flat = changes.reshape(len(changes), chances.size)
                 value += normaliser.sum() / n
+                self._surprise[site[0]] += (
+                    normaliser.sum() / n if isinstance(site[2], Region) else np.inf
+                )
                 scores[rows] += means
                 self._hessian[np.ix_(rows, rows)] += (flat @ flat.T - means @ means.T) / n
             gradient += scores.sum(axis=1) / n
             self._spread += scores @ scores.T / n
         return value, gradient
+
+    def refine(self) -> bool:
+        """Make lattices finer where the observed point took most of the probability, if any did."""
+        coarse = (self._surprise < 0.7) & (self._lattices.points < 256)
+        self._lattices.points[coarse] *= 4
+        return bool(coarse.any())
 
     def hessian(self) -> Array:
         return self._hessian

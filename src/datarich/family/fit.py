@@ -1,18 +1,16 @@
 """Fitting an exponential family to samples."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from datarich.core.arrays import (
     Array,
-    as_matrix,
     check_choice,
     check_count,
     check_positive,
-    listing,
 )
 from datarich.core.basis import Basis
 from datarich.core.errors import EstimationError, InputError
@@ -20,14 +18,17 @@ from datarich.core.norms import NormBall
 from datarich.core.seeds import Seed
 from datarich.core.supports import Region
 from datarich.family.conditionals import PseudoLikelihood
+from datarich.family.frame import standardise
 from datarich.family.model import Family
-from datarich.family.newton import Loss, inverse, minimize
+from datarich.family.newton import Loss, Minimum, inverse, minimize
 from datarich.family.penalty import Penalty, choose_ball
 from datarich.family.result import FamilyFit
+from datarich.family.sample import check_statistics, read_sample
 from datarich.family.screening import Likelihood, Screening
 from datarich.family.stein import Stein
 
 Method = Literal["likelihood", "stein", "pseudo-likelihood", "score-matching", "screening"]
+MAX_SCALE_RATIO = 1e5  # of the largest statistic to the smallest, under a norm
 ROWS_PER_PARAMETER = 5  # for intervals, which rest on a normal approximation
 
 
@@ -74,50 +75,55 @@ def fit_family(
     check_count(max_iterations, "max_iterations")
     if not isinstance(constraint, NormBall | Penalty | None):
         raise InputError(f"constraint must be a norm ball or a Penalty, not {constraint!r}")
-    x, variables, basis = _checked(x, family)
+    data, variables = read_sample(x, family)
+    names, rng = family.basis.names(variables), np.random.default_rng(seed)
+    # A norm is of theta in the data's own units, so only a free fit may change them.
+    fitted, points, back = (
+        standardise(family, data) if constraint is None else (family, data, np.eye(len(names)))
+    )
+    basis, discrete = (
+        fitted.basis,
+        not any(isinstance(part, Region) for _, part in family.support.blocks()),
+    )
+    # A constraint gives an estimate even if some combinations of values never occur.
+    spare = [family.support.uniform(20 * len(basis), rng)] if constraint and discrete else []
+    check_statistics(basis, np.vstack([*spare, points]) if spare else points, names)
 
-    loss, weight = _loss(family, method, x), None
-    ball = None if isinstance(constraint, Penalty) else constraint
-    if isinstance(constraint, Penalty):
-        # Weights estimated on a fold would make held-out losses incomparable.
-        on_rows = partial(_loss, family, "score-matching" if method == "stein" else method)
-        ball = choose_ball(on_rows, x, loss, basis, constraint, np.random.default_rng(seed))
-    loss.evaluate(np.zeros(len(basis)))
-    curvature = np.diag(loss.hessian()) if ball is None else None
-    minimum = minimize(loss, basis, ball, tolerance, max_iterations)
-    # On the way to infinity the gradient vanishes too, and so does the curvature.
-    if minimum is None or (
-        method in ("likelihood", "pseudo-likelihood") and _flat(loss, curvature)
-    ):
+    loss = _loss(fitted, method, points)
+    ball = None if constraint is None else _ball(constraint, loss, family, method, data, rng)
+    minimum = _minimum(loss, basis, ball, tolerance, max_iterations)
+    if minimum is None:
         raise EstimationError(
             f"the {method} loss has no minimiser: the data are too few or too concentrated, or one "
             "variable is perfectly predictable; a constraint or a penalty gives one"
         )
-    theta = basis.to_theta(minimum.coordinates)
+    theta, weight = family.basis.to_theta(back @ minimum.coordinates), None
     if isinstance(constraint, Penalty):
-        weight = constraint.norm.dual_norm(basis.to_theta(minimum.gradient))
+        weight = constraint.weight or constraint.norm.dual_norm(basis.to_theta(minimum.gradient))
 
     se, note = np.full(theta.shape, np.nan), ""
     if not minimum.converged:
         note = f"not converged after {minimum.iterations} steps"
     elif ball is not None and (weight is not None or ball.norm(theta) > ball.radius * (1 - 1e-6)):
         note = "no interval: the " + ("constraint binds" if weight is None else "penalty shrinks")
-    elif len(x) < ROWS_PER_PARAMETER * len(basis):
+    elif len(data) < ROWS_PER_PARAMETER * len(basis):
         note = f"no interval: that needs {ROWS_PER_PARAMETER} rows a parameter"
     else:
-        se = basis.to_theta(np.sqrt(np.diag(loss.covariance())))
+        if spare:
+            check_statistics(basis, points, names)
+        se = family.basis.to_theta(np.sqrt(np.vecdot(back @ loss.covariance(), back)))
     return FamilyFit(
         family=family,
         method=method,
         theta=theta,
         se=se,
         note=note,
-        names=basis.names,
+        names=names,
         variables=variables,
-        data=x,
+        data=data,
         effective_sample_size=1 / (loss.weights @ loss.weights)
         if type(loss) is Screening
-        else len(x),
+        else len(data),
         penalty=weight,
         gap=minimum.gap,
         converged=minimum.converged,
@@ -125,34 +131,37 @@ def fit_family(
     )
 
 
-def _flat(loss: Loss, first: Array | None) -> bool:
-    """Whether some direction has lost nearly all of the curvature that the loss began with."""
-    return first is not None and bool((np.diag(inverse(loss.hessian())) * first).max() > 1e12)
+def _ball(
+    constraint: NormBall | Penalty,
+    loss: Loss,
+    family: Family,
+    method: Method,
+    x: Array,
+    rng: np.random.Generator,
+) -> NormBall:
+    spread = np.abs(family.basis.values(x[:100])).max(axis=1)
+    if spread.max() > MAX_SCALE_RATIO * spread[spread > 0].min(initial=np.inf):
+        raise InputError(
+            "a norm of theta means little when the statistics differ this much in size; put the "
+            "columns on one scale, such as -1 to 1, to use a constraint or a penalty"
+        )
+    if isinstance(constraint, NormBall):
+        return constraint
+    # Weights estimated on a fold would make held-out losses incomparable.
+    on_rows = partial(_loss, family, "score-matching" if method == "stein" else method)
+    return choose_ball(on_rows, x, loss, family.basis, constraint, rng)
 
 
-def _checked(data: Any, family: Family) -> tuple[Array, list[str], Basis]:
-    x, support = (
-        as_matrix(data if np.ndim(data) != 1 else np.reshape(data, (-1, 1)), "x"),
-        family.support,
-    )
-    if x.shape[1] != support.dim:
-        raise InputError(f"x has {x.shape[1]} columns, but the support has {support.dim}")
-    variables = [str(name) for name in getattr(data, "columns", ())]
-    basis = Basis(family.statistics, support, variables) if variables else family.basis
-    variables = variables or [f"x{i}" for i in range(support.dim)]
-    for at, part in support.blocks():
-        if (outside := np.flatnonzero(~part.contains(x[:, at]))).size:
-            rows = (
-                np.asarray(getattr(data, "index", ()))[outside]
-                if hasattr(data, "iloc")
-                else outside
-            )
-            raise InputError(f"{listing(variables[at])}: outside {part!r} in rows {listing(rows)}")
-    if len(x) <= len(basis):
-        raise InputError(f"x has {len(x)} rows, too few for {len(basis)} parameters")
-    # Independence in some of the rows implies it in all, and is quicker to see.
-    try:
-        basis.check_independent(basis.moments(x[: 20 * len(basis)])[1])
-    except EstimationError:
-        basis.check_independent(basis.moments(x)[1])
-    return x, variables, basis
+def _minimum(
+    loss: Loss, basis: Basis, ball: NormBall | None, tolerance: float, max_iterations: int
+) -> Minimum | None:
+    if not isinstance(loss, PseudoLikelihood):
+        return minimize(loss, basis, ball, tolerance, max_iterations)
+    loss.evaluate(np.zeros(len(basis)))
+    curvature = np.diag(loss.hessian())
+    minimum = minimize(loss, basis, ball, tolerance, max_iterations)
+    while loss.refine():
+        minimum = minimize(loss, basis, ball, tolerance, max_iterations)
+    # On the way to infinity the gradient vanishes too, and so does the curvature.
+    flat = ball is None and (np.diag(inverse(loss.hessian())) * curvature).max() > 1e12
+    return None if flat else minimum

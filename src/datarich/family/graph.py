@@ -25,10 +25,12 @@ def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float
     discrete = levels if len(levels) <= MAX_LEVELS else None
     if discrete is None:
         # Given that it lies in the range seen, so that no bounds need be known.
+        closest = np.delete(np.abs(correlation[node]), node).max()
+        points = int(np.clip(1.5 * np.ptp(levels) / np.sqrt(max(1 - closest**2, 1e-9)), 24, 400))
         span, site = Box(levels[0], levels[-1]), slice(0, 1)
-        lattices = Lattices(span.lower, span.upper, np.array([24]))
+        lattices = Lattices(span.lower, span.upper, np.array([points]))
         choices = alternatives(values[:, None], (site, site, span), lattices)[0][..., 0]
-        grid = levels[0] + (np.arange(200) + 0.5) / 200 * (levels[-1] - levels[0])
+        grid = levels[0] + (np.arange(400) + 0.5) / 400 * (levels[-1] - levels[0])
     else:
         choices, grid = levels[:, None], levels
     likelihood = NodeLikelihood(own_terms(choices, discrete), own_terms(values, discrete), z)
@@ -72,6 +74,15 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     notes = []
     if not known.all():
         notes.append(f"{(~known).sum():,} missing values count as their column's mean.")
+    wild = [
+        len(node.grid) > MAX_LEVELS and np.abs(row).max() > 10
+        for row, node in zip(z, nodes, strict=True)
+    ]
+    if any(wild):
+        raise InputError(
+            f"{listing(np.array(names)[wild])}: a value is over 10 standard deviations out, "
+            "and would decide the edges alone; correct it, or take logarithms or ranks"
+        )
     if idle := [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]:
         notes.append(f"Constant, or seen in fewer than {MIN_ROWS} rows: {listing(idle)}.")
     return GraphFit(weights, names, tuple(notes), nodes, centre, scale)

@@ -11,8 +11,6 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.family.conditionals import softmax
 
-_RIDGE = 0.1  # keeps a weight finite where a neighbour predicts perfectly
-
 
 def own_terms(values: Array, levels: Array | None) -> Array:
     if levels is None:
@@ -39,6 +37,8 @@ class NodeLikelihood:
 
     def __init__(self, choices: Array, observed: Array, z: Array) -> None:
         self._choices, self._observed, self._z = choices, observed, z
+        # A ridge keeps a weight finite where neighbours predict a discrete value perfectly.
+        self._ridge = 0.1 if choices.shape[-1] == 1 else 1e-6
 
     def fit(self, neighbours: list[int], start: Array) -> tuple[Array, float, Array, Array]:
         """By Newton's method: coefficients, log likelihood, its curvature, and residuals."""
@@ -49,7 +49,7 @@ class NodeLikelihood:
             pull = trial[q:] @ z
             chances, normaliser = softmax(np.tensordot(trial[:q], choices, 1) + choices[0] * pull)
             reached = trial[:q] @ self._observed.sum(axis=1) + self._observed[0] @ pull
-            reached -= normaliser.sum() + _RIDGE * trial @ trial / 2
+            reached -= normaliser.sum() + self._ridge * trial @ trial / 2
             if reached < best - 1e-9 * abs(best):
                 move = move / 2
                 continue
@@ -63,8 +63,8 @@ class NodeLikelihood:
                 flat = np.broadcast_to(choices, weighted.shape).reshape(q, -1)
                 own = weighted.reshape(q, -1) @ flat.T - means @ means.T
             curvature = np.block([[own, cross.T], [cross, (z * with_value[0]) @ z.T]])
-            curvature += _RIDGE * np.eye(len(point))
-            gradient = np.r_[residuals.sum(axis=1), z @ residuals[0]] - _RIDGE * point
+            curvature += self._ridge * np.eye(len(point))
+            gradient = np.r_[residuals.sum(axis=1), z @ residuals[0]] - self._ridge * point
             move = np.linalg.solve(curvature, gradient)
             if gradient @ move < 0.05:
                 break

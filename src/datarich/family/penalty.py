@@ -53,12 +53,12 @@ def choose_ball(
 ) -> NormBall:
     """The ball whose fit is the penalised one. `make_loss` builds comparable losses on any rows."""
     gradient = loss.evaluate(np.zeros(len(basis)))[1]
-    free = minimize(loss, basis, None)
-    reach = free.coordinates if free and free.converged else 10 * inverse(loss.hessian()) @ gradient
-    widest = penalty.norm.norm(basis.to_theta(reach))
+    first_step, free = inverse(loss.hessian()) @ gradient, minimize(loss, basis, None, 1e-5, 30)
+    reach = free.coordinates if free and free.converged else first_step * 10
+    widest = max(penalty.norm.norm(basis.to_theta(reach)), 1e-100)
     if penalty.weight is not None:
         low, high = 0.0, widest
-        for _ in range(30):
+        for _ in range(24):
             (minimum,) = _path(loss, basis, penalty.norm, np.array([(low + high) / 2]))
             steep = penalty.norm.dual_norm(basis.to_theta(minimum.gradient)) > penalty.weight
             low, high = ((low + high) / 2, high) if steep else (low, (low + high) / 2)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_count
+from datarich.core.arrays import Array, as_matrix, check_count, listing
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
 from datarich.core.seeds import Seed
@@ -110,7 +110,10 @@ class GraphFit:
 
     def predict(self, x: ArrayLike) -> Array:
         """Each variable's expected value given the row's other values; NaN counts as the mean."""
+        given = [str(name) for name in getattr(x, "columns", ())]
         x = as_matrix(x, "x", allow_nan=True)
+        if given != self.variables and set(given) & set(self.variables):
+            raise InputError(f"the columns must be {listing(self.variables)}, in that order")
         if x.shape[1] != len(self._nodes):
             raise InputError(f"x has {x.shape[1]} columns, but the graph has {len(self._nodes)}")
         z = np.nan_to_num((x - self._centre) / self._scale).T

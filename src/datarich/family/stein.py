@@ -21,7 +21,7 @@ ROWS_PER_CONDITION = 50  # below this, estimated weights do more harm than good
 _ROWS = 2048  # at a time
 
 
-def _divisors(exponents: Array) -> Array:
+def divisors(exponents: Array) -> Array:
     ranges = (itertools.product(*(range(a + 1) for a in row)) for row in exponents.tolist())
     return np.array(sorted({divisor for product in ranges for divisor in product})[1:])
 
@@ -51,7 +51,7 @@ class Stein:
 
     def __init__(self, x: Array, basis: Basis, efficient: bool) -> None:
         self._x, self._basis, self._exponents = x, basis, cast(Array, basis.exponents)
-        self._tests = _divisors(self._exponents)
+        self._tests = divisors(self._exponents)
         # The divisors span the same functions about any centre, and are best conditioned here.
         self._centre, self._scale = x.mean(axis=0), x.std(axis=0).clip(min=1e-100)
         m, k = len(self._tests), len(basis)

@@ -94,3 +94,22 @@ def test_the_result_does_not_depend_on_where_the_bounds_are_centred():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(dr.InputError, match=message):
         impute(simulate(40)[0], P_Y, **options)
+
+
+@pytest.mark.parametrize("kind", ["the thesis's", "centred", "small", "missing"])
+def test_the_default_beats_the_raw_values_and_the_clean_units_mean(kind):
+    x, errors, _ = simulate(4000, dim=32, covariates=4)
+    rng, clean = np.random.default_rng(1), np.arange(4000) >= 2000
+    true = x[:, -4:] - errors
+    noise = {
+        "the thesis's": errors,
+        "centred": rng.normal(0, 0.5, true.shape),
+        "small": rng.normal(0, 0.15, true.shape),
+        "missing": np.where(rng.random(true.shape) < 0.5, np.nan, 0),
+    }[kind]
+    v, mean = np.where(clean[:, None], true, true + noise), true[clean].mean(axis=0)
+    fit = dr.impute_covariates(x[:, :14], x[:, 14:28], v, clean=clean, bounds=(-1, 1))
+    rivals = np.where(np.isnan(v), mean, v), np.where(clean[:, None], v, mean)
+    ours, *theirs = (np.mean((values - true) ** 2) for values in (fit.covariates, *rivals))
+    assert ours < min(theirs)
+    np.testing.assert_array_equal(fit.covariates[clean], true[clean])

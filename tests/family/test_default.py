@@ -145,7 +145,7 @@ def test_a_combination_that_never_occurs_has_no_estimate():
     x = family.sample(np.zeros(6), 300, 0)
     x = x[(x[:, 0] == 0) | (x[:, 1] == 1) | (x[:, 2] == 1)]
     x = x[(x[:, 0] == 1) | (x[:, 1] == 0) | (x[:, 2] == 0)]
-    with pytest.raises(dr.EstimationError, match="never occurs: .*x0 x1, x0 x2, x1 x2"):
+    with pytest.raises(dr.EstimationError, match=r"never occurs: .*x0 x1, x0 x2, x1 x2"):
         dr.fit_family(x, family)
 
 

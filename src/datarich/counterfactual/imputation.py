@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive, listing
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.supports import Box
+from datarich.counterfactual.calibration import calibrate
 from datarich.counterfactual.loss import fit_shared, fit_units
 from datarich.counterfactual.result import Imputation
 
@@ -19,26 +20,35 @@ def impute_covariates(
     *,
     clean: ArrayLike,
     bounds: tuple[float, float],
-    method: Literal["two-stage"],
+    method: Literal["calibration", "two-stage"] = "calibration",
     alpha: float = 6.0,
     beta: float = 4.0,
     tolerance: float = 1e-6,
 ) -> Imputation:
     """Estimate the error in the covariates `v` of the units that are not `clean`.
 
-    `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within `bounds`.
-    `method="two-stage"` is the thesis's estimator. It fits eq. 3.11 to the clean units, then
-    each other unit's error with those parameters fixed. `alpha` bounds every parameter and error,
-    and `beta` the l1 norm of each outcome's interactions, with the outcomes measured from the
-    middle of `bounds`. The estimate needs far more outcomes than covariates: on the thesis's own
-    simulation it is less accurate than leaving the covariates as they are.
+    `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within `bounds`. The
+    default, "calibration", also fills in NaN. It takes the clean units to be a random sample, and
+    the errors to be independent of all else.
+
+    "two-stage" is the thesis's estimator. It fits eq. 3.11 to the clean units, then each other
+    unit's error with those parameters fixed. `alpha` bounds every parameter and error, and `beta`
+    the l1 norm of each outcome's interactions, with the outcomes measured from the middle of
+    `bounds`. On the thesis's own simulation it is less accurate than leaving `v` as it is.
     """
-    check_choice(method, "method", ["two-stage"])
+    check_choice(method, "method", ["calibration", "two-stage"])
     for name, value in (("alpha", alpha), ("beta", beta), ("tolerance", tolerance)):
         check_positive(value, name)
-    y, a, v, clean = as_matrix(y, "y"), as_matrix(a, "a"), as_matrix(v, "v"), np.asarray(clean)
+    y, a, clean = as_matrix(y, "y"), as_matrix(a, "a"), np.asarray(clean)
+    v = as_matrix(v, "v", allow_nan=method == "calibration")
     _check(y, a, v, clean, bounds)
+    if method == "calibration":
+        covariates = calibrate(np.hstack([y, a]), v, clean)
+        return Imputation(covariates, v - covariates, clean)
+
     p_y, p_v = y.shape[1], v.shape[1]
+    if p_y <= p_v:
+        raise EstimationError(f"{p_y} outcomes are too few to identify errors in {p_v} covariates")
     x, x_max = np.hstack([y - np.mean(bounds), a, v]), (bounds[1] - bounds[0]) / 2
 
     shared = fit_shared(x[clean], p_y, x_max, alpha, beta, tolerance)
@@ -75,8 +85,5 @@ def _check(y: Array, a: Array, v: Array, clean: Array, bounds: tuple[float, floa
     outside = np.flatnonzero(~Box(*bounds, dim=y.shape[1]).contains(y))
     if outside.size:
         raise InputError(f"y lies outside the bounds {bounds} in rows {listing(outside)}")
-    if y.shape[1] <= v.shape[1]:
-        raise EstimationError(
-            f"{y.shape[1]} outcomes cannot identify the errors in {v.shape[1]} covariates: "
-            "there must be more outcomes than covariates"
-        )
+    if (lacking := np.flatnonzero(clean & np.isnan(v).any(axis=1))).size:
+        raise InputError(f"v is missing for units marked clean, in rows {listing(lacking)}")

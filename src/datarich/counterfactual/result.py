@@ -14,16 +14,17 @@ if TYPE_CHECKING:
 class Imputation:
     """`covariates` is observed less `errors`, both (units, p_v); clean units' errors are zero.
 
-    `fields` (units, p_y) and `interactions` (p_y, p_y + p_a + p_v) are theta and Theta of eq. 3.35.
+    A missing value's error is NaN. The two-stage method also gives `fields` (units, p_y) and
+    `interactions` (p_y, p_y + p_a + p_v), which are theta and Theta of eq. 3.35.
     """
 
     covariates: Array
     errors: Array
-    fields: Array
-    interactions: Array
     clean: Array
-    gap: float
-    converged: bool
+    fields: Array | None = None
+    interactions: Array | None = None
+    gap: float = 0.0
+    converged: bool = True
 
     def table(self) -> "pd.DataFrame":
         """One row a unit, with its corrected covariates and their estimated errors."""

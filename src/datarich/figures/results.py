@@ -49,6 +49,10 @@ def distributions(values: Array, x_label: str, y_label: str) -> Figure:
     """A box plot of each column."""
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.2)
-        axes.boxplot(values, positions=range(values.shape[1]), flierprops={"markersize": 2})
+        axes.boxplot(
+            [column[~np.isnan(column)] for column in values.T],
+            positions=range(values.shape[1]),
+            flierprops={"markersize": 2},
+        )
         axes.set(xlabel=x_label, ylabel=y_label)
     return figure

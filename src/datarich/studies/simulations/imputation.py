@@ -103,6 +103,7 @@ def estimate(
     fit = impute_covariates(
         y, a, v, clean=clean, bounds=(-1, 1), method="two-stage", **vars(method)
     )
+    assert fit.fields is not None and fit.interactions is not None
     interactions = -truth["quadratic"][:p_y]
     fields = 1 - 2 * sample["errors"] @ interactions[:, -data.covariates :].T
     misses = ((fit.errors - sample["errors"]) ** 2).sum(axis=1)

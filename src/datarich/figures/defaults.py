@@ -45,6 +45,9 @@ def draw(table: pd.DataFrame) -> Figure:
             (points[missed], style.RED, "X"),
         ):
             panel.errorbar(part["value"], part["row"], xerr=part["mc_se"], fmt=marker, color=color)
+        for row in points.loc[points["trials"] == 0, "row"]:
+            where = panel.get_yaxis_transform()
+            panel.text(0.5, row, "every fit failed", color=style.RED, va="center", transform=where)
         if points["value"].max() > 10:
             style.log_x(panel)
         left, right = panel.get_xlim()

@@ -42,7 +42,7 @@ def _describe(row: pd.Series) -> str:
         value = row[field.name]
         if field.name in (*_SIZE, "by_unit") or pd.isna(value):
             continue
-        if field.name in ("design", "before", "model") or value != field.default:
+        if field.name in ("design", "before", "model", "estimator") or value != field.default:
             word = isinstance(value, str)
             flag = isinstance(field.default, bool)
             words.append(

@@ -15,7 +15,7 @@ rule analyse:
         run=command("analyse"),
         step=lambda wildcards: json.dumps(vars(ANALYSES[wildcards.name].step)),
     shell:
-        "{params.run} {params.step:q} {output[0]:q} >{log:q} 2>&1"
+        "{params.run} {params.step:q} {output:q} >{log:q} 2>&1"
 
 
 rule publish_analysis:

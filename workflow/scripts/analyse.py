@@ -9,10 +9,10 @@ from datarich.studies.engine.keys import import_checked
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("step", type=json.loads)
-parser.add_argument("output", type=Path, help="any file of the folder to fill")
+parser.add_argument("outputs", type=Path, nargs="+", help="in one folder")
 args = parser.parse_args()
 
-with job(args.output) as ready:
+with job(args.outputs[0]) as ready:
     analysis = import_checked(args.step["module"], args.step["source"])
     ready()
-    print(analysis.run(analysis.Analysis(**args.step["options"]), args.output.parent))
+    print(analysis.run(analysis.Analysis(**args.step["options"]), args.outputs[0].parent))

@@ -109,7 +109,7 @@ def test_shifts_scales_seeds_and_the_order_of_units_change_nothing(estimator, st
         numbers(y * 1e-9, a) * 1e9,
         numbers(y[order], a[order], 1),
     ):
-        np.testing.assert_allclose(changed, base, rtol=1e-4, atol=1e-5)
+        np.testing.assert_allclose(changed, base, rtol=1e-6, atol=1e-7)
 
 
 def trending(rng, units=300, before=12, earliest=None):

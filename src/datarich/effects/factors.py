@@ -5,6 +5,7 @@ one measurement under one treatment and is observed for the units that received 
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -124,13 +125,15 @@ def _improve(
 
 def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     """The residuals' leading directions over units, and how many of them stand out from noise."""
-    residuals, counts = model.residuals().astype(np.float32), model.mask.sum(axis=1)
+    # Single precision halves a large panel's memory, and moves estimates in the sixth digit.
+    dtype: Any = np.float32 if model.mask.size > 4_000_000 else np.float64
+    residuals, counts = model.residuals().astype(dtype, copy=False), model.mask.sum(axis=1)
     cells = model.mask.sum(axis=0)
     # Noisy units and outliers would pass for factors, so even them out.
     spread = (np.einsum("kn,kn->n", residuals, residuals) + 10) / (cells - model.rank + 10).clip(10)
-    residuals /= np.sqrt(spread, dtype=np.float32)
+    residuals /= np.sqrt(spread, dtype=dtype)
     residuals.clip(-4, 4, out=residuals)
-    weights = np.sqrt(counts.clip(min=1), dtype=np.float32)[:, None]
+    weights = np.sqrt(counts.clip(min=1), dtype=dtype)[:, None]
     residuals /= weights
     n, m = len(cells), max(int(np.count_nonzero(counts)), 1)
     values, directions = leading_singular(residuals, min(8, n, len(counts)))

@@ -15,9 +15,9 @@ def run() -> Iterator[Ratio]:
     truth = study.draw_truth(rng, **{name: getattr(data, name) for name in study.TRUTH})
     panel = dr.Panel(**study.generate(data, truth, rng))
     slow, expected = timed(lambda: literal.effects(panel.outcomes, panel.treatments, ranks, 0.05))
-    for precision in ("single", "double"):
+    for precision in (None, "double"):
         method = dr.CrossFittedSVD(ranks, precision=precision)
         fast, table = timed(lambda m=method: dr.treatment_effects(panel, method=m).table(), 7)
         gap = np.abs((table["estimate"] - expected["estimate"]) / expected["se"]).max()
-        name = f"Cross-Fitted-SVD, {precision} precision / full SVDs"
+        name = f"Cross-Fitted-SVD, {precision or 'default'} precision / full SVDs"
         yield Ratio(name, fast, slow, f"within {gap:.0e} standard errors")

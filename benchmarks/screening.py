@@ -58,7 +58,7 @@ def run() -> Iterator[Ratio]:
                 descent = partial(projected_gradient, x, family, ball, step)
                 baselines[f"projected gradient, {name} step"] = descent
         for name, baseline in baselines.items():
-            theirs, peer = timed(baseline, 20 if "bold" in name else 2)
+            theirs, peer = timed(baseline, 2 if "cvxpy" in name else 20)
             excess = literal.screening_loss(centred, fit.theta) - literal.screening_loss(
                 centred, peer
             )

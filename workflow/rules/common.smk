@@ -1,3 +1,4 @@
+import inspect
 import json
 import os
 import shlex
@@ -110,11 +111,24 @@ def copies(names):
     }
 
 
+def per_job(function):
+    """Snakemake inspects these on every call, which is much of the time of a large dry run."""
+    function.__signature__ = inspect.signature(function)
+    return function
+
+
+@per_job
+def cell_of(wildcards):
+    return TASKS[wildcards.cell].specification
+
+
+@per_job
 def truth_of(wildcards):
     truth = TASKS[wildcards.cell].truth
     return ancient(out(f"cache/truths/{truth}.npz")) if truth else []
 
 
+@per_job
 def samples_of(wildcards):
     task = TASKS[wildcards.cell]
     return out(f"{task.folder}/{wildcards.batch}.samples") if task.stores_samples else []
@@ -139,9 +153,11 @@ def report_inputs(wildcards):
     return out(*(path for figure in figures for path in (figure.claims, figure.image("png"))))
 
 
+@per_job
 def batch_memory(wildcards, attempt):
     return TASKS[wildcards.cell].memory_mb(attempt)
 
 
+@per_job
 def batch_minutes(wildcards, attempt):
     return TASKS[wildcards.cell].minutes(len(parse_range(wildcards.batch)), attempt)

@@ -15,7 +15,7 @@ rule estimate:
         runtime=batch_minutes,
     params:
         run=command("estimate"),
-        cell=lambda wildcards: TASKS[wildcards.cell].specification,
+        cell=cell_of,
     shell:
         "{params.run} {params.cell:q} {wildcards.batch} {output:q}"
         " --truth {input.truth:q} --samples {input.samples:q} >{log:q} 2>&1"

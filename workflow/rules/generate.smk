@@ -31,7 +31,7 @@ rule generate:
         runtime=batch_minutes,
     params:
         run=command("generate"),
-        cell=lambda wildcards: TASKS[wildcards.cell].specification,
+        cell=cell_of,
     shell:
         "{params.run} {params.cell:q} {wildcards.batch} {output:q}"
         " --truth {input.truth:q} >{log:q} 2>&1"

@@ -20,10 +20,15 @@ def callaway_santanna() -> float:
     return estimator.fit(frame, "y", "unit", "time", "first").overall_att
 
 
+def completion() -> float:
+    """Its own tuning takes many minutes, so the penalty is where the true rank's noise begins."""
+    residuals = np.where(a == 0, y - cauest.DID(y, a)[0], 0)
+    return cauest.MC_NNM_with_l(y, 1 - a, np.linalg.svd(residuals, compute_uv=False)[3])[3]
+
+
 peers = {
     "debiased convex": lambda: cauest.DC_PR_auto_rank(y, a)[1],
-    # Its cross-validation takes many minutes at 300 x 300, so it is given the rank.
-    "MC-NNM at rank 3": lambda: cauest.MC_NNM_with_suggested_rank(y, 1 - a, 3)[3],
+    "MC-NNM": completion,
     "two-way fixed effects": lambda: cauest.DID(y, a)[1],
 }
 if (np.diff(a) >= 0).all():

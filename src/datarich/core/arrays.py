@@ -13,6 +13,11 @@ from datarich.core.errors import InputError
 Array = NDArray[Any]
 
 
+def pairs_of(vectors: Array) -> Array:
+    """The outer product of each row with itself, flattened."""
+    return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
+
+
 def as_matrix(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array:
     """A two-dimensional float array, or an error that names the first bad cell."""
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, pairs_of
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,7 @@ def minimize_exponential_sums(
     """
     n, k = len(offsets), design.shape[1]
     solution, gaps = np.zeros((n, k)), np.full(n, np.inf)
-    design_pairs, constraint_pairs = (
-        (matrix[:, :, None] * matrix[:, None, :]).reshape(-1, k * k)
-        for matrix in (design, constraints)
-    )
+    design_pairs, constraint_pairs = pairs_of(design), pairs_of(constraints)
     rows: Array = np.arange(n)
     point: Array = solution.copy()
     length: Array = np.full((n, 1), 0.5)

@@ -147,6 +147,11 @@ class Panel:
             ordered=ordered,
         )
 
+    @property
+    def missing(self) -> Array:
+        """Whether each cell lacks its outcome, its treatment or a covariate."""
+        return np.isnan(self.outcomes + self.treatments) | np.isnan(self.covariates).any(axis=0)
+
     def with_treatments(self, treatments: Array) -> "Panel":
         panel = copy.copy(self)
         panel.treatments = treatments

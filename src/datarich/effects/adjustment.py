@@ -125,11 +125,12 @@ class Adjuster:
         )
         clipped = (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
         details = {
+            "oi": imputed[1] - imputed[0],
+            "ipw": weighted[1] - weighted[0],
             "effective_treated": sizes[1],
             "effective_control": sizes[0],
             "share_clipped": clipped,
         }
-        details = {"oi": imputed[1] - imputed[0], "ipw": weighted[1] - weighted[0]} | details
         reach = shares(target.sum(axis=1).astype(float))
         factor_error = (reach**2 @ factors.errors).reshape(factors.rank, factors.rank)
         notes = self._notes(features.shape[1], units, clipped)

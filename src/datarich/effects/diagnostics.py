@@ -25,9 +25,7 @@ def placebo_panel(panel: Panel, staggered: bool) -> Panel | None:
         later[:] = ever[:, ahead]
     else:
         later[:, :-1] = treatments[:, 1:]
-    later[(treatments != 0) | np.isnan(panel.outcomes) | np.isnan(panel.covariates).any(axis=0)] = (
-        np.nan
-    )
+    later[(treatments != 0) | panel.missing] = np.nan
     return panel.with_treatments(later) if (later == 1).any() else None
 
 

@@ -9,16 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, pairs_of
 from datarich.effects.completion import leading_singular
 
 MIN_OBSERVED = 8  # units, for a variable to enter
 _PRIOR_OBSERVATIONS = 4  # that pull a variable's noise toward the typical one
-
-
-def pairs_of(vectors: Array) -> Array:
-    """The outer product of each row with itself, flattened."""
-    return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
 
 
 def autocorrelation(residuals: Array) -> float:

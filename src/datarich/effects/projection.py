@@ -5,8 +5,8 @@ Arrays are (variables, units), in units of each variable's noise and zero where 
 
 import numpy as np
 
-from datarich.core.arrays import Array
-from datarich.effects.factors import FactorModel, pairs_of
+from datarich.core.arrays import Array, pairs_of
+from datarich.effects.factors import FactorModel
 
 
 class Projection:

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from datarich.core.arrays import Array
-from datarich.effects.factors import FactorModel, autocorrelation, pairs_of
+from datarich.core.arrays import Array, pairs_of
+from datarich.effects.factors import FactorModel, autocorrelation
 
 _RIDGE = 0.02  # bounds the proxies of a unit whose cells say nothing about a factor
 

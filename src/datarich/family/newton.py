@@ -87,7 +87,7 @@ def minimize(
                 break
             move = move / 2
         # Slow progress means that the curvature is out of date, as on the way to infinity.
-        slow = slope @ inverted @ slope > 0.1 * (gradient @ inverted @ gradient) and ball is None
+        slow = ball is None and slope @ inverted @ slope > 0.1 * gap
         drift += np.inf if slow else move @ hessian @ move
         point, value, gradient = point + move, reached, slope
     return Minimum(point, gradient, float(gap), bool(abs(gap) <= tolerance), iteration)

@@ -20,18 +20,13 @@ _MAX_PIXELS = 1500
 
 def pattern(panel: Panel) -> Figure:
     """Which cells are treated, with the units in order of their first treatment."""
-    unknown = (
-        np.isnan(panel.outcomes)
-        | np.isnan(panel.treatments)
-        | np.isnan(panel.covariates).any(axis=0)
-    )
     treated = panel.treatments == 1
     first = np.where(treated.any(axis=1), treated.argmax(axis=1), treated.shape[1])
     order = np.lexsort((-treated.sum(axis=1), first))[:: -(-len(first) // _MAX_PIXELS)]
     colours = {"Control": "#CFE3F0", "Treated": style.BLUE, "Missing": style.ORANGE}
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.6)
-        cells = np.where(unknown[order], 2, treated[order])
+        cells = np.where(panel.missing[order], 2, treated[order])
         look: dict[str, Any] = {
             "cmap": ListedColormap(list(colours.values())),
             "vmin": 0,

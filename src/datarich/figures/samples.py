@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from datarich.core.arrays import Array
+from datarich.family.graph import MAX_LEVELS
 from datarich.figures import style
 from datarich.figures.results import label_ticks
 
@@ -29,7 +30,7 @@ def against_model(data: Array, draws: Array, variables: list[str]) -> Figure:
             axes.flat, variables[:shown], data.T, draws.T, strict=False
         ):
             levels = np.unique(np.r_[seen, drawn])
-            if len(levels) <= 12:
+            if len(levels) <= MAX_LEVELS:
                 shares = [(values[:, None] == levels).mean(axis=0) for values in (seen, drawn)]
                 panel.bar(range(len(levels)), shares[0], color=style.SKY, label="Data")
                 panel.plot(shares[1], "o", color="black", label="Model")

@@ -10,7 +10,15 @@ store_samples: true  # false draws samples in the job that estimates; the result
 
 run: [figure_1_1, figure_2_1, figure_3_7_1, figure_4_3_2, figure_4_6_1, figure_4_6_2, figure_4_H_1]
 # The target `extensions` measures the library's default estimators, which are not the thesis's.
-extensions: [default_switching, default_staggered, default_lagged, default_family, default_graph]
+extensions:
+  - default_family
+  - default_graph
+  - default_counterfactuals
+  - default_outcomes
+  - default_dynamic
+  - default_switching
+  - default_staggered
+  - default_lagged
 
 # A list under `data` or `method` is an axis of the grid. Each of the `cases` adds data settings.
 # `smoke` replaces settings at that scale.
@@ -166,6 +174,45 @@ experiments:
     trials: {smoke: 3, quick: 4, thesis: 20}
     smoke:
       data: {nodes: 16, samples_per_log_nodes: [50, 300]}
+  counterfactuals:
+    study: datarich.studies.simulations.counterfactuals
+    data: &chains {n: 16000, outcomes: [16, 32, 64], k: [1, 3]}
+    trials: {smoke: 2, quick: 2, thesis: 10}
+    smoke: &small_chains
+      data: {n: 500, outcomes: [8, 12], k: 1}
+  counterfactual_rivals:
+    study: datarich.studies.simulations.counterfactuals
+    data: *chains
+    method: {estimator: [joint, pooled]}
+    trials: {smoke: 2, quick: 2, thesis: 3}
+    smoke: *small_chains
+  counterfactual_units:
+    study: datarich.studies.simulations.counterfactuals
+    data: {n: [1000, 4000, 16000, 64000], outcomes: 16, k: 1}
+    method: {estimator: [conditional, joint, pooled]}
+    trials: {smoke: 2, quick: 2, thesis: 4}
+    smoke:
+      data: {n: [300, 600], outcomes: 8}
+      method: {estimator: conditional}
+  counterfactual_outcomes:
+    study: datarich.studies.simulations.counterfactuals
+    data: {n: 16000, outcomes: 32}
+    cases:
+      - {design: [network, binary, mixed, unbounded, third-order], k: 1}
+      - {design: binary, k: 3}
+      - {design: sparse-basis, k: 10}
+    trials: {smoke: 2, quick: 2, thesis: 5}
+    smoke:
+      data: {n: 500, outcomes: 8}
+      cases: [{design: unbounded, k: 1}]
+  dynamic:
+    study: datarich.studies.simulations.dynamic
+    cases:
+      - {model: linear, periods: 8, lag: 0.5, slope_spread: [0, 0.5]}
+      - {model: logit, periods: [16, 8], lag: 1}
+    trials: {smoke: 4, quick: 20, thesis: 300}
+    smoke:
+      cases: [{model: [linear, logit], units: 300, periods: 8}]
 
 figures:
   figure_1_1:
@@ -283,3 +330,31 @@ figures:
     options: {settings: [nodes, samples_per_log_nodes, coupling]}
     plot: datarich.figures.sweep
     caption: Recovery of Ising graphs of degree 3, against the samples over the log of the nodes.
+  default_counterfactuals:
+    experiments: [counterfactuals, counterfactual_rivals, counterfactual_units]
+    summary: datarich.studies.summaries.counterfactuals
+    plot: datarich.figures.recovery
+    caption: >-
+      The default estimator of unit-level counterfactuals, beside eq. 3.12 and a fit that pools the
+      units, with the pattern of Theta unknown. Panel (d) is the rate of Corollary 3.1.
+  default_outcomes:
+    experiments: [counterfactuals, counterfactual_outcomes]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        effect_ratio: [0.9, 1.1]
+        counterfactual_rmse: [null, 1.15]  # over that with the true Theta
+        cell_coverage: [0.9, 0.98]
+    plot: datarich.figures.defaults
+    caption: The default estimator of unit-level counterfactuals, for each kind of outcome and model.
+  default_dynamic:
+    experiments: [dynamic]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        slope_bias: &unbiased [-0.02, 0.02]
+        lag_bias: *unbiased
+        slope_coverage: *nominal
+        lag_coverage: *nominal
+    plot: datarich.figures.defaults
+    caption: Bias and coverage of the dynamic panel models with unit effects.

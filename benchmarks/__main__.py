@@ -3,7 +3,16 @@ import importlib
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ["crossfit", "screening", "sampler", "planning", "growth", "peers", "families"]
+NAMES = [
+    "crossfit",
+    "screening",
+    "sampler",
+    "planning",
+    "growth",
+    "peers",
+    "families",
+    "counterfactuals",
+]
 
 parser = argparse.ArgumentParser(description="Print each speed ratio, on one thread.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {NAMES}; by default all")

@@ -9,69 +9,111 @@ from typing import Any
 
 from datarich.core.errors import DatarichError
 
+_MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="datarich", description="Data-rich causal inference.")
     parser.add_argument("--version", action="version", version=metadata.version("datarich"))
     commands = parser.add_subparsers(dest="command", required=True)
-    effects = commands.add_parser(
-        "effects",
-        help="treatment effects under hidden confounding",
-        description="Treatment effects by measurement, by unit and overall, with a report. "
-        "Staggered adoption is recognised, and gets its own estimator.",
+    for add_command in (_reproduce, _effects, _counterfactuals, _family):
+        add_command(commands)
+    return parser
+
+
+def _reproduce(commands: Any) -> None:
+    commands.add_parser(
+        "reproduce",
+        help="the thesis's figures, into the current folder",
+        description="Run the pipeline in this folder. Every other argument goes to Snakemake, "
+        "such as --cores 2, --config scale=thesis, --configfile FILE or --profile slurm. The "
+        "targets are all (the default), extensions and verify.",
+        allow_abbrev=False,
     )
-    add = effects.add_argument
-    add("file", help="a long table, one row a cell: CSV, TSV, Parquet, Stata or Excel")
-    many: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
-    add("--unit", required=True, help="the column, or columns, that name a unit", **many)
+
+
+def _analysis(commands: Any, name: str, summary: str, description: str, rows: str) -> Any:
+    """A command that reads a file and writes a folder, and the function that adds its options."""
+    parser = commands.add_parser(name, help=summary, description=description)
+    parser.add_argument(
+        "file", help=f"a table, one row a {rows}: CSV, TSV, Parquet, Stata or Excel"
+    )
+    parser.add_argument("--out", required=True, type=Path, metavar="DIR", help="for the results")
+    parser.add_argument("--level", type=float, default=0.95, help="of intervals (default: 0.95)")
+    add = parser.add_argument_group("reading").add_argument
+    add("--sheet", help="of a workbook that has several")
+    add("--encoding", default="utf-8", help="of a text file (default: utf-8)")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where 1,234 is unclear")
+    return parser.add_argument
+
+
+def _roles(add: Any, treatments: str) -> None:
+    add("--unit", required=True, help="the column, or columns, that name a unit", **_MANY)
     add("--measurement", required=True, metavar="COLUMN", help="periods: numbers, dates or labels")
-    add("--treatment", required=True, metavar="COLUMN", help="0/1, true/false or yes/no")
+    add("--treatment", required=True, metavar="COLUMN", help=f"{treatments}, true/false or yes/no")
     add("--outcome", required=True, metavar="COLUMN", help="numbers; an empty cell is missing")
-    add("--covariates", default=[], help="numbers that treatment does not affect", **many)
+    add("--covariates", default=[], help="numbers that treatment does not affect", **_MANY)
     add("--cluster", metavar="COLUMN", help="groups of units whose noise may be correlated")
-    add(
-        "--estimand",
-        choices=["ate", "att"],
-        type=str.lower,
-        help="default: att if staggered, else ate",
+
+
+def _effects(commands: Any) -> None:
+    add = _analysis(
+        commands,
+        "effects",
+        "treatment effects under hidden confounding",
+        "Treatment effects by measurement, by unit and overall, with a report. Staggered adoption "
+        "is recognised, and gets its own estimator.",
+        "cell",
     )
+    _roles(add, "0/1")
+    add("--estimand", choices=["ate", "att"], type=str.lower, help="default: att if staggered")
     add("--rank", type=int, help="the number of hidden factors (default: chosen from the data)")
 
-    family = commands.add_parser(
-        "family",
-        help="a distribution, or a graph, for bounded or discrete columns",
-        description="Fit a log density that is a polynomial in the columns, or find their graph.",
+
+def _counterfactuals(commands: Any) -> None:
+    add = _analysis(
+        commands,
+        "counterfactuals",
+        "each unit's outcomes under other treatments",
+        "Each unit's expected outcomes under a plan, with intervals and a report.",
+        "cell",
     )
-    add = family.add_argument
-    add("file", help="a table, one row a sample: CSV, TSV, Parquet, Stata or Excel")
-    add("--columns", default=[], help="to fit (default: all)", **many)
-    limits: dict[str, Any] = many | {"metavar": "NAME=LOWER:UPPER"}
+    _roles(add, "numbers")
     add(
-        "--bounds",
-        default=[],
-        help="of each continuous column",
-        **limits,
+        "--plan",
+        required=True,
+        metavar="FILE",
+        help="the new treatments, under the same column names; with no unit column, for all units",
     )
+    add("--plan-sheet", metavar="SHEET", help="if the plan is in a workbook that has several")
+    add(
+        "--model",
+        choices=["dynamic", "joint"],
+        type=str.lower,
+        help="dynamic: each period follows from earlier ones (the default for ordered periods); "
+        "joint: a unit's outcomes all influence each other",
+    )
+    add("--lags", type=int, help="periods that act directly (default: 1; if joint, searched for)")
+    add("--bounds", type=float, nargs=2, metavar=("LOWER", "UPPER"), help="joint: of the outcome")
+    add("--drift", type=int, default=0, metavar="N", help="joint: cosines in a unit's confounder")
+
+
+def _family(commands: Any) -> None:
+    add = _analysis(
+        commands,
+        "family",
+        "a distribution, or a graph, for bounded or discrete columns",
+        "Fit a log density that is a polynomial in the columns, or find their graph.",
+        "sample",
+    )
+    add("--columns", default=[], help="to fit (default: all)", **_MANY)
+    limits = _MANY | {"metavar": "NAME=LOWER:UPPER"}
+    add("--bounds", default=[], help="of each continuous column", **limits)
     add("--degree", type=int, default=2, help="of the polynomial (default: 2)")
     add("--graph", action="store_true", help="find which columns depend on each other instead")
     add(
-        "--skip-missing",
-        action="store_true",
-        help="leave out incomplete rows; in a graph, use the mean",
+        "--skip-missing", action="store_true", help="drop incomplete rows; in a graph, use the mean"
     )
-
-    for add in (effects.add_argument, family.add_argument):
-        add("--out", required=True, type=Path, metavar="DIR", help="the folder for the results")
-        add("--level", type=float, default=0.95, help="of intervals and bands (default: 0.95)")
-        add("--sheet", help="of a workbook that has several")
-        add("--encoding", default="utf-8", help="of a text file (default: utf-8)")
-        add(
-            "--decimal",
-            choices=[".", ","],
-            metavar="MARK",
-            help="'.' or ',', where 1,234 is unclear",
-        )
-    return parser
 
 
 def _track(steps: list[str]) -> Iterable[str]:
@@ -90,6 +132,9 @@ def _track(steps: list[str]) -> Iterable[str]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments[:1] == ["reproduce"] and not {"-h", "--help"} & set(arguments):
+        import_module("datarich.commands.reproduce").run(arguments[1:])
     options = vars(_parser().parse_args(arguments))
     command, out = import_module(f"datarich.commands.{options.pop('command')}"), options.pop("out")
     try:

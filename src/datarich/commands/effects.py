@@ -1,18 +1,14 @@
 """`datarich effects`, which the pipeline's analyses run too."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from datarich.commands.output import check_folder, write_all
-from datarich.core.errors import InputError
-from datarich.core.inference import critical_value
-from datarich.data.panel import Panel
-from datarich.data.reading import read_table
-from datarich.data.tables import to_csv
+from datarich.commands.output import Track, check_folder, labelled_csv, write_all
+from datarich.commands.source import PanelSource
 from datarich.effects.adjustment import FactorAdjustment
 from datarich.effects.columns import Estimand
 from datarich.effects.diagnostics import placebo_verdict
@@ -21,46 +17,17 @@ from datarich.figures.effects import render
 from datarich.studies.engine.plan import ANALYSIS_FILES
 
 
-@dataclass(frozen=True)
-class Analysis:
-    file: str
-    unit: Sequence[str]
-    measurement: str
-    treatment: str
-    outcome: str
-    covariates: Sequence[str] = ()
-    cluster: str | None = None
+@dataclass(frozen=True, kw_only=True)
+class Analysis(PanelSource):
     estimand: Estimand | None = None
     rank: int | None = None
-    level: float = 0.95
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    decimal: str | None = None
-
-    def panel(self) -> Panel:
-        names = [*self.unit, self.measurement, self.treatment, self.outcome, *self.covariates]
-        frame = read_table(self.file, names, sheet=self.sheet, encoding=self.encoding)
-        try:
-            return Panel.from_frame(
-                frame,
-                unit=self.unit,
-                measurement=self.measurement,
-                treatment=self.treatment,
-                outcome=self.outcome,
-                covariates=self.covariates,
-                cluster=self.cluster,
-                decimal=self.decimal,
-            )
-        except InputError as error:
-            raise InputError(f"{self.file}: {error}") from None
 
 
-def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any]] = iter) -> str:
+def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
     """Write all of the files or none, and return a summary.
 
     `track` wraps the list of steps, to show progress.
     """
-    critical_value(analysis.level)
     method = FactorAdjustment(analysis.rank)
     check_folder(out, ANALYSIS_FILES, analysis.file)
     done: dict[str, Any] = {}
@@ -82,14 +49,8 @@ def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any
         done[name] = steps[name]()
 
     names = ("by_measurement", "by_unit", "overall", "by_event_time")
-    contents = {f"{name}.csv": to_csv(_flat(done[name])) for name in names}
+    contents = {f"{name}.csv": labelled_csv(done[name]) for name in names}
     contents["report.html"] = render(vars(analysis) | {"file": Path(analysis.file).name}, done)
     write_all(out, contents)
     summary = done["fit"].summary(analysis.estimand, analysis.level)
     return f"{summary}\n{placebo_verdict(done['placebo'])}"
-
-
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
-    """The labels as columns, renamed if a user's name is one of the table's own."""
-    names = [f"{name}_label" if name in table.columns else name for name in table.index.names]
-    return table.rename_axis(names).reset_index()

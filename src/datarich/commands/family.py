@@ -1,6 +1,6 @@
 """`datarich family`: a polynomial family, or a graph, for the columns of a table."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datarich.commands.output import check_folder, write_all
+from datarich.commands.output import Track, check_folder, write_all
+from datarich.commands.source import Source, inside
 from datarich.core.arrays import suggestion
 from datarich.core.discrete import FiniteSet, Product
 from datarich.core.errors import EstimationError, InputError
-from datarich.core.inference import critical_value
 from datarich.core.statistics import Polynomial
 from datarich.core.supports import Box, Support
 from datarich.data import columns
-from datarich.data.reading import read_table
 from datarich.data.tables import to_csv
 from datarich.family.fit import fit_family
 from datarich.family.graph import MAX_LEVELS, fit_graph
@@ -24,31 +23,24 @@ from datarich.family.model import Family
 from datarich.figures.page import figure_source, fill, table_cells
 
 
-@dataclass(frozen=True)
-class Analysis:
+@dataclass(frozen=True, kw_only=True)
+class Analysis(Source):
     """`bounds` are written as NAME=LOWER:UPPER."""
 
-    file: str
     columns: Sequence[str] = ()
     bounds: Sequence[str] = ()
     degree: int = 2
     graph: bool = False
     skip_missing: bool = False
-    level: float = 0.95
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    decimal: str | None = None
 
     def sample(self) -> pd.DataFrame:
-        frame = read_table(self.file, self.columns, sheet=self.sheet, encoding=self.encoding)
+        frame = self.read(self.columns)
         names = self.columns or [name for name in frame.columns if name != ""]
-        try:
+        with inside(self.file):
             table = columns.select(frame, names)
             values = {name: columns.numbers(column, self.decimal) for name, column in table.items()}
             for name, column in table.items() if not self.skip_missing else ():
                 columns.reject(column, np.isnan(values[name]), "is missing (see --skip-missing)")
-        except InputError as error:
-            raise InputError(f"{self.file}: {error}") from None
         return pd.DataFrame(values, table[names[0]].index)
 
     def support(self, sample: pd.DataFrame) -> Support:
@@ -76,9 +68,8 @@ class Analysis:
         return Product(*(parts.get(name) or FiniteSet(sample[name].unique()) for name in sample))
 
 
-def run(analysis: Analysis, out: Path, track: Callable[[list[Any]], Iterable[Any]] = iter) -> str:
+def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
     """Write the table and the report, and return a summary. `track` shows progress."""
-    critical_value(analysis.level)
     if analysis.graph and (analysis.bounds or analysis.degree != 2):
         raise InputError(
             "a graph is pairwise and needs no bounds, so leave out --degree and --bounds"

@@ -11,7 +11,7 @@ from datarich.core.arrays import Array, check_positive
 def project_l1(rows: Array, radius: float, cap: float = np.inf) -> Array:
     """The nearest rows with l1 norm at most `radius` and no entry above `cap` in size."""
     size = np.abs(rows)
-    if cap >= radius:
+    if cap >= min(radius, size.max(initial=0)):
         ranked = -np.sort(-size, axis=-1)
         levels = (ranked.cumsum(axis=-1) - radius) / np.arange(1, size.shape[-1] + 1)
         threshold = np.maximum(levels.max(axis=-1, keepdims=True), 0)

@@ -18,10 +18,23 @@ class Solution:
     iterations: int
 
 
+def independent_columns(gram: Array, least: float = 0.0) -> Array:
+    """Which columns are no combination of those before them, from their Gram matrix.
+
+    What is left of a column must also have a squared length above `least`.
+    """
+    root, free = np.zeros_like(gram), np.zeros(len(gram), bool)
+    for j in range(len(gram)):
+        rest = gram[j:, j] - root[j:, :j] @ root[j, :j]
+        if rest[0] > max(1e-9 * gram[j, j], least):
+            root[j:, j], free[j] = rest / np.sqrt(rest[0]), True
+    return free
+
+
 def projected_gradient(
     objective: Callable[[Array, Array], tuple[Array, Array]],
     project: Callable[[Array], Array],
-    support: Callable[[Array], Array],
+    support: Callable[[Array], Array] | None,
     start: Array,
     *,
     tolerance: float,
@@ -31,7 +44,8 @@ def projected_gradient(
 
     Spectral steps with a non-monotone line search (Birgin, Martinez and Raydan, 2000).
     `objective(points, rows)` returns the values and gradients of the problems numbered `rows`.
-    `support(directions)` is the set's support function, which gives the Frank-Wolfe gap.
+    `support(directions)` is the set's support function, which gives the Frank-Wolfe gap. Without
+    it the gap is no bound, but the gain that a unit step promises.
     """
     solution, gaps = project(start), np.full(len(start), np.inf)
     rows: Array = np.arange(len(start))
@@ -39,7 +53,8 @@ def projected_gradient(
     value, gradient = objective(point, rows)
     recent, step = np.tile(value[:, None], 10), np.ones_like(value)
     for iteration in range(max_iterations + 1):
-        solution[rows], gaps[rows] = point, np.vecdot(gradient, point) + support(-gradient)
+        best = support(-gradient) if support else -np.vecdot(gradient, project(point - gradient))
+        solution[rows], gaps[rows] = point, np.vecdot(gradient, point) + best
         unsolved = ~(gaps[rows] <= tolerance)
         if iteration == max_iterations or not unsolved.any():
             break

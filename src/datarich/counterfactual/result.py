@@ -1,13 +1,175 @@
-"""Covariates corrected for measurement error."""
+"""A fitted model of unit-level outcomes, and covariates corrected for measurement error."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from datarich.core.arrays import Array
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
+
+from datarich.core.arrays import Array, check_count, listing
+from datarich.core.errors import EstimationError
+from datarich.core.inference import Estimates
+from datarich.core.seeds import Seed
+from datarich.counterfactual import gibbs
+from datarich.counterfactual.answers import Answers, Paths
+from datarich.counterfactual.default import Fitted
+from datarich.counterfactual.patterns import Pattern
+from datarich.counterfactual.prediction import planned, predict
+from datarich.counterfactual.terms import ONE, natural_map, orderings
+from datarich.counterfactual.units import power
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class CounterfactualFit(Answers):
+    """Eq. 3.4 as fitted. Its parameters and its answers are in the data's own units."""
+
+    outcomes: pd.DataFrame
+    interventions: pd.DataFrame
+    method: str
+    _fitted: Fitted
+    _pattern: Pattern
+    _tolerance: float
+    _seed: int
+    _recent: dict[bytes, Paths] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed, and what the data say about it."""
+        return self._fitted.notes
+
+    @cached_property
+    def _natural(self) -> Array:
+        """Takes the model's theta to the entries of the thesis's matrices and tensors."""
+        model, variables = self._fitted.model, self._fitted.model.variables
+        counts = np.array(list(map(orderings, model.terms)))
+        return natural_map(model.terms, variables.centre, variables.scale) / counts[:, None]
+
+    @property
+    def interactions(self) -> Array:
+        """Theta = [Phi(y, y), Phi(y, a), Phi(y, v)], with a row for each outcome."""
+        model, p = self._fitted.model, self.outcomes.shape[1]
+        (t, u, w), matrix = np.array(model.terms).T, np.zeros(self._pattern.kept.shape)
+        second = (u != ONE) & (w == ONE)
+        matrix[t[second], u[second]] = (self._natural @ model.theta)[second]
+        matrix[:, :p] += np.triu(matrix[:, :p], 1).T
+        return matrix
+
+    @property
+    def fields(self) -> Array:
+        """Each unit's theta, as (units, outcomes)."""
+        model, p = self._fitted.model, self.outcomes.shape[1]
+        own = self._fitted.posterior.mean @ model.basis.T / model.variables.scale[:p]
+        return (self._natural @ model.theta)[:p] + own
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """A row for each entry of Theta in the model, and for each third-order term."""
+        model, covariance, p = self._fitted.model, self._fitted.covariance, self.outcomes.shape[1]
+        theta, names = self._natural[p:] @ model.theta, model.variables.names
+        if covariance is None:
+            variance = theta * np.nan
+        else:
+            variance = np.vecdot(self._natural[p:] @ covariance, self._natural[p:])
+        refused = variance == 0
+        estimates = Estimates(theta, np.sqrt(np.where(refused, np.nan, variance)))
+        labels = [" ".join(names[row] for row in rows if row != ONE) for rows in model.terms[p:]]
+        table = pd.DataFrame(estimates.columns(level), pd.Index(labels, name="term"))
+        table.loc[refused, "estimate"] = np.nan
+        reason = "other terms and the units' own parameters already cover it"
+        table["note"] = np.where(refused, reason, self._gaps())
+        return table.iloc[sorted(range(len(table)), key=model.terms[p:].__getitem__)]
+
+    def _check_plan(self, plan: Array, rows: Array) -> None:
+        """Refuse to change an intervention that the data say nothing about."""
+        model, observed = self._fitted.model, self.interventions.to_numpy()
+        acting = model.variables.interventions
+        unused = ~np.isin(range(acting.start, acting.stop), np.array(model.terms)[model.theta != 0])
+        searched, kept = (
+            mask[:, acting].any(axis=0) for mask in (self._pattern.open, self._pattern.kept)
+        )
+        changed, names = (
+            (plan != observed[rows]).any(axis=0),
+            np.array(model.variables.names[acting]),
+        )
+        for unknown, reason in (
+            ((searched | kept) & (np.ptp(observed, axis=0) == 0), "all units had the same value"),
+            (
+                searched & unused,
+                "no outcome was found that it touches, and an equal effect on all would pass for "
+                "the units' own parameters; state intervention_pattern",
+            ),
+        ):
+            if (unknown & changed).any():
+                which = listing(names[unknown & changed])
+                raise EstimationError(
+                    f"the plan changes {which}, whose effect is unknown: {reason}"
+                )
+
+    def _paths(self, plan: Array, rows: Array) -> Paths:
+        key = plan.tobytes() + rows.tobytes()
+        if key not in self._recent:
+            self._check_plan(plan, rows)
+            if len(self._recent) == 2:
+                del self._recent[next(iter(self._recent))]
+            model, posterior = self._fitted.model, self._fitted.posterior
+            paths = predict(model, posterior, plan, rows, self._tolerance, self._seed)
+            if self._fitted.covariance is None:
+                paths = Paths(paths.mean, paths.own * np.nan, lambda *_: ())
+            self._recent[key] = paths
+        return self._recent[key]
+
+    def _root(self) -> Array:
+        if (covariance := self._fitted.covariance) is None:
+            return np.zeros((1, 1))
+        return block_diag(power(covariance, 0.5), power(self._fitted.posterior.information, -0.5))
+
+    def _gaps(self) -> str:
+        return "" if self.method == "conditional" else f"the {self.method} method has no intervals"
+
+    def sample(
+        self,
+        plan: ArrayLike | None = None,
+        draws: int = 1,
+        *,
+        units: Iterable[Any] | None = None,
+        seed: Seed = 0,
+    ) -> Array:
+        """(draws, units, outcomes) from the counterfactual distributions of eq. 3.13.
+
+        Each draw has its own value of the unit's parameters, from their posterior.
+        """
+        check_count(draws, "draws")
+        rows, rng = self.rows(units), np.random.default_rng(seed)
+        model, chosen, p = self._fitted.model, self._plan(plan)[rows], self.outcomes.shape[1]
+        self._check_plan(chosen, rows)
+        state = np.tile(planned(model, chosen, rows), draws)
+        found = gibbs.draws(
+            model, state, self._fitted.posterior.draw(np.tile(rows, draws), rng), rng
+        )
+        return model.variables.natural_outcomes(found).reshape(draws, len(rows), p)
+
+    def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
+        """Observed outcomes against those expected under the plan, for a few units."""
+        from datarich.figures.paths import unit_paths
+
+        return unit_paths(self, plan, units)
+
+    @property
+    def description(self) -> str:
+        (n, p), model = self.outcomes.shape, self._fitted.model
+        return (
+            f"Joint model of {p} outcomes for {n:,} units, by the {self.method} method: "
+            f"{len(model.terms):,} shared parameters, and {model.basis.shape[1]} for each unit."
+        )
+
+    def __repr__(self) -> str:
+        return "\n".join([self.description, *self.notes])
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,10 +188,8 @@ class Imputation:
     gap: float = 0.0
     converged: bool = True
 
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """One row a unit, with its corrected covariates and their estimated errors."""
-        import pandas as pd
-
         parts = pd.DataFrame(self.covariates).add_prefix("v"), pd.DataFrame(self.errors)
         table = parts[0].join(parts[1].add_prefix("error"))
         return table.assign(clean=self.clean).rename_axis("unit")

@@ -114,11 +114,12 @@ def numbers(column: pd.Series, decimal: str | None = None) -> Array:
     return values
 
 
-def flags(column: pd.Series) -> Array:
-    """Ones and zeros, with NaN for missing values."""
+def doses(column: pd.Series, decimal: str | None = None) -> Array:
+    """Numbers, or ones and zeros from words such as yes and no, with NaN for missing values."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    typed = text(pd.Series(distinct)).str.lower().str.replace(r"(\d)[.,]0*$", r"\1", regex=True)
-    # "none" and "-" could as well mean no treatment as no record of it.
-    known = typed.isin({*_FLAGS, *MISSING} - {"none", "-"}).to_numpy()
-    reject(column, ~known[codes], "has a value other than 0/1, true/false or yes/no")
-    return typed.map(_FLAGS).to_numpy(float, na_value=np.nan)[codes]
+    typed = text(pd.Series(distinct)).str.lower().str.replace(r"^([01])[.,]0*$", r"\1", regex=True)
+    unclear = typed.isin(("none", "-")).to_numpy()
+    reject(column, unclear[codes], "could mean no treatment or no record of it")
+    if typed.isin({*_FLAGS, *MISSING}).all():
+        return typed.map(_FLAGS).to_numpy(float, na_value=np.nan)[codes]
+    return numbers(column, decimal)

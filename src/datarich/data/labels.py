@@ -1,13 +1,14 @@
 """Units and periods from their labels, in an order that does not depend on that of the rows."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_object_dtype, is_string_dtype
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, listing
 from datarich.core.errors import InputError
 from datarich.data.columns import MISSING, normal, reject, text
 from datarich.data.periods import check_numbers, numeric, odd_ones, time_keys
@@ -116,3 +117,51 @@ def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
         unit = rows[changed.argmax()]
         reject(column, rows == unit, f"must be constant for a unit, but changes for {labels[unit]}")
     return found
+
+
+def as_index(given: Any, count: int, name: str) -> pd.Index:
+    """The given labels, or numbers from 0."""
+    index = (
+        pd.RangeIndex(count)
+        if given is None
+        else given
+        if isinstance(given, pd.Index)
+        else pd.Index(given)
+    )
+    if len(index) != count or not index.is_unique:
+        raise InputError(f"{name}s must be {count} distinct labels")
+    return index if any(index.names) or index.nlevels > 1 else index.rename(name)
+
+
+def aligned(values: Any, outcomes: Any, name: str, axes: int = 2) -> Any:
+    """Labelled values in the order of the outcomes' labels, along the first `axes`."""
+    if not (isinstance(values, pd.DataFrame | pd.Series) and isinstance(outcomes, pd.DataFrame)):
+        return values
+    for axis, (theirs, ours) in enumerate(zip(values.axes, outcomes.axes[:axes], strict=False)):
+        if not theirs.equals(ours):
+            if not theirs.is_unique or set(theirs) != set(ours):
+                raise InputError(f"{name} and the data have different labels")
+            values = values.reindex(ours, axis=axis)
+    return values
+
+
+def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | None:
+    """Which labels are chosen, by name or by True and False."""
+    if chosen is None:
+        return None
+    chosen = (
+        [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else list(chosen)
+    )
+    if len(chosen) == len(labels) and all(isinstance(item, bool | np.bool_) for item in chosen):
+        marks = np.array(chosen)
+    elif unknown := [item for item in chosen if item not in labels]:
+        raise InputError(
+            f"the data have no {name} {listing(map(repr, unknown))}; they have {listing(labels, 4)}"
+        )
+    else:
+        marks = np.zeros(len(labels), dtype=bool)
+        for item in chosen:
+            marks[labels.get_loc(item)] = True
+    if not marks.any():
+        raise InputError(f"the subset of {name} is empty")
+    return marks

@@ -1,4 +1,4 @@
-"""Outcomes and binary treatments of units across measurements."""
+"""Outcomes and treatments of units across measurements."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -13,19 +13,6 @@ from datarich.core.errors import InputError
 from datarich.data import columns, labels
 
 MAX_CELLS = 100_000_000
-
-
-def _index(given: Any, count: int, name: str) -> pd.Index:
-    index = (
-        pd.RangeIndex(count)
-        if given is None
-        else given
-        if isinstance(given, pd.Index)
-        else pd.Index(given)
-    )
-    if len(index) != count or not index.is_unique:
-        raise InputError(f"{name}s must be {count} distinct labels")
-    return index if any(index.names) or index.nlevels > 1 else index.rename(name)
 
 
 class Panel:
@@ -49,7 +36,7 @@ class Panel:
         ordered: bool = True,
     ) -> None:
         def matrix(values: Any, name: str) -> Array:
-            return as_matrix(_aligned(values, outcomes, name), name, allow_nan=True)
+            return as_matrix(labels.aligned(values, outcomes, name), name, allow_nan=True)
 
         self.outcomes, self.treatments = (
             matrix(outcomes, "outcomes"),
@@ -62,14 +49,9 @@ class Panel:
             units = outcomes.index if units is None else units
             measurements = outcomes.columns if measurements is None else measurements
         self.units, self.measurements = (
-            _index(units, n, "unit"),
-            _index(measurements, m, "measurement"),
+            labels.as_index(units, n, "unit"),
+            labels.as_index(measurements, m, "measurement"),
         )
-        other = (self.treatments != 0) & (self.treatments != 1) & ~np.isnan(self.treatments)
-        if other.any():
-            row, column = np.argwhere(other)[0]
-            value = self.treatments[row, column]
-            raise InputError(f"treatments[{row}, {column}] is {value:g}, which is neither 0 nor 1")
 
         if not isinstance(covariates, Mapping | None):
             raise InputError("covariates must map each name to its values")
@@ -80,11 +62,13 @@ class Panel:
                 raise InputError(
                     f"covariate {name} has shape {np.shape(values)}, not ({n},) or {shape}"
                 )
-            layer[:] = matrix(np.reshape(_aligned(values, outcomes, name), (n, -1)), name)
+            layer[:] = matrix(np.reshape(labels.aligned(values, outcomes, name), (n, -1)), name)
 
         self.clusters, self.ordered = None, ordered
         if clusters is not None:
-            self.clusters = pd.factorize(np.ravel(_aligned(clusters, outcomes, "clusters")))[0]
+            self.clusters = pd.factorize(np.ravel(labels.aligned(clusters, outcomes, "clusters")))[
+                0
+            ]
             if len(self.clusters) != n or self.clusters.min() < 0:
                 raise InputError(f"clusters must give a label to each of the {n} units")
 
@@ -104,8 +88,9 @@ class Panel:
         """From a long table, with a row for each cell in any order.
 
         An absent row is a missing cell. Measurements may be numbers, dates or labels such as
-        2021-03 and FY2003, and are put in their natural order. Treatments may be 0/1, true/false or
-        yes/no. `decimal` is "." or ",", for numbers written as text that could be read either way.
+        2021-03 and FY2003, and are put in their natural order. Treatments may be numbers,
+        true/false or yes/no. `decimal` is "." or ",", for numbers written as text that could be
+        read either way.
         """
         keys, covariates = (
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
@@ -139,7 +124,7 @@ class Panel:
 
         return cls(
             wide(columns.numbers(table[outcome], decimal)),
-            wide(columns.flags(table[treatment])),
+            wide(columns.doses(table[treatment], decimal)),
             covariates={name: wide(columns.numbers(table[name], decimal)) for name in covariates},
             clusters=None if cluster is None else labels.per_unit(table[cluster], rows, units),
             units=units,
@@ -152,6 +137,30 @@ class Panel:
         """Whether each cell lacks its outcome, its treatment or a covariate."""
         return np.isnan(self.outcomes + self.treatments) | np.isnan(self.covariates).any(axis=0)
 
+    def require_binary(self, name: str, values: Array) -> None:
+        """Raise an error unless the outcomes or treatments given are all 0 or 1."""
+        if (other := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+            row, column = np.argwhere(other)[0]
+            raise InputError(
+                f"the {name} must be 0 or 1, but is {values[row, column]:g} for unit "
+                f"{self.units[row]} at {self.measurements[column]}; {other.sum():,} cells are "
+                "neither"
+            )
+
+    def require_order(self) -> tuple[str, ...]:
+        """Raise an error unless the measurements are in order of time, and note any gaps in it."""
+        if not self.ordered:
+            raise InputError(
+                f"the measurements {listing(self.measurements, 4)} have no order in time; "
+                "use numbers, dates or an ordered categorical"
+            )
+        if self.measurements.dtype.kind not in "iufM" or len(self.measurements) < 3:
+            return ()
+        steps = np.diff(self.measurements.to_numpy())
+        gaps = self.measurements[1:][steps > 1.4 * steps.min()]
+        note = f"The measurements skip ahead at {listing(gaps)}; each still counts as one period."
+        return (note,) if len(gaps) else ()
+
     def with_treatments(self, treatments: Array) -> "Panel":
         panel = copy.copy(self)
         panel.treatments = treatments
@@ -159,17 +168,19 @@ class Panel:
 
     def __repr__(self) -> str:
         n, m = self.outcomes.shape
-        share = (self.treatments == 1).mean()
-        return f"Panel of {n:,} units by {m:,} measurements, {share:.0%} of cells treated"
+        treated = self.treatments == 1
+        binary = (treated | (self.treatments == 0) | np.isnan(self.treatments)).all()
+        share = f", {treated.mean():.0%} of cells treated" * bool(binary)
+        return f"Panel of {n:,} units by {m:,} measurements{share}"
 
 
-def _aligned(values: Any, outcomes: Any, name: str) -> Any:
-    """Labelled values in the order of the outcomes' labels."""
-    if not (isinstance(values, pd.DataFrame | pd.Series) and isinstance(outcomes, pd.DataFrame)):
-        return values
-    for axis, (theirs, ours) in enumerate(zip(values.axes, outcomes.axes, strict=False)):
-        if not theirs.equals(ours):
-            if not theirs.is_unique or set(theirs) != set(ours):
-                raise InputError(f"{name} and outcomes have different labels")
-            values = values.reindex(ours, axis=axis)
-    return values
+def check_panel(panel: Any) -> None:
+    if not isinstance(panel, Panel):
+        raise InputError(f"panel must be a Panel, not {type(panel).__name__}; see Panel.from_frame")
+    if panel.missing.all():
+        parts = {"outcome": panel.outcomes, "treatment": panel.treatments}
+        parts |= dict(zip(panel.covariate_names, panel.covariates, strict=True))
+        empty = [name for name, values in parts.items() if np.isnan(values).all()]
+        raise InputError(
+            f"every cell lacks its {listing(empty) or 'outcome, treatment or a covariate'}"
+        )

@@ -171,6 +171,11 @@ def time_keys(labels: pd.Index) -> Any:
     )
 
 
+def calendar_days(labels: pd.Index) -> Any:
+    """The labels as days on the calendar, or None if they are not dates."""
+    return _dates(labels) if labels.str.len().max() <= 100 else None
+
+
 def odd_ones(labels: pd.Index) -> Any:
     """Where most labels are numbers or dates of one pattern, which are not."""
     templates = [_template(label) for label in labels]

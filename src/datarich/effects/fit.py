@@ -7,7 +7,7 @@ import numpy as np
 from datarich.core.arrays import listing
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.seeds import Seed
-from datarich.data.panel import Panel
+from datarich.data.panel import Panel, check_panel
 from datarich.effects.adjustment import Adjuster, FactorAdjustment, adjuster, too_small
 from datarich.effects.cohorts import reversals
 from datarich.effects.columns import Cells, Refusal
@@ -69,7 +69,7 @@ def staggered_effects(
     react before they adopt. `seed` splits the units for `CrossFittedRegression`.
     """
     chosen, cells = _checked(panel, method)
-    _require_order(panel)
+    gaps = panel.require_order()
     if (leaving := reversals(cells)).any():
         raise InputError(
             f"adoption is not staggered: {listing(panel.units[leaving])} left treatment; "
@@ -78,7 +78,7 @@ def staggered_effects(
     notes = _notes(
         panel, cells, "They have no history to compare, and are left out of every average."
     )
-    notes += _uneven(panel)
+    notes += gaps
     if isinstance(chosen, CrossFittedRegression):
         nuisances = chosen.nuisances(cells, seed)
         columns = DoublyRobust(cells, nuisances, least=2 * chosen.rank + 2)
@@ -117,8 +117,7 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
     absorbs its correlation. The fit draws no random numbers, whatever the `seed`.
     """
     _, cells = _checked(panel, FactorAdjustment(rank))
-    _require_order(panel)
-    notes = _notes(panel, cells, "They are kept in the averages.") + _uneven(panel)
+    notes = _notes(panel, cells, "They are kept in the averages.") + panel.require_order()
     try:
         if reason := too_small(cells):
             raise EstimationError(reason)
@@ -136,41 +135,15 @@ def _refit(staggered: bool, panel: Panel, method: FactorAdjustment) -> EffectsFi
 
 
 def _checked(panel: Panel, method: Method | None) -> tuple[Method, Cells]:
-    if not isinstance(panel, Panel):
-        raise InputError(f"panel must be a Panel, not {type(panel).__name__}; see Panel.from_frame")
+    check_panel(panel)
+    panel.require_binary("treatment", panel.treatments)
     method = FactorAdjustment() if method is None else method
     if not isinstance(method, Method):
         kinds = listing(kind.__name__ for kind in Method.__args__)
         raise InputError(f"method must be one of {kinds}, not {method!r}")
     if panel.covariate_names and not isinstance(method, FactorAdjustment | Nuisances):
         raise InputError(f"{type(method).__name__} cannot use the panel's covariates")
-    cells = Cells.of(panel.outcomes, panel.treatments, panel.covariates)
-    if not cells.observed.any():
-        parts = {"outcome": panel.outcomes, "treatment": panel.treatments}
-        parts |= dict(zip(panel.covariate_names, panel.covariates, strict=True))
-        empty = [name for name, values in parts.items() if np.isnan(values).all()]
-        raise InputError(
-            f"every cell lacks its {listing(empty) or 'outcome, treatment or a covariate'}"
-        )
-    return method, cells
-
-
-def _require_order(panel: Panel) -> None:
-    if not panel.ordered:
-        raise InputError(
-            f"the measurements {listing(panel.measurements, 4)} have no order in time; "
-            "use numbers, dates or an ordered categorical"
-        )
-
-
-def _uneven(panel: Panel) -> tuple[str, ...]:
-    """A note if the measurements are numbers or dates with gaps."""
-    if panel.measurements.dtype.kind not in "iufM" or len(panel.measurements) < 3:
-        return ()
-    steps = np.diff(panel.measurements.to_numpy())
-    gaps = panel.measurements[1:][steps > 1.4 * steps.min()]
-    note = f"The measurements skip ahead at {listing(gaps)}; each still counts as one period."
-    return (note,) if len(gaps) else ()
+    return method, Cells.of(panel.outcomes, panel.treatments, panel.covariates)
 
 
 def _notes(panel: Panel, cells: Cells, fate: str) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from datarich.core.arrays import Array, as_matrix, check_choice
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
+from datarich.data.labels import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.adjustment import FactorAdjustment
@@ -18,7 +19,7 @@ from datarich.effects.columns import Cells, Estimand
 from datarich.effects.lagged import Lagged
 from datarich.effects.rows import FEW_CLUSTERS, MIN_CLUSTERS, By, Estimator, Request, Rows
 from datarich.effects.staggered import Staggered
-from datarich.effects.tables import mark, tabulate
+from datarich.effects.tables import tabulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

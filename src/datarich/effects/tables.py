@@ -1,13 +1,9 @@
 """The one layout of every table of effects."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array, listing
-from datarich.core.errors import InputError
+from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.effects.rows import Rows
 
@@ -31,25 +27,3 @@ def tabulate(
     notes = np.where(refusals == "", rows.remarks, refusals).astype(str)
     columns = shown.columns(level) | details | rows.counts | {"note": notes}
     return pd.DataFrame(columns, index=labels)[kept]
-
-
-def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | None:
-    """Which labels are chosen, by name or by True and False."""
-    if chosen is None:
-        return None
-    chosen = (
-        [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else list(chosen)
-    )
-    if len(chosen) == len(labels) and all(isinstance(item, bool | np.bool_) for item in chosen):
-        marks = np.array(chosen)
-    elif unknown := [item for item in chosen if item not in labels]:
-        raise InputError(
-            f"the panel has no {name} {listing(map(repr, unknown))}; it has {listing(labels, 4)}"
-        )
-    else:
-        marks = np.zeros(len(labels), dtype=bool)
-        for item in chosen:
-            marks[labels.get_loc(item)] = True
-    if not marks.any():
-        raise InputError(f"the subset of {name} is empty")
-    return marks

@@ -19,6 +19,11 @@ _WHAT = {
     "always": "Always - never",
     "mixed": "Alternating - random",
     "theta": "Parameters",
+    "effect": "Effect",
+    "counterfactual": "A unit's counterfactual",
+    "cell": "A unit's counterfactual",
+    "slope": "Slope of the treatment",
+    "lag": "Slope of the lag",
     "alpha": r"$\alpha$",
 }
 _MEASURES = {
@@ -26,6 +31,8 @@ _MEASURES = {
     "band": "Coverage of the band",
     "rmse": "RMSE / oracle's",
     "efficiency": "MSE / MLE's",
+    "ratio": "Estimated / true",
+    "bias": "Bias",
     "se": "Standard error / sd",
 }
 
@@ -51,7 +58,7 @@ def draw(table: pd.DataFrame) -> Figure:
         if points["value"].max() > 10:
             style.log_x(panel)
         left, right = panel.get_xlim()
-        left, right = np.fmin(left, low - 0.01), np.fmax(right, high + 0.01)
+        left, right = np.fmin(left, low - 0.005), np.fmax(right, high + 0.005)
         panel.axvspan(np.fmax(low, left), np.fmin(high, right), color=style.GREEN, alpha=0.13, lw=0)
         what, _, measure = str(quantity).rpartition("_")
         panel.set(

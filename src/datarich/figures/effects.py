@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -12,8 +11,8 @@ from matplotlib.patches import Patch
 from datarich.data.panel import Panel
 from datarich.effects.diagnostics import placebo_verdict
 from datarich.figures import style
-from datarich.figures.page import figure_source, fill, table_cells
-from datarich.figures.results import intervals, label_ticks, names
+from datarich.figures.page import figure_source, fill, section
+from datarich.figures.results import label_ticks, names
 
 _MAX_PIXELS = 1500
 
@@ -52,22 +51,6 @@ def overlap(panel: Panel, propensity: np.ndarray) -> Figure:
     return figure
 
 
-def _section(table: pd.DataFrame, label: str, *, ranked: bool = False) -> dict[str, Any]:
-    """A table's cells as text, its picture if it has numbers, and its reasons for having none."""
-    answered = table["estimate"].notna()
-    drawn = table[answered].sort_values("estimate") if ranked else table
-    return table_cells(table) | {
-        "answered": int(answered.sum()),
-        "reasons": table.loc[~answered, "note"]
-        .str.replace(r": \d.*", "", regex=True)
-        .value_counts()
-        .to_dict(),
-        "image": figure_source(intervals(drawn, label))
-        if answered.any() and len(table) > 1
-        else None,
-    }
-
-
 def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
     """`results` holds the fit and its tables, by the names of the analysis's steps."""
     fit, overall = results["fit"], results["overall"]
@@ -86,13 +69,13 @@ def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         pattern=figure_source(pattern(panel)),
         overlap=None if fit.propensity is None else figure_source(overlap(panel, fit.propensity)),
         sections={
-            "overall": _section(overall.drop(columns=joint), label),
-            "by_measurement": _section(results["by_measurement"], label),
-            "by_event_time": _section(results["by_event_time"], label)
+            "overall": section(overall.drop(columns=joint), label),
+            "by_measurement": section(results["by_measurement"], label),
+            "by_event_time": section(results["by_event_time"], label)
             if fit.design == "staggered"
             else None,
-            "by_unit": _section(results["by_unit"], label, ranked=True),
-            "placebo": _section(results["placebo"].drop(columns=joint), label),
-            "by_rank": _section(results["by_rank"].drop(columns=joint), label),
+            "by_unit": section(results["by_unit"], label, ranked=True),
+            "placebo": section(results["placebo"].drop(columns=joint), label),
+            "by_rank": section(results["by_rank"].drop(columns=joint), label),
         },
     )

@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from datarich.figures import style
-from datarich.figures.results import names
+from datarich.figures.results import intervals, names
 
 MAX_ROWS = 200  # of a table in a page; its CSV file has all
 
@@ -48,6 +48,22 @@ def table_cells(table: pd.DataFrame) -> dict[str, Any]:
         ],
         "rows": [[name, *map(_cell, row)] for name, row in rows],
         "count": len(table),
+    }
+
+
+def section(table: pd.DataFrame, label: str | None, *, ranked: bool = False) -> dict[str, Any]:
+    """A table's cells as text, its picture if it has a `label`, and its reasons for having none."""
+    answered = table["estimate"].notna()
+    drawn = table[answered].sort_values("estimate") if ranked else table
+    return table_cells(table) | {
+        "answered": int(answered.sum()),
+        "reasons": table.loc[~answered, "note"]
+        .str.replace(r": \d.*", "", regex=True)
+        .value_counts()
+        .to_dict(),
+        "image": figure_source(intervals(drawn, label))
+        if label and answered.any() and len(table) > 1
+        else None,
     }
 
 

@@ -15,11 +15,11 @@ def names(labels: pd.Index) -> list[str]:
     return [str(label).removesuffix(" 00:00:00") for label in labels]
 
 
-def label_ticks(axes: Axes, labels: pd.Index) -> None:
+def label_ticks(axes: Axes, labels: pd.Index, most: int = 30) -> None:
     """Name some of the positions 0, 1, ... on the x axis."""
-    ticks = np.arange(0, len(labels), -(-len(labels) // 30))
+    ticks = np.arange(0, len(labels), -(-len(labels) // most))
     texts = [style.plain(name[:24]) for name in names(labels[ticks])]
-    crowded = len(texts) * max(map(len, texts)) > 80
+    crowded = len(texts) * max(map(len, texts)) > 20 + 2 * most
     axes.set_xticks(ticks, texts, rotation=45 * crowded, ha="right" if crowded else "center")
     axes.set_xlabel(style.plain(", ".join(map(str, labels.names))))
 

@@ -1,0 +1,167 @@
+"""`datarich counterfactuals`: each unit's outcomes under a table of planned treatments."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from datarich.commands.output import Track, check_folder, labelled_csv, write_all
+from datarich.commands.source import PanelSource, inside
+from datarich.core.arrays import Array, check_count, listing
+from datarich.core.errors import EstimationError, InputError
+from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
+from datarich.counterfactual.dynamic.result import DynamicFit
+from datarich.counterfactual.fit import fit_counterfactuals
+from datarich.counterfactual.patterns import cosines
+from datarich.counterfactual.result import CounterfactualFit
+from datarich.data.columns import normal
+from datarich.data.panel import Panel
+from datarich.data.plans import place_plan
+from datarich.data.reading import read_table
+from datarich.figures.counterfactuals import render
+
+TABLES = ("what_if", "by_unit", "by_measurement", "overall", "parameters")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis(PanelSource):
+    plan: str
+    plan_sheet: str | None = None
+    model: Literal["dynamic", "joint"] | None = None
+    lags: int | None = None
+    bounds: Sequence[float] | None = None
+    drift: int = 0
+
+    def planned(self, panel: Panel) -> Array:
+        def read(names: list[str]) -> pd.DataFrame:
+            return read_table(self.plan, names, sheet=self.plan_sheet, encoding=self.encoding)
+
+        names, unit = [self.measurement, self.treatment], self.unit
+        frame = read([*unit, *names])
+        if {normal(name) for name in frame.columns} - {""} == set(map(normal, names)):
+            frame, unit = read(names), []
+        with inside(self.plan):
+            roles = {"measurement": self.measurement, "treatment": self.treatment}
+            return place_plan(frame, panel, unit=unit, decimal=self.decimal, **roles)
+
+    def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:
+        check_count(self.drift, "drift", 0)
+        joint_options = bool(self.bounds or self.drift)
+        if self.model == "joint" or (self.model is None and (joint_options or not panel.ordered)):
+            return self._joint(panel)
+        if joint_options:
+            raise InputError("--bounds and --drift are for --model joint")
+        lags = 1 if self.lags is None else self.lags
+        binary = np.isin(np.nan_to_num(panel.outcomes), (0, 1)).all()
+        return fit_dynamic_panel(
+            panel,
+            link="logit" if binary else "linear",
+            fixed_effects="both",
+            lags=lags,
+            treatment_lags=lags,
+            covariate_lags=lags,
+        )
+
+    def _joint(self, panel: Panel) -> CounterfactualFit:
+        if self.cluster:
+            raise InputError("the joint model takes units as independent; leave out --cluster")
+        if self.drift or self.lags:
+            panel.require_order()
+        if (lacking := panel.missing.any(axis=1)).any():
+            raise InputError(
+                f"{self.file}: the joint model needs every cell, but some are missing for "
+                f"{listing(panel.units[lacking])}; complete or remove these, or use --model dynamic"
+            )
+        y, a, *layers = (
+            pd.DataFrame(values, panel.units, panel.measurements)
+            for values in (panel.outcomes, panel.treatments, *panel.covariates)
+        )
+        return fit_counterfactuals(
+            y,
+            a,
+            pd.concat(layers, axis=1, keys=panel.covariate_names) if layers else None,
+            basis=cosines(y.shape[1], 1 + min(self.drift, y.shape[1])) if self.drift else None,
+            bounds=(self.bounds[0], self.bounds[1]) if self.bounds else None,
+            intervention_pattern=self.lags,
+            outcome_pattern=self.lags,
+            covariate_pattern=self.lags if layers else None,
+        )
+
+
+def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
+    """Write all of the files or none, and return a summary."""
+    files = [*(f"{name}.csv" for name in TABLES), "report.html"]
+    check_folder(out, files, analysis.file, analysis.plan)
+    steps, level = iter(track(["reading", "fitting", "predicting", "drawing"])), analysis.level
+    next(steps)
+    panel = analysis.panel()
+    plan = analysis.planned(panel)
+    next(steps)
+    fit = analysis.fit(panel)
+    next(steps)
+    tables: dict[str, Any] = {"what_if": _cells(fit, plan, level), "parameters": fit.table(level)}
+    for name, by in (
+        ("by_unit", "unit"),
+        ("by_measurement", "measurement"),
+        ("overall", "overall"),
+    ):
+        tables[name] = fit.effects(plan, None, by, level=level)  # type: ignore[arg-type]
+    overall = tables["overall"].iloc[0]
+    if np.isnan(overall["estimate"]):
+        raise EstimationError(f"no cell has an answer: {overall['note']}")
+    summary = [
+        f"The plan changes {analysis.outcome} by {overall['estimate']:.4g} on average over "
+        f"{overall['cells']:,} cells ({level * 100:g}% interval {overall['lower']:.4g} to "
+        f"{overall['upper']:.4g})."
+    ]
+    alerts = _alerts(fit, plan)
+    next(steps)
+    settings = vars(analysis) | {key: Path(getattr(analysis, key)).name for key in ("file", "plan")}
+    page = render(settings, fit, tables, summary[0], alerts)
+    write_all(
+        out, dict(zip(files, [*(labelled_csv(tables[n]) for n in TABLES), page], strict=True))
+    )
+    next(steps, None)
+    return "\n".join([repr(fit), *summary, *alerts])
+
+
+def _cells(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> pd.DataFrame:
+    table, effects = fit.what_if(plan, level=level), fit.effects(plan, level=level)
+    observed = fit.interventions.to_numpy()
+    given = {
+        "treatment": observed,
+        "planned": np.where(np.isnan(plan), observed, plan),
+        "observed": fit.outcomes.to_numpy(),
+        "fitted": fit.expected_outcomes(),
+    }
+    parts = {name: values.ravel() for name, values in given.items()}
+    parts |= {name: table[name].to_numpy() for name in ("estimate", "se", "lower", "upper")}
+    parts["effect"] = effects["estimate"].to_numpy()
+    parts |= {f"effect_{name}": effects[name].to_numpy() for name in ("se", "lower", "upper")}
+    return pd.DataFrame(parts | {"note": effects["note"].to_numpy()}, table.index)
+
+
+def _alerts(fit: CounterfactualFit | DynamicFit, plan: Array) -> list[str]:
+    """Reasons to doubt the answer."""
+    alerts, observed = [], fit.interventions.to_numpy()
+    low, high = np.nanmin(observed), np.nanmax(observed)
+    if beyond := np.count_nonzero((plan < low) | (plan > high)):
+        alerts.append(
+            f"In {beyond:,} cells the plan is outside the treatments observed ({low:g} to "
+            f"{high:g}), so the answer there rests on the model's form alone."
+        )
+    if isinstance(fit, DynamicFit):
+        meanings = (
+            "treatment reacts to past outcomes, is anticipated, or follows a confounder that "
+            "changes over time, so the effects may not be causal",
+            "the model has too few lags; raise --lags",
+        )
+        for (name, row), meaning in zip(fit.checks().iterrows(), meanings, strict=True):
+            if row["p_value"] < 0.01:
+                alerts.append(
+                    f"The check of the {name} fails (p = {row['p_value']:.1g}): {meaning}."
+                )
+    return alerts

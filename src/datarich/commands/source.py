@@ -1,0 +1,63 @@
+"""A user's file, and how to read it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pandas as pd
+
+from datarich.core.errors import InputError
+from datarich.core.inference import critical_value
+from datarich.data.panel import Panel
+from datarich.data.reading import read_table
+
+
+@contextmanager
+def inside(file: str) -> Iterator[None]:
+    """Name the file in errors about what it holds."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """The options that every analysis has."""
+
+    file: str
+    level: float = 0.95
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+
+    def __post_init__(self) -> None:
+        critical_value(self.level)
+
+    def read(self, names: Sequence[str]) -> pd.DataFrame:
+        return read_table(self.file, names, sheet=self.sheet, encoding=self.encoding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PanelSource(Source):
+    unit: Sequence[str]
+    measurement: str
+    treatment: str
+    outcome: str
+    covariates: Sequence[str] = ()
+    cluster: str | None = None
+
+    def panel(self) -> Panel:
+        names = [*self.unit, self.measurement, self.treatment, self.outcome, *self.covariates]
+        frame = self.read([*names, *filter(None, [self.cluster])])
+        with inside(self.file):
+            return Panel.from_frame(
+                frame,
+                unit=self.unit,
+                measurement=self.measurement,
+                treatment=self.treatment,
+                outcome=self.outcome,
+                covariates=self.covariates,
+                cluster=self.cluster,
+                decimal=self.decimal,
+            )

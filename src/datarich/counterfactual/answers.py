@@ -1,0 +1,213 @@
+"""What Chapter 3's fitted models answer: outcomes and effects under plans, with intervals."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.errors import InputError
+from datarich.core.inference import Estimates
+from datarich.data.labels import aligned, mark
+
+By = Literal["cell", "unit", "measurement", "overall"]
+_DIRECTIONS = 32  # random ones, for the shared parameters' small part in a unit's interval
+_AVERAGED = 3e6  # cells times directions, for their part in an average
+
+
+@dataclass(frozen=True)
+class Paths:
+    """Expected outcomes, (units, measurements), with NaN where there is none.
+
+    The squares of the `own` deviations add up to the variance from a unit's own parameters.
+    `shifts(changes, rows)` gives, for each change in the shared parameters, that in some rows.
+    """
+
+    mean: Array
+    own: Array
+    shifts: Callable[[Array, Array], Iterable[Array]]
+    shrunk: bool = True  # whether the units' estimates vary less than their truths
+
+    def __sub__(self, other: "Paths") -> "Paths":
+        def shifts(changes: Array, rows: Array) -> Iterable[Array]:
+            return map(np.subtract, self.shifts(changes, rows), other.shifts(changes, rows))
+
+        return Paths(self.mean - other.mean, self.own - other.own, shifts, self.shrunk)
+
+
+def _mean(values: Array, known: Array, axis: int) -> Array:
+    return np.where(known, values, 0).sum(axis=axis) / known.sum(axis=axis).clip(min=1)
+
+
+class Answers(ABC):
+    """A plan gives interventions: one number, one row for all units, or a row for each unit.
+
+    NaN in a plan keeps the intervention observed. A data frame is aligned by its labels.
+    """
+
+    if TYPE_CHECKING:  # Each is as observed, with a row for each unit.
+
+        @property
+        def outcomes(self) -> pd.DataFrame: ...
+
+        @property
+        def interventions(self) -> pd.DataFrame: ...
+
+    @abstractmethod
+    def _paths(self, plan: Array, rows: Array) -> Paths:
+        """For the units numbered `rows`, under their rows of the plan."""
+
+    @abstractmethod
+    def _root(self) -> Array:
+        """Rows of changes in the shared parameters, whose outer products are their covariance."""
+
+    @abstractmethod
+    def _gaps(self) -> Array | str:
+        """For each cell or for all, the reason if there should be no answer or no interval."""
+
+    def _clusters(self) -> Array | None:
+        return None
+
+    def _plan(self, plan: ArrayLike | None, name: str = "plan") -> Array:
+        observed = self.interventions.to_numpy()
+        given = aligned(np.nan if plan is None else plan, self.interventions, name)
+        values = as_matrix(np.atleast_2d(given), name, allow_nan=True)
+        if values.shape not in ((1, 1), (1, observed.shape[1]), observed.shape):
+            raise InputError(
+                f"{name} must be a number, a row of {observed.shape[1]} or a table of shape "
+                f"{observed.shape}, not {np.shape(given)}"
+            )
+        return np.where(np.isnan(values), observed, values)
+
+    def rows(self, units: Iterable[Any] | None) -> Array:
+        """The numbers of some units, given by label or as True and False, in the data's order."""
+        marks = mark(self.outcomes.index, units, "units")
+        return np.arange(len(self.outcomes)) if marks is None else np.flatnonzero(marks)
+
+    def expected_outcomes(
+        self, plan: ArrayLike | None = None, *, units: Iterable[Any] | None = None
+    ) -> Array:
+        """Each unit's expected outcomes under the plan (eq. 3.14), as (units, outcomes)."""
+        rows = self.rows(units)
+        return self._paths(self._plan(plan)[rows], rows).mean.copy()
+
+    def what_if(
+        self,
+        plan: ArrayLike | None = None,
+        by: By = "cell",
+        *,
+        level: float = 0.95,
+        units: Iterable[Any] | None = None,
+    ) -> pd.DataFrame:
+        """Expected outcomes under the plan with intervals, for each cell or averaged.
+
+        By "measurement" and "overall", they are the population's averages (section 3.9).
+        """
+        rows = self.rows(units)
+        return self._tabulate(self._paths(self._plan(plan)[rows], rows), rows, by, level)
+
+    def effects(
+        self,
+        plan: ArrayLike,
+        against: ArrayLike | None = None,
+        by: By = "cell",
+        *,
+        level: float = 0.95,
+        units: Iterable[Any] | None = None,
+    ) -> pd.DataFrame:
+        """Expected outcomes under one plan less those under another, by default that observed."""
+        rows = self.rows(units)
+        plans = self._plan(plan)[rows], self._plan(against, "against")[rows]
+        paths = self._paths(plans[0], rows) - self._paths(plans[1], rows)
+        same: Any = np.isclose(*plans, rtol=0, atol=0, equal_nan=True).all(axis=1)
+        paths.mean[same] *= 0  # and not Monte Carlo error
+        paths.own[:, same] *= 0
+        return self._tabulate(paths, rows, by, level, ~same)
+
+    def _tabulate(
+        self, paths: Paths, rows: Array, by: By, level: float, moving: Array | None = None
+    ) -> pd.DataFrame:
+        """`moving` marks the rows that depend on the parameters at all."""
+        check_choice(by, "by", ["cell", "unit", "measurement", "overall"])
+        known, root = ~np.isnan(paths.mean), self._root()
+        active = np.arange(len(rows)) if moving is None else np.flatnonzero(moving)
+        units, measurements = self.outcomes.index[rows], self.outcomes.columns
+        if by in ("cell", "unit"):
+            estimates = _individual(paths, root, active, by == "unit")
+            counts = known.sum(axis=1) if by == "unit" else known.ravel()
+            labels = units if by == "unit" else cell_labels(units, measurements)
+        else:
+            groups = self._clusters()
+            clusters = None if groups is None else groups[rows]
+            estimates = _average(paths, root, active, by == "overall", clusters)
+            counts = known.sum(axis=0) if by == "measurement" else known.sum(keepdims=True)[0]
+            labels = measurements if by == "measurement" else pd.Index(["overall"], name="average")
+        hidden = np.where(counts > 0, 0, np.nan)
+        estimate, se, margin = (
+            part + hidden for part in (estimates.estimate, estimates.se, estimates.margin(level))
+        )
+        table = {
+            "estimate": estimate,
+            "se": se,
+            "lower": estimate - margin,
+            "upper": estimate + margin,
+        }
+        if by != "cell":
+            table["cells"] = counts
+        reasons = np.broadcast_to(np.asarray(self._gaps(), object), self.outcomes.shape)[rows]
+        reason = {"cell": reasons.ravel(), "unit": reasons[:, -1], "measurement": reasons[0]}
+        notes = np.where(np.isnan(se), reason.get(by, reasons[0, -1]), "")
+        return pd.DataFrame(table, labels).assign(note=notes)
+
+
+def cell_labels(units: pd.Index, measurements: pd.Index) -> pd.MultiIndex:
+    """Every unit with every measurement."""
+    parts = (
+        units.repeat(len(measurements)),
+        measurements[np.tile(range(len(measurements)), len(units))],
+    )
+    levels = [part.get_level_values(i) for part in parts for i in range(part.nlevels)]
+    return pd.MultiIndex.from_arrays(levels)
+
+
+def _individual(paths: Paths, root: Array, active: Array, averaged: bool) -> Estimates:
+    known = ~np.isnan(paths.mean)
+
+    def reduced(values: Array, rows: Array | slice = slice(None)) -> Array:
+        return _mean(values, known[rows], -1) if averaged else values
+
+    if len(root) > (count := max(_DIRECTIONS, int(_AVERAGED / known.size))):
+        root = np.random.default_rng(0).choice([-1, 1], (count, len(root))) @ root / np.sqrt(count)
+    variance = (reduced(paths.own) ** 2).sum(axis=0)
+    for rows in np.array_split(active, 1 + len(active) * known.shape[1] // 100_000):
+        for shift in paths.shifts(root, rows) if len(rows) else ():
+            variance[rows] += reduced(shift, rows) ** 2
+    return Estimates(reduced(paths.mean).ravel(), np.sqrt(variance).ravel())
+
+
+def _average(
+    paths: Paths, root: Array, active: Array, overall: bool, clusters: Array | None
+) -> Estimates:
+    known = ~np.isnan(paths.mean)
+    shares = known / known.sum(axis=None if overall else 0).clip(min=1)
+
+    def parts(values: Array, rows: Array | slice = slice(None)) -> Array:
+        """Each unit's share of each average."""
+        weighted = np.where(known[rows], values, 0) * shares[rows]
+        return weighted.sum(axis=-1, keepdims=True) if overall else weighted
+
+    estimate = parts(paths.mean).sum(axis=0)
+    variance = (parts(paths.own) ** 2).sum(axis=(0, 1)) * paths.shrunk
+    count = max(int(_AVERAGED / (len(root) * known.shape[1])), 200)
+    rows = np.sort(np.random.default_rng(0).permutation(active)[:count])
+    if len(rows):
+        ones = np.ones(known.shape[1])
+        sampled = parts(ones, active).sum(axis=0) / parts(ones, rows).sum(axis=0).clip(min=1e-300)
+        for shift in paths.shifts(root, rows):
+            variance += (sampled * parts(shift, rows).sum(axis=0)) ** 2
+    scores = parts(paths.mean - estimate)
+    return Estimates.from_scores(estimate, scores, clusters=clusters, other_variance=variance)

@@ -1,0 +1,1 @@
+"""Section 3.6: panel models with fixed effects and lags, fitted one period after another."""

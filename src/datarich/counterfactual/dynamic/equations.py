@@ -1,0 +1,67 @@
+"""Solving estimating equations, and each unit's share in the solution's error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
+
+
+@dataclass(frozen=True)
+class Solved:
+    """Coefficients, zero where not `free`, and the (units, coefficients) parts of their error."""
+
+    beta: Array
+    free: Array
+    influence: Array
+
+
+def solve(
+    scores: Callable[[Array], Array],
+    information: Callable[[Array, Array], Array],
+    start: Array,
+    free: Array,
+    measured: Array,
+    *,
+    longest: float,
+    failure: str,
+) -> Solved:
+    """Find where the (units, coefficients) `scores` sum to zero, by Broyden's method.
+
+    `information(beta, scores)` is about minus their derivative. That is measured by differences for
+    the coefficients marked `measured`. No step is larger than `longest`.
+    """
+
+    def slope(beta: Array, now: Array) -> Array:
+        matrix = information(beta, now).copy()
+        for j in np.flatnonzero(measured & free):
+            step = 1e-6 * max(abs(beta[j]), 1)
+            matrix[:, j] = (now - scores(beta + step * (np.arange(len(beta)) == j))).sum(
+                axis=0
+            ) / step
+        return matrix[np.ix_(free, free)]
+
+    beta, now = start.copy(), scores(start)
+    try:
+        for iteration in range(100):
+            if iteration % 6 == 0:
+                bread = np.linalg.inv(slope(beta, now))
+            total = now.sum(axis=0)[free]
+            step = bread @ total
+            if (step**2 <= 1e-8 * ((now[:, free] @ bread.T) ** 2).sum(axis=0) + 1e-24).all():
+                influence = np.zeros_like(now)
+                influence[:, free] = np.linalg.solve(slope(beta, now), now[:, free].T).T
+                return Solved(beta, free, influence)
+            step /= max(np.abs(step).max() / longest, 1)
+            beta[free] += step
+            now = scores(beta)
+            guess = bread @ (total - now.sum(axis=0)[free])
+            if np.abs(beta).max() > 50 or not np.isfinite(guess).all():
+                break
+            if step @ guess > 0.05 * step @ step:
+                bread += np.outer(step - guess, step @ bread) / (step @ guess)
+    except np.linalg.LinAlgError:
+        pass
+    raise EstimationError(failure)

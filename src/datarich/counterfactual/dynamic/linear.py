@@ -1,0 +1,66 @@
+"""The linear models: least squares within units, less the bias that lagged outcomes bring.
+
+A lagged outcome holds earlier errors, and so does a residual once the unit's own terms are taken
+out (Nickell, 1981). Their expected product follows from the lags' coefficients, and is subtracted
+from the normal equations (Breitung, Kripfganz and Hayakawa, 2022).
+"""
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.counterfactual.dynamic.design import Design, orthonormal
+from datarich.counterfactual.dynamic.equations import Solved, solve
+
+
+def _impulses(carried: Array) -> Array:
+    """Entry (t, s) is what an error of period s adds to outcome t, from (lags, periods) slopes."""
+    impulses = np.eye(carried.shape[1])
+    for t in range(len(impulses)):
+        for lag, slope in enumerate(carried[:t, t], 1):
+            impulses[t] += slope * impulses[t - lag]
+    return impulses
+
+
+def fit_linear(design: Design, free: Array) -> Solved:
+    own, used, lag_rows = orthonormal(design.z), design.used, design.lag_rows
+    size = design.y[used].std() or 1.0
+    y = np.where(used, design.y - design.y[used].mean() * design.spec.unit_effects, 0) / size
+
+    def within(cells: Array) -> Array:
+        return cells - np.einsum("itr,ir->it", own, np.einsum("itr,it->ir", own, cells))
+
+    # A cell's error variance is its squared residual, mixed with the unit's mean square so as to be
+    # unbiased; with unit effects alone that holds however the variances differ.
+    count, leverage = used.sum(axis=1, keepdims=True), (own**2).sum(axis=2)
+    rank = leverage.sum(axis=1, keepdims=True).round()
+    direct = np.where(count > 2 * rank, count / (count - 2 * rank).clip(min=1), 0)
+    pooled = used * (1 - direct * (1 - leverage)) / (count - rank).clip(min=1)
+    biased = bool(lag_rows) and design.spec.unit_effects
+
+    def scores(beta: Array) -> Array:
+        residuals = within(y - design.predict(beta))
+        cells = design.x * residuals
+        if biased:
+            variances = direct * residuals**2 + pooled * (residuals**2).sum(axis=1, keepdims=True)
+            slopes = size / design.scale[lag_rows, None]
+            impulses = _impulses(beta[design.index[lag_rows]] * slopes)
+            for column in np.moveaxis(own, -1, 0):
+                held = (column * variances) @ impulses.T
+                for lag, row in enumerate(lag_rows, 1):
+                    cells[row, :, lag:] += slopes[lag - 1] * column[:, lag:] * held[:, :-lag]
+        return design.collect(cells)
+
+    gram, start = design.gram(1.0 * used), np.zeros(design.size)
+    plain = design.collect(design.x * within(y)).sum(axis=0)
+    start[free] = np.linalg.solve(gram[np.ix_(free, free)], plain[free])
+    found = solve(
+        scores,
+        lambda *_: gram,
+        start,
+        free,
+        np.isin(range(design.size), design.index[lag_rows]) & biased,
+        longest=0.1 if biased else np.inf,
+        failure="the outcomes are too persistent for so few periods to tell their lags from the "
+        "unit effects; take differences, or use time effects alone",
+    )
+    return Solved(found.beta * size, free, found.influence * size)

@@ -1,0 +1,38 @@
+"""Expected outcomes under a plan, period by period from each unit's first observed outcomes."""
+
+import numpy as np
+from scipy.special import expit
+
+from datarich.core.arrays import Array
+from datarich.counterfactual.dynamic.design import Design
+from datarich.counterfactual.dynamic.logit import histories
+
+
+def expected(design: Design, beta: Array, x: Array, own: Array, unchanged: Array) -> Array:
+    """(units, periods) means, for standardized regressors `x` with NaN where one is missing.
+
+    `own` is what the units' own terms add to each cell. A path starts from observed outcomes, and
+    after a gap starts again only while the plan is `unchanged` from what was observed.
+    """
+    lag_rows, periods = design.lag_rows, own.shape[1]
+    index = design.predict(beta, x[: lag_rows.start]) + own
+    if not lag_rows:
+        return expit(index) if design.spec.logit else index
+    carried, states = beta[design.index[lag_rows]], histories(len(lag_rows) * design.spec.logit)
+    centre, scale = design.centre[lag_rows, None], design.scale[lag_rows, None]
+    means = np.empty_like(index)
+    past = np.full((len(states) if design.spec.logit else len(lag_rows), len(index)), np.nan)
+    for t in range(periods):
+        seen = x[lag_rows, :, t]
+        restart = np.isnan(past).any(axis=0) & unchanged[:, t] & ~np.isnan(seen).any(axis=0)
+        if design.spec.logit:  # The past is a chance for each history.
+            past[:, restart] = (states[..., None] == seen[:, restart]).all(axis=1)
+            ones = past * expit(index[:, t] + (states @ carried[:, t])[:, None])
+            means[:, t] = ones.sum(axis=0)
+            following = np.stack([past - ones, ones], axis=1)
+            past = following.reshape(2, len(states), -1).sum(axis=0)
+        else:
+            past[:, restart] = seen[:, restart] * scale + centre
+            means[:, t] = index[:, t] + carried[:, t] @ ((past - centre) / scale)
+            past = np.vstack([means[:, t], past[:-1]])
+    return means

@@ -1,0 +1,203 @@
+"""A fitted dynamic panel model: its coefficients, its effects and its counterfactual paths."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
+
+from datarich.core.arrays import Array
+from datarich.core.errors import DatarichError
+from datarich.core.inference import Estimates, critical_value
+from datarich.counterfactual.answers import Answers, Paths, cell_labels
+from datarich.counterfactual.dynamic.design import Design, Specification, lagged
+from datarich.counterfactual.dynamic.equations import Solved
+from datarich.counterfactual.dynamic.mixed import OwnTerms
+from datarich.counterfactual.dynamic.paths import expected
+from datarich.counterfactual.dynamic.recovery import Recovered, coefficients, recover
+from datarich.counterfactual.units import power
+from datarich.data.panel import Panel
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class DynamicFit(Answers):
+    """Coefficients are in the data's own units, and errors are clustered by unit or by cluster."""
+
+    panel: Panel
+    _design: Design
+    _solved: Solved
+    _own: OwnTerms | None
+    notes: tuple[str, ...]
+    _refit: Callable[[Panel, Specification, tuple[str, ...]], "DynamicFit"]
+
+    def _frame(self, values: Array) -> pd.DataFrame:
+        return pd.DataFrame(values, self.panel.units, self.panel.measurements, copy=False)
+
+    @property
+    def outcomes(self) -> pd.DataFrame:
+        return self._frame(self.panel.outcomes)
+
+    @property
+    def interventions(self) -> pd.DataFrame:
+        return self._frame(self.panel.treatments)
+
+    @cached_property
+    def _recovered(self) -> Recovered:
+        return recover(self._design, self._solved, self._own)
+
+    @cached_property
+    def _coefficients(self) -> tuple[Array, Array, Array]:
+        linear = not self._design.spec.logit
+        return coefficients(self._design, self._solved, self._recovered if linear else None)
+
+    def _rows_of(self, regressors: Iterable[int], level: float) -> pd.DataFrame:
+        design, (values, scores, known) = self._design, self._coefficients
+        chosen, labels = [], []
+        for j in regressors:
+            varies = design.index[j, 0] != design.index[j, -1]
+            periods = np.flatnonzero(design.used.any(axis=0)) if varies else [0]
+            chosen += list(design.index[j, periods])
+            labels += [(design.names[j], self.panel.measurements[t]) for t in periods]
+        hidden = np.where(known[chosen], 0, np.nan)
+        found = Estimates.from_scores(
+            values[chosen], scores[:, chosen], clusters=self.panel.clusters, small_sample=True
+        )
+        table = pd.DataFrame(
+            Estimates(found.estimate + hidden, found.se + hidden, found.df).columns(level),
+            pd.MultiIndex.from_tuples(labels, names=["term", self.panel.measurements.name]),
+        )
+        return table.assign(note=np.where(known[chosen], "", "other terms already cover it"))
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        """A row for each slope, and for each period if they vary. Unit slopes are averaged."""
+        spec = self._design.spec
+        table = self._rows_of(range(spec.time_effects, len(self._design.x)), level)
+        return table if spec.time_slopes else table.droplevel(1)
+
+    def time_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """A row for each period. Beside unit effects they are measured from the last period."""
+        return self._rows_of(range(self._design.spec.time_effects), level).droplevel(0)
+
+    def unit_effects(self, level: float = 0.95) -> pd.DataFrame:
+        """A row for each unit's effect, and for each of its slopes less the mean slope."""
+        design = self._design
+        names = ["unit effect"] * design.spec.unit_effects + [design.names[j] for j in design.own]
+        found = self._recovered.natural(design, self._solved.beta, self._root())
+        estimate, se = (part.ravel() for part in found)
+        margin = critical_value(level) * se
+        table = {
+            "estimate": estimate,
+            "se": se,
+            "lower": estimate - margin,
+            "upper": estimate + margin,
+        }
+        return pd.DataFrame(
+            table, cell_labels(self.panel.units, pd.Index(names, name="term"))
+        ).assign(
+            note=np.where(
+                np.isnan(se), "the unit has too few complete periods, or no variation", ""
+            )
+        )
+
+    def checks(self, level: float = 0.95) -> pd.DataFrame:
+        """Two more terms, added in turn with common slopes, which the model says are zero.
+
+        If the next treatment matters, treatment reacts to past outcomes or is anticipated. If one
+        more lag matters, the errors are serially correlated; add lags.
+        """
+        panel, spec = self.panel, replace(self._design.spec, time_slopes=False)
+        covariates = dict(zip(panel.covariate_names, panel.covariates, strict=True))
+        covariates["next treatment"] = lagged(panel.treatments[:, ::-1], 1)[:, ::-1]
+        ahead = Panel(
+            panel.outcomes, panel.treatments, covariates=covariates, clusters=panel.clusters
+        )
+        rows = {}
+        for name, data, wider in (
+            ("next treatment", ahead, replace(spec, unit_slopes=False)),
+            (f"outcome lag {spec.lags + 1}", panel, replace(spec, lags=spec.lags + 1)),
+        ):
+            try:
+                rows[name] = self._refit(data, wider, ()).table(level).loc[name]
+            except DatarichError as error:
+                rows[name] = pd.Series({"note": str(error)})
+        columns = ["estimate", "se", "lower", "upper", "p_value", "note"]
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="term"), columns).infer_objects()
+
+    def _paths(self, plan: Array, rows: Array) -> Paths:
+        design, recovered, beta = self._design, self._recovered, self._solved.beta
+        # A unit's periods before its first modelled one are given, with their treatments.
+        started = np.cumsum(design.used[rows], axis=1) > 0
+        if design.spec.lags:
+            plan = np.where(started, plan, self.panel.treatments[rows])
+        treatments = self.panel.treatments.copy()
+        treatments[rows] = plan
+        x = design.standardized(design.spec.regressors(self.panel, treatments)[1][:, rows])
+        x[:, ~recovered.answerable(design, self._solved, x, rows)] = np.nan
+        same = np.isclose(plan, self.panel.treatments[rows], rtol=0, atol=0, equal_nan=True)
+        unchanged = np.cumsum(~same, axis=1) == ~same
+        z = design.unit_regressors(x)
+
+        def path(beta: Array, terms: Array, chosen: Array | slice = slice(None)) -> Array:
+            own = np.vecdot(z[chosen], terms[:, None])
+            return expected(design, beta, x[:, chosen], own, unchanged[chosen])
+
+        chances = recovered.terms.chances[:, rows, None]
+        at_nodes = np.array([path(beta, node[rows]) for node in recovered.terms.nodes])
+        mean = (chances * at_nodes).sum(axis=0)
+
+        def shifts(changes: Array, chosen: Array) -> Iterator[Array]:
+            units, small = rows[chosen], 1e-3
+            centre = recovered.terms.mean[units]
+            base = path(beta, centre, chosen)
+            for change, common in zip(*np.split(changes, [design.size], axis=1), strict=True):
+                offset = recovered.offsets(design, change, units)
+                moved = path(beta + small * change, centre + small * (common + offset), chosen)
+                yield (moved - base) / small
+
+        return Paths(mean, np.sqrt(chances) * (at_nodes - mean), shifts, design.spec.logit)
+
+    def _root(self) -> Array:
+        influence, clusters = self._solved.influence, self.panel.clusters
+        if clusters is not None:
+            influence = pd.DataFrame(influence).groupby(clusters).sum().to_numpy()
+        return block_diag(power(influence.T @ influence, 0.5), self._recovered.common_root)
+
+    def _gaps(self) -> Array:
+        used = self._design.used
+        starting = used.any(axis=1, keepdims=True) & (np.cumsum(used, axis=1) == 0)
+        starting[:, : self._design.spec.lags] = True
+        reasons = [
+            "a value that it needs is missing, or the data do not show this unit's or period's "
+            "slope",
+            "it comes before the unit's first period with all its lags, and is taken as given",
+        ]
+        return np.array(reasons, object)[1 * starting]
+
+    def _clusters(self) -> Array | None:
+        return self.panel.clusters
+
+    def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
+        """Observed outcomes against those expected under the plan, for a few units."""
+        from datarich.figures.paths import unit_paths
+
+        return unit_paths(self, plan, units)
+
+    @property
+    def description(self) -> str:
+        spec = self._design.spec
+        effects = " and ".join(["unit"] * spec.unit_effects + ["time"] * spec.time_effects)
+        return (
+            f"{'Logistic' if spec.logit else 'Linear'} model with {effects} effects. {self.panel}."
+        )
+
+    def __repr__(self) -> str:
+        brief = self.table()[["estimate", "se", "lower", "upper"]]
+        numbers = brief.to_string(float_format="{:.4g}".format, max_rows=20)
+        return "\n".join([self.description, numbers, *self.notes])

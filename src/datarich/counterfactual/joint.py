@@ -1,0 +1,141 @@
+"""The thesis's estimator: eq. 3.12, over Theta and every unit's parameters at once.
+
+The units' parameters are minimised out for each Theta, which leaves a convex problem in Theta.
+"""
+
+import numpy as np
+
+from datarich.core.arrays import Array, pairs_of
+from datarich.core.errors import EstimationError, InputError
+from datarich.core.norms import l1_support, project_l1
+from datarich.core.solvers import minimize_exponential_sums, projected_gradient
+from datarich.counterfactual.default import Fitted
+from datarich.counterfactual.model import Model
+from datarich.counterfactual.units import Posterior
+from datarich.counterfactual.variables import Range, Variables
+
+
+def on_unit_box(variables: Variables) -> Variables:
+    """Outcomes from -1 to 1, and the other variables scaled down to that if they exceed it."""
+    if not all(where.bounded for where in variables.ranges):
+        raise InputError("the loss of eq. 3.11 needs finite bounds on the outcomes")
+    lower, upper = np.array([[where.lower, where.upper] for where in variables.ranges]).T
+    others = np.abs(variables.values[variables.p_y : -1]).max(axis=1).clip(min=1)
+    return variables.shifted(
+        np.r_[lower + upper, 0 * others] / 2, np.r_[(upper - lower) / 2, others]
+    )
+
+
+def _uniform_moments(where: Range) -> tuple[float, float]:
+    """The means of y and its square that centre the statistics (section 3.5.2)."""
+    levels = np.array(where.levels)
+    return (levels.mean(), np.mean(levels**2)) if where.levels else (0, 1 / 3)
+
+
+def project(interactions: Array, allowed: Array, alpha: float, beta: float) -> Array:
+    """The nearest Theta in the set of eq. 3.8 that is zero where not `allowed`, by Dykstra."""
+    p, point, correction = len(interactions), interactions * allowed, 0.0
+    for _ in range(500):
+        point[:, :p] = (point[:, :p] + point[:, :p].T) / 2
+        bounded = project_l1(point + correction, beta, alpha)
+        correction, moved, point = point + correction - bounded, bounded - point, bounded
+        if np.abs(moved).max() < 1e-10:
+            break
+    point[:, :p] = (point[:, :p] + point[:, :p].T) / 2
+    return point
+
+
+def _dense_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: float) -> Array:
+    """Each unit's minimiser with |Dc| at most alpha: Newton's, unless that leaves the set."""
+    point, k, pairs = start.copy(), basis.shape[1], pairs_of(basis)
+    for _ in range(8):
+        terms = np.exp(offsets - y * (point @ basis.T)) * y
+        hessian = (terms * y @ pairs).reshape(-1, k, k) + 1e-12 * np.eye(k)
+        step = np.linalg.solve(hessian, (terms @ basis)[..., None])[..., 0]
+        reach = np.abs(step @ basis.T).max(axis=1)
+        point += step / reach.clip(min=1)[:, None]
+        if np.quantile(reach, 0.99) < 1e-4:
+            break
+    if (hard := (reach > 1e-4) | (np.abs(point @ basis.T).max(axis=1) > alpha)).any():
+        point[hard] = minimize_exponential_sums(
+            offsets[hard],
+            -y[hard],
+            basis,
+            np.vstack([basis, -basis]),
+            np.full(2 * len(basis), alpha),
+            reach=alpha * np.abs(np.linalg.pinv(basis)).sum(axis=1).max(),
+            tolerance=1e-9,
+        ).point
+    return point
+
+
+def _sparse_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: float) -> Array:
+    """Each unit's minimiser in the l1 ball that stands for sparsity (appendix 3.A.2)."""
+
+    def objective(points: Array, rows: Array) -> tuple[Array, Array]:
+        terms = np.exp(offsets[rows] - y[rows] * (points @ basis.T))
+        return terms.sum(axis=1), -(terms * y[rows]) @ basis
+
+    return projected_gradient(
+        objective,
+        lambda points: project_l1(points, alpha),
+        lambda directions: l1_support(directions, alpha),
+        start,
+        tolerance=1e-7,
+        max_iterations=1000,
+    ).point
+
+
+def fit_joint(
+    variables: Variables,
+    basis: Array,
+    allowed: Array,
+    *,
+    alpha: float,
+    beta: float,
+    sparse: bool,
+    pooled: bool,
+) -> Fitted:
+    """If `pooled`, all units share one theta, as if nothing were hidden."""
+    x, (p, k), n = variables.values[:-1].T.copy(), basis.shape, variables.n
+    first, second = np.array(list(map(_uniform_moments, variables.ranges))).T
+    y, squares = x[:, :p] - first, x[:, :p] ** 2 - second
+    own, field, coefficients = np.diag_indices(p), np.zeros(p), np.zeros((n, k))
+
+    def objective(points: Array, _: Array) -> tuple[Array, Array]:
+        theta = points.reshape(p, -1)
+        offsets = -2 * (x @ theta.T - theta[own] * x[:, :p]) * y - theta[own] * squares
+        if pooled:
+            for _round in range(20):
+                terms = np.exp(offsets - y * field) * y
+                step = (terms.sum(axis=0) / (terms * y).sum(axis=0)).clip(-1, 1)
+                before, field[:] = field.copy(), (field + step).clip(-alpha, alpha)
+                if np.abs(field - before).max() < 1e-6:
+                    break
+        else:
+            solve = _sparse_units if sparse else _dense_units
+            coefficients[:] = solve(offsets, y, basis, coefficients, alpha)
+        terms = np.exp(offsets - y * (field + coefficients @ basis.T)) / n
+        gradient = -2 * (terms * y).T @ x
+        gradient[own] = -(terms * squares).sum(axis=0)
+        gradient[:, :p] = (gradient[:, :p] + gradient[:, :p].T) / 2
+        return terms.sum()[None], (gradient * allowed).reshape(1, -1)
+
+    solution = projected_gradient(
+        objective,
+        lambda points: project(points.reshape(p, -1), allowed, alpha, beta).reshape(1, -1),
+        None,
+        np.zeros((1, allowed.size)),
+        tolerance=1e-7 * p,
+        max_iterations=2000,
+    )
+    if not solution.converged.all():
+        raise EstimationError("the minimisation of eq. 3.11 did not converge")
+    objective(solution.point, np.zeros(1))
+    model = Model.from_matrix(variables, solution.point.reshape(p, -1), field, basis)
+    note = (
+        "All units share one theta, so hidden confounding is left in the effects."
+        if pooled
+        else "This is eq. 3.12, whose effects are too small however many units there are."
+    )
+    return Fitted(model, Posterior(coefficients, np.zeros((n, k, k)), np.eye(k)), None, (note,))

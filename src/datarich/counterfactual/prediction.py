@@ -1,0 +1,51 @@
+"""A fitted model's expected outcomes, and how errors in its parameters move them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from datarich.core.arrays import Array, pairs_of
+from datarich.counterfactual.answers import Paths
+from datarich.counterfactual.gibbs import moments, respond
+from datarich.counterfactual.model import Model
+from datarich.counterfactual.terms import Derivatives
+from datarich.counterfactual.units import Posterior
+
+
+def planned(model: Model, plan: Array, rows: Array) -> Array:
+    """The state of some units with the plan, in natural units, for their interventions."""
+    variables, acting = model.variables, model.variables.interventions
+    state = np.ascontiguousarray(variables.values[:, rows])
+    state[acting] = ((plan - variables.centre[acting]) / variables.scale[acting]).T
+    return state
+
+
+def predict(
+    model: Model, posterior: Posterior, plan: Array, rows: Array, tolerance: float, seed: int
+) -> Paths:
+    """Posterior means in natural units.
+
+    A change in the shared parameters is one in theta, followed by one in every unit's coefficients.
+    """
+    variables, p = model.variables, model.variables.p_y
+    state, points = planned(model, plan, rows), posterior.points(rows)
+    found = moments(model, state, points, tolerance, np.random.default_rng(seed))
+    state[:p], variance, gain = (part.mean(axis=1) for part in vars(found).values())
+    own = (found.mean - state[:p, None]).transpose(1, 2, 0) / np.sqrt(len(points))
+    first, scale = Derivatives(model.terms, np.arange(p)), variables.scale[:p]
+
+    def shifts(changes: Array, chosen: Array) -> Iterator[Array]:
+        units, k = rows[chosen], model.basis.shape[1]
+        seen = np.ascontiguousarray(variables.values[:, units])
+        seen[:p], weight = model.conditionals(seen, model.fields(seen, posterior.mean[units]))
+        inverse = np.linalg.inv((weight.T @ pairs_of(model.basis)).reshape(len(units), k, k))
+        then, now = first.at(seen), first.at(np.ascontiguousarray(state[:, chosen]))
+        slope, gains = (np.ascontiguousarray(part[:, chosen]) for part in (variance, gain))
+        for theta, common in zip(*np.split(changes, [len(model.terms)], axis=1), strict=True):
+            # A unit's coefficients make up for what the change does to its observed outcomes.
+            pull = (weight * first.gradient(theta, then, p)).T @ model.basis
+            coefficients = common - np.einsum("ijk,ik->ij", inverse, pull)
+            push = slope * (first.gradient(theta, now, p) + model.basis @ coefficients.T)
+            yield respond(model.coupling, gains, push).T * scale
+
+    return Paths(variables.centre[:p] + state[:p].T * scale, own * scale, shifts)

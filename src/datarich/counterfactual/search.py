@@ -1,0 +1,206 @@
+"""Finding the nonzero entries of a sparse Theta: try the promising, keep the significant."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from statistics import NormalDist
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from datarich.core.arrays import Array, listing
+from datarich.core.errors import EstimationError
+from datarich.counterfactual import terms as spelling
+from datarich.counterfactual.conditional import Coefficients, fit_terms
+from datarich.counterfactual.exchange import Drift
+from datarich.counterfactual.matching import unit_effects
+from datarich.counterfactual.model import Model
+from datarich.counterfactual.patterns import Pattern
+from datarich.counterfactual.terms import ONE, term
+from datarich.counterfactual.variables import Variables
+
+_ROUNDS = 25
+_FALSE_FINDS = 0.01  # the chance of any, among entries and among bands
+
+
+def _threshold(tests: int) -> float:
+    return -NormalDist().inv_cdf(_FALSE_FINDS / (2 * max(tests, 1)))
+
+
+@dataclass
+class Search:
+    """`found` marks the open entries accepted so far.
+
+    If `summaries` of the units are given, the first column of `basis` is only a guess. The units'
+    predicted coefficients of it are then one more variable, whose terms correct its entries.
+    """
+
+    variables: Variables
+    basis: Array
+    pattern: Pattern
+    order: int
+    summaries: Array | None
+    found: Array = field(init=False)
+    settled: bool = False
+
+    def __post_init__(self) -> None:
+        variables, p = self.variables, self.variables.p_y
+        self._powers = np.r_[variables.highest_powers(), 3]
+        self._effect = len(variables.scale)  # the added variable's row
+        self._effect_size, k = 1.0, self.basis.shape[1]
+        self._drift = Drift(np.zeros((variables.n, k)), np.zeros((k, k)))
+        self._data = replace(variables, values=np.insert(variables.values, -1, 0, axis=0))
+        guessed = (variables.kinds == 0) & (self.summaries is not None)
+        self._kept = np.column_stack([self.pattern.kept, np.zeros(p, bool)])
+        self._open = np.column_stack([self.pattern.open, guessed]) & (self._powers > 0)
+        self._bands = np.column_stack([self.pattern.bands, np.zeros(p, int)]) * self._open
+        self._open[:, :p] = np.triu(self._open[:, :p])
+        self.found = np.zeros_like(self._open)
+
+    def _fit(self, trial: Array) -> Coefficients:
+        """Terms that counterfactuals hold fixed come first, so that those dropped are others."""
+        p, acting = self.variables.p_y, self.variables.interventions
+        linked = spelling.pairs(self._kept)
+        found = spelling.pairs(self.found)
+        higher = spelling.triples([*linked, *(t for t in found if t[1] != self._effect)], p)
+        endless = [t for t, where in enumerate(self.variables.ranges) if not where.bounded]
+        higher = [t for t in higher if self.order == 3 and sum(row in endless for row in t) < 2]
+        linked.sort(key=lambda t: (t[1] < acting.stop, t[1] >= p))
+        terms = [*map(term, range(p)), *linked, *found, *higher, *spelling.pairs(trial)]
+        return fit_terms(
+            self._data, self.basis, spelling.distinct(terms, self._powers), self._drift
+        )
+
+    def run(self, drift_of: Callable[[Model], Drift] | None) -> Coefficients:
+        """`drift_of` is needed if exchanges of discrete outcomes change D'y."""
+        searching, seen = self._open.any(), set()
+        for _ in range(_ROUNDS):
+            fit = self._fit(np.zeros_like(self.found))
+            self._check(fit)
+            moved, found = self._correct_basis(fit), self.found
+            if drift_of is not None:
+                before, self._drift = self._drift.slope, drift_of(self.model(fit)[0])
+                moved |= bool(
+                    np.abs(self._drift.slope - before).max() > 0.03 * np.abs(before).max()
+                )
+            if searching:
+                found = self._significant(self._fit(self._promising(fit)))
+                found[:, -1] |= self.found[
+                    :, -1
+                ]  # A corrected entry's term is near zero by design.
+            if (found == self.found).all() and not moved:
+                self.settled = True
+                break
+            seen.add(self.found.tobytes())
+            if (found != self.found).any() and found.tobytes() in seen:  # Keep what comes and goes.
+                searching, found = False, found | self.found
+            self.found = found
+        return fit
+
+    def _check(self, fit: Coefficients) -> None:
+        """Refuse if a term that the user asked for, and that counterfactuals need, is not free."""
+        names, stop = self.variables.names, self.variables.interventions.stop
+        lost = [
+            f"{names[t]} with {names[u]}"
+            for (t, u, w), free in zip(fit.terms, fit.free, strict=True)
+            if not free and w == ONE and ONE < u < stop and self._kept[t, u]
+        ]
+        if lost:
+            raise EstimationError(
+                f"the effect is not identified: the interaction of {listing(lost, 3)} cannot be "
+                "told from the other terms and each unit's own parameters. That happens if every "
+                "outcome may touch every other, if interventions never vary within a unit or "
+                "repeat a covariate, or if there are too few outcomes; state narrower patterns"
+            )
+
+    def _correct_basis(self, fit: Coefficients) -> bool:
+        """Move the guessed column by its terms' coefficients, and say whether that mattered."""
+        if self.summaries is None:
+            return False
+        theta, covariance = fit.restricted(fit.free)
+        own = [j for j, rows in enumerate(fit.terms) if rows[1] == self._effect]
+        self.basis = self.basis.copy()
+        self.basis[[fit.terms[j][0] for j in own], 0] += theta[own] / self._effect_size
+        model = self.model(fit)[0]
+        effects = unit_effects(
+            self._data, model.terms, model.theta, self.basis[:, 0], self.summaries
+        )
+        self._effect_size = max(effects.std(), 1e-300)
+        self._data.values[self._effect] = (effects - effects.mean()) / self._effect_size
+        return bool((theta[own] ** 2 > 0.1 * np.diag(covariance)[own]).any())
+
+    def probe(self, fit: Coefficients, vectors: Array) -> tuple[float, float]:
+        """Test for confounders along the (p_y, count) `vectors`, which the basis lacks.
+
+        Each outcome gets a term in the interventions' inner product with each vector. Returns the
+        largest z of such a vector's pull, and its size over that of an intervention's direct effect.
+        """
+        p, acting, first = self.variables.p_y, self.variables.interventions, self._effect + 1
+        layers = self._data.values[acting].reshape(-1, p, self.variables.n).sum(axis=0)
+        data = replace(
+            self._data, values=np.insert(self._data.values, -1, vectors.T @ layers, axis=0)
+        )
+        added = [term(t, first + i) for i in range(vectors.shape[1]) for t in range(p)]
+        wider = fit_terms(data, self.basis, [*fit.terms, *added], self._drift)
+        theta, covariance = wider.restricted(wider.free)
+        pulls = np.pad(block_diag(*vectors.T), ((0, 0), (len(fit.terms), 0)))
+        z = np.abs(pulls @ theta) / np.sqrt(np.vecdot(pulls @ covariance, pulls) + 1e-300)
+        acts = np.isin(np.array(fit.terms)[:, 1], range(acting.start, acting.stop))
+        direct = np.abs(fit.theta[acts]).sum() / self.variables.p_a + 1e-300
+        return z.max(), abs(pulls[z.argmax()] @ theta) / direct
+
+    def _promising(self, fit: Coefficients) -> Array:
+        """Each outcome's best entry of each block, and the best or the nearest whole bands."""
+        p, values, residuals = self.variables.p_y, self._data.values[:-1], fit.residuals
+        gradient, variance = residuals @ values.T, residuals**2 @ (values**2).T
+        gradient[:, :p] += gradient[:, :p].T + fit.cross
+        variance[:, :p] += variance[:, :p].T
+        absent = self._open & ~self.found
+        z = absent * gradient / np.sqrt(variance + 1e-300)
+        trial = np.zeros_like(absent)
+        trial[:, -1] = np.abs(z[:, -1]) > 2
+        for block in np.split(np.arange(self._effect), [p, self.variables.interventions.stop]):
+            if block.size:
+                best = block[np.abs(z[:, block]).argmax(axis=1)]
+                trial[np.arange(p), best] = True
+        bands = self._bands * absent
+        counts = np.bincount(bands.ravel())
+        pooled = np.abs(np.bincount(bands.ravel(), z.ravel())) / np.sqrt(counts.clip(min=1))
+        pooled[0] = 0
+        best = np.argsort(-pooled)[:3]
+        own_period = self.pattern.bands[self.pattern.kept & (self.pattern.bands > 0)]
+        chosen = np.r_[best[pooled[best] > 3], own_period + 1]
+        return absent & (trial | np.isin(bands, chosen[chosen > 0]))
+
+    def _significant(self, fit: Coefficients) -> Array:
+        """Drop the weakest open entries until each is significant, or is in a band that is."""
+        t, u, w = np.array(fit.terms).T
+        optional = (w == ONE) & (u != ONE) & self._open[t, u]
+        bands, kept = self._bands[t, u] * optional, fit.free.copy()
+        sizes = np.bincount((self._bands * self._open).ravel())
+        single, joint = _threshold(self._open.sum()), _threshold((sizes > 0).sum())
+        while True:
+            theta, covariance = fit.restricted(kept)
+            z = np.abs(theta) / np.sqrt(np.diag(covariance).clip(min=1e-300))
+            weak = kept & optional & (z < single)
+            for band in np.unique(bands[weak & (bands > 0)]):
+                members = kept & (bands == band)
+                rest = members & weak
+                pooled = theta[rest].sum() ** 2 > joint**2 * covariance[np.ix_(rest, rest)].sum()
+                mostly = 2 * rest.sum() < members.sum()
+                if members.sum() >= max(0.9 * sizes[band], 3) and (pooled or mostly):
+                    weak &= ~rest
+                elif members.sum() >= max(0.9 * sizes[band], 3):
+                    z[rest] = np.sqrt(np.mean(z[rest] ** 2))  # so that a band goes as a whole
+            if not weak.any():
+                break
+            kept &= ~(weak & (z <= np.quantile(z[weak], 0.6)))
+        found = np.zeros_like(self.found)
+        found[t[kept & optional], u[kept & optional]] = True
+        return found
+
+    def model(self, fit: Coefficients) -> tuple[Model, Array]:
+        """The model, without the added variable, and the covariance of its coefficients."""
+        theta, covariance = fit.restricted(fit.free)
+        own = [j for j, rows in enumerate(fit.terms) if rows[1] != self._effect]
+        model = Model(self.variables, [fit.terms[j] for j in own], theta[own], self.basis)
+        return model, covariance[np.ix_(own, own)]

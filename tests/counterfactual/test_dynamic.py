@@ -1,0 +1,144 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize
+from scipy.special import expit, logsumexp
+
+import datarich as dr
+
+
+def simulate(n, periods, link="linear", lags=(), slope=1.0, time=0.0, noise=1.0, seed=0):
+    """The panel, and a function that gives the true expected outcomes under a plan."""
+    rng = np.random.default_rng(seed)
+    effects = rng.standard_normal((n, 1))
+    a, v = effects + rng.standard_normal((2, n, periods))
+    slopes = slope(effects) if callable(slope) else slope
+
+    def paths(plan, start, copies):
+        y = np.tile(start, (copies, 1, 1))
+        index = effects + slopes * plan - 0.5 * v + time * np.sin(np.arange(periods))
+        for t in range(len(lags), periods):
+            now = index[:, t] + sum(rho * y[..., t - lag] for lag, rho in enumerate(lags, 1))
+            errors = rng.logistic(size=now.shape) * np.broadcast_to(noise, periods)[t]
+            y[..., t] = now + errors > 0 if link == "logit" else now + errors / 2
+        return y.mean(axis=0)
+
+    y = paths(a, 1.0 * (effects + rng.standard_normal((n, periods)) > 0), 1)
+    return dr.Panel(y, a, covariates={"v": v}), lambda plan: paths(plan, y, 100), effects[:, 0]
+
+
+def agrees(table, truth, spread=3.5):
+    return (np.abs(table["estimate"] - truth) < spread * table["se"]).all()
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(("effects", "terms"), [("unit", "i"), ("time", "t"), ("both", "i + t")])
+def test_static_linear_models_agree_with_pyfixest(effects, terms):
+    import pyfixest
+
+    panel, _, _ = simulate(200, 6, time=1)
+    i, t = np.indices((200, 6)).reshape(2, -1)
+    columns = {"y": panel.outcomes, "a": 50 + 3 * panel.treatments, "v": panel.covariates}
+    table = pd.DataFrame({"i": i, "t": t} | {k: x.ravel() for k, x in columns.items()})
+    table = table.sample(frac=0.85, random_state=0)
+    roles = {"unit": "i", "measurement": "t", "treatment": "a", "outcome": "y", "covariates": "v"}
+    ours = dr.fit_dynamic_panel(dr.Panel.from_frame(table, **roles), fixed_effects=effects).table()
+    theirs = pyfixest.feols(
+        f"y ~ a + v | {terms}",
+        table,
+        vcov={"CRV1": "i"},
+        ssc=pyfixest.ssc(k_adj=False, G_adj=False),
+        demeaner=pyfixest.MapDemeaner(fixef_tol=1e-12),
+    )
+    np.testing.assert_allclose(ours["estimate"], theirs.coef(), atol=1e-8, rtol=0)
+    np.testing.assert_allclose(ours["se"], theirs.se(), atol=1e-8, rtol=0)
+
+
+def test_the_static_logit_is_chamberlains_conditional_likelihood():
+    panel, _, _ = simulate(300, 5, "logit")
+    x = np.stack([panel.treatments, panel.covariates[0]], axis=2)
+    every = np.array(list(itertools.product([0, 1], repeat=5)))
+    alike = every.sum(axis=1) == panel.outcomes.sum(axis=1, keepdims=True)
+
+    def loss(beta):
+        index = x @ beta
+        return logsumexp(index @ every.T, axis=1, b=alike).sum() - (index * panel.outcomes).sum()
+
+    found = dr.fit_dynamic_panel(panel, link="logit").table()["estimate"]
+    np.testing.assert_allclose(found, optimize.minimize(loss, [0, 0]).x, atol=1e-4)
+
+
+@pytest.mark.parametrize(("link", "lags"), [("linear", (0.5, 0.2)), ("logit", (1.0, -0.5))])
+def test_two_lags_and_both_effects_with_missing_cells(link, lags):
+    noise = np.linspace(0.5, 2.5, 10) if link == "linear" else 1.0
+    panel, truth, effects = simulate(3000, 10, link, lags, time=0.7, noise=noise)
+    panel.outcomes[:600, 5] = np.nan
+    fit = dr.fit_dynamic_panel(panel, link=link, fixed_effects="both", lags=2)
+    assert agrees(fit.table(), [1, -0.5, *lags])
+    assert agrees(fit.time_effects()[:-1], 0.7 * (np.sin(range(2, 9)) - np.sin(9)))
+    units, effects = fit.unit_effects(), effects + 0.7 * np.sin(9)
+    assert 0.91 < ((units["lower"] < effects) & (effects < units["upper"])).mean() < 0.98
+    wanted = (truth(0.5) - truth(panel.treatments)).mean(axis=0)
+    table = fit.effects(0.5, by="measurement")
+    assert agrees(table[2:], wanted[2:])
+    assert table["note"][:2].str.contains("taken as given").all()
+    assert (fit.checks()["p_value"] > 0.001).all()
+
+
+@pytest.mark.parametrize("link", ["linear", "logit"])
+def test_slopes_by_unit_and_by_time(link):
+    by_time = 1 + 0.3 * np.cos(np.arange(10))
+    panel, _, effects = simulate(1000, 10, link, (0.5,), lambda z: by_time + 0.3 * z, time=0.5)
+    fit = dr.fit_dynamic_panel(panel, link=link, fixed_effects="both", lags=1, slopes="both")
+    assert agrees(fit.table().loc["treatment"], by_time[1:] + 0.3 * effects.mean())
+    assert agrees(fit.table().loc["outcome lag 1"], 0.5)
+    own = fit.unit_effects().xs("treatment", level="term")
+    assert ((own["lower"] < 0.3 * effects) & (0.3 * effects < own["upper"])).mean() > 0.9
+
+
+def test_time_effects_alone_are_one_logistic_regression_a_period():
+    panel, _, _ = simulate(400, 3, "logit", (1.0,))
+    fit = dr.fit_dynamic_panel(panel, link="logit", fixed_effects="time", slopes="time", lags=1)
+    y = panel.outcomes
+    x = np.column_stack([panel.treatments[:, 2], panel.covariates[0, :, 2], y[:, 1], np.ones(400)])
+    beta = optimize.root(lambda beta: x.T @ (y[:, 2] - expit(x @ beta)), np.zeros(4)).x
+    found = [*fit.table().xs(2, level=1)["estimate"], fit.time_effects().loc[2, "estimate"]]
+    np.testing.assert_allclose(found, beta, atol=1e-4)
+
+
+def test_a_unit_whose_treatment_never_varies_has_no_slope_of_its_own():
+    panel, _, _ = simulate(100, 6)
+    panel.treatments[0] = 2.0
+    fit = dr.fit_dynamic_panel(panel, slopes="unit")
+    assert np.isnan(fit.expected_outcomes(1)[0]).all()
+    assert np.isfinite(fit.expected_outcomes(1)[1:]).all()
+    assert np.isfinite(fit.expected_outcomes()).all()
+
+
+def test_treatment_that_reacts_to_outcomes_fails_its_check():
+    panel, _, _ = simulate(500, 8)
+    for t in range(1, 8):
+        reaction = 0.3 * panel.outcomes[:, t - 1]
+        panel.treatments[:, t] += reaction
+        panel.outcomes[:, t] += reaction
+    assert dr.fit_dynamic_panel(panel).checks().loc["next treatment", "p_value"] < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda y, a: (y, a), {"link": "logit"}, "must be 0 or 1, but is .* for unit 0 at 0"),
+        (lambda y, a: (y, a[:, [0] * 5]), {}, "slope of treatment is not identified"),
+        (lambda y, a: (y, a[[0] * 60]), {"fixed_effects": "time"}, "not identified"),
+        (lambda y, a: (a > 0, a), {"link": "logit"}, "predict some outcomes perfectly"),
+        (lambda y, a: (y[:5], a[:5]), {}, "only 5 units"),
+        (lambda y, a: (y, a), {"lags": 5}, "there are 5 periods"),
+        (lambda y, a: (y, a), {"lags": 4}, "only 0 units have enough"),
+    ],
+)
+def test_refusals(change, options, message):
+    panel, _, _ = simulate(60, 5)
+    with pytest.raises(dr.DatarichError, match=message):
+        dr.fit_dynamic_panel(dr.Panel(*change(panel.outcomes, panel.treatments)), **options)

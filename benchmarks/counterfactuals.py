@@ -17,6 +17,7 @@ from datarich.counterfactual.loss import exponents
 from datarich.studies.simulations import counterfactuals as study
 
 N, P, ALPHA, BETA, DOSE = 16_000, 64, 6, 4, 0.5
+RNG = np.random.default_rng(0)
 TOLERANCE = 0.01  # the default, as a share of an outcome's standard deviation
 
 
@@ -46,12 +47,13 @@ def projected_gradient(y: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.nda
     return theta, effects, steps
 
 
-def scipy_sweep(y: np.ndarray, theta: np.ndarray, effects: np.ndarray) -> None:
-    rng, fields = np.random.default_rng(0), effects + 2 * DOSE * theta[:, P:].sum(axis=1)
+def scipy_sweep(y: np.ndarray, theta: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    y, fields = y.copy(), effects + 2 * DOSE * theta[:, P:].sum(axis=1)
     for t in range(P):
         variance = -0.5 / theta[t, t]
         mean, sd = variance * (fields[:, t] + 2 * y @ theta[t, :P]) + y[:, t], np.sqrt(variance)
-        y[:, t] = stats.truncnorm.rvs((-1 - mean) / sd, (1 - mean) / sd, mean, sd, random_state=rng)
+        y[:, t] = stats.truncnorm.rvs((-1 - mean) / sd, (1 - mean) / sd, mean, sd, random_state=RNG)
+    return y
 
 
 def largest() -> float:
@@ -63,12 +65,8 @@ def run() -> Iterator[Ratio | str]:
     seconds, gigabytes = peak_memory(largest)
     y, a = simulate(N)
     fitting, (theta, effects, steps) = timed(lambda: projected_gradient(y, a), 1)
-    state = y.copy()
-    sweep = timed(lambda: scipy_sweep(state, theta, effects), 5)[0]
-    variance = (
-        np.mean(np.diff([state.copy(), scipy_sweep(state, theta, effects) or state], axis=0) ** 2)
-        / 2
-    )
+    sweep, state = timed(lambda: scipy_sweep(y, theta, effects))
+    variance = np.mean((scipy_sweep(state, theta, effects) - state) ** 2) / 2
     for name, error in (("our", TOLERANCE), ("five times our", 5 * TOLERANCE)):
         sweeps = round(variance / (error * y.std()) ** 2)
         note = f"{steps} steps in {fitting:.0f} s, then {sweeps:,} sweeps of {sweep:.2f} s"

@@ -68,6 +68,65 @@ def test_the_effects_tutorial(tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(pd.read_csv(command / name), pd.read_csv(pipeline / name))
 
 
+def counterfactuals(tmp_path, plan, *options, data=ROOT / "examples" / "patients.csv"):
+    (tmp_path / "plan.csv").write_text(plan)
+    roles = [
+        "--unit",
+        "patient",
+        "--measurement",
+        "visit",
+        "--treatment",
+        "insulin",
+        "--outcome",
+        "sugar",
+    ]
+    files = [str(data), "--plan", str(tmp_path / "plan.csv"), "--out", str(tmp_path)]
+    return main(["counterfactuals", *files, *roles, *options])
+
+
+def test_the_counterfactuals_tutorial(tmp_path, monkeypatch):
+    follow("counterfactuals.md", tmp_path, monkeypatch)
+    cells = pd.read_csv("results/patients/what_if.csv").query("visit == 7")
+    truth = -0.8 * (35 - cells["treatment"])
+    assert cells["effect"].to_numpy() == pytest.approx(truth, rel=0.06)
+    assert (cells["estimate"] - cells["fitted"]).to_numpy() == pytest.approx(cells["effect"])
+
+
+@pytest.mark.parametrize("model", ["dynamic", "joint"])
+def test_a_plan_for_one_unit_as_people_type_it(tmp_path, model):
+    data = pd.read_csv(ROOT / "examples" / "patients.csv")
+    data["visit"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(7 * data["visit"], "D")
+    data.to_parquet(tmp_path / "data.parquet")
+    plan = "Our plan\n\nVisit;PATIENT;Insulin\n19.02.2024;p2;50,5\n"
+    assert counterfactuals(tmp_path, plan, "--model", model, data=tmp_path / "data.parquet") == 0
+    cells = pd.read_csv(tmp_path / "what_if.csv")
+    changed = cells[cells["planned"] != cells["treatment"]]
+    assert changed[["patient", "visit", "planned"]].to_numpy().tolist() == [
+        ["P2", "2024-02-19", 50.5]
+    ]
+    assert set(cells.loc[cells["effect"].abs() > 0, "patient"]) == {"P2"}
+
+
+@pytest.mark.parametrize(
+    ("plan", "message"),
+    [
+        ("visit,insulin\n13,30\n", "plan.csv: column 'visit' has a label unlike .* in line 2"),
+        ("visit,insulin\n7,30\n7,40\n", "planned twice in lines 2, 3"),
+        ("patiant,visit,insulin\nP1,7,30\n", "no column 'patient'; did you mean 'patiant'"),
+    ],
+)
+def test_plan_errors(tmp_path, capsys, plan, message):
+    assert counterfactuals(tmp_path, plan) == 1
+    assert re.search(message, capsys.readouterr().err)
+
+
+def test_the_cluster_column_is_read(tmp_path):
+    table = pd.read_csv(STORES)
+    table.assign(region=table["store"].str[-1]).to_csv(tmp_path / "in.csv", index=False)
+    assert effects(tmp_path / "in.csv", tmp_path, "--outcome", "sales", "--cluster", "region") == 0
+    assert "Clustered by region" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_users_text_stays_text(tmp_path):
     name = r"<b>$\oops$</b>"
     table = pd.read_csv(STORES).rename(columns={"sales": name})

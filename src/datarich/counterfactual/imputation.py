@@ -1,6 +1,6 @@
 """Recovering covariates that are measured with error (section 3.7)."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ def impute_covariates(
     v: ArrayLike,
     *,
     clean: ArrayLike,
-    bounds: tuple[float, float],
+    bounds: tuple[float, float] | None = None,
     method: Literal["calibration", "two-stage"] = "calibration",
     alpha: float = 6.0,
     beta: float = 4.0,
@@ -27,7 +27,7 @@ def impute_covariates(
 ) -> Imputation:
     """Estimate the error in the covariates `v` of the units that are not `clean`.
 
-    `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within `bounds`. The
+    `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within any `bounds`. The
     default, "calibration", also fills in NaN. It takes the clean units to be a random sample, and
     the errors to be independent of all else.
 
@@ -46,6 +46,8 @@ def impute_covariates(
         covariates = calibrate(np.hstack([y, a]), v, clean)
         return Imputation(covariates, v - covariates, clean)
 
+    if bounds is None:
+        raise InputError("the two-stage method needs the outcomes' bounds")
     p_y, p_v = y.shape[1], v.shape[1]
     if p_y <= p_v:
         raise EstimationError(f"{p_y} outcomes are too few to identify errors in {p_v} covariates")
@@ -71,7 +73,7 @@ def impute_covariates(
     )
 
 
-def _check(y: Array, a: Array, v: Array, clean: Array, bounds: tuple[float, float]) -> None:
+def _check(y: Array, a: Array, v: Array, clean: Array, bounds: Any) -> None:
     if not len(y) == len(a) == len(v):
         raise InputError(
             f"y, a and v must have a row a unit, but have {len(y)}, {len(a)}, {len(v)}"
@@ -80,10 +82,11 @@ def _check(y: Array, a: Array, v: Array, clean: Array, bounds: tuple[float, floa
         raise InputError(f"clean must be True or False for each of the {len(y)} units")
     if clean.all() or not clean.any():
         raise InputError("clean must mark some of the units, but neither all nor none")
-    if np.shape(bounds) != (2,):
-        raise InputError(f"bounds must be (lower, upper), not {bounds!r}")
-    outside = np.flatnonzero(~Box(*bounds, dim=y.shape[1]).contains(y))
-    if outside.size:
-        raise InputError(f"y lies outside the bounds {bounds} in rows {listing(outside)}")
     if (lacking := np.flatnonzero(clean & np.isnan(v).any(axis=1))).size:
         raise InputError(f"v is missing for units marked clean, in rows {listing(lacking)}")
+    if bounds is None:
+        return
+    if np.shape(bounds) != (2,):
+        raise InputError(f"bounds must be (lower, upper), not {bounds!r}")
+    if (outside := np.flatnonzero(~Box(*bounds, dim=y.shape[1]).contains(y))).size:
+        raise InputError(f"y lies outside the bounds {bounds} in rows {listing(outside)}")

@@ -47,6 +47,12 @@ class Model:
         matrix[rows[both, 0], rows[both, 1]] = self.theta[both]
         return (matrix + matrix.T) / 2
 
+    @property
+    def proper(self) -> bool:
+        """Whether the density falls off in every direction that has no bound."""
+        endless = [not where.bounded for where in self.variables.ranges]
+        return np.linalg.eigvalsh(self.quadratic[np.ix_(endless, endless)]).max(initial=-1) < 0
+
     @cached_property
     def coupling(self) -> Array:
         """How each outcome moves the others' linear fields, by the second-order terms."""

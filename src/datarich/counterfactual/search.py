@@ -1,21 +1,20 @@
 """Finding the nonzero entries of a sparse Theta: try the promising, keep the significant."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from datarich.core.arrays import Array, listing
 from datarich.core.errors import EstimationError
 from datarich.counterfactual import terms as spelling
 from datarich.counterfactual.conditional import Coefficients, fit_terms
-from datarich.counterfactual.exchange import Drift
+from datarich.counterfactual.exchange import Drift, partners
 from datarich.counterfactual.matching import unit_effects
 from datarich.counterfactual.model import Model
 from datarich.counterfactual.patterns import Pattern
 from datarich.counterfactual.terms import ONE, term
+from datarich.counterfactual.units import fit_units, summaries
 from datarich.counterfactual.variables import Variables
 
 _ROUNDS = 25
@@ -30,15 +29,15 @@ def _threshold(tests: int) -> float:
 class Search:
     """`found` marks the open entries accepted so far.
 
-    If `summaries` of the units are given, the first column of `basis` is only a guess. The units'
-    predicted coefficients of it are then one more variable, whose terms correct its entries.
+    If the first column of `basis` is only `guessed`, the units' predicted coefficients of it are
+    one more variable, whose terms correct its entries for continuous outcomes.
     """
 
     variables: Variables
     basis: Array
     pattern: Pattern
     order: int
-    summaries: Array | None
+    guessed: bool = False
     found: Array = field(init=False)
     settled: bool = False
 
@@ -49,7 +48,8 @@ class Search:
         self._effect_size, k = 1.0, self.basis.shape[1]
         self._drift = Drift(np.zeros((variables.n, k)), np.zeros((k, k)))
         self._data = replace(variables, values=np.insert(variables.values, -1, 0, axis=0))
-        guessed = (variables.kinds == 0) & (self.summaries is not None)
+        self.exact = partners(variables, self.basis)[1]
+        guessed = (variables.kinds == 0) & self.guessed
         self._kept = np.column_stack([self.pattern.kept, np.zeros(p, bool)])
         self._open = np.column_stack([self.pattern.open, guessed]) & (self._powers > 0)
         self._bands = np.column_stack([self.pattern.bands, np.zeros(p, int)]) * self._open
@@ -70,15 +70,14 @@ class Search:
             self._data, self.basis, spelling.distinct(terms, self._powers), self._drift
         )
 
-    def run(self, drift_of: Callable[[Model], Drift] | None) -> Coefficients:
-        """`drift_of` is needed if exchanges of discrete outcomes change D'y."""
+    def run(self) -> Coefficients:
         searching, seen = self._open.any(), set()
         for _ in range(_ROUNDS):
             fit = self._fit(np.zeros_like(self.found))
             self._check(fit)
             moved, found = self._correct_basis(fit), self.found
-            if drift_of is not None:
-                before, self._drift = self._drift.slope, drift_of(self.model(fit)[0])
+            if not self.exact and (model := self.model(fit)[0]).proper:
+                before, self._drift = self._drift.slope, _drift(model)
                 moved |= bool(
                     np.abs(self._drift.slope - before).max() > 0.03 * np.abs(before).max()
                 )
@@ -114,39 +113,17 @@ class Search:
 
     def _correct_basis(self, fit: Coefficients) -> bool:
         """Move the guessed column by its terms' coefficients, and say whether that mattered."""
-        if self.summaries is None:
+        if not self._open[:, -1].any():
             return False
         theta, covariance = fit.restricted(fit.free)
         own = [j for j, rows in enumerate(fit.terms) if rows[1] == self._effect]
         self.basis = self.basis.copy()
         self.basis[[fit.terms[j][0] for j in own], 0] += theta[own] / self._effect_size
-        model = self.model(fit)[0]
-        effects = unit_effects(
-            self._data, model.terms, model.theta, self.basis[:, 0], self.summaries
-        )
+        model, features = self.model(fit)[0], summaries(self.variables, self.basis)
+        effects = unit_effects(self._data, model.terms, model.theta, self.basis[:, 0], features)
         self._effect_size = max(effects.std(), 1e-300)
         self._data.values[self._effect] = (effects - effects.mean()) / self._effect_size
         return bool((theta[own] ** 2 > 0.1 * np.diag(covariance)[own]).any())
-
-    def probe(self, fit: Coefficients, vectors: Array) -> tuple[float, float]:
-        """Test for confounders along the (p_y, count) `vectors`, which the basis lacks.
-
-        Each outcome gets a term in the interventions' inner product with each vector. Returns the
-        largest z of such a vector's pull, and its size over that of an intervention's direct effect.
-        """
-        p, acting, first = self.variables.p_y, self.variables.interventions, self._effect + 1
-        layers = self._data.values[acting].reshape(-1, p, self.variables.n).sum(axis=0)
-        data = replace(
-            self._data, values=np.insert(self._data.values, -1, vectors.T @ layers, axis=0)
-        )
-        added = [term(t, first + i) for i in range(vectors.shape[1]) for t in range(p)]
-        wider = fit_terms(data, self.basis, [*fit.terms, *added], self._drift)
-        theta, covariance = wider.restricted(wider.free)
-        pulls = np.pad(block_diag(*vectors.T), ((0, 0), (len(fit.terms), 0)))
-        z = np.abs(pulls @ theta) / np.sqrt(np.vecdot(pulls @ covariance, pulls) + 1e-300)
-        acts = np.isin(np.array(fit.terms)[:, 1], range(acting.start, acting.stop))
-        direct = np.abs(fit.theta[acts]).sum() / self.variables.p_a + 1e-300
-        return z.max(), abs(pulls[z.argmax()] @ theta) / direct
 
     def _promising(self, fit: Coefficients) -> Array:
         """Each outcome's best entry of each block, and the best or the nearest whole bands."""
@@ -204,3 +181,11 @@ class Search:
         own = [j for j, rows in enumerate(fit.terms) if rows[1] != self._effect]
         model = Model(self.variables, [fit.terms[j] for j in own], theta[own], self.basis)
         return model, covariance[np.ix_(own, own)]
+
+
+def _drift(model: Model) -> Drift:
+    """The units' coefficients, as a linear function of D'y and of what no exchange changes."""
+    sums = model.variables.values[: model.variables.p_y].T @ model.basis
+    design = np.column_stack([sums, summaries(model.variables, model.basis)])
+    slopes = np.linalg.lstsq(design, fit_units(model, np.random.default_rng(0)).mean)[0]
+    return Drift(design @ slopes, slopes[: sums.shape[1]])

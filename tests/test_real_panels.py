@@ -13,10 +13,31 @@ FOLDER = os.environ.get("DATARICH_DATA")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="DATARICH_DATA does not name the real panels")
 
 
-def fit(name, unit, measurement, treatment, outcome):
+def read(name, unit, measurement, treatment, outcome):
     frame = pd.read_csv(Path(FOLDER, f"{name}.csv"))
     roles = {"unit": unit, "measurement": measurement, "treatment": treatment, "outcome": outcome}
-    return dr.treatment_effects(dr.Panel.from_frame(frame, **roles))
+    return dr.Panel.from_frame(frame, **roles)
+
+
+def fit(*columns):
+    return dr.treatment_effects(read(*columns))
+
+
+def test_dynamic_panels_match_published_estimates():
+    women = read("psid_lfp", "ID", "TIME", "KID1", "LFP")
+    women = women.with_treatments(1.0 * (women.treatments > 0))
+    row = dr.fit_dynamic_panel(women, fixed_effects="both").table().iloc[0]
+    assert (row["estimate"], row["se"]) == pytest.approx((-0.109, 0.011), abs=5e-4)
+    logit = dr.fit_dynamic_panel(women, link="logit", fixed_effects="both").effects(1, 0, "overall")
+    assert logit["lower"].item() < -0.109 < logit["upper"].item()
+
+    countries = read("democracy", "wbcode2", "year", "dem", "y")
+    static, dynamic = (
+        dr.fit_dynamic_panel(countries, fixed_effects="both", lags=lags).table().iloc[0]
+        for lags in (0, 4)
+    )
+    assert (static["estimate"], static["se"]) == pytest.approx((-10.1, 4.3), abs=0.05)
+    assert dynamic["lower"] < 0.787 < dynamic["upper"]  # which has the bias of least squares
 
 
 # Callaway and Sant'Anna's estimator, with its standard error.

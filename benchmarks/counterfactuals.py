@@ -36,7 +36,7 @@ def projected_gradient(y: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.nda
     theta, effects, previous = np.zeros((P, 2 * P)), np.zeros((len(y), 1)), np.inf
     step = 1 / (4 * np.linalg.norm((x * y[:, :1]).T @ (x * y[:, :1]) / len(y), 2))
     for steps in range(1, 20_001):  # noqa: B007
-        terms = np.exp(exponents(x, effects, theta, 1.0))
+        terms = np.exp(exponents(x, effects, theta, 0, 1 / 3))
         if previous - terms.mean() < 1e-7 * previous:
             break
         previous, gradient = terms.mean(), -2 * (terms * y).T @ x / len(y)

@@ -92,7 +92,7 @@ def test_the_counterfactuals_tutorial(tmp_path, monkeypatch):
     assert (cells["estimate"] - cells["fitted"]).to_numpy() == pytest.approx(cells["effect"])
 
 
-@pytest.mark.parametrize("model", ["dynamic", "joint"])
+@pytest.mark.parametrize("model", ["dynamic", "simultaneous"])
 def test_a_plan_for_one_unit_as_people_type_it(tmp_path, model):
     data = pd.read_csv(ROOT / "examples" / "patients.csv")
     data["visit"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(7 * data["visit"], "D")

@@ -88,14 +88,30 @@ def _counterfactuals(commands: Any) -> None:
     add("--plan-sheet", metavar="SHEET", help="if the plan is in a workbook that has several")
     add(
         "--model",
-        choices=["dynamic", "joint"],
+        choices=["dynamic", "simultaneous"],
         type=str.lower,
         help="dynamic: each period follows from earlier ones (the default for ordered periods); "
-        "joint: a unit's outcomes all influence each other",
+        "simultaneous: a unit's outcomes all influence each other",
     )
-    add("--lags", type=int, help="periods that act directly (default: 1; if joint, searched for)")
-    add("--bounds", type=float, nargs=2, metavar=("LOWER", "UPPER"), help="joint: of the outcome")
-    add("--drift", type=int, default=0, metavar="N", help="joint: cosines in a unit's confounder")
+    add(
+        "--lags",
+        type=int,
+        help="periods that act directly (default: 1; if simultaneous, searched for)",
+    )
+    add(
+        "--bounds",
+        type=float,
+        nargs=2,
+        metavar=("LOWER", "UPPER"),
+        help="simultaneous: of the outcome",
+    )
+    add(
+        "--drift",
+        type=int,
+        default=0,
+        metavar="N",
+        help="simultaneous: cosines in a unit's confounder",
+    )
 
 
 def _family(commands: Any) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import datarich as dr
-from datarich.counterfactual import gibbs
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.terms import term
-from datarich.counterfactual.variables import Range, Variables
+from datarich.counterfactual.simultaneous import gibbs
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.terms import term
+from datarich.counterfactual.simultaneous.variables import Range, Variables
 
 FLAG, ENDLESS = Range(-1, 1, (-1, 1)), Range(-np.inf, np.inf)
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import datarich as dr
-from datarich.counterfactual.exchange import Drift, Exchange
-from datarich.counterfactual.matching import Matching
-from datarich.counterfactual.terms import term
-from datarich.counterfactual.variables import Range, Variables
+from datarich.counterfactual.simultaneous.exchange import Drift, Exchange
+from datarich.counterfactual.simultaneous.matching import Matching
+from datarich.counterfactual.simultaneous.terms import term
+from datarich.counterfactual.simultaneous.variables import Range, Variables
 
 TERMS = [*map(term, range(4)), term(0, 0), term(0, 1), term(2, 3), term(1, 4), term(0, 1, 4)]
 TERMS += [term(2, 2, 2), term(1, 1, 3), term(3, 4, 4)]

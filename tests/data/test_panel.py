@@ -134,5 +134,23 @@ def test_a_panel_too_large_is_refused_before_it_is_built():
 def test_frames_are_aligned_by_their_labels():
     y = pd.DataFrame([[1, 2], [3, 4]], ["a", "b"], [2020, 2021])
     assert dr.Panel(y, (y == 2).iloc[::-1, ::-1]).treatments.tolist() == [[0, 1], [0, 0]]
-    with pytest.raises(dr.InputError, match=r"treatments\[0, 1\] is 2"):
-        dr.Panel(y, y)
+    with pytest.raises(dr.InputError, match="must be 0 or 1, but is 2 for unit a at 2021"):
+        dr.treatment_effects(dr.Panel(y, y))
+
+
+@pytest.mark.parametrize(
+    ("measurements", "gaps"),
+    [
+        ([2001, 2002, 2004, 2005], [2004]),
+        ([202311, 202312, 202401, 202403], [202403]),
+        (["2024-01-31", "2024-02-29", "2024-03-31", "2024-05-31"], ["2024-05-31"]),
+        (["2024-01-04", "2024-01-05", "2024-01-08", "2024-01-10"], ["2024-01-10"]),
+        (pd.date_range("2024-01-01", periods=4, freq="7D"), []),
+    ],
+)
+def test_lags_need_even_steps(measurements, gaps):
+    panel = dr.Panel(np.eye(4), np.eye(4), measurements=measurements)
+    assert list(panel.gaps()) == gaps
+    for fit in (dr.lagged_effects, lambda panel: dr.fit_dynamic_panel(panel, lags=1)) * len(gaps):
+        with pytest.raises(dr.InputError, match="a lag is ambiguous"):
+            fit(panel)

@@ -10,7 +10,14 @@ CLEAN = pd.read_csv(ROOT / "examples" / "stores.csv")[:156]
 
 
 def read(path, **options):
-    return Analysis(str(path), ["store"], "week", "promotion", "sales", **options).panel()
+    return Analysis(
+        file=str(path),
+        unit=["store"],
+        measurement="week",
+        treatment="promotion",
+        outcome="sales",
+        **options,
+    ).panel()
 
 
 def titled(path):

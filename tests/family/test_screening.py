@@ -98,7 +98,7 @@ def test_a_fit_cut_short_says_so():
         family.sample(-np.eye(2), 500, 0), family, method="screening", max_iterations=1
     )
     assert not fit.converged
-    assert "not converged" in fit.note
+    assert "not converged" in fit.notes[0]
 
 
 @pytest.mark.parametrize(

@@ -35,9 +35,6 @@ DEPARTURES = ROOT / "docs" / "departures.md"
 
 # A user's own study is found in the working folder, by this process and by every job.
 sys.path.insert(0, os.getcwd())
-IMPORT_PATH = [os.getcwd(), str(PACKAGE.parent), *filter(None, [os.getenv("PYTHONPATH")])]
-# Jobs call `python`: this interpreter, unless a conda environment comes before it.
-os.environ.update(PATH=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 
 with plain_errors():
     SCHEMA = yaml.safe_load((ROOT / "workflow" / "schemas" / "config.yaml").read_bytes())
@@ -54,6 +51,10 @@ with plain_errors():
     OUTDIR = Outdir(str(CONFIG["outdir"]), PLAN)
 
 OUT = str(OUTDIR.root)
+# A conda job gets this package through a link, and not the libraries that are installed beside it.
+LINK = OUTDIR.root.absolute() / "cache" / "import" / "datarich"
+IMPORT_PATH = [os.getcwd(), os.getenv("PYTHONPATH"), IN_CONDA and str(LINK.parent)]
+PYTHON = "python" if IN_CONDA else shlex.quote(sys.executable)
 TASKS = {task.name: task for e in PLAN.experiments.values() for task in e.tasks}
 TRUTHS = {task.truth: task for task in TASKS.values()}
 EXPERIMENTS = {experiment.name: name for name, experiment in PLAN.experiments.items()}
@@ -70,12 +71,17 @@ wildcard_constraints:
 onstart:
     with plain_errors():
         OUTDIR.begin()
+        if IN_CONDA:
+            LINK.parent.mkdir(exist_ok=True)
+            LINK.unlink(missing_ok=True)
+            LINK.symlink_to(PACKAGE)
 
 
 def command(script):
     """A shell command, since `script:` would rerun a job whenever its file is touched."""
     path = shlex.quote(str(ROOT / "workflow" / "scripts" / f"{script}.py"))
-    return f"PYTHONPATH={shlex.quote(os.pathsep.join(IMPORT_PATH))} python -P {path}"
+    imports = shlex.quote(os.pathsep.join(filter(None, IMPORT_PATH)))
+    return f"PYTHONPATH={imports} {PYTHON} -P {path}"
 
 
 def out(*paths):

@@ -1,17 +1,10 @@
 """Run a study's estimator on a batch of trials, drawing the samples if none are stored."""
 
-import argparse
-
-from datarich.studies.engine.batches import parse_range, read_arrays, read_samples, write_results
+from datarich.studies.engine.arguments import batch
+from datarich.studies.engine.batches import read_arrays, read_samples, write_results
 from datarich.studies.engine.job import job, load_cell
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("cell")
-parser.add_argument("trials", type=parse_range)
-parser.add_argument("output")
-parser.add_argument("--truth", nargs="?")
-parser.add_argument("--samples", nargs="?")
-args = parser.parse_args()
+args = batch(__doc__)
 
 with job(args.output) as ready:
     cell = load_cell(args.cell)

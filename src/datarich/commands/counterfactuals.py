@@ -14,9 +14,9 @@ from datarich.core.arrays import Array, check_count, listing
 from datarich.core.errors import EstimationError, InputError
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
-from datarich.counterfactual.fit import fit_counterfactuals
-from datarich.counterfactual.patterns import cosines
-from datarich.counterfactual.result import CounterfactualFit
+from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
+from datarich.counterfactual.simultaneous.patterns import cosines
+from datarich.counterfactual.simultaneous.result import CounterfactualFit
 from datarich.data.columns import normal
 from datarich.data.panel import Panel
 from datarich.data.plans import place_plan
@@ -30,7 +30,7 @@ TABLES = ("what_if", "by_unit", "by_measurement", "overall", "parameters")
 class Analysis(PanelSource):
     plan: str
     plan_sheet: str | None = None
-    model: Literal["dynamic", "joint"] | None = None
+    model: Literal["dynamic", "simultaneous"] | None = None
     lags: int | None = None
     bounds: Sequence[float] | None = None
     drift: int = 0
@@ -49,11 +49,13 @@ class Analysis(PanelSource):
 
     def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:
         check_count(self.drift, "drift", 0)
-        joint_options = bool(self.bounds or self.drift)
-        if self.model == "joint" or (self.model is None and (joint_options or not panel.ordered)):
-            return self._joint(panel)
-        if joint_options:
-            raise InputError("--bounds and --drift are for --model joint")
+        simultaneous = bool(self.bounds or self.drift)
+        if self.model == "simultaneous" or (
+            self.model is None and (simultaneous or not panel.ordered)
+        ):
+            return self._simultaneous(panel)
+        if simultaneous:
+            raise InputError("--bounds and --drift are for --model simultaneous")
         lags = 1 if self.lags is None else self.lags
         binary = np.isin(np.nan_to_num(panel.outcomes), (0, 1)).all()
         return fit_dynamic_panel(
@@ -65,14 +67,16 @@ class Analysis(PanelSource):
             covariate_lags=lags,
         )
 
-    def _joint(self, panel: Panel) -> CounterfactualFit:
+    def _simultaneous(self, panel: Panel) -> CounterfactualFit:
         if self.cluster:
-            raise InputError("the joint model takes units as independent; leave out --cluster")
+            raise InputError(
+                "the simultaneous model takes units as independent; leave out --cluster"
+            )
         if self.drift or self.lags:
-            panel.require_order()
+            panel.require_even_steps()
         if (lacking := panel.missing.any(axis=1)).any():
             raise InputError(
-                f"{self.file}: the joint model needs every cell, but some are missing for "
+                f"{self.file}: the simultaneous model needs every cell, but some are missing for "
                 f"{listing(panel.units[lacking])}; complete or remove these, or use --model dynamic"
             )
         y, a, *layers = (
@@ -102,7 +106,10 @@ def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
     next(steps)
     fit = analysis.fit(panel)
     next(steps)
-    tables: dict[str, Any] = {"what_if": _cells(fit, plan, level), "parameters": fit.table(level)}
+    tables: dict[str, Any] = {
+        "what_if": _cells(fit, plan, level),
+        "parameters": fit.table(level=level),
+    }
     for name, by in (
         ("by_unit", "unit"),
         ("by_measurement", "measurement"),

@@ -93,8 +93,8 @@ def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
             raise InputError(f"{analysis.file}: every row has a missing value")
         fit = fit_family(sample, Family(analysis.support(sample), Polynomial(analysis.degree)))
         if not fit.converged:
-            raise EstimationError(f"the fit has {fit.note}; try a lower degree")
-        table = fit.table(analysis.level).reset_index()
+            raise EstimationError(f"the fit has {fit.notes[0]}; try a lower degree")
+        table = fit.table(level=analysis.level).reset_index()
     next(steps)
     headline = repr(fit).partition("\n")[0]
     page = fill(

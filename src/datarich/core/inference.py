@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,12 @@ def critical_value(level: float) -> float:
     if not 0 < level < 1 - 1e-13:
         raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
     return NormalDist().inv_cdf(0.5 + level / 2)
+
+
+def effective_size(weights: Array) -> Array:
+    """How many equally weighted units would be as precise (Kish), along the last axis."""
+    squares = np.vecdot(weights, weights)
+    return weights.sum(axis=-1) ** 2 / np.where(squares > 0, squares, 1)
 
 
 def serial_inflation(scores: Array) -> float:
@@ -85,24 +92,45 @@ class Estimates:
         critical_value(level)
         return self.margin(min(level ** (1 / max(np.isfinite(self.estimate).sum(), 1)), 1 - 1e-12))
 
+    def interval(self, level: float) -> dict[str, Array]:
+        """The columns that every table of estimates has."""
+        estimate, margin = self.estimate, self.margin(level)
+        return {
+            "estimate": estimate,
+            "se": self.se,
+            "lower": estimate - margin,
+            "upper": estimate + margin,
+        }
+
+    def only(self, known: Array) -> "Estimates":
+        """With NaN in place of the others."""
+        estimate, se = np.where(known, [self.estimate, self.se], np.nan)
+        return Estimates(estimate, se, self.df)
+
     def columns(self, level: float = 0.95) -> dict[str, Array]:
-        """The columns that every table of estimates has. `p_adjusted` is Holm's."""
+        """The interval, a band, and p-values, of which `p_adjusted` is Holm's."""
         from scipy.special import stdtr
 
-        margin, band = self.margin(level), self.band_margin(level)
+        band = self.band_margin(level)
         with np.errstate(divide="ignore", invalid="ignore"):
             statistic = np.abs(self.estimate) / self.se
         p_value = 2 * stdtr(np.inf if self.df is None else self.df, -statistic)
         order = np.argsort(p_value)[: np.isfinite(p_value).sum()]
         adjusted = np.full(len(p_value), np.nan)
         adjusted[order] = np.maximum.accumulate(p_value[order] * np.arange(len(order), 0, -1))
-        return {
-            "estimate": self.estimate,
-            "se": self.se,
-            "lower": self.estimate - margin,
-            "upper": self.estimate + margin,
+        return self.interval(level) | {
             "band_lower": self.estimate - band,
             "band_upper": self.estimate + band,
             "p_value": p_value,
             "p_adjusted": np.minimum(adjusted, 1),
         }
+
+
+def brief(table: Any) -> str:
+    """A table's estimates and intervals as text, followed by its rows' notes."""
+    numbers = table[["estimate", "se", "lower", "upper"]]
+    notes = {note: label for label, note in table["note"][::-1].items() if note}
+    lines = [numbers.to_string(float_format="{:.4g}".format, index_names=False, max_rows=40)]
+    for note, label in reversed(notes.items()):
+        lines.append(f"{label}: {note}" if (table["note"] == note).sum() == 1 else note)
+    return "\n".join(lines)

@@ -18,19 +18,6 @@ class Solution:
     iterations: int
 
 
-def independent_columns(gram: Array, least: float = 0.0) -> Array:
-    """Which columns are no combination of those before them, from their Gram matrix.
-
-    What is left of a column must also have a squared length above `least`.
-    """
-    root, free = np.zeros_like(gram), np.zeros(len(gram), bool)
-    for j in range(len(gram)):
-        rest = gram[j:, j] - root[j:, :j] @ root[j, :j]
-        if rest[0] > max(1e-9 * gram[j, j], least):
-            root[j:, j], free[j] = rest / np.sqrt(rest[0]), True
-    return free
-
-
 def projected_gradient(
     objective: Callable[[Array, Array], tuple[Array, Array]],
     project: Callable[[Array], Array],

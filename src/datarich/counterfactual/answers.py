@@ -146,21 +146,12 @@ class Answers(ABC):
             estimates = _average(paths, root, active, by == "overall", clusters)
             counts = known.sum(axis=0) if by == "measurement" else known.sum(keepdims=True)[0]
             labels = measurements if by == "measurement" else pd.Index(["overall"], name="average")
-        hidden = np.where(counts > 0, 0, np.nan)
-        estimate, se, margin = (
-            part + hidden for part in (estimates.estimate, estimates.se, estimates.margin(level))
-        )
-        table = {
-            "estimate": estimate,
-            "se": se,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-        }
+        table = estimates.only(counts > 0).interval(level)
         if by != "cell":
             table["cells"] = counts
         reasons = np.broadcast_to(np.asarray(self._gaps(), object), self.outcomes.shape)[rows]
         reason = {"cell": reasons.ravel(), "unit": reasons[:, -1], "measurement": reasons[0]}
-        notes = np.where(np.isnan(se), reason.get(by, reasons[0, -1]), "")
+        notes = np.where(np.isnan(table["se"]), reason.get(by, reasons[0, -1]), "")
         return pd.DataFrame(table, labels).assign(note=notes)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from datarich.core.arrays import Array, as_matrix, listing
 from datarich.core.errors import InputError
 from datarich.data import columns, labels
+from datarich.data.periods import after_gaps
 
 MAX_CELLS = 100_000_000
 
@@ -147,19 +148,23 @@ class Panel:
                 "neither"
             )
 
-    def require_order(self) -> tuple[str, ...]:
-        """Raise an error unless the measurements are in order of time, and note any gaps in it."""
+    def gaps(self) -> pd.Index:
+        """The measurements that follow a gap in time. It is an error if they have no order."""
         if not self.ordered:
             raise InputError(
                 f"the measurements {listing(self.measurements, 4)} have no order in time; "
                 "use numbers, dates or an ordered categorical"
             )
-        if self.measurements.dtype.kind not in "iufM" or len(self.measurements) < 3:
-            return ()
-        steps = np.diff(self.measurements.to_numpy())
-        gaps = self.measurements[1:][steps > 1.4 * steps.min()]
-        note = f"The measurements skip ahead at {listing(gaps)}; each still counts as one period."
-        return (note,) if len(gaps) else ()
+        return self.measurements[after_gaps(self.measurements)]
+
+    def require_even_steps(self) -> None:
+        """Raise an error unless each measurement is one period after the last, as lags need."""
+        if len(gaps := self.gaps()):
+            raise InputError(
+                f"the measurements skip ahead at {listing(gaps)}, so a lag is ambiguous; add a row "
+                "with an empty outcome for each absent period or, if none is absent, number the "
+                "periods 1, 2, 3"
+            )
 
     def with_treatments(self, treatments: Array) -> "Panel":
         panel = copy.copy(self)

@@ -176,6 +176,35 @@ def calendar_days(labels: pd.Index) -> Any:
     return _dates(labels) if labels.str.len().max() <= 100 else None
 
 
+def after_gaps(labels: pd.Index) -> Any:
+    """Whether each of the sorted labels is further from the last than others are.
+
+    Weekends without a label are no gap, and nor is the turn of the year in 202312, 202401.
+    """
+    dated = labels.dtype.kind not in "iuf"
+    if len(labels) < 3 or isinstance(labels, pd.CategoricalIndex):
+        return np.zeros(len(labels), bool)
+    try:
+        times = calendar_days(labels.astype(str)) if dated else labels.to_numpy(float)
+    except (InputError, TypeError):
+        times = None
+    if times is None or (np.diff(times) <= 0).any():
+        return np.zeros(len(labels), bool)
+    if (
+        dated
+        and (times % 1 == 0).all()
+        and ((times - 1) % 7 < 5).all()
+        and np.diff(times).min() == 1
+    ):
+        times = times - 2 * ((times - 1) // 7)
+    for digits in () if dated else (10, 100):
+        year, part = divmod(times, digits)
+        if 1800 < year[0] < year[-1] < 2200 and part.max() < 0.6 * digits:
+            times = year * part.max() + part
+    steps = np.diff(times)
+    return np.r_[False, steps > 1.4 * steps.min()]
+
+
 def odd_ones(labels: pd.Index) -> Any:
     """Where most labels are numbers or dates of one pattern, which are not."""
     templates = [_template(label) for label in labels]

@@ -8,13 +8,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array, check_count
-from datarich.effects.columns import Cells, ColumnEffects, Estimand, ProxyError, Refusal, shortage
+from datarich.core.inference import effective_size
+from datarich.effects.columns import (
+    Cells,
+    ColumnEffects,
+    Estimand,
+    ProxyError,
+    Refusal,
+    comparisons,
+    shortage,
+)
 from datarich.effects.covariates import less_covariates
 from datarich.effects.factors import FactorModel, fit_factors
 from datarich.effects.proxies import Proxies, chunks
 from datarich.effects.regression import (
     CorrectedRegression,
-    effective_size,
     logistic,
     shares,
     weighted_mean,
@@ -124,13 +132,7 @@ class Adjuster:
             self._fitted > self.propensity if estimand == "att" else self._fitted != self.propensity
         )
         clipped = (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
-        details = {
-            "oi": imputed[1] - imputed[0],
-            "ipw": weighted[1] - weighted[0],
-            "effective_treated": sizes[1],
-            "effective_control": sizes[0],
-            "share_clipped": clipped,
-        }
+        details = comparisons(imputed, weighted, sizes) | {"share_clipped": clipped}
         reach = shares(target.sum(axis=1).astype(float))
         factor_error = (reach**2 @ factors.errors).reshape(factors.rank, factors.rank)
         notes = self._notes(features.shape[1], units, clipped)

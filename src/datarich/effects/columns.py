@@ -124,6 +124,16 @@ class Refusal:
         return ColumnEffects(np.zeros((2, self.shape[1])), np.zeros(self.shape), notes)
 
 
+def comparisons(imputed: Array, weighted: Array, sizes: Array) -> dict[str, Array]:
+    """The details that stand beside a doubly robust estimate, from (2, measurements) arrays."""
+    return {
+        "oi": imputed[1] - imputed[0],
+        "ipw": weighted[1] - weighted[0],
+        "effective_treated": sizes[1],
+        "effective_control": sizes[0],
+    }
+
+
 def shortage(cells: Cells, units: Array | None, least: int) -> Array:
     """For each column, a note if it has fewer than `least` cells of `units` in an arm."""
     notes = np.full(cells.outcomes.shape[1], "", dtype=object)

@@ -35,7 +35,7 @@ def treatment_effects(panel: Panel, *, method: Method | None = None, seed: Seed 
     adopted = (cells.treated.any(axis=1) & cells.control.any(axis=1)).any()
     staggered = panel.ordered and adopted and not reversals(cells).any()
     if isinstance(method, CrossFittedRegression) or (default and staggered):
-        return staggered_effects(panel, method=method, seed=seed)  # type: ignore[arg-type]
+        return _staggered(panel, cells, method, seed)
     return _switching(panel, cells, method)
 
 
@@ -69,7 +69,11 @@ def staggered_effects(
     react before they adopt. `seed` splits the units for `CrossFittedRegression`.
     """
     chosen, cells = _checked(panel, method)
-    gaps = panel.require_order()
+    return _staggered(panel, cells, chosen, seed)
+
+
+def _staggered(panel: Panel, cells: Cells, chosen: Method, seed: Seed) -> EffectsFit:
+    gaps = panel.gaps()
     if (leaving := reversals(cells)).any():
         raise InputError(
             f"adoption is not staggered: {listing(panel.units[leaving])} left treatment; "
@@ -78,7 +82,10 @@ def staggered_effects(
     notes = _notes(
         panel, cells, "They have no history to compare, and are left out of every average."
     )
-    notes += gaps
+    if len(gaps):
+        notes += (
+            f"The measurements skip ahead at {listing(gaps)}; event times count measurements.",
+        )
     if isinstance(chosen, CrossFittedRegression):
         nuisances = chosen.nuisances(cells, seed)
         columns = DoublyRobust(cells, nuisances, least=2 * chosen.rank + 2)
@@ -117,7 +124,8 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
     absorbs its correlation. The fit draws no random numbers, whatever the `seed`.
     """
     _, cells = _checked(panel, FactorAdjustment(rank))
-    notes = _notes(panel, cells, "They are kept in the averages.") + panel.require_order()
+    notes = _notes(panel, cells, "They are kept in the averages.")
+    panel.require_even_steps()
     try:
         if reason := too_small(cells):
             raise EstimationError(reason)

@@ -15,12 +15,6 @@ def shares(weights: Array) -> Array:
     return weights / np.where(total > 0, total, 1)
 
 
-def effective_size(weights: Array) -> Array:
-    """The number of equally weighted units that would be as precise (Kish)."""
-    squares = np.vecdot(weights, weights)
-    return weights.sum(axis=-1) ** 2 / np.where(squares > 0, squares, 1)
-
-
 def logistic(features: Array, events: Array, used: Array) -> Array:
     """Every unit's probability of the event, fitted to the `used` ones with a unit ridge."""
     weights = shares(used.astype(float))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from datarich.core.arrays import Array, as_matrix, check_choice
 from datarich.core.errors import InputError
-from datarich.core.inference import Estimates
+from datarich.core.inference import Estimates, brief
 from datarich.data.labels import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
@@ -28,12 +28,6 @@ _DESIGNS = {
     "switching": "Treatment switches on and off",
     "staggered": "Adoption is staggered: no unit leaves treatment",
 }
-_BRIEF = ["estimate", "se", "lower", "upper"]
-
-
-def _brief(table: pd.DataFrame) -> list[str]:
-    numbers = table[_BRIEF].to_string(float_format="{:.4g}".format, index_names=False)
-    return [numbers, *(f"{label}: {note}" for label, note in table["note"].items() if note)]
 
 
 @dataclass(frozen=True, repr=False)
@@ -154,9 +148,7 @@ class EffectsFit:
         if len(self.ranks) > 4:
             ranks = f"{min(self.ranks.values())} to {max(self.ranks.values())}, by cohort"
         lines = [repr(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
-        return "\n".join(
-            [*lines, *_brief(self.table("overall", estimand, level=level)), *self.notes]
-        )
+        return "\n".join([*lines, brief(self.table("overall", estimand, level=level)), *self.notes])
 
     def __repr__(self) -> str:
         return self.summary()
@@ -213,7 +205,7 @@ class LaggedFit:
         labels = pd.Index(named, name="contrast")
         return self._tabulate(lambda fit: fit.rows(pairs, self.panel.clusters), labels, level)
 
-    def alpha(self, level: float = 0.95) -> pd.DataFrame:
+    def alpha(self, *, level: float = 0.95) -> pd.DataFrame:
         """The share of an outcome that carries over, under control and under treatment."""
 
         def rows(fit: Lagged) -> Rows:
@@ -234,4 +226,4 @@ class LaggedFit:
 
     def __repr__(self) -> str:
         tables = pd.concat([self.table(), self.alpha().rename("alpha, {}".format)])
-        return "\n".join([repr(self.panel), *_brief(tables), *self.notes])
+        return "\n".join([repr(self.panel), brief(tables), *self.notes])

@@ -6,7 +6,8 @@ import numpy as np
 
 from datarich.core.arrays import Array, as_matrix
 from datarich.core.errors import InputError
-from datarich.effects.columns import Cells, ColumnEffects, Estimand, shortage
+from datarich.core.inference import effective_size
+from datarich.effects.columns import Cells, ColumnEffects, Estimand, comparisons, shortage
 
 
 def check_clip(clip: float) -> None:
@@ -71,14 +72,9 @@ class DoublyRobust:
             scores += terms
             imputed[arm], weighted[arm] = _sums(target, outcomes) / size, _sums(weights, y) / size
             means[arm] = imputed[arm] + _sums(terms) / size
-            effective[arm] = _sums(weights) ** 2 / _sums(weights, weights).clip(min=1e-30)
+            effective[arm] = effective_size(weights.T)
         scores /= size.astype(y.dtype)
-        details = {
-            "oi": imputed[1] - imputed[0],
-            "ipw": weighted[1] - weighted[0],
-            "effective_treated": effective[1],
-            "effective_control": effective[0],
-        }
+        details = comparisons(imputed, weighted, effective)
         return ColumnEffects(means, scores, shortage(cells, units, self.least), details)
 
 

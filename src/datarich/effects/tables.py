@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
-from datarich.core.inference import Estimates
 from datarich.effects.rows import Rows
 
 
@@ -21,9 +20,9 @@ def tabulate(
     flat = ~(estimates.se > rounding) & (refusals == "")
     refusals = np.where(flat, "the outcomes show no noise to estimate an error from", refusals)
     kept = np.ones(len(labels), dtype=bool) if kept is None else kept
-    hidden = np.where((refusals == "") & kept, 0, np.nan)
-    shown = Estimates(estimates.estimate + hidden, estimates.se + hidden, estimates.df)
+    known = (refusals == "") & kept
+    hidden = np.where(known, 0, np.nan)
     details = {n: v + hidden if n in ("oi", "ipw") else v for n, v in rows.details.items()}
     notes = np.where(refusals == "", rows.remarks, refusals).astype(str)
-    columns = shown.columns(level) | details | rows.counts | {"note": notes}
+    columns = estimates.only(known).columns(level) | details | rows.counts | {"note": notes}
     return pd.DataFrame(columns, index=labels)[kept]

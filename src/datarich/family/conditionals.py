@@ -5,7 +5,7 @@ lattice through its own value. Given that lattice the choice is exactly a softma
 integrated, and the statistics need not be smooth.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.basis import Basis
 from datarich.core.discrete import FiniteSet
+from datarich.core.linear import inverse
 from datarich.core.supports import Region, Support
-from datarich.family.newton import inverse
+from datarich.family.newton import Minimum
 
 _VALUES = 400_000  # of statistics, held at a time
 
@@ -158,11 +159,16 @@ class PseudoLikelihood:
             self._spread += scores @ scores.T / n
         return value, gradient
 
-    def refine(self) -> bool:
-        """Make lattices finer where the observed point took most of the probability, if any did."""
-        coarse = (self._surprise < 0.7) & (self._lattices.points < 256)
-        self._lattices.points[coarse] *= 4
-        return bool(coarse.any())
+    def refined(self, solve: Callable[[], Minimum | None], free: bool) -> Minimum | None:
+        """Solve, and again on finer lattices while the observed points are nearly certain."""
+        self.evaluate(np.zeros(len(self._basis)))
+        curvature, minimum = np.diag(self._hessian), solve()
+        while (coarse := (self._surprise < 0.7) & (self._lattices.points < 256)).any():
+            self._lattices.points[coarse] *= 4
+            minimum = solve()
+        # On the way to infinity the gradient vanishes too, and so does the curvature.
+        flat = free and (np.diag(inverse(self._hessian)) * curvature).max() > 1e12
+        return None if flat else minimum
 
     def hessian(self) -> Array:
         return self._hessian

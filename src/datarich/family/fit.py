@@ -12,15 +12,15 @@ from datarich.core.arrays import (
     check_count,
     check_positive,
 )
-from datarich.core.basis import Basis
 from datarich.core.errors import EstimationError, InputError
+from datarich.core.inference import effective_size
 from datarich.core.norms import NormBall
 from datarich.core.seeds import Seed
 from datarich.core.supports import Region
 from datarich.family.conditionals import PseudoLikelihood
 from datarich.family.frame import standardise
 from datarich.family.model import Family
-from datarich.family.newton import Loss, Minimum, inverse, minimize
+from datarich.family.newton import Loss, Minimum, minimize
 from datarich.family.penalty import Penalty, choose_ball
 from datarich.family.result import FamilyFit
 from datarich.family.sample import check_statistics, read_sample
@@ -32,11 +32,14 @@ MAX_SCALE_RATIO = 1e5  # of the largest statistic to the smallest, under a norm
 ROWS_PER_PARAMETER = 5  # for intervals, which rest on a normal approximation
 
 
+def _continuous(family: Family) -> list[bool]:
+    return [isinstance(part, Region) for _, part in family.support.blocks()]
+
+
 def _methods(family: Family) -> list[Method]:
     """Those that the family allows, the best first."""
-    continuous = all(isinstance(part, Region) for _, part in family.support.blocks())
     methods: list[Method] = ["likelihood"] if family.points is not None else []
-    if continuous and family.basis.exponents is not None:
+    if all(_continuous(family)) and family.basis.exponents is not None:
         methods += ["stein", "score-matching"]
     return [*methods, "pseudo-likelihood", "screening"]
 
@@ -81,17 +84,19 @@ def fit_family(
     fitted, points, back = (
         standardise(family, data) if constraint is None else (family, data, np.eye(len(names)))
     )
-    basis, discrete = (
-        fitted.basis,
-        not any(isinstance(part, Region) for _, part in family.support.blocks()),
-    )
+    basis = fitted.basis
     # A constraint gives an estimate even if some combinations of values never occur.
-    spare = [family.support.uniform(20 * len(basis), rng)] if constraint and discrete else []
-    check_statistics(basis, np.vstack([*spare, points]) if spare else points, names)
+    if spare := constraint is not None and not any(_continuous(family)):
+        check_statistics(
+            basis, np.vstack([family.support.uniform(20 * len(basis), rng), points]), names
+        )
+    else:
+        check_statistics(basis, points, names)
 
     loss = _loss(fitted, method, points)
     ball = None if constraint is None else _ball(constraint, loss, family, method, data, rng)
-    minimum = _minimum(loss, basis, ball, tolerance, max_iterations)
+    solve = partial(minimize, loss, basis, ball, tolerance, max_iterations)
+    minimum = loss.refined(solve, ball is None) if isinstance(loss, PseudoLikelihood) else solve()
     if minimum is None:
         raise EstimationError(
             f"the {method} loss has no minimiser: the data are too few or too concentrated, or one "
@@ -100,15 +105,9 @@ def fit_family(
     theta, weight = family.basis.to_theta(back @ minimum.coordinates), None
     if isinstance(constraint, Penalty):
         weight = constraint.weight or constraint.norm.dual_norm(basis.to_theta(minimum.gradient))
-
-    se, note = np.full(theta.shape, np.nan), ""
-    if not minimum.converged:
-        note = f"not converged after {minimum.iterations} steps"
-    elif ball is not None and (weight is not None or ball.norm(theta) > ball.radius * (1 - 1e-6)):
-        note = "no interval: the " + ("constraint binds" if weight is None else "penalty shrinks")
-    elif len(data) < ROWS_PER_PARAMETER * len(basis):
-        note = f"no interval: that needs {ROWS_PER_PARAMETER} rows a parameter"
-    else:
+    binds = ball is not None and ball.norm(theta) > ball.radius * (1 - 1e-6)
+    se = np.full(theta.shape, np.nan)
+    if not (reason := _no_interval(minimum, len(data), binds, weight is not None)):
         if spare:
             check_statistics(basis, points, names)
         se = family.basis.to_theta(np.sqrt(np.vecdot(back @ loss.covariance(), back)))
@@ -117,11 +116,11 @@ def fit_family(
         method=method,
         theta=theta,
         se=se,
-        note=note,
+        notes=(reason,) if reason else (),
         names=names,
         variables=variables,
         data=data,
-        effective_sample_size=1 / (loss.weights @ loss.weights)
+        effective_sample_size=float(effective_size(loss.weights))
         if type(loss) is Screening
         else len(data),
         penalty=weight,
@@ -129,6 +128,17 @@ def fit_family(
         converged=minimum.converged,
         iterations=minimum.iterations,
     )
+
+
+def _no_interval(minimum: Minimum, rows: int, binds: bool, penalised: bool) -> str:
+    """Why the normal approximation fails, if it does."""
+    if not minimum.converged:
+        return f"not converged after {minimum.iterations} steps"
+    if binds or penalised:
+        return f"no interval: the {'penalty shrinks' if penalised else 'constraint binds'}"
+    if rows < ROWS_PER_PARAMETER * len(minimum.coordinates):
+        return f"no interval: that needs {ROWS_PER_PARAMETER} rows a parameter"
+    return ""
 
 
 def _ball(
@@ -150,18 +160,3 @@ def _ball(
     # Weights estimated on a fold would make held-out losses incomparable.
     on_rows = partial(_loss, family, "score-matching" if method == "stein" else method)
     return choose_ball(on_rows, x, loss, family.basis, constraint, rng)
-
-
-def _minimum(
-    loss: Loss, basis: Basis, ball: NormBall | None, tolerance: float, max_iterations: int
-) -> Minimum | None:
-    if not isinstance(loss, PseudoLikelihood):
-        return minimize(loss, basis, ball, tolerance, max_iterations)
-    loss.evaluate(np.zeros(len(basis)))
-    curvature = np.diag(loss.hessian())
-    minimum = minimize(loss, basis, ball, tolerance, max_iterations)
-    while loss.refine():
-        minimum = minimize(loss, basis, ball, tolerance, max_iterations)
-    # On the way to infinity the gradient vanishes too, and so does the curvature.
-    flat = ball is None and (np.diag(inverse(loss.hessian())) * curvature).max() > 1e12
-    return None if flat else minimum

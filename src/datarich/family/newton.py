@@ -7,6 +7,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.basis import Basis
+from datarich.core.linear import inverse
 from datarich.core.norms import NormBall
 from datarich.core.solvers import projected_gradient
 
@@ -25,13 +26,6 @@ class Loss(Protocol):
 
     def unbounded(self) -> bool:
         """Whether the point shows that the loss has no unconstrained minimiser."""
-
-
-def inverse(matrix: Array) -> Array:
-    """Of a positive definite matrix whose rows may be in very different units."""
-    size = np.sqrt(np.diag(matrix).clip(min=1e-300))
-    scale = np.outer(size, size)
-    return np.linalg.inv(matrix / scale + 1e-14 * np.eye(len(matrix))) / scale
 
 
 @dataclass(frozen=True)

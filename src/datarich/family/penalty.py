@@ -3,7 +3,7 @@
 The fit in a ball is the penalised fit whose weight is the dual norm of the gradient there.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +11,9 @@ import numpy as np
 from datarich.core.arrays import Array, check_positive
 from datarich.core.basis import Basis
 from datarich.core.errors import InputError
+from datarich.core.linear import inverse
 from datarich.core.norms import NormBall
-from datarich.family.newton import Loss, Minimum, inverse, minimize
+from datarich.family.newton import Loss, Minimum, minimize
 
 FOLDS = 5
 
@@ -34,8 +35,13 @@ class Penalty:
             check_positive(self.weight, "weight")
 
 
-def _path(loss: Loss, basis: Basis, norm: type[NormBall], radii: Array) -> Iterator[Minimum]:
-    start = None
+def _path(
+    loss: Loss,
+    basis: Basis,
+    norm: type[NormBall],
+    radii: Iterable[float],
+    start: Array | None = None,
+) -> Iterator[Minimum]:
     for radius in radii:
         minimum = minimize(loss, basis, norm(radius), 1e-6, start=start)
         assert minimum is not None
@@ -57,11 +63,15 @@ def choose_ball(
     reach = free.coordinates if free and free.converged else first_step * 10
     widest = max(penalty.norm.norm(basis.to_theta(reach)), 1e-100)
     if penalty.weight is not None:
-        low, high = 0.0, widest
+        low, high, start = 0.0, widest, None
         for _ in range(24):
-            (minimum,) = _path(loss, basis, penalty.norm, np.array([(low + high) / 2]))
+            middle = (low + high) / 2
+            (minimum,) = _path(loss, basis, penalty.norm, [middle], start)
             steep = penalty.norm.dual_norm(basis.to_theta(minimum.gradient)) > penalty.weight
-            low, high = ((low + high) / 2, high) if steep else (low, (low + high) / 2)
+            # A fit in a smaller ball lies inside every ball that is still to be tried.
+            low, high, start = (
+                (middle, high, minimum.coordinates) if steep else (low, middle, start)
+            )
         return penalty.norm(high)
     radii, folds = widest * np.linspace(1 / 20, 1, 20), rng.permutation(len(x)) % FOLDS
     held_out = np.zeros(len(radii))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from datarich.core.arrays import Array, as_matrix, check_count, listing
 from datarich.core.errors import InputError
-from datarich.core.inference import Estimates
+from datarich.core.inference import Estimates, brief
 from datarich.core.seeds import Seed
 from datarich.family.conditionals import Lattices, gibbs
 from datarich.family.model import Family
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, repr=False)
 class FamilyFit:
-    """`theta` and `se` have the shape of the statistics; `note` says why `se` is NaN, if it is.
+    """`theta` and `se` have the shape of the statistics; `notes` say why `se` is NaN, if it is.
 
     `penalty` is the weight of a `Penalty`. The effective sample size is n but for screening.
     """
@@ -30,7 +30,7 @@ class FamilyFit:
     method: str
     theta: Array
     se: Array
-    note: str
+    notes: tuple[str, ...]
     names: list[str]
     variables: list[str]
     data: Array
@@ -40,14 +40,16 @@ class FamilyFit:
     converged: bool
     iterations: int
 
-    def table(self, level: float = 0.95) -> "pd.DataFrame":
+    def table(self, *, level: float = 0.95) -> "pd.DataFrame":
         """One row for each distinct statistic, with its entry of theta."""
         import pandas as pd
 
         basis = self.family.basis
         entries = (basis.from_theta(array) / basis.scale for array in (self.theta, self.se))
         index = pd.Index(self.names, name="statistic")
-        return pd.DataFrame(Estimates(*entries).columns(level), index).assign(note=self.note)
+        return pd.DataFrame(Estimates(*entries).columns(level), index).assign(
+            note="; ".join(self.notes)
+        )
 
     def sample(self, n: int, seed: Seed = None, *, sweeps: int = 30) -> Array:
         """Draws from the fitted model, which are exact on a support that can be listed.
@@ -75,12 +77,7 @@ class FamilyFit:
         size = f", effective sample size {self.effective_sample_size:,.0f}" * (
             self.method == "screening"
         )
-        table = self.table()[["estimate", "se", "lower", "upper"]].to_string(
-            max_rows=40, float_format="{:.4g}".format
-        )
-        return (
-            f"Fit by {self.method} to {len(self.data):,} rows{size}\n{table}\n{self.note}".strip()
-        )
+        return f"Fit by {self.method} to {len(self.data):,} rows{size}\n{brief(self.table())}"
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ minimiser, is convex too and cannot overflow, so that is what is minimised.
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.family.newton import inverse
+from datarich.core.linear import inverse
 
 _CHUNK = 512  # observations at a time, to stay in the processor's cache
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.basis import Basis
+from datarich.core.linear import inverse
 from datarich.core.supports import Region, monomials
-from datarich.family.newton import inverse
 
 ROWS_PER_CONDITION = 50  # below this, estimated weights do more harm than good
 _ROWS = 2048  # at a time

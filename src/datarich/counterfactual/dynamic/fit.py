@@ -6,7 +6,7 @@ import numpy as np
 
 from datarich.core.arrays import Array, check_choice, check_count, listing
 from datarich.core.errors import EstimationError, InputError
-from datarich.core.solvers import independent_columns
+from datarich.core.linear import independent_columns
 from datarich.counterfactual.dynamic.design import Design, Specification
 from datarich.counterfactual.dynamic.linear import fit_linear
 from datarich.counterfactual.dynamic.logit import fit_logit, informative
@@ -49,7 +49,9 @@ def fit_dynamic_panel(
     )
     spec = Specification(link == "logit", *varying, **counts)  # type: ignore[arg-type]
     _check_limits(panel, spec)
-    return _fit(panel, spec, panel.require_order() if any(counts.values()) else ())
+    if any(counts.values()):
+        panel.require_even_steps()
+    return _fit(panel, spec)
 
 
 def _check_limits(panel: Panel, spec: Specification) -> None:
@@ -72,7 +74,7 @@ def _check_limits(panel: Panel, spec: Specification) -> None:
             )
 
 
-def _fit(panel: Panel, spec: Specification, notes: tuple[str, ...]) -> DynamicFit:
+def _fit(panel: Panel, spec: Specification) -> DynamicFit:
     design = Design.of(panel, spec)
     telling = informative(design) if spec.logit else design.used.sum(axis=1) > design.z.shape[2]
     groups = np.arange(len(telling)) if panel.clusters is None else panel.clusters
@@ -83,7 +85,7 @@ def _fit(panel: Panel, spec: Specification, notes: tuple[str, ...]) -> DynamicFi
             f"{MIN_UNITS}"
         )
     free, absorbed = _identified(design, telling)
-    own = None
+    own, notes = None, tuple[str, ...]()
     if spec.logit and spec.unit_slopes:
         solved, own = fit_mixed(design, free, None)
         notes += ("Unit effects and slopes are taken as Gaussian, given the units' regressors.",)

@@ -13,11 +13,10 @@ from scipy.special import expit, logsumexp
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.core.solvers import independent_columns
+from datarich.core.linear import independent_columns, whitened
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.logit import SEPARATED
-from datarich.counterfactual.units import whitened
 
 NODES = {1: 11, 2: 5, 3: 3, 4: 3}  # along each axis, by the number of a unit's own terms
 

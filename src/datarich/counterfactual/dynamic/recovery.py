@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import expit
 
 from datarich.core.arrays import Array
+from datarich.core.linear import power
 from datarich.counterfactual.dynamic.design import Design, unit_solver
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed import OwnTerms, fit_mixed
-from datarich.counterfactual.units import power
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Recovered:
         return known & fitted
 
     def offsets(self, design: Design, change: Array, rows: Array | slice = slice(None)) -> Array:
-        """How the units' terms make up for what a change in the coefficients does to their cells."""
+        """How the units' terms make up for a change in the coefficients."""
         return -np.vecdot(self.solver[rows], design.predict(change, design.x[:, rows])[:, None])
 
     def natural(self, design: Design, beta: Array, root: Array) -> tuple[Array, Array]:

@@ -12,14 +12,14 @@ from scipy.linalg import block_diag
 
 from datarich.core.arrays import Array
 from datarich.core.errors import DatarichError
-from datarich.core.inference import Estimates, critical_value
+from datarich.core.inference import Estimates, brief
+from datarich.core.linear import power
 from datarich.counterfactual.answers import Answers, Paths, cell_labels
 from datarich.counterfactual.dynamic.design import Design, Specification, lagged
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed import OwnTerms
 from datarich.counterfactual.dynamic.paths import expected
 from datarich.counterfactual.dynamic.recovery import Recovered, coefficients, recover
-from datarich.counterfactual.units import power
 from datarich.data.panel import Panel
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class DynamicFit(Answers):
     _solved: Solved
     _own: OwnTerms | None
     notes: tuple[str, ...]
-    _refit: Callable[[Panel, Specification, tuple[str, ...]], "DynamicFit"]
+    _refit: Callable[[Panel, Specification], "DynamicFit"]
 
     def _frame(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values, self.panel.units, self.panel.measurements, copy=False)
@@ -65,48 +65,41 @@ class DynamicFit(Answers):
             periods = np.flatnonzero(design.used.any(axis=0)) if varies else [0]
             chosen += list(design.index[j, periods])
             labels += [(design.names[j], self.panel.measurements[t]) for t in periods]
-        hidden = np.where(known[chosen], 0, np.nan)
         found = Estimates.from_scores(
             values[chosen], scores[:, chosen], clusters=self.panel.clusters, small_sample=True
         )
         table = pd.DataFrame(
-            Estimates(found.estimate + hidden, found.se + hidden, found.df).columns(level),
+            found.only(known[chosen]).columns(level),
             pd.MultiIndex.from_tuples(labels, names=["term", self.panel.measurements.name]),
         )
         return table.assign(note=np.where(known[chosen], "", "other terms already cover it"))
 
-    def table(self, level: float = 0.95) -> pd.DataFrame:
+    def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each slope, and for each period if they vary. Unit slopes are averaged."""
         spec = self._design.spec
         table = self._rows_of(range(spec.time_effects, len(self._design.x)), level)
         return table if spec.time_slopes else table.droplevel(1)
 
-    def time_effects(self, level: float = 0.95) -> pd.DataFrame:
+    def time_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each period. Beside unit effects they are measured from the last period."""
         return self._rows_of(range(self._design.spec.time_effects), level).droplevel(0)
 
-    def unit_effects(self, level: float = 0.95) -> pd.DataFrame:
+    def unit_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each unit's effect, and for each of its slopes less the mean slope."""
         design = self._design
         names = ["unit effect"] * design.spec.unit_effects + [design.names[j] for j in design.own]
         found = self._recovered.natural(design, self._solved.beta, self._root())
         estimate, se = (part.ravel() for part in found)
-        margin = critical_value(level) * se
-        table = {
-            "estimate": estimate,
-            "se": se,
-            "lower": estimate - margin,
-            "upper": estimate + margin,
-        }
         return pd.DataFrame(
-            table, cell_labels(self.panel.units, pd.Index(names, name="term"))
+            Estimates(estimate, se).interval(level),
+            cell_labels(self.panel.units, pd.Index(names, name="term")),
         ).assign(
             note=np.where(
                 np.isnan(se), "the unit has too few complete periods, or no variation", ""
             )
         )
 
-    def checks(self, level: float = 0.95) -> pd.DataFrame:
+    def checks(self, *, level: float = 0.95) -> pd.DataFrame:
         """Two more terms, added in turn with common slopes, which the model says are zero.
 
         If the next treatment matters, treatment reacts to past outcomes or is anticipated. If one
@@ -124,7 +117,7 @@ class DynamicFit(Answers):
             (f"outcome lag {spec.lags + 1}", panel, replace(spec, lags=spec.lags + 1)),
         ):
             try:
-                rows[name] = self._refit(data, wider, ()).table(level).loc[name]
+                rows[name] = self._refit(data, wider).table(level=level).loc[name]
             except DatarichError as error:
                 rows[name] = pd.Series({"note": str(error)})
         columns = ["estimate", "se", "lower", "upper", "p_value", "note"]
@@ -198,6 +191,4 @@ class DynamicFit(Answers):
         )
 
     def __repr__(self) -> str:
-        brief = self.table()[["estimate", "se", "lower", "upper"]]
-        numbers = brief.to_string(float_format="{:.4g}".format, max_rows=20)
-        return "\n".join([self.description, numbers, *self.notes])
+        return "\n".join([self.description, brief(self.table()), *self.notes])

@@ -5,6 +5,7 @@ import platform
 import subprocess
 from collections import defaultdict
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,11 @@ PACKAGES = ("datarich", "numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "
 
 
 def _commit() -> str | None:
-    """The checkout's commit, marked if it has changes; None for an installed copy."""
+    """The checkout's commit, marked if it has changes, or the one that was installed from git."""
     root = Path(__file__).parents[4]
     if not (root / ".git").exists():
-        return None
+        origins = (d.read_text("direct_url.json") for d in metadata.distributions(name="datarich"))
+        return json.loads(next(origins, None) or "{}").get("vcs_info", {}).get("commit_id")
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
         return subprocess.run(command, cwd=root, capture_output=True, text=True).stdout.strip()

@@ -11,14 +11,14 @@ from typing import Literal
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual import gibbs
-from datarich.counterfactual.fit import fit_counterfactuals
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.patterns import cosines
-from datarich.counterfactual.prediction import predict
-from datarich.counterfactual.terms import term
-from datarich.counterfactual.units import Posterior, fit_units
-from datarich.counterfactual.variables import Range, Variables
+from datarich.counterfactual.simultaneous import gibbs
+from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.patterns import cosines
+from datarich.counterfactual.simultaneous.prediction import predict
+from datarich.counterfactual.simultaneous.terms import term
+from datarich.counterfactual.simultaneous.units import Posterior, fit_units
+from datarich.counterfactual.simultaneous.variables import Range, Variables
 from datarich.studies.engine.protocol import Arrays, Cost, require
 
 Design = Literal["chain", "network", "binary", "mixed", "unbounded", "third-order", "sparse-basis"]

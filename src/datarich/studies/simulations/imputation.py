@@ -6,7 +6,7 @@ import numpy as np
 
 from datarich.core.gaussian import TruncatedGaussian
 from datarich.core.supports import Box
-from datarich.counterfactual.imputation import impute_covariates
+from datarich.counterfactual.covariates.fit import impute_covariates
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive, listing
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.supports import Box
-from datarich.counterfactual.calibration import calibrate
-from datarich.counterfactual.loss import fit_shared, fit_units
-from datarich.counterfactual.result import Imputation
+from datarich.counterfactual.covariates.calibration import calibrate
+from datarich.counterfactual.covariates.result import Imputation
+from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
 
 
 def impute_covariates(
@@ -88,5 +88,5 @@ def _check(y: Array, a: Array, v: Array, clean: Array, bounds: Any) -> None:
         return
     if np.shape(bounds) != (2,):
         raise InputError(f"bounds must be (lower, upper), not {bounds!r}")
-    if (outside := np.flatnonzero(~Box(*bounds, dim=y.shape[1]).contains(y))).size:
+    if (outside := np.flatnonzero(~Box(bounds[0], bounds[1], dim=y.shape[1]).contains(y))).size:
         raise InputError(f"y lies outside the bounds {bounds} in rows {listing(outside)}")

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.variables import Range
+from datarich.counterfactual.simultaneous.variables import Range
 
 _DROP = 14.0  # in the log density, past which a tail is left out
 _CELLS = 256  # of the histogram from which a smooth draw comes

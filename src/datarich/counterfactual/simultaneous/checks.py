@@ -7,13 +7,13 @@ import numpy as np
 
 from datarich.core.arrays import Array, listing
 from datarich.core.errors import EstimationError
-from datarich.counterfactual.conditional import Coefficients
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.patterns import overlap
-from datarich.counterfactual.search import Search
-from datarich.counterfactual.terms import Derivatives
-from datarich.counterfactual.units import whitened
-from datarich.counterfactual.variables import Variables
+from datarich.core.linear import whitened
+from datarich.counterfactual.simultaneous.conditional import Coefficients
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.patterns import overlap
+from datarich.counterfactual.simultaneous.search import Search
+from datarich.counterfactual.simultaneous.terms import Derivatives
+from datarich.counterfactual.simultaneous.variables import Variables
 
 _REMEDY = (
     "add vectors to the basis (such as cosines, for confounders that drift), state the patterns, "
@@ -93,7 +93,7 @@ def _total_effect(model: Model) -> tuple[float, Array]:
 
 
 def _components(variables: Variables, basis: Array) -> Array:
-    """The leading components outside the basis, for each kind with enough outcomes to spare them."""
+    """The leading components outside the basis, for each kind with outcomes to spare."""
     vectors = [np.empty((len(basis), 0))]
     for kind in np.unique(variables.kinds):
         rows = variables.kinds == kind

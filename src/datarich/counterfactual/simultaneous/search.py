@@ -7,15 +7,15 @@ import numpy as np
 
 from datarich.core.arrays import Array, listing
 from datarich.core.errors import EstimationError
-from datarich.counterfactual import terms as spelling
-from datarich.counterfactual.conditional import Coefficients, fit_terms
-from datarich.counterfactual.exchange import Drift, partners
-from datarich.counterfactual.matching import unit_effects
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.patterns import Pattern
-from datarich.counterfactual.terms import ONE, term
-from datarich.counterfactual.units import fit_units, summaries
-from datarich.counterfactual.variables import Variables
+from datarich.counterfactual.simultaneous import terms as spelling
+from datarich.counterfactual.simultaneous.conditional import Coefficients, fit_terms
+from datarich.counterfactual.simultaneous.exchange import Drift, partners
+from datarich.counterfactual.simultaneous.matching import unit_effects
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.patterns import Pattern
+from datarich.counterfactual.simultaneous.terms import ONE, term
+from datarich.counterfactual.simultaneous.units import fit_units, summaries
+from datarich.counterfactual.simultaneous.variables import Variables
 
 _ROUNDS = 25
 _FALSE_FINDS = 0.01  # the chance of any, among entries and among bands

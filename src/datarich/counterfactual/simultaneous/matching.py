@@ -8,8 +8,8 @@ density. It is quadratic in the coefficients.
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.terms import Derivatives, Term, summing
-from datarich.counterfactual.variables import Variables
+from datarich.counterfactual.simultaneous.terms import Derivatives, Term, summing
+from datarich.counterfactual.simultaneous.variables import Variables
 
 
 def weights(variables: Variables) -> tuple[Array, Array]:

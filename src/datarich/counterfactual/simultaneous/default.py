@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array, listing
-from datarich.counterfactual.checks import check
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.patterns import Pattern
-from datarich.counterfactual.search import Search
-from datarich.counterfactual.units import Posterior, fit_units
-from datarich.counterfactual.variables import Variables
+from datarich.counterfactual.simultaneous.checks import check
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.patterns import Pattern
+from datarich.counterfactual.simultaneous.search import Search
+from datarich.counterfactual.simultaneous.units import Posterior, fit_units
+from datarich.counterfactual.simultaneous.variables import Variables
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from datarich.core.arrays import as_matrix, check_choice, check_count, check_positive
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.seeds import Seed
-from datarich.counterfactual.default import fit_conditional
-from datarich.counterfactual.joint import fit_joint, on_unit_box
-from datarich.counterfactual.patterns import check_touches, make_basis, make_pattern
-from datarich.counterfactual.result import CounterfactualFit
-from datarich.counterfactual.variables import Variables, outcome_ranges
+from datarich.counterfactual.simultaneous.default import fit_conditional
+from datarich.counterfactual.simultaneous.joint import fit_joint, on_unit_box
+from datarich.counterfactual.simultaneous.patterns import check_touches, make_basis, make_pattern
+from datarich.counterfactual.simultaneous.result import CounterfactualFit
+from datarich.counterfactual.simultaneous.variables import Variables, outcome_ranges
 from datarich.data.labels import aligned, as_index
 
 MAX_OUTCOMES, MAX_CELLS, MIN_UNITS = 500, 50_000_000, 50

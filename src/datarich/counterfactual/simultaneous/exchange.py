@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import expit
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.terms import Term
-from datarich.counterfactual.variables import Variables
+from datarich.counterfactual.simultaneous.terms import Term
+from datarich.counterfactual.simultaneous.variables import Variables
 
 _PARTNERS = 4  # that each outcome chooses; about as many choose it
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.counterfactual.model import Model
+from datarich.counterfactual.simultaneous.model import Model
 
 MAX_SWEEPS = 4096  # in one round; each round is as long as all before it
 _CHAINS = 8192  # at a time, to stay in the processor's cache

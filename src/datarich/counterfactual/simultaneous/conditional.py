@@ -7,11 +7,11 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.core.solvers import independent_columns
-from datarich.counterfactual.exchange import Drift, Exchange
-from datarich.counterfactual.matching import Matching, weights
-from datarich.counterfactual.terms import Term
-from datarich.counterfactual.variables import Variables
+from datarich.core.linear import independent_columns
+from datarich.counterfactual.simultaneous.exchange import Drift, Exchange
+from datarich.counterfactual.simultaneous.matching import Matching, weights
+from datarich.counterfactual.simultaneous.terms import Term
+from datarich.counterfactual.simultaneous.variables import Variables
 
 MAX_TERMS = 8000
 _PRIOR_PRECISION = 0.1  # on discrete outcomes' terms in standard units, against perfect separation

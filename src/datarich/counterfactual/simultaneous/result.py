@@ -1,4 +1,4 @@
-"""A fitted model of unit-level outcomes, and covariates corrected for measurement error."""
+"""A fitted simultaneous model: its parameters, its counterfactuals and draws from them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,14 +13,14 @@ from scipy.linalg import block_diag
 from datarich.core.arrays import Array, check_count, listing
 from datarich.core.errors import EstimationError
 from datarich.core.inference import Estimates
+from datarich.core.linear import power
 from datarich.core.seeds import Seed
-from datarich.counterfactual import gibbs
 from datarich.counterfactual.answers import Answers, Paths
-from datarich.counterfactual.default import Fitted
-from datarich.counterfactual.patterns import Pattern
-from datarich.counterfactual.prediction import planned, predict
-from datarich.counterfactual.terms import ONE, natural_map, orderings
-from datarich.counterfactual.units import power
+from datarich.counterfactual.simultaneous import gibbs
+from datarich.counterfactual.simultaneous.default import Fitted
+from datarich.counterfactual.simultaneous.patterns import Pattern
+from datarich.counterfactual.simultaneous.prediction import planned, predict
+from datarich.counterfactual.simultaneous.terms import ONE, natural_map, orderings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +68,7 @@ class CounterfactualFit(Answers):
         own = self._fitted.posterior.mean @ model.basis.T / model.variables.scale[:p]
         return (self._natural @ model.theta)[:p] + own
 
-    def table(self, level: float = 0.95) -> pd.DataFrame:
+    def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each entry of Theta in the model, and for each third-order term."""
         model, covariance, p = self._fitted.model, self._fitted.covariance, self.outcomes.shape[1]
         theta, names = self._natural[p:] @ model.theta, model.variables.names
@@ -164,42 +164,9 @@ class CounterfactualFit(Answers):
     def description(self) -> str:
         (n, p), model = self.outcomes.shape, self._fitted.model
         return (
-            f"Joint model of {p} outcomes for {n:,} units, by the {self.method} method: "
+            f"Simultaneous model of {p} outcomes for {n:,} units, by the {self.method} method: "
             f"{len(model.terms):,} shared parameters, and {model.basis.shape[1]} for each unit."
         )
 
     def __repr__(self) -> str:
         return "\n".join([self.description, *self.notes])
-
-
-@dataclass(frozen=True, repr=False)
-class Imputation:
-    """`covariates` is observed less `errors`, both (units, p_v); clean units' errors are zero.
-
-    A missing value's error is NaN. The two-stage method also gives `fields` (units, p_y) and
-    `interactions` (p_y, p_y + p_a + p_v), which are theta and Theta of eq. 3.35.
-    """
-
-    covariates: Array
-    errors: Array
-    clean: Array
-    fields: Array | None = None
-    interactions: Array | None = None
-    gap: float = 0.0
-    converged: bool = True
-
-    def table(self) -> pd.DataFrame:
-        """One row a unit, with its corrected covariates and their estimated errors."""
-        parts = pd.DataFrame(self.covariates).add_prefix("v"), pd.DataFrame(self.errors)
-        table = parts[0].join(parts[1].add_prefix("error"))
-        return table.assign(clean=self.clean).rename_axis("unit")
-
-    def plot(self) -> "Figure":
-        """The estimated errors of each covariate."""
-        from datarich.figures.results import distributions
-
-        return distributions(self.errors[~self.clean], "Covariate", "Estimated measurement error")
-
-    def __repr__(self) -> str:
-        state = "" if self.converged else " (not converged)"
-        return f"Covariates of {(~self.clean).sum():,} units corrected{state}\n{self.table()}"

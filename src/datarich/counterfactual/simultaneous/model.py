@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.site import Field, Site, site
-from datarich.counterfactual.terms import ONE, Term, pairs, summing, term
-from datarich.counterfactual.variables import Variables
+from datarich.counterfactual.simultaneous.site import Field, Site, site
+from datarich.counterfactual.simultaneous.terms import ONE, Term, pairs, summing, term
+from datarich.counterfactual.simultaneous.variables import Variables
 
 
 @dataclass(frozen=True)

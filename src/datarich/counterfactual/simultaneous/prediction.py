@@ -6,10 +6,10 @@ import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
 from datarich.counterfactual.answers import Paths
-from datarich.counterfactual.gibbs import moments, respond
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.terms import Derivatives
-from datarich.counterfactual.units import Posterior
+from datarich.counterfactual.simultaneous.gibbs import moments, respond
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.terms import Derivatives
+from datarich.counterfactual.simultaneous.units import Posterior
 
 
 def planned(model: Model, plan: Array, rows: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from datarich.core.arrays import Array, as_matrix, check_count, listing
 from datarich.core.errors import EstimationError, InputError
-from datarich.counterfactual.variables import Variables
+from datarich.counterfactual.simultaneous.variables import Variables
 
 BLOCKS = ("outcome", "intervention", "covariate")
 

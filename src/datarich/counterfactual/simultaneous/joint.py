@@ -9,10 +9,11 @@ from datarich.core.arrays import Array, pairs_of
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.norms import l1_support, project_l1
 from datarich.core.solvers import minimize_exponential_sums, projected_gradient
-from datarich.counterfactual.default import Fitted
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.units import Posterior
-from datarich.counterfactual.variables import Range, Variables
+from datarich.counterfactual.loss import exponents
+from datarich.counterfactual.simultaneous.default import Fitted
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.units import Posterior
+from datarich.counterfactual.simultaneous.variables import Range, Variables
 
 
 def on_unit_box(variables: Variables) -> Variables:
@@ -104,7 +105,7 @@ def fit_joint(
 
     def objective(points: Array, _: Array) -> tuple[Array, Array]:
         theta = points.reshape(p, -1)
-        offsets = -2 * (x @ theta.T - theta[own] * x[:, :p]) * y - theta[own] * squares
+        offsets = exponents(x, 0, theta, first, second)
         if pooled:
             for _round in range(20):
                 terms = np.exp(offsets - y * field) * y

@@ -10,8 +10,9 @@ import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
 from datarich.core.errors import EstimationError
-from datarich.counterfactual.model import Model
-from datarich.counterfactual.variables import Variables
+from datarich.core.linear import power, whitened
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.variables import Variables
 
 _COMPONENTS = 10  # of the variables that have no column for each outcome
 
@@ -38,20 +39,6 @@ class Posterior:
         corners = self.points(units) - self.mean[units]
         weights = rng.standard_normal((*corners.shape[:2], 1)) / np.sqrt(len(corners))
         return self.mean[units] + (weights * corners).sum(axis=0)
-
-
-def power(matrix: Array, exponent: float) -> Array:
-    """Of a symmetric matrix with no negative eigenvalue."""
-    values, vectors = np.linalg.eigh(matrix)
-    return vectors * values.clip(min=1e-14 * values.max() + 1e-300) ** exponent @ vectors.T
-
-
-def whitened(columns: Array, most: int | None = None) -> Array:
-    """The principal components of centred columns, each with variance one."""
-    centred = columns - columns.mean(axis=0)
-    values, vectors = np.linalg.eigh(centred.T @ centred / len(centred))
-    kept = np.flatnonzero(values > 1e-9 * values.max(initial=1e-9))[::-1][:most]
-    return centred @ (vectors[:, kept] / np.sqrt(values[kept]))
 
 
 def summaries(variables: Variables, basis: Array) -> Array:

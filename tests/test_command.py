@@ -97,7 +97,7 @@ def test_a_plan_for_one_unit_as_people_type_it(tmp_path, model):
     data = pd.read_csv(ROOT / "examples" / "patients.csv")
     data["visit"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(7 * data["visit"], "D")
     data.to_parquet(tmp_path / "data.parquet")
-    plan = "Our plan\n\nVisit;PATIENT;Insulin\n19.02.2024;p2;50,5\n"
+    plan = "Our plan\n\nVisit;PATIENT;Insulin;Why\n19.02.2024;p2;50,5;a trial\n"
     assert counterfactuals(tmp_path, plan, "--model", model, data=tmp_path / "data.parquet") == 0
     cells = pd.read_csv(tmp_path / "what_if.csv")
     changed = cells[cells["planned"] != cells["treatment"]]
@@ -110,9 +110,15 @@ def test_a_plan_for_one_unit_as_people_type_it(tmp_path, model):
 @pytest.mark.parametrize(
     ("plan", "message"),
     [
-        ("visit,insulin\n13,30\n", "plan.csv: column 'visit' has a label unlike .* in line 2"),
+        (
+            "visit,insulin\n13,30\n",
+            "plan.csv: column 'visit' has a value that the data lack .* in line 2",
+        ),
         ("visit,insulin\n7,30\n7,40\n", "planned twice in lines 2, 3"),
         ("patiant,visit,insulin\nP1,7,30\n", "no column 'patient'; did you mean 'patiant'"),
+        ("who,visit,insulin\nP1,7,30\n", "no column 'patient'"),
+        ("visit,insulin\n1,30\n", "changes only cells without an answer: it comes before"),
+        ("visit,insulin\n7,yes\n", "needs a number, as in the data, in line 2"),
     ],
 )
 def test_plan_errors(tmp_path, capsys, plan, message):

@@ -86,11 +86,12 @@ def _counterfactuals(commands: Any) -> None:
         help="the new treatments, under the same column names; with no unit column, for all units",
     )
     add("--plan-sheet", metavar="SHEET", help="if the plan is in a workbook that has several")
+    add("--plan-encoding", metavar="ENCODING", help="if it is not that of the data")
     add(
         "--model",
         choices=["dynamic", "simultaneous"],
         type=str.lower,
-        help="dynamic: each period follows from earlier ones (the default for ordered periods); "
+        help="dynamic: each period follows from earlier ones (the default); "
         "simultaneous: a unit's outcomes all influence each other",
     )
     add(

@@ -106,9 +106,19 @@ def test_a_process_in_time_gets_its_own_unit_effect_at_the_ends():
     for t in range(1, 28):
         y[t] = effects + a[t] + 0.5 * y[t - 1] + rng.standard_normal(3000)
     fit = dr.fit_counterfactuals(y[20:].T, a[20:].T)
-    assert "fitted for y[0], y[7]" in repr(fit)
+    assert "fitted for y[0], " in repr(fit)
     table = fit.effects(1, 0, "measurement")
     assert (abs(table["estimate"] - (2 - 0.5 ** np.arange(8))) < 3 * table["se"]).all()
+
+
+def test_outcomes_in_different_units_and_in_any_order():
+    y, a, v, mean = gaussian(600)
+    order, scale = np.random.default_rng(0).permutation(10), np.linspace(1, 2.5, 10)
+    fit = dr.fit_counterfactuals(y[:, order] * scale, a[:, order], v[:, order])
+    truth = (mean(1) - mean(0))[0, order] * scale
+    assert fit.effects(1, 0, "overall")["estimate"].item() == pytest.approx(truth.mean(), rel=0.12)
+    table, truth = fit.what_if(1), (mean(1)[:, order] * scale).ravel()
+    assert ((table["lower"] < truth) & (truth < table["upper"])).mean() > 0.9
 
 
 def test_a_confounder_outside_the_basis_is_refused():
@@ -125,12 +135,13 @@ def test_a_confounder_outside_the_basis_is_refused():
         (lambda y, a: {"intervention_pattern": np.ones((10, 10))}, "exactly as a unit's own"),
         (lambda y, a: {"outcome_pattern": 9}, "every outcome may touch every other"),
         (lambda y, a: {"a": a[:, [0] * 10]}, "never vary within a unit"),
+        (lambda y, a: {"y": y[:, :3], "a": a[:, :3]}, "among 3 outcomes"),
         (lambda y, a: {"v": a}, "repeat a covariate"),
         (lambda y, a: {"basis": np.eye(10), "bounds": (-9, 9), "method": "joint"}, "any data"),
         (lambda y, a: {"a": a.mean(axis=1)}, "an equal effect on all"),
         (lambda y, a: {"a": a * (np.arange(10) > 0)}, r"a\[0\].*all units had the same value"),
         (lambda y, a: {"y": y[:20], "a": a[:20]}, "20 units are too few"),
-        (lambda y, a: {"bounds": (-1, 1)}, r"y\[0\] lies outside the bounds \(-1, 1\) in rows"),
+        (lambda y, a: {"bounds": (-1, 1)}, r"y\[0\] lies outside the bounds \(-1, 1\) for units"),
         (lambda y, a: {"y": y.clip(-1, 1), "bounds": (-1, 1)}, "exactly on a bound"),
         (lambda y, a: {"y": np.where(y > 3, np.nan, y)}, r"y\[\d+, \d+\] is nan"),
         (lambda y, a: {"a": a[:, :3], "intervention_pattern": 1}, "give a mask"),

@@ -83,7 +83,7 @@ def test_two_lags_and_both_effects_with_missing_cells(link, lags):
     wanted = (truth(0.5) - truth(panel.treatments)).mean(axis=0)
     table = fit.effects(0.5, by="measurement")
     assert agrees(table[2:], wanted[2:])
-    assert table["note"][:2].str.contains("taken as given").all()
+    assert table["note"][:2].str.contains("taken as observed").all()
     assert (fit.checks()["p_value"] > 0.001).all()
 
 
@@ -117,6 +117,27 @@ def test_a_unit_whose_treatment_never_varies_has_no_slope_of_its_own():
     assert np.isfinite(fit.expected_outcomes()).all()
 
 
+def test_a_period_with_no_treatment_costs_only_its_own_slope():
+    panel, _, _ = simulate(1000, 6)
+    treated = 1.0 * (panel.treatments > 0) * (np.arange(6) > 0)
+    y = panel.outcomes - panel.treatments + np.arange(6) * treated
+    panel = dr.Panel(y, treated, covariates={"v": panel.covariates[0]})
+    fit = dr.fit_dynamic_panel(panel, fixed_effects="both", slopes="both")
+    table = fit.effects(1, 0, "measurement")
+    assert np.isnan(table.loc[0, "estimate"])
+    assert agrees(table[1:], np.arange(1, 6))
+    assert table["note"][1:].str.contains("leaves out").all()
+    assert (fit.checks()["p_value"] > 0.001).all()
+
+
+def test_a_period_with_no_event_is_left_out_of_a_logit():
+    panel, _, _ = simulate(500, 6, "logit")
+    panel.outcomes[:, 2] = 0
+    fit = dr.fit_dynamic_panel(panel, link="logit", fixed_effects="both")
+    assert agrees(fit.table(), [1, -0.5])
+    assert "500 of 3,000 cells" in repr(fit)
+
+
 def test_treatment_that_reacts_to_outcomes_fails_its_check():
     panel, _, _ = simulate(500, 8)
     for t in range(1, 8):
@@ -133,9 +154,8 @@ def test_treatment_that_reacts_to_outcomes_fails_its_check():
         (lambda y, a: (y, a[:, [0] * 5]), {}, "slope of treatment is not identified"),
         (lambda y, a: (y, a[[0] * 60]), {"fixed_effects": "time"}, "not identified"),
         (lambda y, a: (a > 0, a), {"link": "logit"}, "predict some outcomes perfectly"),
-        (lambda y, a: (y[:5], a[:5]), {}, "only 5 units"),
-        (lambda y, a: (y, a), {"lags": 5}, "there are 5 periods"),
-        (lambda y, a: (y, a), {"lags": 4}, "only 0 units have enough"),
+        (lambda y, a: (y[:5], a[:5]), {}, "units with enough complete periods number 5"),
+        (lambda y, a: (y, a), {"lags": 4}, "needs 6 periods, and there are 5"),
     ],
 )
 def test_refusals(change, options, message):

@@ -3,7 +3,8 @@ import numpy as np
 import pytest
 
 import datarich as dr
-from datarich.counterfactual import loss
+from datarich.counterfactual.covariates import two_stage
+from datarich.counterfactual.loss import exponents
 from datarich.studies.simulations import imputation as study
 from tests import literal
 
@@ -21,13 +22,13 @@ def test_the_loss_is_eq_3_11():
     x, _, interactions = simulate(50)
     fields = np.linspace(-1, 1, P_Y)
     terms = [literal.unit_term(x, t, fields[t], interactions[t]) for t in range(P_Y)]
-    assert loss.loss(x, fields, interactions, 1) == pytest.approx(np.exp(terms).sum() / 50)
+    assert exponents(x, fields, interactions, 0, 1 / 3) == pytest.approx(np.transpose(terms))
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(6, 4), (0.6, 2), (6, 100)])
 def test_stage_one_matches_a_general_convex_solver(alpha, beta):
     x = simulate(800)[0][400:]
-    solution = loss.fit_shared(x, P_Y, 1, alpha, beta, 1e-8)
+    solution = two_stage.fit_shared(x, P_Y, 1, alpha, beta, 1e-8)
     assert solution.converged.all()
     for t in (0, P_Y - 1):
         field, row = cp.Variable(), cp.Variable(x.shape[1])
@@ -41,7 +42,7 @@ def test_stage_one_matches_a_general_convex_solver(alpha, beta):
 def test_stage_two_matches_a_general_convex_solver(alpha):
     x, _, interactions = simulate(40)
     directions, field = -2 * interactions[:, -P_V:], np.ones(P_Y)
-    solution = loss.fit_units(x[:8], field, directions, interactions, 1, alpha, 1e-8)
+    solution = two_stage.fit_units(x[:8], field, directions, interactions, 1, alpha, 1e-8)
     assert solution.converged.all()
     for unit, ours in zip(x[:8, None], solution.point, strict=True):
         error = cp.Variable(P_V)
@@ -49,7 +50,7 @@ def test_stage_two_matches_a_general_convex_solver(alpha):
         terms = [literal.unit_term(unit, t, fields[t], interactions[t]) for t in range(P_Y)]
         limits = [cp.abs(error) <= alpha, cp.abs(fields) <= alpha]
         least = cp.Problem(cp.Minimize(sum(map(cp.exp, terms))), limits).solve("CLARABEL")
-        reached = loss.loss(unit, field + directions @ ours, interactions, 1)
+        reached = np.exp(exponents(unit, field + directions @ ours, interactions, 0, 1 / 3)).sum()
         assert reached == pytest.approx(least, rel=1e-5)
         assert max(np.abs(ours).max(), np.abs(field + directions @ ours).max()) <= alpha + 1e-7
 

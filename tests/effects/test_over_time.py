@@ -171,5 +171,5 @@ def test_alpha_does_not_absorb_units_own_levels(alpha):
     for t in range(1, 70):
         y[:, t] += alpha * y[:, t - 1]
     y[rng.random(a.shape) < 0.1] = np.nan
-    found = dr.lagged_effects(dr.Panel(y[:, 40:], a[:, 40:])).alpha()["estimate"]
+    found = dr.lagged_effects(dr.Panel(y[:, 30:], a[:, 30:])).alpha()["estimate"]
     np.testing.assert_allclose(found, alpha if alpha < 1 else np.nan, atol=0.025)

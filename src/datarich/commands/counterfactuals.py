@@ -1,7 +1,9 @@
 """`datarich counterfactuals`: each unit's outcomes under a table of planned treatments."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,29 +32,48 @@ TABLES = ("what_if", "by_unit", "by_measurement", "overall", "parameters")
 class Analysis(PanelSource):
     plan: str
     plan_sheet: str | None = None
+    plan_encoding: str | None = None
     model: Literal["dynamic", "simultaneous"] | None = None
     lags: int | None = None
     bounds: Sequence[float] | None = None
     drift: int = 0
 
     def planned(self, panel: Panel) -> Array:
-        def read(names: list[str]) -> pd.DataFrame:
-            return read_table(self.plan, names, sheet=self.plan_sheet, encoding=self.encoding)
-
-        names, unit = [self.measurement, self.treatment], self.unit
-        frame = read([*unit, *names])
-        if {normal(name) for name in frame.columns} - {""} == set(map(normal, names)):
-            frame, unit = read(names), []
+        sheet, encoding = self.plan_sheet, self.plan_encoding or self.encoding
+        try:
+            frame = read_table(
+                self.plan,
+                [self.measurement, self.treatment],
+                sheet=sheet,
+                encoding=encoding,
+                others=True,
+            )
+        except InputError as error:
+            raise InputError(re.sub(r"`(sheet|encoding)`", r"--plan-\1", str(error))) from None
+        names = {normal(name) for name in frame.columns} - {""}
         with inside(self.plan):
+            if given := [name for name in self.covariates if normal(name) in names]:
+                raise InputError(f"a plan cannot change covariates; remove {listing(given)}")
+            # A column that is neither known nor like the unit's, such as remarks, is not read.
+            others = names - {normal(self.measurement), normal(self.treatment)}
+            units = set(map(normal, panel.units.get_level_values(0)))
+            by_unit = any(get_close_matches(normal(key), others) for key in self.unit) or any(
+                normal(name) in others and len(column) and set(map(normal, column)) <= units
+                for name, column in frame.items()
+            )
             roles = {"measurement": self.measurement, "treatment": self.treatment}
+            unit = self.unit if by_unit else []
             return place_plan(frame, panel, unit=unit, decimal=self.decimal, **roles)
 
     def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:
         check_count(self.drift, "drift", 0)
         simultaneous = bool(self.bounds or self.drift)
-        if self.model == "simultaneous" or (
-            self.model is None and (simultaneous or not panel.ordered)
-        ):
+        if self.model is None and not (simultaneous or panel.ordered):
+            raise InputError(
+                f"{self.file}: the measurements {listing(panel.measurements, 4)} have no order in "
+                "time; number them if they are periods, or else pass --model simultaneous"
+            )
+        if self.model == "simultaneous" or (self.model is None and simultaneous):
             return self._simultaneous(panel)
         if simultaneous:
             raise InputError("--bounds and --drift are for --model simultaneous")
@@ -83,11 +104,14 @@ class Analysis(PanelSource):
             pd.DataFrame(values, panel.units, panel.measurements)
             for values in (panel.outcomes, panel.treatments, *panel.covariates)
         )
+        if self.drift >= y.shape[1] - 1:
+            raise InputError(f"--drift must be well under the {y.shape[1]} measurements")
+        y.attrs["name"], a.attrs["name"] = self.outcome, self.treatment
         return fit_counterfactuals(
             y,
             a,
             pd.concat(layers, axis=1, keys=panel.covariate_names) if layers else None,
-            basis=cosines(y.shape[1], 1 + min(self.drift, y.shape[1])) if self.drift else None,
+            basis=cosines(y.shape[1], 1 + self.drift) if self.drift else None,
             bounds=(self.bounds[0], self.bounds[1]) if self.bounds else None,
             intervention_pattern=self.lags,
             outcome_pattern=self.lags,
@@ -104,7 +128,13 @@ def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
     panel = analysis.panel()
     plan = analysis.planned(panel)
     next(steps)
-    fit = analysis.fit(panel)
+    try:
+        fit = analysis.fit(panel)
+    except EstimationError as error:
+        flags = (
+            ". Here --drift adds cosines, --lags states the patterns, and --model picks the model"
+        )
+        raise EstimationError(f"{error}{flags * ('basis' in str(error))}") from None
     next(steps)
     tables: dict[str, Any] = {
         "what_if": _cells(fit, plan, level),
@@ -119,12 +149,21 @@ def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
     overall = tables["overall"].iloc[0]
     if np.isnan(overall["estimate"]):
         raise EstimationError(f"no cell has an answer: {overall['note']}")
+    cells = tables["what_if"]
+    changed = cells["planned"].notna() & (cells["planned"] != cells["treatment"])
+    ignored = cells["note"][changed & cells["estimate"].isna()]
+    if 0 < len(ignored) == changed.sum():
+        raise EstimationError(f"the plan changes only cells without an answer: {ignored.iloc[0]}")
     summary = [
         f"The plan changes {analysis.outcome} by {overall['estimate']:.4g} on average over "
-        f"{overall['cells']:,} cells ({level * 100:g}% interval {overall['lower']:.4g} to "
-        f"{overall['upper']:.4g})."
+        f"all {overall['cells']:,} cells that have an answer, changed or not ({level * 100:g}% "
+        f"interval {overall['lower']:.4g} to {overall['upper']:.4g})."
     ]
-    alerts = _alerts(fit, plan)
+    alerts = [
+        f"{count:,} of the {changed.sum():,} cells that the plan changes have no answer: {reason}."
+        for reason, count in ignored.value_counts().items()
+    ]
+    alerts += _alerts(fit, cells["planned"][cells["estimate"].notna()].to_numpy())
     next(steps)
     settings = vars(analysis) | {key: Path(getattr(analysis, key)).name for key in ("file", "plan")}
     page = render(settings, fit, tables, summary[0], alerts)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from datarich.core.errors import InputError
 from datarich.core.inference import critical_value
-from datarich.data.panel import Panel
+from datarich.data.panel import Panel, check_panel
 from datarich.data.reading import read_table
 
 
@@ -51,7 +51,7 @@ class PanelSource(Source):
         names = [*self.unit, self.measurement, self.treatment, self.outcome, *self.covariates]
         frame = self.read([*names, *filter(None, [self.cluster])])
         with inside(self.file):
-            return Panel.from_frame(
+            panel = Panel.from_frame(
                 frame,
                 unit=self.unit,
                 measurement=self.measurement,
@@ -61,3 +61,5 @@ class PanelSource(Source):
                 cluster=self.cluster,
                 decimal=self.decimal,
             )
+            check_panel(panel)
+        return panel

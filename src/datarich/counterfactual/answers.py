@@ -152,6 +152,10 @@ class Answers(ABC):
         reasons = np.broadcast_to(np.asarray(self._gaps(), object), self.outcomes.shape)[rows]
         reason = {"cell": reasons.ravel(), "unit": reasons[:, -1], "measurement": reasons[0]}
         notes = np.where(np.isnan(table["se"]), reason.get(by, reasons[0, -1]), "")
+        if by != "cell":
+            left = known.size // len(counts) - counts
+            remarks = [f"leaves out {n:,} cells that have no answer" * bool(n) for n in left]
+            notes = np.where(notes == "", remarks, notes)
         return pd.DataFrame(table, labels).assign(note=notes)
 
 

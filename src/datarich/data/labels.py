@@ -14,6 +14,7 @@ from datarich.data.columns import MISSING, normal, reject, text
 from datarich.data.periods import check_numbers, numeric, odd_ones, time_keys
 
 _EMPTY = "is empty (if that is a note or a total, remove it)"
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _DIGITS = re.compile(r"(\d+)")
 
 
@@ -101,6 +102,10 @@ def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
     if not columns:
         raise InputError("unit must name at least one column")
     keys = [_distinct(column) for column in columns]
+    codes, names = keys[0]
+    if _typed(names):
+        totals = names.astype(str).map(normal).isin(_TOTALS) & (np.bincount(codes) == 1)
+        reject(columns[0], totals[codes] & (times.max() > 0), "has a total, which is not a unit,")
     exact, folded = _combine(keys), _combine([_fold(*key) for key in keys])
     if len(folded[1]) == len(exact[1]):
         return exact

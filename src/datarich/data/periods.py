@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from datarich.core.arrays import Array
 from datarich.core.errors import InputError
 from datarich.data.columns import normal
 
@@ -50,7 +51,10 @@ def _read(days: list[str], pattern: str) -> list[datetime] | None:
     return dates
 
 
-def _dates(labels: pd.Index) -> Any:
+def date_readings(labels: pd.Index) -> dict[str, Array]:
+    """Under each pattern that all of the text labels fit, their days on the calendar."""
+    if labels.str.len().max() > 100:
+        return {}
     seconds, words = [], []
     for label in map(normal, labels):
         clock = _CLOCK.search(label)
@@ -64,14 +68,18 @@ def _dates(labels: pd.Index) -> Any:
     # Words on every label, as in "week of", say nothing of the order.
     shared = {word for word in set(words[0]).intersection(*words) if word.isalpha()} - set(_NAMES)
     days = [" ".join(word for word in label if word not in shared) for label in words]
+    months = [] if shared else ["%Y %m", "%m %Y", "%m %y", "%y %m"]
+    return {
+        pattern: np.array([date.toordinal() for date in dates]) + np.array(seconds) / 86_400
+        for pattern in [*_DAYS, *months, *([""] if any(seconds) else [])]
+        if (dates := _read(days, pattern))
+    }
+
+
+def _dates(labels: pd.Index) -> Any:
     readings: dict[Any, list[tuple[str, Any]]] = {}
-    patterns = [*_DAYS, *([] if shared else ["%m %y", "%y %m"]), *([""] if any(seconds) else [])]
-    for pattern in patterns:
-        if dates := _read(days, pattern):
-            times = np.array([date.toordinal() for date in dates]) + np.array(seconds) / 86_400
-            readings.setdefault(tuple(np.argsort(times, kind="stable")), []).append(
-                (pattern, times)
-            )
+    for pattern, times in date_readings(labels).items():
+        readings.setdefault(tuple(np.argsort(times, kind="stable")), []).append((pattern, times))
     if len(readings) > 1 and len(labels) > 3:  # One reading with even steps settles it.
         readings = {
             k: v for k, v in readings.items() if any(_even(times) for _, times in v)
@@ -84,7 +92,8 @@ def _dates(labels: pd.Index) -> Any:
     if not readings:
         return None
     pattern, times = next(iter(readings.values()))[0]
-    months = {word for label in words for word in label} & set(_NAMES)
+    words = re.findall(r"[^\W\d]+", normal(" ".join(labels)))
+    months = {_NAMES[word] for word in words if word in _NAMES}
     if "%y" not in pattern.lower() and {"dec", "jan"} <= months and len(months) < 12:
         raise InputError(f"column {labels.name!r} has December and January but no year; {_ADVICE}")
     return times
@@ -171,31 +180,10 @@ def time_keys(labels: pd.Index) -> Any:
     )
 
 
-def calendar_days(labels: pd.Index) -> Any:
-    """The labels as days on the calendar, or None if they are not dates."""
-    return _dates(labels) if labels.str.len().max() <= 100 else None
-
-
-def after_gaps(labels: pd.Index) -> Any:
-    """Whether each of the sorted labels is further from the last than others are.
-
-    Weekends without a label are no gap, and nor is the turn of the year in 202312, 202401.
-    """
-    dated = labels.dtype.kind not in "iuf"
-    if len(labels) < 3 or isinstance(labels, pd.CategoricalIndex):
-        return np.zeros(len(labels), bool)
-    try:
-        times = calendar_days(labels.astype(str)) if dated else labels.to_numpy(float)
-    except (InputError, TypeError):
-        times = None
-    if times is None or (np.diff(times) <= 0).any():
-        return np.zeros(len(labels), bool)
-    if (
-        dated
-        and (times % 1 == 0).all()
-        and ((times - 1) % 7 < 5).all()
-        and np.diff(times).min() == 1
-    ):
+def _gaps(times: Array, dated: bool) -> Array:
+    """Weekends without a label are no gap, and nor is the turn of the year in 202312, 202401."""
+    weekdays = dated and (times % 1 == 0).all() and ((times - 1) % 7 < 5).all()
+    if weekdays and np.diff(times).min() == 1:
         times = times - 2 * ((times - 1) // 7)
     for digits in () if dated else (10, 100):
         year, part = divmod(times, digits)
@@ -203,6 +191,24 @@ def after_gaps(labels: pd.Index) -> Any:
             times = year * part.max() + part
     steps = np.diff(times)
     return np.r_[False, steps > 1.4 * steps.min()]
+
+
+def sorted_readings(labels: pd.Index) -> dict[str, Array]:
+    """Of the readings under which sorted labels are rising dates, those with the fewest gaps."""
+    readings = date_readings(pd.Index(map(str, labels))).items()
+    rising = {pattern: days for pattern, days in readings if (np.diff(days) > 0).all()}
+    gaps = {pattern: len(days) > 2 and _gaps(days, True).sum() for pattern, days in rising.items()}
+    return {
+        pattern: days for pattern, days in rising.items() if gaps[pattern] == min(gaps.values())
+    }
+
+
+def after_gaps(labels: pd.Index) -> Array:
+    """Whether each of the sorted labels is further from the last than others are."""
+    if len(labels) > 2 and labels.dtype.kind in "iuf" and labels.is_monotonic_increasing:
+        return _gaps(labels.to_numpy(float), False)
+    readings = list(sorted_readings(labels).values()) if len(labels) > 2 else []
+    return _gaps(readings[0], True) if readings else np.zeros(len(labels), bool)
 
 
 def odd_ones(labels: pd.Index) -> Any:

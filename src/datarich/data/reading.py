@@ -42,7 +42,7 @@ def _records(path: Path, reader: Any, width: int, skipped: int) -> Iterator[list
         yield [*fields[:width], skipped + reader.line_num]
 
 
-def _delimited(path: Path, names: Sequence[str], encoding: str) -> pd.DataFrame:
+def _delimited(path: Path, names: Sequence[str], encoding: str, others: bool) -> pd.DataFrame:
     with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
         top = list(itertools.islice(file, _TOP))
         if not "".join(top).strip():
@@ -60,7 +60,7 @@ def _delimited(path: Path, names: Sequence[str], encoding: str) -> pd.DataFrame:
         wanted = set(map(normal, names))
         if not wanted <= set(map(normal, header)):
             return pd.DataFrame(columns=header)  # which is enough to say what is lacking
-        kept = [i for i, name in enumerate(header) if normal(name) in wanted or not wanted]
+        kept = [i for i, name in enumerate(header) if normal(name) in wanted or others]
         records, parts = (
             _records(path, reader, len(header), line),
             [pd.DataFrame(columns=kept, dtype=str)],
@@ -95,11 +95,17 @@ def _stata(path: Path) -> pd.DataFrame:
 
 
 def read_table(
-    path: str | Path, names: Sequence[str], *, sheet: str | None = None, encoding: str = "utf-8"
+    path: str | Path,
+    names: Sequence[str],
+    *,
+    sheet: str | None = None,
+    encoding: str = "utf-8",
+    others: bool = False,
 ) -> pd.DataFrame:
     """A Parquet, Stata or Excel file, by its suffix, or else delimited text.
 
     `names` are the columns wanted (all, if none), by which the header is found under any title.
+    `others` asks for the remaining columns too.
     Text is kept as typed, since only a column's role says whether "NA" is missing or Namibia.
     """
     path, suffix = Path(path), Path(path).suffix.lower()
@@ -111,7 +117,7 @@ def read_table(
         if sheet is not None:
             raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
         if suffix not in (".parquet", ".pq", ".dta"):
-            return _delimited(path, names, encoding)
+            return _delimited(path, names, encoding, others or not names)
         table = _stata(path) if suffix == ".dta" else pd.read_parquet(path)
         table = table.reset_index(
             [name for name in table.index.names if name and name not in table]

@@ -5,7 +5,9 @@ loadings (Nickell's bias). Subtracting it from the normal equations leaves a con
 whatever the initial outcomes are, and whichever cells are missing.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -17,7 +19,8 @@ from datarich.effects.factors import FactorModel, fit_factors, refit
 from datarich.effects.projection import Projection
 
 # The panel must last this many times as long as an outcome's memory, 1 / (1 - alpha).
-MIN_MEMORIES = 2
+# In a shorter one, what bias alpha has left is no longer small beside its standard error.
+MIN_MEMORIES = 6
 
 
 def _bias(projection: Projection, alpha: Array, chances: Array) -> Array:
@@ -37,27 +40,31 @@ def _bias(projection: Projection, alpha: Array, chances: Array) -> Array:
     return -np.einsum("ntr,atr,atn->na", pulls, leaving, mask, optimize=True)
 
 
-def _newton(model: FactorModel, lagged: Array, alpha: Array, chances: Array) -> tuple[Array, Array]:
-    """Each unit's (units, 2) condition, and minus the derivative of their sum by alpha."""
+def _conditions(
+    model: FactorModel, lagged: Array, alpha: Array, chances: Array
+) -> Callable[[Array], Array]:
+    """Each unit's (units, 2) condition after a step in alpha, with the model held as it is."""
     projection = Projection(model, 2)
-    shape, values = (
-        (2, *lagged.shape),
-        projection.values,
+    lags = projection.less_factors(
+        projection.standardise(lagged), projection.factors(projection.values)
     )
-    lags = projection.less_factors(projection.standardise(lagged), projection.factors(values))
     freedom = (projection.mask.sum(axis=0) - model.rank).clip(min=1)
 
     def conditions(step: Array) -> Array:
-        moved = values - np.repeat(step, len(lagged))[:, None] * lags
+        moved = projection.values - np.repeat(step, len(lagged))[:, None] * lags
         residuals = projection.less_loadings(moved)
         variance = np.vecdot(residuals.T, residuals.T) / freedom
-        products = (lags * residuals).reshape(shape).sum(axis=1).T
+        products = (lags * residuals).reshape(2, *lagged.shape).sum(axis=1).T
         return products - variance[:, None] * _bias(projection, alpha + step, chances)
 
+    return conditions
+
+
+def _influence(conditions: Callable[[Array], Array]) -> Array | None:
+    """Each unit's share of the Newton step, if the conditions fall as alpha rises."""
     now = conditions(np.zeros(2))
-    return now, np.array(
-        [(now - conditions(step)).sum(axis=0) for step in 1e-4 * np.eye(2)]
-    ).T / 1e-4
+    slope = np.array([(now - conditions(step)).sum(axis=0) for step in 1e-4 * np.eye(2)]).T / 1e-4
+    return now @ np.linalg.inv(slope).T if np.linalg.eigvalsh(slope + slope.T)[0] > 1e-6 else None
 
 
 def estimate_alpha(cells: Cells, lagged: Array, rank: int | None) -> tuple[Array, Array]:
@@ -72,6 +79,11 @@ def estimate_alpha(cells: Cells, lagged: Array, rank: int | None) -> tuple[Array
     def layers(alpha: Array) -> Array:
         return np.stack([values - alpha[0] * past, values - alpha[1] * past, cells.treated.T])
 
+    def refitted(model: FactorModel, alpha: Array, step: Array) -> Array:
+        for _ in range(2):
+            model = refit(model, layers(alpha + step), observed)
+        return _conditions(model, past, alpha + step, chances)(np.zeros(2))
+
     alpha, chosen_at = np.zeros(2), np.full(2, np.inf)
     for _ in range(60):
         # A wrong alpha looks like more factors, so their number is chosen again as it moves.
@@ -79,13 +91,13 @@ def estimate_alpha(cells: Cells, lagged: Array, rank: int | None) -> tuple[Array
             model, chosen_at = fit_factors(layers(alpha), observed, rank=rank, spare=1), alpha
         else:
             model = refit(model, layers(alpha), observed)
-        conditions, slope = _newton(model, past, alpha, chances)
-        if not np.linalg.eigvalsh(slope + slope.T)[0] > 1e-6:
+        if (influence := _influence(_conditions(model, past, alpha, chances))) is None:
             break
-        influence = conditions @ np.linalg.inv(slope).T
         step = influence.sum(axis=0)
         if (np.abs(step) < 0.2 * np.linalg.norm(influence, axis=0) + 1e-9).all():
-            if len(chances) * (1 - alpha.max()) < MIN_MEMORIES:
+            # The factors follow alpha, which flattens the conditions and so widens its error.
+            influence = _influence(partial(refitted, model, alpha))
+            if influence is None or len(chances) * (1 - alpha.max()) < MIN_MEMORIES:
                 break
             return alpha + step, influence
         # Near 1 there is a false root, where the carry-over stands in for the units' own levels.

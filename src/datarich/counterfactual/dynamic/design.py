@@ -8,6 +8,8 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.data.panel import Panel
 
+AHEAD = "next treatment"
+
 
 def lagged(values: Array, lag: int) -> Array:
     """(units, periods) values of `lag` periods before, with NaN at the start."""
@@ -26,6 +28,7 @@ class Specification:
     lags: int
     treatment_lags: int
     covariate_lags: int
+    probe: str = ""  # the name of a regressor that is there as a check, with one slope for all
 
     def regressors(self, panel: Panel, treatments: Array) -> tuple[list[str], Array]:
         """Names and (regressors, units, periods) values.
@@ -42,6 +45,7 @@ class Specification:
                 (str(name), layer, range(self.covariate_lags + 1))
                 for name, layer in zip(panel.covariate_names, panel.covariates, strict=True)
             ),
+            (AHEAD, lagged(treatments[:, ::-1], 1)[:, ::-1], range(self.probe == AHEAD)),
             ("outcome", panel.outcomes, range(1, self.lags + 1)),
         ):
             names += [f"{name} lag {lag}" if lag else name for lag in lags]
@@ -78,6 +82,10 @@ class Design:
     def of(cls, panel: Panel, spec: Specification) -> "Design":
         names, x = spec.regressors(panel, panel.treatments)
         used = ~np.isnan(panel.outcomes + x.sum(axis=0))
+        if spec.logit and spec.time_effects:  # A period's effect is finite only if outcomes differ.
+            y = np.where(used, panel.outcomes, np.nan)
+            moving = ((y == 0).any(axis=1) & (y == 1).any(axis=1)) | (not spec.unit_effects)
+            used &= (y[moving] == 0).any(axis=0) & (y[moving] == 1).any(axis=0)
         cells = x[:, used] if used.any() else np.zeros((len(x), 1))
         constant = np.ptp(cells, axis=1) == 0
         centre = np.where(constant, cells[:, 0], cells.mean(axis=1))
@@ -89,6 +97,7 @@ class Design:
             centre[-spec.lags :], scale[-spec.lags :] = 0, 1
         periods = used.shape[1]
         varying = np.array([spec.time_slopes or j < spec.time_effects for j in range(len(x))])
+        varying &= np.array(names) != spec.probe
         starts = np.r_[0, np.cumsum(np.where(varying, periods, 1))][:-1]
         index = starts[:, None] + varying[:, None] * np.arange(periods)
         own = spec.own(len(panel.covariates))
@@ -105,6 +114,17 @@ class Design:
     @property
     def lag_rows(self) -> range:
         return range(len(self.x) - self.spec.lags, len(self.x))
+
+    def slope_periods(self, j: int, free: Array) -> Array:
+        """The periods whose slope of regressor j is known, if only beside the units' own slopes.
+
+        Of the slopes that a mean over the units' own replaces, one is left at zero by design.
+        """
+        cells = np.ma.array(self.x[j], mask=~self.used)
+        varies, known = np.ma.ptp(cells, axis=0).filled(0) > 0, free[self.index[j]]
+        if j in self.own and not self.spec.time_slopes:
+            return np.ones_like(known)
+        return known | (varies & (j in self.own) & (np.count_nonzero(varies & ~known) == 1))
 
     def unit_regressors(self, x: Array) -> Array:
         """(units, periods, r): a one if there are unit effects, then those with unit slopes."""

@@ -42,8 +42,10 @@ def fit_dynamic_panel(
     counts = {"lags": lags, "treatment_lags": treatment_lags, "covariate_lags": covariate_lags}
     for name, count in counts.items():
         check_count(count, name, 0)
-        if count >= len(panel.measurements):
-            raise InputError(f"{name} is {count}, but there are {len(panel.measurements)} periods")
+    if len(panel.measurements) < (least := max(counts.values()) + 1 + (fixed_effects != "time")):
+        raise InputError(
+            f"this model needs {least} periods, and there are {len(panel.measurements)}"
+        )
     varying = (
         choice in (way, "both") for choice in (fixed_effects, slopes) for way in ("unit", "time")
     )
@@ -80,9 +82,8 @@ def _fit(panel: Panel, spec: Specification) -> DynamicFit:
     groups = np.arange(len(telling)) if panel.clusters is None else panel.clusters
     if (count := len(np.unique(groups[telling & design.used.any(axis=1)]))) < MIN_UNITS:
         raise EstimationError(
-            f"only {count} {'units' if panel.clusters is None else 'clusters'} have enough "
-            f"complete periods{' and a change of outcome' * spec.logit}; standard errors need "
-            f"{MIN_UNITS}"
+            f"the {'units' if panel.clusters is None else 'clusters'} with enough complete periods"
+            f"{' and a change of outcome' * spec.logit} number {count}; errors need {MIN_UNITS}"
         )
     free, absorbed = _identified(design, telling)
     own, notes = None, tuple[str, ...]()
@@ -97,7 +98,10 @@ def _fit(panel: Panel, spec: Specification) -> DynamicFit:
         notes += (f"No slope for {listing(absorbed)}: the effects and other terms cover it.",)
     start = max(spec.lags, spec.treatment_lags, spec.covariate_lags * bool(panel.covariate_names))
     if lost := np.count_nonzero(~design.used[:, start:]):
-        notes += (f"{lost:,} of {design.used[:, start:].size:,} cells lack a value or a lag.",)
+        notes += (
+            f"{lost:,} of {design.used[:, start:].size:,} cells lack a value or a lag"
+            f"{', or are in a period of one outcome' * (spec.logit and spec.time_effects)}.",
+        )
     return DynamicFit(panel, design, solved, own, notes, _fit)
 
 

@@ -104,6 +104,8 @@ def fit_mixed(design: Design, free: Array, beta: Array | None) -> tuple[Solved, 
             wider = spread @ spread.T + np.einsum("ird,isd->rs", parts, parts) + 1e-12 * np.eye(r)
             wider = np.linalg.cholesky(wider) * np.where(np.diag(spread) < 0, -1, 1)
             point[m + count :] = wider[lower]
+            gram[m + count :, m + count :] -= (np.sqrt(n) - 1) * np.eye(len(lower[0]))
+            influence[:, moving] = scores[:, moving] @ np.linalg.inv(gram[np.ix_(moving, moving)])
             return Solved(point[:m], free, influence[:, :m]), evaluate(point, latent)[1]
         step /= max(np.abs(step).max(), 1)
         for _ in range(8):

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit
 
 from datarich.core.arrays import Array
-from datarich.core.linear import power
 from datarich.counterfactual.dynamic.design import Design, unit_solver
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed import OwnTerms, fit_mixed
@@ -33,13 +32,11 @@ class Recovered:
         z = np.nan_to_num(design.unit_regressors(x))
         known = np.abs(z @ self.span[rows] - z).sum(axis=2) < 1e-6
         fitted = design.used.any(axis=0) | (design.size == len(design.x))
-        for j in range(design.spec.time_effects, len(x)):
-            # A period's slope that was left at zero serves only the value observed.
-            lost = ~solved.free[design.index[j]]
-            if j in design.own:
-                lost &= design.spec.time_slopes & (lost.sum() > 1 + np.count_nonzero(~fitted))
-            if j not in design.lag_rows:
-                known &= ~lost | (np.abs(x[j] - design.x[j, rows]) < 1e-9)
+        for j in range(design.spec.time_effects, design.lag_rows.start):
+            # A slope that is not known serves only the value observed.
+            known &= design.slope_periods(j, solved.free) | (
+                np.abs(x[j] - design.x[j, rows]) < 1e-9
+            )
         return known & fitted
 
     def offsets(self, design: Design, change: Array, rows: Array | slice = slice(None)) -> Array:
@@ -79,8 +76,10 @@ def recover(design: Design, solved: Solved, own: OwnTerms | None) -> Recovered:
         chances = expit(index + np.vecdot(z, terms.mean[:, None]))
         weights = used * (chances * (1 - chances) + 1e-9)
         span = np.eye(r) * (used.sum(axis=1) > 0)[:, None, None]
-        common = power(np.einsum("it,itr,its->rs", weights, z, z), -0.5) * (own is None)
-        return Recovered(terms, unit_solver(z, weights), span, common)
+        # Shrunk slopes do not follow the data fully, so only the effect makes up for a change.
+        solver, common = np.zeros_like(z).swapaxes(1, 2), np.zeros((r, r))
+        solver[:, :1], common[0, 0] = unit_solver(z[..., :1], weights), weights.sum() ** -0.5
+        return Recovered(terms, solver, span, common)
 
     solver, residuals = unit_solver(z, 1.0 * used), used * (design.y - index)
     mean, span = np.vecdot(solver, residuals[:, None]), solver @ z
@@ -110,8 +109,7 @@ def coefficients(
         moved = share @ design.collect(design.x * recovered.solver[:, place])
         beta[rows] += share @ slopes
         scores[:, rows] += (share * (slopes - share @ slopes) - solved.influence @ moved)[:, None]
-        alone = np.count_nonzero(~solved.free[np.unique(index[j, fitted])]) == 1
-        known[rows] = (known[rows] | alone) & (recovered.complete.sum() > 1)
+        known[index[j]] = design.slope_periods(j, solved.free) & (recovered.complete.sum() > 1)
     both = np.vstack([beta, scores])
     for j, row in enumerate(index):
         both[:, np.unique(row)] /= design.scale[j]

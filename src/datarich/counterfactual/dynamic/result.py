@@ -15,7 +15,7 @@ from datarich.core.errors import DatarichError
 from datarich.core.inference import Estimates, brief
 from datarich.core.linear import power
 from datarich.counterfactual.answers import Answers, Paths, cell_labels
-from datarich.counterfactual.dynamic.design import Design, Specification, lagged
+from datarich.counterfactual.dynamic.design import AHEAD, Design, Specification
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed import OwnTerms
 from datarich.counterfactual.dynamic.paths import expected
@@ -100,24 +100,16 @@ class DynamicFit(Answers):
         )
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Two more terms, added in turn with common slopes, which the model says are zero.
+        """Two more terms, added in turn, which the model says are zero.
 
         If the next treatment matters, treatment reacts to past outcomes or is anticipated. If one
         more lag matters, the errors are serially correlated; add lags.
         """
-        panel, spec = self.panel, replace(self._design.spec, time_slopes=False)
-        covariates = dict(zip(panel.covariate_names, panel.covariates, strict=True))
-        covariates["next treatment"] = lagged(panel.treatments[:, ::-1], 1)[:, ::-1]
-        ahead = Panel(
-            panel.outcomes, panel.treatments, covariates=covariates, clusters=panel.clusters
-        )
-        rows = {}
-        for name, data, wider in (
-            ("next treatment", ahead, replace(spec, unit_slopes=False)),
-            (f"outcome lag {spec.lags + 1}", panel, replace(spec, lags=spec.lags + 1)),
-        ):
+        spec, rows = self._design.spec, {}
+        for name, lags in ((AHEAD, spec.lags), (f"outcome lag {spec.lags + 1}", spec.lags + 1)):
             try:
-                rows[name] = self._refit(data, wider).table(level=level).loc[name]
+                wider = self._refit(self.panel, replace(spec, lags=lags, probe=name))
+                rows[name] = wider._rows_of([wider._design.names.index(name)], level).iloc[0]
             except DatarichError as error:
                 rows[name] = pd.Series({"note": str(error)})
         columns = ["estimate", "se", "lower", "upper", "p_value", "note"]
@@ -169,7 +161,7 @@ class DynamicFit(Answers):
         reasons = [
             "a value that it needs is missing, or the data do not show this unit's or period's "
             "slope",
-            "it comes before the unit's first period with all its lags, and is taken as given",
+            "it comes before the unit's first period with all its lags, and is taken as observed",
         ]
         return np.array(reasons, object)[1 * starting]
 

@@ -44,7 +44,10 @@ def _dense(search: Search) -> str:
         )
         if added.any() and touched.sum() > 3 and overlap(search.basis, touched) > 0.5
     ]
-    if search.settled and not dense and search.found[:, :p].sum() <= max(p * (p - 1) / 4, p):
+    links = search.found[:, :p].sum()
+    if links and p <= 4:
+        return f"among {p} outcomes, the pairs that interact cannot be told from those that do not"
+    if search.settled and not dense and links < p * (p - 1) / 4:
         return ""
     which = f"{listing(dense, 3)} would touch most outcomes" if dense else "most outcomes interact"
     return f"the interactions are not sparse ({which}), and look like hidden confounders"

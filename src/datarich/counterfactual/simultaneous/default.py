@@ -50,6 +50,15 @@ def fit_conditional(
         )
     if (corrected := np.flatnonzero(search.found[:, -1])).size:
         names = listing(variables.names[t] for t in corrected)
-        notes += (f"The unit effect is not equal on all outcomes; it is fitted for {names}.",)
+        notes += (
+            f"The unit effect is not equal on all outcomes, so its size is fitted for {names}.",
+        )
     model, covariance = search.model(fit)
+    if search.strict is not None:
+        earlier = dict(zip(search.strict.terms, search.strict.theta, strict=True))
+        doubt = model.theta - [earlier.get(rows, 0) for rows in model.terms]
+        covariance += np.outer(doubt, doubt)
+        notes += (
+            "Some interactions are barely significant, and what they change is counted as error too.",
+        ) * bool(doubt.any())
     return Fitted(model, fit_units(model, rng, sparsity), covariance, notes)

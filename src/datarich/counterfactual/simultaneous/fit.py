@@ -64,13 +64,13 @@ def fit_counterfactuals(
         check_positive(value, name)
     frames = _frames(y, a, v)
     names = tuple(
-        f"{letter}[{' '.join(map(str, label)) if isinstance(label, tuple) else label}]"
-        for letter, frame in frames.items()
+        f"{frame.attrs['name']}[{' '.join(map(str, label)) if isinstance(label, tuple) else label}]"
+        for frame in frames.values()
         for label in frame.columns
     )
     outcomes, interventions = frames["y"], frames["a"]
     limits = (-np.inf, np.inf) if bounds is None else bounds
-    ranges = outcome_ranges(outcomes.to_numpy(), limits, levels, names)
+    ranges = outcome_ranges(outcomes.to_numpy(), limits, levels, names, outcomes.index)
     x = np.hstack([frame.to_numpy() for frame in frames.values()])
     variables = Variables.natural(x, ranges, interventions.shape[1], names)
     variables = variables.standardized() if method == "conditional" else on_unit_box(variables)
@@ -117,6 +117,7 @@ def _frames(y: Any, a: Any, v: Any) -> dict[str, pd.DataFrame]:
         frames[name] = pd.DataFrame(
             values, units, as_index(columns, values.shape[1], "measurement")
         )
+        frames[name].attrs["name"] = getattr(given, "attrs", {}).get("name", name)
     n, p = frames["y"].shape
     if p > MAX_OUTCOMES or sum(frame.size for frame in frames.values()) > MAX_CELLS:
         raise InputError(

@@ -99,13 +99,20 @@ def make_basis(variables: Variables, given: Any) -> Array:
     return np.hstack(parts)
 
 
+def unlike_units(variables: Variables) -> bool:
+    """Whether unbounded outcomes differ so in spread that an equal tilt on all means nothing."""
+    spreads = variables.scale[: variables.p_y][[not where.bounded for where in variables.ranges]]
+    return bool(spreads.size and spreads.max() > 1.5 * spreads.min())
+
+
 def _constant(variables: Variables) -> Array:
     """The same tilt on each outcome's range or, without bounds, in natural units if these agree."""
     scale = variables.scale[: variables.p_y]
     tilt = np.array([1 / (where.upper - where.lower) for where in variables.ranges])
     if (endless := tilt == 0).any():
-        alike = scale[endless].max() < 3 * scale[endless].min()
-        tilt[endless] = (scale[endless] / scale[endless].mean() if alike else 1) / 4
+        tilt[endless] = (
+            1 if unlike_units(variables) else scale[endless] / scale[endless].mean()
+        ) / 4
     return tilt
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from statistics import NormalDist
 
 import numpy as np
+from scipy.special import chdtri
 
 from datarich.core.arrays import Array, listing
 from datarich.core.errors import EstimationError
@@ -12,13 +13,15 @@ from datarich.counterfactual.simultaneous.conditional import Coefficients, fit_t
 from datarich.counterfactual.simultaneous.exchange import Drift, partners
 from datarich.counterfactual.simultaneous.matching import unit_effects
 from datarich.counterfactual.simultaneous.model import Model
-from datarich.counterfactual.simultaneous.patterns import Pattern
+from datarich.counterfactual.simultaneous.patterns import Pattern, unlike_units
 from datarich.counterfactual.simultaneous.terms import ONE, term
 from datarich.counterfactual.simultaneous.units import fit_units, summaries
 from datarich.counterfactual.simultaneous.variables import Variables
 
 _ROUNDS = 25
 _FALSE_FINDS = 0.01  # the chance of any, among entries and among bands
+# While the entries left out are clearly not all zero, the bar for one is lowered, down to this z.
+_LOOSEST, _EXCESS = 2.0, 3.0
 
 
 def _threshold(tests: int) -> float:
@@ -40,6 +43,7 @@ class Search:
     guessed: bool = False
     found: Array = field(init=False)
     settled: bool = False
+    strict: Model | None = None  # as it stood before the bar was lowered, if it was
 
     def __post_init__(self) -> None:
         variables, p = self.variables, self.variables.p_y
@@ -54,7 +58,7 @@ class Search:
         self._open = np.column_stack([self.pattern.open, guessed]) & (self._powers > 0)
         self._bands = np.column_stack([self.pattern.bands, np.zeros(p, int)]) * self._open
         self._open[:, :p] = np.triu(self._open[:, :p])
-        self.found = np.zeros_like(self._open)
+        self.found, self._single = np.zeros_like(self._open), _threshold(self._open.sum())
 
     def _fit(self, trial: Array) -> Coefficients:
         """Terms that counterfactuals hold fixed come first, so that those dropped are others."""
@@ -71,7 +75,7 @@ class Search:
         )
 
     def run(self) -> Coefficients:
-        searching, seen = self._open.any(), set()
+        searching, seen = self._open.any(), set[bytes]()
         for _ in range(_ROUNDS):
             fit = self._fit(np.zeros_like(self.found))
             self._check(fit)
@@ -86,9 +90,14 @@ class Search:
                 found[:, -1] |= self.found[
                     :, -1
                 ]  # A corrected entry's term is near zero by design.
+            if self.guessed and unlike_units(self.variables):
+                found = np.column_stack([found[:, :-1], self._open[:, -1]])
             if (found == self.found).all() and not moved:
-                self.settled = True
-                break
+                if not (searching and self._single > _LOOSEST and self._excess(fit) > _EXCESS):
+                    self.settled = True
+                    break
+                self.strict = self.strict or self.model(fit)[0]
+                self._single, seen = max(self._single - 0.6, _LOOSEST), set()
             seen.add(self.found.tobytes())
             if (found != self.found).any() and found.tobytes() in seen:  # Keep what comes and goes.
                 searching, found = False, found | self.found
@@ -125,16 +134,30 @@ class Search:
         self._data.values[self._effect] = (effects - effects.mean()) / self._effect_size
         return bool((theta[own] ** 2 > 0.1 * np.diag(covariance)[own]).any())
 
-    def _promising(self, fit: Coefficients) -> Array:
-        """Each outcome's best entry of each block, and the best or the nearest whole bands."""
-        p, values, residuals = self.variables.p_y, self._data.values[:-1], fit.residuals
+    def _scores(self, fit: Coefficients, values: Array) -> Array:
+        """About the z of each absent entry, and zero for the others."""
+        p, residuals = self.variables.p_y, fit.residuals
         gradient, variance = residuals @ values.T, residuals**2 @ (values**2).T
         gradient[:, :p] += gradient[:, :p].T + fit.cross
-        variance[:, :p] += variance[:, :p].T
-        absent = self._open & ~self.found
-        z = absent * gradient / np.sqrt(variance + 1e-300)
+        own = residuals * values[:p]
+        variance[:, :p] += variance[:, :p].T + 2 * own @ own.T
+        return (self._open & ~self.found) * gradient / np.sqrt(variance.clip(min=1e-300))
+
+    def _excess(self, fit: Coefficients) -> float:
+        """By how many standard errors the absent entries' squared z's exceed chance, in a block."""
+        p, values = self.variables.p_y, self._data.values[:-1].copy()
+        stop = self.variables.interventions.stop
+        for layer in values[: p if stop % p else stop].reshape(-1, p, self.variables.n):
+            layer -= self.basis @ (np.linalg.pinv(self.basis) @ layer)  # or the z's move together
+        blocks = (z[z != 0] for z in np.split(self._scores(fit, values)[:, :stop], [p], axis=1))
+        return max((z**2 - 1).sum() / np.sqrt(2 * z.size + 1) for z in blocks)
+
+    def _promising(self, fit: Coefficients) -> Array:
+        """Each outcome's best entry of each block, and the best or the nearest whole bands."""
+        p, absent = self.variables.p_y, self._open & ~self.found
+        z = self._scores(fit, self._data.values[:-1])
         trial = np.zeros_like(absent)
-        trial[:, -1] = np.abs(z[:, -1]) > 2
+        trial[:, -1] = True
         for block in np.split(np.arange(self._effect), [p, self.variables.interventions.stop]):
             if block.size:
                 best = block[np.abs(z[:, block]).argmax(axis=1)]
@@ -154,11 +177,15 @@ class Search:
         optional = (w == ONE) & (u != ONE) & self._open[t, u]
         bands, kept = self._bands[t, u] * optional, fit.free.copy()
         sizes = np.bincount((self._bands * self._open).ravel())
-        single, joint = _threshold(self._open.sum()), _threshold((sizes > 0).sum())
+        joint, entries = _threshold((sizes > 0).sum()), optional & (u == self._effect)
         while True:
             theta, covariance = fit.restricted(kept)
             z = np.abs(theta) / np.sqrt(np.diag(covariance).clip(min=1e-300))
-            weak = kept & optional & (z < single)
+            weak = kept & optional & (z < self._single)
+            if (rest := weak & entries).sum() > 2:
+                square = theta[rest] @ np.linalg.pinv(covariance[np.ix_(rest, rest)]) @ theta[rest]
+                weak &= ~(rest & (square > chdtri(rest.sum(), _FALSE_FINDS)))
+                z[rest] = np.sqrt(square / rest.sum())
             for band in np.unique(bands[weak & (bands > 0)]):
                 members = kept & (bands == band)
                 rest = members & weak

@@ -99,7 +99,9 @@ class Variables:
         return np.array([min(len(np.unique(row)) - 1, 3) for row in self.values[:-1]])
 
 
-def outcome_ranges(y: Array, bounds: Any, levels: Any, names: tuple[str, ...]) -> list[Range]:
+def outcome_ranges(
+    y: Array, bounds: Any, levels: Any, names: tuple[str, ...], units: Any
+) -> list[Range]:
     """Each outcome's range, from the arguments of `fit_counterfactuals`."""
     p = y.shape[1]
     try:
@@ -120,7 +122,8 @@ def outcome_ranges(y: Array, bounds: Any, levels: Any, names: tuple[str, ...]) -
         if (rows := np.flatnonzero(outside)).size:
             where = f"the bounds ({low:g}, {high:g}){' or its levels' * bool(allowed)}"
             raise InputError(
-                f"{name} lies outside {where} in rows {listing(rows)}, such as {column[rows[0]]:g}"
+                f"{name} lies outside {where} for units {listing(units[rows])}, such as "
+                f"{column[rows[0]]:g}"
             )
         if not allowed and (piled := np.isin(column, (low, high)).sum()) > 5 + len(column) / 100:
             raise InputError(

@@ -1,5 +1,6 @@
 """The default estimator: first the shared terms, and then each unit's own parameters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,12 +16,15 @@ from datarich.counterfactual.simultaneous.variables import Variables
 
 @dataclass(frozen=True)
 class Fitted:
-    """`covariance` is that of the model's theta, if the estimator has one."""
+    """`covariance`, if the estimator has one, is that of the model's theta and then of the
+    `corrected` entries in the first column of its basis.
+    """
 
     model: Model
     posterior: Posterior
     covariance: Array | None
     notes: tuple[str, ...]
+    corrected: Sequence[int] = ()
 
 
 def fit_conditional(
@@ -48,17 +52,18 @@ def fit_conditional(
             "Discrete outcomes have unequal rows in the basis, so the units' parameters cancel "
             "only nearly, and a small bias remains however many units there are.",
         )
-    if (corrected := np.flatnonzero(search.found[:, -1])).size:
+    model, (covariance, corrected) = search.model(fit)[0], search.uncertainty(fit)
+    if corrected:
         names = listing(variables.names[t] for t in corrected)
         notes += (
             f"The unit effect is not equal on all outcomes, so its size is fitted for {names}.",
         )
-    model, covariance = search.model(fit)
     if search.strict is not None:
         earlier = dict(zip(search.strict.terms, search.strict.theta, strict=True))
         doubt = model.theta - [earlier.get(rows, 0) for rows in model.terms]
-        covariance += np.outer(doubt, doubt)
-        notes += (
-            "Some interactions are barely significant, and what they change is counted as error too.",
-        ) * bool(doubt.any())
-    return Fitted(model, fit_units(model, rng, sparsity), covariance, notes)
+        covariance[: len(doubt), : len(doubt)] += np.outer(doubt, doubt)
+        if doubt.any():
+            notes += (
+                "Some interactions are barely significant; what they change counts as error.",
+            )
+    return Fitted(model, fit_units(model, rng, sparsity), covariance, notes, corrected)

@@ -81,7 +81,7 @@ class Matching:
         return hessian, linear + self._curvature().sum(axis=1)
 
     def scores(self, theta: Array) -> tuple[Array, Array, Array]:
-        """Each unit's gradient, (terms, units), and the residuals and sums of `ConditionalLoss`."""
+        """Each unit's gradient, (terms, units), and the residuals and sums of `Coefficients`."""
         entries = self.first.at(self.values)
         gradient = self.first.gradient(theta, entries, len(self.weight))
         residuals = self.weight * gradient + self._divergence

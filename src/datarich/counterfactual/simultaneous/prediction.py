@@ -1,6 +1,6 @@
 """A fitted model's expected outcomes, and how errors in its parameters move them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -21,11 +21,18 @@ def planned(model: Model, plan: Array, rows: Array) -> Array:
 
 
 def predict(
-    model: Model, posterior: Posterior, plan: Array, rows: Array, tolerance: float, seed: int
+    model: Model,
+    posterior: Posterior,
+    plan: Array,
+    rows: Array,
+    tolerance: float,
+    seed: int,
+    corrected: Sequence[int] = (),
 ) -> Paths:
     """Posterior means in natural units.
 
-    A change in the shared parameters is one in theta, followed by one in every unit's coefficients.
+    A change in the shared parameters is one in theta, then in the `corrected` entries of the
+    basis, and then in every unit's coefficients.
     """
     variables, p = model.variables, model.variables.p_y
     state, points = planned(model, plan, rows), posterior.points(rows)
@@ -41,11 +48,16 @@ def predict(
         inverse = np.linalg.inv((weight.T @ pairs_of(model.basis)).reshape(len(units), k, k))
         then, now = first.at(seen), first.at(np.ascontiguousarray(state[:, chosen]))
         slope, gains = (np.ascontiguousarray(part[:, chosen]) for part in (variance, gain))
-        for theta, common in zip(*np.split(changes, [len(model.terms)], axis=1), strict=True):
+        effects = posterior.mean[units, 0] - posterior.mean[:, 0].mean()
+        for change in changes:
+            theta, loadings, common = np.split(change, [len(model.terms), -k])
+            before, after = first.gradient(theta, then, p), first.gradient(theta, now, p)
+            for fields in (before, after):
+                fields[list(corrected)] += np.outer(loadings, effects)
             # A unit's coefficients make up for what the change does to its observed outcomes.
-            pull = (weight * first.gradient(theta, then, p)).T @ model.basis
+            pull = (weight * before).T @ model.basis
             coefficients = common - np.einsum("ijk,ik->ij", inverse, pull)
-            push = slope * (first.gradient(theta, now, p) + model.basis @ coefficients.T)
+            push = slope * (after + model.basis @ coefficients.T)
             yield respond(model.coupling, gains, push).T * scale
 
     return Paths(variables.centre[:p] + state[:p].T * scale, own * scale, shifts)

@@ -75,7 +75,8 @@ class CounterfactualFit(Answers):
         if covariance is None:
             variance = theta * np.nan
         else:
-            variance = np.vecdot(self._natural[p:] @ covariance, self._natural[p:])
+            count = len(model.terms)
+            variance = np.vecdot(self._natural[p:] @ covariance[:count, :count], self._natural[p:])
         refused = variance == 0
         estimates = Estimates(theta, np.sqrt(np.where(refused, np.nan, variance)))
         labels = [" ".join(names[row] for row in rows if row != ONE) for rows in model.terms[p:]]
@@ -117,9 +118,11 @@ class CounterfactualFit(Answers):
             self._check_plan(plan, rows)
             if len(self._recent) == 2:
                 del self._recent[next(iter(self._recent))]
-            model, posterior = self._fitted.model, self._fitted.posterior
-            paths = predict(model, posterior, plan, rows, self._tolerance, self._seed)
-            if self._fitted.covariance is None:
+            fitted, tolerance = self._fitted, self._tolerance
+            paths = predict(
+                fitted.model, fitted.posterior, plan, rows, tolerance, self._seed, fitted.corrected
+            )
+            if fitted.covariance is None:
                 paths = Paths(paths.mean, paths.own * np.nan, lambda *_: ())
             self._recent[key] = paths
         return self._recent[key]

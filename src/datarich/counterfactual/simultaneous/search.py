@@ -209,6 +209,14 @@ class Search:
         model = Model(self.variables, [fit.terms[j] for j in own], theta[own], self.basis)
         return model, covariance[np.ix_(own, own)]
 
+    def uncertainty(self, fit: Coefficients) -> tuple[Array, list[int]]:
+        """The covariance of theta and then of the basis's corrected entries, and their rows."""
+        added = np.array(fit.terms)[:, 1] == self._effect
+        order = np.argsort(added, kind="stable")
+        scale = np.where(added, 1 / self._effect_size, 1)
+        covariance = fit.restricted(fit.free)[1] * np.outer(scale, scale)
+        return covariance[np.ix_(order, order)], [fit.terms[j][0] for j in np.flatnonzero(added)]
+
 
 def _drift(model: Model) -> Drift:
     """The units' coefficients, as a linear function of D'y and of what no exchange changes."""

@@ -148,10 +148,13 @@ experiments:
       method: {estimator: parallel-trends}
   lagged:
     study: datarich.studies.simulations.lagged
-    data: {units: 500, periods: [300, 30], alpha_control: 0.3, alpha_treated: 0.6}
+    data: {units: 500, alpha_control: 0.3}
+    cases:
+      - {periods: [300, 30], alpha_treated: 0.6}
+      - {periods: 30, alpha_treated: 0.75}  # near the limit of memory for so few periods
     trials: *extension_trials
     smoke:
-      data: {periods: 60}
+      cases: [{periods: 60, alpha_treated: 0.6}]
   efficiency:
     study: datarich.studies.simulations.efficiency
     cases: &families

@@ -99,16 +99,23 @@ def test_each_kind_of_model(design, k, monkeypatch):
     assert found["cell_coverage"] > 0.88
 
 
-def test_a_process_in_time_gets_its_own_unit_effect_at_the_ends():
-    rng = np.random.default_rng(0)
-    effects = rng.standard_normal(3000)
-    a, y = effects + rng.standard_normal((28, 3000)), np.zeros((28, 3000))
+@pytest.mark.parametrize("n", [500, 3000])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_process_in_time_gets_its_own_unit_effect_at_the_ends(n, seed):
+    rng = np.random.default_rng(seed)
+    effects = rng.standard_normal(n)
+    a, y = effects + rng.standard_normal((28, n)), np.zeros((28, n))
     for t in range(1, 28):
-        y[t] = effects + a[t] + 0.5 * y[t - 1] + rng.standard_normal(3000)
+        y[t] = effects + a[t] + 0.5 * y[t - 1] + rng.standard_normal(n)
     fit = dr.fit_counterfactuals(y[20:].T, a[20:].T)
-    assert "fitted for y[0], " in repr(fit)
     table = fit.effects(1, 0, "measurement")
     assert (abs(table["estimate"] - (2 - 0.5 ** np.arange(8))) < 3 * table["se"]).all()
+
+
+def test_units_that_do_not_differ():
+    a, noise = np.random.default_rng(0).standard_normal((2, 300, 10))
+    row = dr.fit_counterfactuals(a + noise, a).effects(1, 0, "overall").iloc[0]
+    assert abs(row["estimate"] - 1) < 3 * row["se"] < 0.15
 
 
 def test_outcomes_in_different_units_and_in_any_order():
@@ -121,11 +128,13 @@ def test_outcomes_in_different_units_and_in_any_order():
     assert ((table["lower"] < truth) & (truth < table["upper"])).mean() > 0.9
 
 
-def test_a_confounder_outside_the_basis_is_refused():
-    y, a, v, _ = gaussian(800, 16, k=3)
+@pytest.mark.parametrize("seed", range(4))
+def test_a_confounder_outside_the_basis_is_refused(seed):
+    y, a, v, _ = gaussian(800, 16, k=3, seed=seed)
     with pytest.raises(dr.EstimationError, match="add vectors to the basis"):
         dr.fit_counterfactuals(y, a, v)
-    assert "contradict" in repr(dr.fit_counterfactuals(y, a, v, intervention_pattern=0))
+    stated = {"basis": np.ones(16), "intervention_pattern": 0, "outcome_pattern": 1}
+    assert "contradict" in repr(dr.fit_counterfactuals(y, a, v, **stated))
     assert "contradict" not in repr(dr.fit_counterfactuals(y, a, v, basis=dr.cosines(16, 3)))
 
 

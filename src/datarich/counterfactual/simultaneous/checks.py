@@ -23,9 +23,9 @@ _EXTRA = 2  # vectors that the basis is tried with
 
 
 def check(search: Search, fit: Coefficients) -> tuple[str, ...]:
-    """Refuse, or return a note if the data only contradict patterns that the user stated."""
+    """Refuse, or return a note if the data contradict a basis and pattern that the user stated."""
     problem = _dense(search) or _improper(search.model(fit)[0])
-    stated = not problem and "intervention" not in search.pattern.assumed
+    stated = not (problem or search.guessed) and "intervention" not in search.pattern.assumed
     if not (problem := problem or _unexplained(search, fit) or _missing_vectors(search, fit)):
         return ()
     if stated:
@@ -61,16 +61,26 @@ def _improper(model: Model) -> str:
 
 
 def _unexplained(search: Search, fit: Coefficients) -> str:
-    """Under the model, no combination of the interventions predicts one of the residuals."""
-    variables, n = search.variables, search.variables.n
-    left, right = whitened(fit.residuals.T), whitened(variables.values[variables.interventions].T)
-    correlation = np.linalg.norm(left.T @ right / n, 2)
-    chance = (np.sqrt(left.shape[1]) + np.sqrt(right.shape[1]) + 2) / np.sqrt(n)
-    return (
-        "the interventions still predict what the model leaves unexplained (correlation "
-        f"{correlation:.2f}, against {chance:.2f} by chance), so a confounder lies outside the "
-        "basis or an intervention touches more outcomes than it may"
-    ) * bool(correlation > max(1.2 * chance, 0.1))
+    """Under the model, no combination of the interventions predicts one of the residuals.
+
+    A confounder shows first in the leading components of both, where chance explains less.
+    """
+    variables, n, residuals = search.variables, search.variables.n, fit.residuals.T
+    acting = whitened(variables.values[variables.interventions].T)
+    leading = residuals @ _components(variables, search.basis)
+    for left, right, margin in (
+        (whitened(residuals), acting, 4),
+        (whitened(leading), acting[:, : search.basis.shape[1] + _EXTRA], 1),
+    ):
+        correlation = np.linalg.norm(left.T @ right / n, 2) if left.size else 0
+        chance = (np.sqrt(left.shape[1]) + np.sqrt(right.shape[1]) + margin) / np.sqrt(n)
+        if correlation > max(chance, 0.1):
+            return (
+                "the interventions still predict what the model leaves unexplained (correlation "
+                f"{correlation:.2f}, against at most {chance:.2f} by chance), so a confounder lies "
+                "outside the basis or an intervention touches more outcomes than it may"
+            )
+    return ""
 
 
 def _total_effect(model: Model) -> tuple[float, Array]:

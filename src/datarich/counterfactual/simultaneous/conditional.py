@@ -47,8 +47,18 @@ class Coefficients:
         return theta, covariance
 
 
-def fit_terms(variables: Variables, basis: Array, terms: list[Term], drift: Drift) -> Coefficients:
-    """Minimise the sum of the two losses. A term that repeats those before it is left at zero."""
+def fit_terms(
+    variables: Variables,
+    basis: Array,
+    terms: list[Term],
+    drift: Drift,
+    precision: Array | float = 0.0,
+    centre: Array | float = 0.0,
+) -> Coefficients:
+    """Minimise the sum of the two losses, with a Gaussian prior on the terms that have a precision.
+
+    A term that repeats those before it is left at zero.
+    """
     m, n, p = len(terms), variables.n, variables.p_y
     if m > MAX_TERMS:
         raise EstimationError(
@@ -73,9 +83,9 @@ def fit_terms(variables: Variables, basis: Array, terms: list[Term], drift: Drif
         quadratic, linear = quadratic + hessian, linear + gradient
 
     continuous: Any = np.isin(terms, np.flatnonzero(variables.kinds == 0)).any(axis=1)
-    theta, prior = np.zeros(m), _PRIOR_PRECISION * ~continuous
+    theta, prior = np.zeros(m), _PRIOR_PRECISION * ~continuous + precision
     for iteration in range(50):
-        hessian, gradient = quadratic.copy(), linear + quadratic @ theta + prior * theta
+        hessian, gradient = quadratic.copy(), linear + quadratic @ theta + prior * (theta - centre)
         for exchange in exchanges.values():
             curvature, pull = exchange.derivatives(theta)
             hessian, gradient = hessian + curvature, gradient + pull

@@ -54,10 +54,7 @@ def fit_conditional(
         )
     model, (covariance, corrected) = search.model(fit)[0], search.uncertainty(fit)
     if corrected:
-        names = listing(variables.names[t] for t in corrected)
-        notes += (
-            f"The unit effect is not equal on all outcomes, so its size is fitted for {names}.",
-        )
+        notes += ("The unit effect has its own fitted size on each continuous outcome.",)
     if search.strict is not None:
         earlier = dict(zip(search.strict.terms, search.strict.theta, strict=True))
         doubt = model.theta - [earlier.get(rows, 0) for rows in model.terms]

@@ -14,14 +14,15 @@ from datarich.counterfactual.simultaneous.exchange import Drift, partners
 from datarich.counterfactual.simultaneous.matching import unit_effects
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import Pattern, unlike_units
-from datarich.counterfactual.simultaneous.terms import ONE, term
+from datarich.counterfactual.simultaneous.terms import ONE, Term, term
 from datarich.counterfactual.simultaneous.units import fit_units, summaries
 from datarich.counterfactual.simultaneous.variables import Variables
 
-_ROUNDS = 25
+_ROUNDS = 35
 _FALSE_FINDS = 0.01  # the chance of any, among entries and among bands
 # While the entries left out are clearly not all zero, the bar for one is lowered, down to this z.
 _LOOSEST, _EXCESS = 2.0, 3.0
+_LEEWAY = 0.5  # the prior's spread around a guessed entry of the basis, whose greatest is 1
 
 
 def _threshold(tests: int) -> float:
@@ -33,7 +34,8 @@ class Search:
     """`found` marks the open entries accepted so far.
 
     If the first column of `basis` is only `guessed`, the units' predicted coefficients of it are
-    one more variable, whose terms correct its entries for continuous outcomes.
+    one more variable, whose terms correct its entries for continuous outcomes. They are tested
+    during the search, where they could hide links, and are all fitted once it has settled.
     """
 
     variables: Variables
@@ -49,7 +51,7 @@ class Search:
         variables, p = self.variables, self.variables.p_y
         self._powers = np.r_[variables.highest_powers(), 3]
         self._effect = len(variables.scale)  # the added variable's row
-        self._effect_size, k = 1.0, self.basis.shape[1]
+        self._effect_size, self._guess, k = 1.0, self.basis[:, 0].copy(), self.basis.shape[1]
         self._drift = Drift(np.zeros((variables.n, k)), np.zeros((k, k)))
         self._data = replace(variables, values=np.insert(variables.values, -1, 0, axis=0))
         self.exact = partners(variables, self.basis)[1]
@@ -70,12 +72,19 @@ class Search:
         higher = [t for t in higher if self.order == 3 and sum(row in endless for row in t) < 2]
         linked.sort(key=lambda t: (t[1] < acting.stop, t[1] >= p))
         terms = [*map(term, range(p)), *linked, *found, *higher, *spelling.pairs(trial)]
-        return fit_terms(
-            self._data, self.basis, spelling.distinct(terms, self._powers), self._drift
-        )
+        terms = spelling.distinct(terms, self._powers)
+        precision = (np.array(terms)[:, 1] == self._effect) / (_LEEWAY * self._effect_size) ** 2
+        return fit_terms(self._data, self.basis, terms, self._drift, precision, -self._made(terms))
+
+    def _made(self, terms: list[Term]) -> Array:
+        """The corrections to the basis so far, as coefficients of their terms."""
+        t, u, _ = np.array(terms).T
+        return (u == self._effect) * (self.basis[t, 0] - self._guess[t]) * self._effect_size
 
     def run(self) -> Coefficients:
         searching, seen = self._open.any(), set[bytes]()
+        loadings = self._open & (np.arange(self._effect + 1) == self._effect)
+        floor = loadings & unlike_units(self.variables)
         for _ in range(_ROUNDS):
             fit = self._fit(np.zeros_like(self.found))
             self._check(fit)
@@ -86,22 +95,25 @@ class Search:
                     np.abs(self._drift.slope - before).max() > 0.03 * np.abs(before).max()
                 )
             if searching:
-                found = self._significant(self._fit(self._promising(fit)))
-                found[:, -1] |= self.found[
-                    :, -1
-                ]  # A corrected entry's term is near zero by design.
-            if self.guessed and unlike_units(self.variables):
-                found = np.column_stack([found[:, :-1], self._open[:, -1]])
+                trial = self._fit(self._promising(fit))
+                found = self._significant(
+                    replace(trial, theta=trial.theta + self._made(trial.terms))
+                )
+            found = found | floor
             if (found == self.found).all() and not moved:
-                if not (searching and self._single > _LOOSEST and self._excess(fit) > _EXCESS):
+                if (loadings & ~found).any():
+                    floor = found = found | loadings
+                elif searching and self._single > _LOOSEST and self._excess(fit) > _EXCESS:
+                    self.strict = self.strict or self.model(fit)[0]
+                    self._single, seen = max(self._single - 0.6, _LOOSEST), set()
+                else:
                     self.settled = True
                     break
-                self.strict = self.strict or self.model(fit)[0]
-                self._single, seen = max(self._single - 0.6, _LOOSEST), set()
             seen.add(self.found.tobytes())
             if (found != self.found).any() and found.tobytes() in seen:  # Keep what comes and goes.
                 searching, found = False, found | self.found
-            self.found = found
+            self.found, self.basis = found, self.basis.copy()
+            self.basis[:, 0] = np.where(found[:, -1], self.basis[:, 0], self._guess)
         return fit
 
     def _check(self, fit: Coefficients) -> None:
@@ -130,7 +142,7 @@ class Search:
         self.basis[[fit.terms[j][0] for j in own], 0] += theta[own] / self._effect_size
         model, features = self.model(fit)[0], summaries(self.variables, self.basis)
         effects = unit_effects(self._data, model.terms, model.theta, self.basis[:, 0], features)
-        self._effect_size = max(effects.std(), 1e-300)
+        self._effect_size = max(effects.std(), 1e-6)
         self._data.values[self._effect] = (effects - effects.mean()) / self._effect_size
         return bool((theta[own] ** 2 > 0.1 * np.diag(covariance)[own]).any())
 
@@ -185,7 +197,7 @@ class Search:
             if (rest := weak & entries).sum() > 2:
                 square = theta[rest] @ np.linalg.pinv(covariance[np.ix_(rest, rest)]) @ theta[rest]
                 weak &= ~(rest & (square > chdtri(rest.sum(), _FALSE_FINDS)))
-                z[rest] = np.sqrt(square / rest.sum())
+                z[rest] = np.sqrt(abs(square) / rest.sum())
             for band in np.unique(bands[weak & (bands > 0)]):
                 members = kept & (bands == band)
                 rest = members & weak

@@ -100,6 +100,12 @@ def _counterfactuals(commands: Any) -> None:
         help="periods that act directly (default: 1; if simultaneous, searched for)",
     )
     add(
+        "--allow",
+        choices=["feedback", "serial-correlation"],
+        type=str.lower,
+        help="dynamic: treatment reacts to past outcomes, or the errors are correlated over time",
+    )
+    add(
         "--bounds",
         type=float,
         nargs=2,

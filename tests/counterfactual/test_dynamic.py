@@ -144,7 +144,38 @@ def test_treatment_that_reacts_to_outcomes_fails_its_check():
         reaction = 0.3 * panel.outcomes[:, t - 1]
         panel.treatments[:, t] += reaction
         panel.outcomes[:, t] += reaction
-    assert dr.fit_dynamic_panel(panel).checks().loc["next treatment", "p_value"] < 1e-6
+    assert "allow for feedback" in repr(dr.fit_dynamic_panel(panel))
+
+
+@pytest.mark.parametrize(
+    ("allow", "options"),
+    [
+        ("feedback", {"fixed_effects": "unit"}),
+        ("feedback", {"fixed_effects": "both"}),
+        ("serial-correlation", {"fixed_effects": "both", "treatment_lags": 1}),
+        ("serial-correlation", {"slopes": "unit"}),
+    ],
+)
+def test_instruments_remove_the_bias_that_they_allow_for(allow, options):
+    tables = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        effects, (a, errors) = rng.standard_normal(600), rng.standard_normal((2, 20, 600))
+        y = np.zeros_like(a)
+        for t in range(1, 20):
+            a[t] += effects - 0.3 * y[t - 1] * (allow == "feedback")
+            errors[t] += 0.5 * errors[t - 1] * (allow != "feedback")
+            y[t] = effects + a[t] + 0.5 * y[t - 1] + errors[t]
+        y[rng.random(y.shape) < 0.03] = np.nan
+        panel = dr.Panel(y[12:].T, a[12:].T)
+        fit = dr.fit_dynamic_panel(panel, lags=1, allow=allow, **options)
+        tables.append(fit.table().loc[["treatment", "outcome lag 1"], ["estimate", "se"]])
+    estimates, se = np.array(tables).T
+    assert (abs(estimates.mean(axis=1) - [1, 0.5]) < 3 * se.mean(axis=1) / 40**0.5).all()
+    np.testing.assert_allclose(se.mean(axis=1) / estimates.std(axis=1), 1, atol=0.3)
+    plain = dr.fit_dynamic_panel(panel, lags=1, **options)
+    assert not agrees(plain.table().loc[["treatment", "outcome lag 1"]], [1, 0.5])
+    assert f"allow for {allow}" in repr(plain)
 
 
 @pytest.mark.parametrize(
@@ -155,6 +186,8 @@ def test_treatment_that_reacts_to_outcomes_fails_its_check():
         (lambda y, a: (y, a[[0] * 60]), {"fixed_effects": "time"}, "not identified"),
         (lambda y, a: (a > 0, a), {"link": "logit"}, "predict some outcomes perfectly"),
         (lambda y, a: (y[:5], a[:5]), {}, "units with enough complete periods number 5"),
+        (lambda y, a: (y, a[::-1]), {"lags": 1, "allow": "serial-correlation"}, "too weak"),
+        (lambda y, a: (y, a), {"slopes": "unit", "allow": "feedback"}, "with common slopes"),
         (lambda y, a: (y, a), {"lags": 4}, "needs 6 periods, and there are 5"),
     ],
 )

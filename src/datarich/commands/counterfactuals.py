@@ -35,6 +35,7 @@ class Analysis(PanelSource):
     plan_encoding: str | None = None
     model: Literal["dynamic", "simultaneous"] | None = None
     lags: int | None = None
+    allow: Literal["serial-correlation", "feedback"] | None = None
     bounds: Sequence[float] | None = None
     drift: int = 0
 
@@ -86,13 +87,12 @@ class Analysis(PanelSource):
             lags=lags,
             treatment_lags=lags,
             covariate_lags=lags,
+            allow=self.allow,
         )
 
     def _simultaneous(self, panel: Panel) -> CounterfactualFit:
-        if self.cluster:
-            raise InputError(
-                "the simultaneous model takes units as independent; leave out --cluster"
-            )
+        if self.cluster or self.allow:
+            raise InputError("--cluster and --allow are for --model dynamic")
         if self.drift or self.lags:
             panel.require_even_steps()
         if (lacking := panel.missing.any(axis=1)).any():
@@ -163,10 +163,12 @@ def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
         f"{count:,} of the {changed.sum():,} cells that the plan changes have no answer: {reason}."
         for reason, count in ignored.value_counts().items()
     ]
-    alerts += _alerts(fit, cells["planned"][cells["estimate"].notna()].to_numpy())
+    answered = cells["planned"][cells["estimate"].notna()]
+    alerts += _extrapolation(fit.interventions.to_numpy(), answered.to_numpy())
+    doubts = fit.doubts if isinstance(fit, DynamicFit) else ()
     next(steps)
     settings = vars(analysis) | {key: Path(getattr(analysis, key)).name for key in ("file", "plan")}
-    page = render(settings, fit, tables, summary[0], alerts)
+    page = render(settings, fit, tables, summary[0], [*alerts, *doubts])
     write_all(
         out, dict(zip(files, [*(labelled_csv(tables[n]) for n in TABLES), page], strict=True))
     )
@@ -190,24 +192,11 @@ def _cells(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> pd
     return pd.DataFrame(parts | {"note": effects["note"].to_numpy()}, table.index)
 
 
-def _alerts(fit: CounterfactualFit | DynamicFit, plan: Array) -> list[str]:
-    """Reasons to doubt the answer."""
-    alerts, observed = [], fit.interventions.to_numpy()
+def _extrapolation(observed: Array, plan: Array) -> list[str]:
     low, high = np.nanmin(observed), np.nanmax(observed)
-    if beyond := np.count_nonzero((plan < low) | (plan > high)):
-        alerts.append(
-            f"In {beyond:,} cells the plan is outside the treatments observed ({low:g} to "
-            f"{high:g}), so the answer there rests on the model's form alone."
-        )
-    if isinstance(fit, DynamicFit):
-        meanings = (
-            "treatment reacts to past outcomes, is anticipated, or follows a confounder that "
-            "changes over time, so the effects may not be causal",
-            "the model has too few lags; raise --lags",
-        )
-        for (name, row), meaning in zip(fit.checks().iterrows(), meanings, strict=True):
-            if row["p_value"] < 0.01:
-                alerts.append(
-                    f"The check of the {name} fails (p = {row['p_value']:.1g}): {meaning}."
-                )
-    return alerts
+    if not (beyond := np.count_nonzero((plan < low) | (plan > high))):
+        return []
+    return [
+        f"In {beyond:,} cells the plan is outside the treatments observed ({low:g} to {high:g}), "
+        "so the answer there rests on the model's form alone."
+    ]

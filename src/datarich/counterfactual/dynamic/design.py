@@ -28,6 +28,7 @@ class Specification:
     lags: int
     treatment_lags: int
     covariate_lags: int
+    allow: str = ""  # what the linear estimator is made robust to
     probe: str = ""  # the name of a regressor that is there as a check, with one slope for all
 
     def regressors(self, panel: Panel, treatments: Array) -> tuple[list[str], Array]:

@@ -27,18 +27,26 @@ def fit_dynamic_panel(
     treatment_lags: int = 0,
     covariate_lags: int = 0,
     slopes: Varying | Literal["common"] = "common",
+    allow: Literal["serial-correlation", "feedback"] | None = None,
 ) -> DynamicFit:
     """Fit one of Examples 3.3 to 3.10, in which each outcome follows from what came before.
 
     `lags` counts earlier outcomes. `slopes` says whether coefficients vary by period, by unit (for
     this period's treatment and covariates), or both. Treatments may be continuous, and cells may be
-    missing. Treatments and covariates must not react to past outcomes, and with `lags` the errors
-    must be serially uncorrelated: see `checks()` on the result.
+    missing.
+
+    Treatments and covariates must not react to past outcomes, and with `lags` the errors must be
+    serially uncorrelated. The result checks both. A linear model can `allow` for either, by
+    instruments: "feedback" with common slopes, or "serial-correlation" (Assumption 3.5a).
     """
     check_panel(panel)
     check_choice(link, "link", ["linear", "logit"])
     check_choice(fixed_effects, "fixed_effects", ["unit", "time", "both"])
     check_choice(slopes, "slopes", ["common", "unit", "time", "both"])
+    check_choice(allow, "allow", [None, "serial-correlation", "feedback"])
+    if allow and (link == "logit" or (allow == "feedback" and slopes != "common")):
+        kind = "a linear model" + " with common slopes" * (allow == "feedback")
+        raise InputError(f"only {kind} can allow for {allow}")
     counts = {"lags": lags, "treatment_lags": treatment_lags, "covariate_lags": covariate_lags}
     for name, count in counts.items():
         check_count(count, name, 0)
@@ -46,10 +54,17 @@ def fit_dynamic_panel(
         raise InputError(
             f"this model needs {least} periods, and there are {len(panel.measurements)}"
         )
-    varying = (
-        choice in (way, "both") for choice in (fixed_effects, slopes) for way in ("unit", "time")
+    spec = Specification(
+        logit=link == "logit",
+        unit_effects=fixed_effects != "time",
+        time_effects=fixed_effects != "unit",
+        unit_slopes=slopes in ("unit", "both"),
+        time_slopes=slopes in ("time", "both"),
+        lags=lags,
+        treatment_lags=treatment_lags,
+        covariate_lags=covariate_lags,
+        allow=allow or "",
     )
-    spec = Specification(link == "logit", *varying, **counts)  # type: ignore[arg-type]
     _check_limits(panel, spec)
     if any(counts.values()):
         panel.require_even_steps()
@@ -94,6 +109,8 @@ def _fit(panel: Panel, spec: Specification) -> DynamicFit:
         solved = (fit_logit if spec.logit else fit_linear)(design, free)
         if spec.logit and (still := np.count_nonzero(~telling)):
             notes += (f"{still:,} units never change outcome, and do not inform the slopes.",)
+    if spec.allow == "serial-correlation":
+        notes += ("Intervals for a unit's own level still take its errors as uncorrelated.",)
     if absorbed:
         notes += (f"No slope for {listing(absorbed)}: the effects and other terms cover it.",)
     start = max(spec.lags, spec.treatment_lags, spec.covariate_lags * bool(panel.covariate_names))

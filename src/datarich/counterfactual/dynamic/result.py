@@ -99,21 +99,46 @@ class DynamicFit(Answers):
             )
         )
 
-    def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Two more terms, added in turn, which the model says are zero.
-
-        If the next treatment matters, treatment reacts to past outcomes or is anticipated. If one
-        more lag matters, the errors are serially correlated; add lags.
-        """
-        spec, rows = self._design.spec, {}
-        for name, lags in ((AHEAD, spec.lags), (f"outcome lag {spec.lags + 1}", spec.lags + 1)):
+    @cached_property
+    def _probes(self) -> "dict[str, DynamicFit | str]":
+        """The fits with one more term, or why there is none."""
+        spec, fits = self._design.spec, dict[str, DynamicFit | str]()
+        added = {AHEAD: spec.lags, f"outcome lag {spec.lags + 1}": spec.lags + 1}
+        for name, lags in list(added.items())[spec.allow == "feedback" :]:
             try:
-                wider = self._refit(self.panel, replace(spec, lags=lags, probe=name))
-                rows[name] = wider._rows_of([wider._design.names.index(name)], level).iloc[0]
+                fits[name] = self._refit(self.panel, replace(spec, lags=lags, probe=name))
             except DatarichError as error:
-                rows[name] = pd.Series({"note": str(error)})
+                fits[name] = str(error)
+        return fits
+
+    def checks(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Terms that should be zero, added in turn: the next treatment, and one more lag."""
+        rows = {
+            name: pd.Series({"note": fit})
+            if isinstance(fit, str)
+            else fit._rows_of([fit._design.names.index(name)], level).iloc[0]
+            for name, fit in self._probes.items()
+        }
         columns = ["estimate", "se", "lower", "upper", "p_value", "note"]
         return pd.DataFrame(rows.values(), pd.Index(rows, name="term"), columns).infer_objects()
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The checks that fail at the 1% level, and what each may mean."""
+        linear = not self._design.spec.logit
+        ahead = (
+            "treatment is anticipated, follows a confounder that changes over time, or reacts to "
+            f"past outcomes{' (then allow for feedback)' * linear}, so effects may not be causal"
+        )
+        behind = "the model has too few lags" + (
+            ", or its errors are correlated (then allow for serial-correlation)"
+            * bool(linear and self._design.spec.lags and not self._design.spec.allow)
+        )
+        return tuple(
+            f"The check of the {name} fails (p = {p:.1g}): {ahead if name == AHEAD else behind}."
+            for name, p in self.checks()["p_value"].items()
+            if p < 0.01
+        )
 
     def _paths(self, plan: Array, rows: Array) -> Paths:
         design, recovered, beta = self._design, self._recovered, self._solved.beta
@@ -183,4 +208,4 @@ class DynamicFit(Answers):
         )
 
     def __repr__(self) -> str:
-        return "\n".join([self.description, brief(self.table()), *self.notes])
+        return "\n".join([self.description, brief(self.table()), *self.notes, *self.doubts])

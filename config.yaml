@@ -330,7 +330,6 @@ figures:
   default_graph:
     experiments: [ising]
     summary: datarich.studies.summaries.sweep
-    options: {settings: [nodes, samples_per_log_nodes, coupling]}
     plot: datarich.figures.sweep
     caption: Recovery of Ising graphs of degree 3, against the samples over the log of the nodes.
   default_counterfactuals:

@@ -1,4 +1,3 @@
-import os
 import re
 import shutil
 import subprocess
@@ -22,26 +21,6 @@ def effects(file, out, *options):
     )
 
 
-def follow(tutorial, tmp_path, monkeypatch):
-    """Run a page's commands and code as written."""
-    page = (ROOT / "docs" / tutorial).read_text("utf-8")
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    for block in re.findall(r"```sh\n(.*?)```", page, re.DOTALL):
-        block = block.replace("./run snakemake", f"snakemake -s '{ROOT / 'Snakefile'}'")
-        subprocess.run(block.replace("./run ", ""), shell=True, check=True, capture_output=True)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-
-
-def test_the_family_tutorial(tmp_path, monkeypatch):
-    follow("family.md", tmp_path, monkeypatch)
-    table = pd.read_csv("results/people/parameters.csv", index_col="statistic")
-    assert table.loc["age owner", "lower"] < 0.05 < table.loc["age owner", "upper"]
-    edges = pd.read_csv("results/people-graph/edges.csv")
-    assert set(edges["variable"] + " " + edges["neighbour"]) == {"age owner", "income owner"}
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -59,15 +38,6 @@ def test_family_errors(tmp_path, capsys, options, message):
     assert re.search(message, capsys.readouterr().err)
 
 
-def test_the_effects_tutorial(tmp_path, monkeypatch):
-    follow("effects.md", tmp_path, monkeypatch)
-    command, pipeline = Path("results/stores"), Path("results/analyses/stores/sales")
-    assert pd.read_csv(command / "overall.csv")["estimate"].item() == pytest.approx(5, abs=0.3)
-    for name, rows in (("by_measurement.csv", 52), ("by_unit.csv", 80)):
-        assert len(pd.read_csv(command / name)) == rows
-        pd.testing.assert_frame_equal(pd.read_csv(command / name), pd.read_csv(pipeline / name))
-
-
 def counterfactuals(tmp_path, plan, *options, data=ROOT / "examples" / "patients.csv"):
     (tmp_path / "plan.csv").write_text(plan)
     roles = [
@@ -82,14 +52,6 @@ def counterfactuals(tmp_path, plan, *options, data=ROOT / "examples" / "patients
     ]
     files = [str(data), "--plan", str(tmp_path / "plan.csv"), "--out", str(tmp_path)]
     return main(["counterfactuals", *files, *roles, *options])
-
-
-def test_the_counterfactuals_tutorial(tmp_path, monkeypatch):
-    follow("counterfactuals.md", tmp_path, monkeypatch)
-    cells = pd.read_csv("results/patients/what_if.csv").query("visit == 7")
-    truth = -0.8 * (35 - cells["treatment"])
-    assert cells["effect"].to_numpy() == pytest.approx(truth, rel=0.06)
-    assert (cells["estimate"] - cells["fitted"]).to_numpy() == pytest.approx(cells["effect"])
 
 
 @pytest.mark.parametrize("model", ["dynamic", "simultaneous"])

@@ -32,7 +32,7 @@ def estimate(
     sample: dict, data: Data, method: Method, truth: dict, rng: np.random.Generator
 ) -> dict:
     fit = dr.fit_family(sample["x"], FAMILY, method="screening")
-    row = fit.table(method.level).iloc[0]
+    row = fit.table(level=method.level).iloc[0]
     return {
         "covered": row["lower"] <= data.tilt <= row["upper"],
         "width": row["upper"] - row["lower"],

@@ -8,7 +8,7 @@ from typing import NoReturn
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the workflow inside the package. A checkout has it at the top.
 ROOT = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
-_TARGETS = ("extensions", "verify")
+_TARGETS = ("all", "extensions", "verify")
 
 
 def run(arguments: list[str]) -> NoReturn:

@@ -44,10 +44,7 @@ def _mean(values: Array, known: Array, axis: int) -> Array:
 
 
 class Answers(ABC):
-    """A plan gives interventions: one number, one row for all units, or a row for each unit.
-
-    NaN in a plan keeps the intervention observed. A data frame is aligned by its labels.
-    """
+    """The questions that every fitted model takes, from its paths and their uncertainty."""
 
     if TYPE_CHECKING:  # Each is as observed, with a row for each unit.
 
@@ -91,7 +88,11 @@ class Answers(ABC):
     def expected_outcomes(
         self, plan: ArrayLike | None = None, *, units: Iterable[Any] | None = None
     ) -> Array:
-        """Each unit's expected outcomes under the plan (eq. 3.14), as (units, outcomes)."""
+        """Each unit's expected outcomes under the plan (eq. 3.14), as (units, outcomes).
+
+        A plan is one number, one row for all units, or a row for each unit. NaN keeps the
+        intervention observed. A data frame is aligned by its labels.
+        """
         rows = self.rows(units)
         return self._paths(self._plan(plan)[rows], rows).mean.copy()
 

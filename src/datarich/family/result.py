@@ -93,6 +93,7 @@ class GraphFit:
 
     @property
     def adjacency(self) -> Array:
+        """The (p, p) matrix that is True on the edges."""
         return self.weights != 0
 
     def table(self) -> "pd.DataFrame":

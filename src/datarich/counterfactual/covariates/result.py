@@ -42,6 +42,7 @@ class Imputation:
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """Reasons to doubt the result."""
         return () if self.converged else ("The solver has not converged.",)
 
     def __repr__(self) -> str:

@@ -98,7 +98,7 @@ class Exchange:
         return hessian / _PARTNERS, gradient / _PARTNERS
 
     def scores(self, theta: Array) -> tuple[Array, Array, Array]:
-        """Each unit's gradient, (terms, units), and the residuals and sums of `ConditionalLoss`."""
+        """Each unit's gradient, (terms, units), and the residuals and sums of `Coefficients`."""
         scores, residuals = np.zeros((self.count, self.shape[1])), np.zeros(self.shape)
         cross = np.zeros((self.shape[0], self.shape[0]))
         for move in self.moves:

@@ -144,7 +144,5 @@ def _sweep_steps(name: str, entry: Mapping[str, Any], experiment: Experiment) ->
     if "x" in options and options["x"] not in known:
         problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
         raise ConfigError(f"sweeps.{name}.plot.x", problem)
-    summary = _step(
-        name, "datarich.studies.summaries.sweep", {"settings": known}, "", experiment.name
-    )
+    summary = _step(name, "datarich.studies.summaries.sweep", {}, "", experiment.name)
     return summary, _step(name, "datarich.figures.sweep", options, "", summary.name)

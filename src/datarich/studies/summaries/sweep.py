@@ -1,5 +1,8 @@
 """Any sweep: the mean of each numeric result in each cell."""
 
+import dataclasses
+import importlib
+
 import numpy as np
 import pandas as pd
 
@@ -7,8 +10,11 @@ from datarich.studies.engine.cell import RESERVED
 from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
 
 
-def table(trials: pd.DataFrame, settings: list[str]) -> pd.DataFrame:
+def table(trials: pd.DataFrame) -> pd.DataFrame:
     """A result that is not finite counts as a failure of that trial, for that result."""
+    studies = map(importlib.import_module, trials["study"].unique())
+    groups = [group for study in studies for group in (study.Data, study.Method)]
+    settings = list({field.name: None for group in groups for field in dataclasses.fields(group)})
     numeric = trials.drop(columns=[*RESERVED, *settings, "converged"], errors="ignore")
     results = numeric.select_dtypes(["number", "bool"]).columns
     parts = []

@@ -1,0 +1,90 @@
+"""Write docs/api.md from the docstrings: `./run python docs/make_api.py`."""
+
+import inspect
+import textwrap
+import typing
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import datarich as dr
+
+SECTIONS = {
+    "Panels": "data",
+    "Treatment effects": "effects",
+    "Counterfactuals": "counterfactual",
+    "Families": "family",
+    "Supports, statistics, constraints and errors": "core",
+    "Studies": "studies",
+}
+WITH_MEMBERS = ("Panel", "Family", "TruncatedGaussian")  # The others' methods serve the estimators.
+HEAD = """# API reference
+
+Every name is reached as `dr.NAME`, after `import datarich as dr`. This page is written from the
+docstrings by `./run python docs/make_api.py`.
+"""
+
+
+def choices(annotation: Any) -> list[Any]:
+    parts = typing.get_args(annotation)
+    if typing.get_origin(annotation) is Literal:
+        return list(parts)
+    return [value for part in parts for value in choices(part)]
+
+
+def call(name: str, function: Callable[..., Any]) -> str:
+    """The signature, with no annotations but the values that an option may take."""
+    words, starred = [], False
+    for key, one in inspect.signature(function).parameters.items():
+        words += ["*"] * (one.kind == one.KEYWORD_ONLY and not starred)
+        starred |= one.kind in (one.KEYWORD_ONLY, one.VAR_POSITIONAL)
+        values = [one.default] * (one.default is not one.empty) + choices(one.annotation)
+        shown = "|".join(map(repr, dict.fromkeys(values)))
+        word = "*" * (one.kind == one.VAR_POSITIONAL) + key + f"={shown}" * bool(shown)
+        words += [word] * (key != "self")
+    return f"{name}({', '.join(words)})"
+
+
+def members(kind: type) -> Iterator[str]:
+    """A list item for each documented method and property."""
+    for name in dir(kind):
+        member = inspect.getattr_static(kind, name)
+        value = isinstance(member, property | cached_property)
+        if not name.startswith("_") and (value or inspect.isroutine(member)) and member.__doc__:
+            head = name if value else call(name, getattr(kind, name))
+            text = f"- `{head}`: {' '.join(member.__doc__.split())}"
+            yield textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def section(names: list[str]) -> Iterator[str]:
+    results: dict[type, None] = {}
+    for name in sorted(names, key=lambda name: (name[0].isupper(), name)):
+        thing = getattr(dr, name)
+        yield f"### `{name}`"
+        if not (inspect.isclass(thing) and issubclass(thing, Exception)):
+            yield f"```\n{textwrap.fill(call(name, thing), 100, subsequent_indent='    ')}\n```"
+        yield inspect.cleandoc(thing.__doc__)
+        if name in WITH_MEMBERS:
+            yield "\n".join(members(thing))
+        result = getattr(thing, "__annotations__", {}).get("return")
+        if hasattr(result, "table"):
+            yield f"Returns [`{result.__name__}`](#{result.__name__.lower()})."
+            results[result] = None
+    for result in results:
+        fields = [f"`{name}`" for name in result.__dataclass_fields__ if name[0] != "_"]
+        yield f"### `{result.__name__}`"
+        yield inspect.cleandoc(result.__doc__ or "")
+        yield "\n".join([f"- Fields: {', '.join(fields)}.", *members(result)])
+
+
+def page() -> str:
+    parts = [HEAD.strip(), "In a signature, `a|b` lists an option's values with the default first."]
+    for title, package in SECTIONS.items():
+        names = [name for name, home in dr.HOMES.items() if home.split(".")[1] == package]
+        parts += [f"## {title}", *section(names)]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("api.md").write_text(page(), "utf-8")

@@ -1,0 +1,131 @@
+"""The manual's commands and code, run as written, and its links and references."""
+
+import dataclasses
+import importlib
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.pipeline.harness import ROOT
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+TUTORIALS = ("effects.md", "family.md", "counterfactuals.md", "architecture.md")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text("utf-8"), re.DOTALL)
+
+
+def commands(pages):
+    """Each distinct command as words, with `./run snakemake` as the installed package spells it."""
+    text = "".join(block for page in pages for block in blocks(page, "sh")).replace("\\\n", "")
+    text = text.replace("./run snakemake", "datarich reproduce").replace("./run ", "")
+    return list(
+        dict.fromkeys(tuple(shlex.split(line, comments=True)) for line in text.splitlines())
+    )
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+    def run(*words):
+        done = subprocess.run(words, capture_output=True, text=True)
+        assert done.returncode == 0, (words, done.stdout[-2000:], done.stderr[-2000:])
+
+    return run
+
+
+def follow(page, run):
+    for command in commands([page]):
+        run(*command)
+    exec("\n".join(blocks(page, "python")), {})
+
+
+def test_the_family_tutorial(run):
+    follow("family.md", run)
+    table = pd.read_csv("results/people/parameters.csv", index_col="statistic")
+    assert table.loc["age owner", "lower"] < 0.05 < table.loc["age owner", "upper"]
+    edges = pd.read_csv("results/people-graph/edges.csv")
+    assert set(edges["variable"] + " " + edges["neighbour"]) == {"age owner", "income owner"}
+
+
+def test_the_effects_tutorial(run):
+    follow("effects.md", run)
+    command, pipeline = Path("results/stores"), Path("results/analyses/stores/sales")
+    assert pd.read_csv(command / "overall.csv")["estimate"].item() == pytest.approx(5, abs=0.3)
+    for name, rows in (("by_measurement.csv", 52), ("by_unit.csv", 80)):
+        assert len(pd.read_csv(command / name)) == rows
+        pd.testing.assert_frame_equal(pd.read_csv(command / name), pd.read_csv(pipeline / name))
+
+
+def test_the_counterfactuals_tutorial(run):
+    follow("counterfactuals.md", run)
+    cells = pd.read_csv("results/patients/what_if.csv").query("visit == 7")
+    truth = -0.8 * (35 - cells["treatment"])
+    assert cells["effect"].to_numpy() == pytest.approx(truth, rel=0.06)
+    assert (cells["estimate"] - cells["fitted"]).to_numpy() == pytest.approx(cells["effect"])
+
+
+def test_adding_a_figure(run):
+    follow("architecture.md", run)
+    table = pd.read_csv("results/tables/tilt.csv")
+    assert list(table["quantity"]) == ["covered", "width"] * 3
+    assert table["value"][1::2].is_monotonic_increasing
+    assert table["failed"].iloc[-1] > 0  # beside a result that is true or false
+
+
+def test_the_other_commands_are_tutorials_or_plan_a_run(run):
+    """Long runs are only planned. tests/pipeline runs the like of them at a small scale."""
+    others = [c for c in commands(PAGES) if c not in commands(TUTORIALS) and c[0] == "datarich"]
+    assert others
+    for command in others:
+        assert command[1] == "reproduce"
+        if "--report" not in command:
+            run(*command, "--dry-run")
+
+
+def test_links_lead_somewhere():
+    for path in PAGES.values():
+        for file, anchor in re.findall(
+            r'(?:\]\(|src=")([^)#"]*)#?([^)"]*)', path.read_text("utf-8")
+        ):
+            target = path.parent / file if file else path
+            assert target.exists(), (path.name, file)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
+                ]
+
+
+def test_the_map_of_the_thesis_names_real_code_and_tests():
+    found = re.findall(r"`([\w/]+\.py)::(\w+)`", PAGES["methods.md"].read_text("utf-8"))
+    assert len(found) > 50
+    for file, name in found:
+        source = ROOT / ("tests" if name.startswith("test_") else "src/datarich") / file
+        assert re.search(rf"^(def|class) {name}\b", source.read_text("utf-8"), re.MULTILINE), name
+
+
+def test_the_table_of_studies_lists_their_settings():
+    table = PAGES["sweeps.md"].read_text("utf-8").partition("| Study, in")[2].partition("\n\n")[0]
+    for row in table.splitlines()[2:]:
+        (name,), data, method = (re.findall(r"`(\w+)`", cell) for cell in row.split("|")[1:4])
+        study = importlib.import_module(f"datarich.studies.simulations.{name}")
+        for listed, settings in ((data, study.Data), (method, study.Method)):
+            assert set(listed) == {field.name for field in dataclasses.fields(settings)}, name
+
+
+def test_the_api_reference_is_that_of_the_docstrings():
+    written = runpy.run_path(ROOT / "docs" / "make_api.py")["page"]()
+    assert PAGES["api.md"].read_text("utf-8") == written, "run docs/make_api.py"

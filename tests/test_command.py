@@ -143,3 +143,16 @@ def test_importing_the_package_loads_nothing_heavy():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
     assert not {"snakemake", "matplotlib", "numpy"} & set(loaded.split())
     assert all(getattr(dr, name) for name in dr.__all__)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [(None, "No such file"), ("seed: 1\n\trun: []", 'c.yaml", line 2')]
+)
+def test_reproduce_names_a_bad_config_file(tmp_path, text, message):
+    if text:
+        (tmp_path / "c.yaml").write_text(text)
+    command = [Path(sys.executable).with_name("datarich"), "reproduce", "--configfile", "c.yaml"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1
+    (line,) = done.stderr.splitlines()
+    assert message in line

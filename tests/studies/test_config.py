@@ -66,7 +66,9 @@ def changed(overlay):
 def test_settings_change_the_experiments_that_use_them():
     everything = set(plan().experiments)
     assert changed("seed: 1") == everything
-    assert changed("truth_seed: 1") == everything - {"simpson", "frobenius", "max", "nuclear"}
+    fixed = {name for name in everything if name.startswith("counterfactual")}
+    fixed |= {"simpson", "frobenius", "max", "nuclear", "dynamic"}  # Their truth is not drawn.
+    assert changed("truth_seed: 1") == everything - fixed
     assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max"}
     assert changed("{scale: thesis, outdir: elsewhere, batch_minutes: 9}") == set()
     assert (

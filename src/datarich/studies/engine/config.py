@@ -47,6 +47,7 @@ def _typed(value: Any) -> Any:
 def validate(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
     """The config with its numbers read as numbers, or a `ConfigError` for its first fault."""
     typed = _typed(config)
+    typed["scale"] = str(typed.get("scale")).lower()
     errors = jsonschema.Draft202012Validator(schema).iter_errors(typed)
     # A misspelt key also makes a required one missing, and the spelling is the cause.
     error = min(errors, key=lambda e: e.validator != "additionalProperties", default=None)

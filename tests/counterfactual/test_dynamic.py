@@ -98,14 +98,37 @@ def test_slopes_by_unit_and_by_time(link):
     assert ((own["lower"] < 0.3 * effects) & (0.3 * effects < own["upper"])).mean() > 0.9
 
 
-def test_time_effects_alone_are_one_logistic_regression_a_period():
-    panel, _, _ = simulate(400, 3, "logit", (1.0,))
-    fit = dr.fit_dynamic_panel(panel, link="logit", fixed_effects="time", slopes="time", lags=1)
-    y = panel.outcomes
-    x = np.column_stack([panel.treatments[:, 2], panel.covariates[0, :, 2], y[:, 1], np.ones(400)])
-    beta = optimize.root(lambda beta: x.T @ (y[:, 2] - expit(x @ beta)), np.zeros(4)).x
-    found = [*fit.table().xs(2, level=1)["estimate"], fit.time_effects().loc[2, "estimate"]]
+@pytest.mark.parametrize(("link", "mean"), [("logit", expit), ("linear", np.positive)])
+@pytest.mark.parametrize(("lags", "slopes"), [(0, "common"), (1, "time")])
+def test_time_effects_alone_are_plain_regressions(link, mean, lags, slopes):
+    panel, _, _ = simulate(400, 3, link, (0.5,))
+    counts = {"lags": lags, "treatment_lags": lags, "covariate_lags": lags}
+    fit = dr.fit_dynamic_panel(panel, link=link, fixed_effects="time", slopes=slopes, **counts)
+    y, a, v = panel.outcomes, panel.treatments, panel.covariates[0]
+    if lags:  # The last period on its own.
+        x, y = np.column_stack([a[:, :0:-1], v[:, :0:-1], y[:, 1], np.ones(400)]), y[:, 2]
+        found = [*fit.table().xs(2, level=1)["estimate"], fit.time_effects().loc[2, "estimate"]]
+    else:
+        x, y = np.column_stack([a.ravel(), v.ravel(), np.tile(np.eye(3), (400, 1))]), y.ravel()
+        found = [*fit.table()["estimate"], *fit.time_effects()["estimate"]]
+    beta = optimize.root(lambda beta: x.T @ (y - mean(x @ beta)), np.zeros(x.shape[1])).x
     np.testing.assert_allclose(found, beta, atol=1e-4)
+
+
+@pytest.mark.parametrize("link", ["linear", "logit"])
+def test_unit_effects_with_additive_slopes_and_lags_of_everything(link):
+    rng, by_time = np.random.default_rng(0), 1 + 0.3 * np.cos(np.arange(9))
+    effects = rng.standard_normal(1000)
+    (a, v), y = effects + rng.standard_normal((2, 9, 1000)), np.zeros((9, 1000))
+    for t in range(9):
+        past = 0.4 * a[t - 1] + 0.3 * v[t - 1] + 0.5 * y[t - 1] if t else 0
+        y[t] = effects + (by_time[t] + 0.3 * effects) * a[t] - v[t] + past + rng.logistic(size=1000)
+        y[t] = y[t] > 0 if link == "logit" else y[t]
+    panel = dr.Panel(y.T, a.T, covariates={"v": v.T})
+    counts = {"lags": 1, "treatment_lags": 1, "covariate_lags": 1}
+    table = dr.fit_dynamic_panel(panel, link=link, slopes="both", **counts).table()
+    slopes = by_time[1:] + 0.3 * effects.mean(), 0.4, -1, 0.3, 0.5
+    assert agrees(table, np.concatenate(np.broadcast_arrays(*slopes)))
 
 
 def test_a_unit_whose_treatment_never_varies_has_no_slope_of_its_own():

@@ -5,6 +5,7 @@ import pytest
 
 import datarich as dr
 from datarich.effects.columns import Cells
+from datarich.effects.scores import true_standard_errors
 from datarich.studies.simulations import effects as study
 from tests import literal
 
@@ -50,14 +51,30 @@ def test_any_partition_and_any_completion_give_the_same_as_the_shared_decomposit
 
 @pytest.mark.parametrize("rows", [slice(30), slice(30, None)])
 @pytest.mark.parametrize("columns", [slice(25), slice(25, None)])
-def test_a_block_does_not_enter_its_own_estimate(rows, columns):
+@pytest.mark.parametrize(
+    "method",
+    [
+        dr.CrossFittedSVD(RANKS),
+        dr.CrossFittedMC(lambda matrix: 0 * np.isnan(matrix) + np.nanmean(matrix)),
+    ],
+)
+def test_a_block_does_not_enter_its_own_estimate(rows, columns, method):
     (y, a), (other_y, other_a) = simulate(60, 50), simulate(60, 50, seed=1)
-    before = dr.CrossFittedSVD(RANKS).nuisances(Cells.of(y, a))
+    before = method.nuisances(Cells.of(y, a))
     y[rows, columns], a[rows, columns] = other_y[rows, columns], other_a[rows, columns]
-    after = dr.CrossFittedSVD(RANKS).nuisances(Cells.of(y, a))
+    after = method.nuisances(Cells.of(y, a))
     for name, estimate in vars(after).items():
         np.testing.assert_array_equal(estimate[rows, columns], getattr(before, name)[rows, columns])
         assert not np.allclose(estimate, getattr(before, name))
+
+
+def test_the_true_standard_error_is_the_spread_with_true_nuisances():
+    rng = np.random.default_rng(0)
+    p = np.tile(rng.uniform(0.15, 0.6, (200, 1)), 4000)
+    a = rng.random(p.shape) < p
+    y = np.where(a, 3, 1) * rng.standard_normal(p.shape)
+    table = dr.treatment_effects(dr.Panel(y, a), method=dr.Nuisances(p, 0 * p, 0 * p)).table()
+    assert true_standard_errors(p, 1, 3) == pytest.approx(table["estimate"].std(), rel=0.04)
 
 
 def test_a_rank_above_the_block_size_is_refused():

@@ -165,7 +165,7 @@ def test_own_nuisances_give_the_textbook_formulas():
     np.testing.assert_allclose(fit.table(estimand="att")["estimate"], att)
 
 
-def test_own_completion_is_cross_fitted():
+def test_own_completion_gives_intervals_that_cover():
     y, a, truth = draw("switching", **SMALL, confounded=False)
 
     def column_means(matrix):

@@ -1,6 +1,7 @@
 """Edits to a copy of the source change the keys that they should, and no others."""
 
 import shutil
+from importlib import metadata
 
 import pytest
 
@@ -77,6 +78,10 @@ def test_a_new_library_redoes_the_experiments_that_import_it(source, monkeypatch
     assert redone(upgrade("sklearn"))[0] == {"imputation"}
     assert redone(upgrade("matplotlib"))[:2] == (set(), set())
     assert redone(upgrade("numpy"))[0] == {"simpson", "imputation", *FAMILIES, *PANELS}
+
+
+def test_a_library_is_known_by_the_name_that_imports_it():
+    assert keys.version("yaml") == metadata.version("PyYAML")
 
 
 def test_a_users_own_imports_count(source, monkeypatch):

@@ -63,7 +63,7 @@ class Analysis(Source):
                 raise InputError(
                     f"column {name!r} is continuous, so give the limits that it is confined to, as "
                     f"--bounds '{name}=LOWER:UPPER'; it runs from {sample[name].min():g} to "
-                    f"{sample[name].max():g}"
+                    f"{sample[name].max():g}. To leave it out, name the others with --columns"
                 )
         return Product(*(parts.get(name) or FiniteSet(sample[name].unique()) for name in sample))
 

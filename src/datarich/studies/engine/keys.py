@@ -115,8 +115,9 @@ def version(library: str) -> str | None:
 
     try:
         return metadata.version(_DISTRIBUTIONS.get(library, library))
-    except metadata.PackageNotFoundError:
-        return None
+    except metadata.PackageNotFoundError:  # Such as yaml, from PyYAML. This search is slow.
+        names = metadata.packages_distributions().get(library, [])
+        return " ".join(map(metadata.version, names)) or None
 
 
 def code_key(*modules: str, skip: tuple[str, ...] = ()) -> str:

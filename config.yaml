@@ -180,7 +180,7 @@ experiments:
   counterfactuals:
     study: datarich.studies.simulations.counterfactuals
     data: &chains {n: 16000, outcomes: [16, 32, 64], k: [1, 3]}
-    trials: {smoke: 2, quick: 2, thesis: 10}
+    trials: {smoke: 4, quick: 4, thesis: 10}
     smoke: &small_chains
       data: {n: 500, outcomes: [8, 12], k: 1}
   counterfactual_rivals:
@@ -204,7 +204,7 @@ experiments:
       - {design: [network, binary, mixed, unbounded, third-order], k: 1}
       - {design: binary, k: 3}
       - {design: sparse-basis, k: 10}
-    trials: {smoke: 2, quick: 2, thesis: 5}
+    trials: {smoke: 4, quick: 4, thesis: 5}
     smoke:
       data: {n: 500, outcomes: 8}
       cases: [{design: unbounded, k: 1}]

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from datarich.studies.summaries.claims import jackknife
 from datarich.studies.summaries.rows import by_cell, tidy
 
 _ROOTS = {"counterfactual_mse": "counterfactual_rmse", "oracle_variance": "oracle_rmse"}
@@ -15,6 +14,7 @@ def table(trials: pd.DataFrame) -> pd.DataFrame:
         parts += map(cell.mean, ("effect_ratio", "theta_error", "field_error"))
         for result, quantity in _ROOTS.items():
             if result in cell.trials and cell.trials[result].notna().any():
-                root = jackknife("", lambda squares: np.sqrt(squares.mean()), cell.values(result))
-                parts.append(cell.rows(quantity, "mean", root.value, root.se))
+                square = cell.mean(quantity, cell.values(result))
+                root = np.sqrt(square["value"])
+                parts.append(square.assign(value=root, mc_se=square["mc_se"] / (2 * root)))
     return tidy(parts)

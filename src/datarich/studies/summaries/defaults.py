@@ -13,6 +13,7 @@ from datarich.studies.summaries.claims import jackknife
 from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
 
 _SIZE = ("units", "measurements", "periods")
+_NAMED = ("design", "model", "before", "outcomes", "k", "lag", "alpha_treated", "estimator")
 
 
 def _rmse_ratio(results: Array) -> float:
@@ -32,8 +33,8 @@ _RATIOS: dict[str, tuple[Callable[[Array], float], tuple[str, ...]]] = {
 }
 
 
-def _describe(row: pd.Series) -> str:
-    """The panel's size, and each setting that is not the study's default."""
+def _describe(row: pd.Series, named: set[str]) -> str:
+    """The panel's size, the `named` settings, and each other that is not the study's default."""
     study = importlib.import_module(row["study"])
     words = [
         " x ".join(f"{row[name]:.0f}" for name in _SIZE if name in row and pd.notna(row[name]))
@@ -42,11 +43,15 @@ def _describe(row: pd.Series) -> str:
         value = row[field.name]
         if field.name in (*_SIZE, "by_unit") or pd.isna(value):
             continue
-        if field.name in ("design", "before", "model", "estimator") or value != field.default:
+        if field.name in named or value != field.default:
             word = isinstance(value, str)
             flag = isinstance(field.default, bool)
             words.append(
-                value if word else f"not {field.name}" if flag else f"{field.name} {value:g}"
+                value
+                if word
+                else f"not {field.name}"
+                if flag
+                else f"{field.name.replace('_', ' ')} {value:g}"
             )
     return ", ".join(filter(None, words))
 
@@ -69,9 +74,12 @@ def _measure(cell: CellTrials, quantity: str) -> pd.DataFrame | None:
 def table(trials: pd.DataFrame, targets: dict[str, list[float | None]]) -> pd.DataFrame:
     """`targets` maps each quantity to its least and greatest acceptable values."""
     firsts = trials.groupby(["experiment", "cell"], sort=False).head(1)
+    varying = {name for name in _NAMED if name in firsts and firsts[name].nunique() > 1}
     parts = []
     for cell, (_, first) in zip(by_cell(trials, ["experiment"]), firsts.iterrows(), strict=True):
         for quantity, (low, high) in targets.items():
             if (rows := _measure(cell, quantity)) is not None:
-                parts.append(rows.assign(design=_describe(first), target_low=low, target_high=high))
+                parts.append(
+                    rows.assign(design=_describe(first, varying), target_low=low, target_high=high)
+                )
     return tidy(parts)

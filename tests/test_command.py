@@ -156,3 +156,11 @@ def test_reproduce_names_a_bad_config_file(tmp_path, text, message):
     assert done.returncode == 1
     (line,) = done.stderr.splitlines()
     assert message in line
+
+
+def test_reproduce_takes_json_indented_with_tabs(tmp_path):
+    (tmp_path / "c.json").write_text('{\n\t"run": ["figure_1_1"]\n}')
+    command = [Path(sys.executable).with_name("datarich"), "reproduce", "--configfile", "c.json"]
+    done = subprocess.run([*command, "-n"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "figure_2_1.png" not in done.stdout + done.stderr

@@ -21,7 +21,8 @@ def _check_configs(arguments: list[str]) -> None:
     for path in parser.parse_known_args(arguments)[0].configfile:
         try:
             with path.open("rb") as file:
-                yaml.compose(file)
+                if path.suffix.lower() != ".json":  # JSON allows tabs, and YAML does not.
+                    yaml.compose(file)
         except (OSError, yaml.YAMLError) as error:
             sys.exit(f"datarich: error: {' '.join(str(error).split())}")
 

@@ -43,16 +43,14 @@ def _describe(row: pd.Series, named: set[str]) -> str:
         value = row[field.name]
         if field.name in (*_SIZE, "by_unit") or pd.isna(value):
             continue
-        if field.name in named or value != field.default:
-            word = isinstance(value, str)
-            flag = isinstance(field.default, bool)
-            words.append(
-                value
-                if word
-                else f"not {field.name}"
-                if flag
-                else f"{field.name.replace('_', ' ')} {value:g}"
-            )
+        if field.name not in named and value == field.default:
+            continue
+        if isinstance(value, str):
+            words.append(value)
+        elif isinstance(field.default, bool):
+            words.append(f"not {field.name}")
+        else:
+            words.append(f"{field.name.replace('_', ' ')} {value:g}")
     return ", ".join(filter(None, words))
 
 

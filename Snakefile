@@ -11,17 +11,18 @@ include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/figures.smk"
 include: "workflow/rules/report.smk"
 include: "workflow/rules/analyse.smk"
+include: "workflow/rules/publish.smk"
 
 
 rule all:
     default_target: True
     input:
-        default_targets(),
+        RUN.target("all"),
 
 
 rule extensions:
     input:
-        figure_targets("extensions"),
+        RUN.target("extensions"),
 
 
 rule verify:

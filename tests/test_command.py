@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -119,7 +120,8 @@ def test_errors_are_one_line_and_change_nothing(tmp_path, capsys):
         (STORES, ("--outcome", "sales", "--level", "95"), "between 0 and 1"),
         (STORES, ("--outcome", "sales", "--rank", "50"), "rank 50 is above 14"),
     ):
-        assert effects(file, tmp_path, *options) == 1
+        out = tmp_path if "overwrite" in message else tmp_path / "out"
+        assert effects(file, out, *options) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert message in line
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [STORES.read_bytes()]
@@ -128,10 +130,10 @@ def test_errors_are_one_line_and_change_nothing(tmp_path, capsys):
 def test_a_failed_write_leaves_no_result(tmp_path, monkeypatch):
     write = Path.write_text
 
-    def full_disk(path, *arguments):
+    def full_disk(path, *arguments, **options):
         if "report" in path.name:
             raise OSError(28, "No space left on device")
-        return write(path, *arguments)
+        return write(path, *arguments, **options)
 
     monkeypatch.setattr(Path, "write_text", full_disk)
     assert effects(STORES, tmp_path) == 1
@@ -164,3 +166,17 @@ def test_reproduce_takes_json_indented_with_tabs(tmp_path):
     done = subprocess.run([*command, "-n"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "figure_2_1.png" not in done.stdout + done.stderr
+
+
+def test_reproduce_merges_repeated_options_and_keeps_its_profile(tmp_path):
+    (tmp_path / "profiles" / "default").mkdir(parents=True)
+    (tmp_path / "profiles" / "default" / "config.yaml").write_text("cores: 1")
+    (tmp_path / "a.yaml").write_text("run: [figure_1_1]")
+    (tmp_path / "b.yaml").write_text("scale: smoke")
+    options = "--configfile a.yaml --config outdir=2026_12_31 --configfile b.yaml --config seed=4"
+    command = [Path(sys.executable).with_name("datarich"), "reproduce", *options.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-2000:]
+    config = json.loads((tmp_path / "2026_12_31" / "provenance.json").read_bytes())["config"]
+    assert (config["run"], config["scale"], config["seed"]) == (["figure_1_1"], "smoke", 4)
+    assert f"{ROOT}/profiles/default" in done.stdout + done.stderr

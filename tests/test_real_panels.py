@@ -73,3 +73,12 @@ def test_an_effect_planted_on_real_wages_is_recovered():
     assert len(table) > 0.9 * 15 * 40
     assert table["estimate"].mean() == pytest.approx(0.1, abs=0.005)
     assert 0.92 < ((table["lower"] < 0.1) & (table["upper"] > 0.1)).mean() < 0.98
+
+
+def test_firms_degrees_of_freedom_are_not_those_of_a_handful():
+    firms = dr.fit_dynamic_panel(
+        read("empluk", "firm", "year", "wage", "emp"), fixed_effects="both"
+    )
+    slope, effect = firms.table().iloc[0], firms.effects(1, 0, "overall").iloc[0]
+    assert (slope["lower"], slope["upper"]) == pytest.approx((effect["lower"], effect["upper"]))
+    assert 1.96 < (slope["upper"] - slope["estimate"]) / slope["se"] < 2.1

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Iterable, Sequence
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,9 @@ _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
 
 def _parser() -> argparse.ArgumentParser:
+    version = import_module("importlib.metadata").version("datarich")
     parser = argparse.ArgumentParser(prog="datarich", description="Data-rich causal inference.")
-    parser.add_argument("--version", action="version", version=metadata.version("datarich"))
+    parser.add_argument("--version", action="version", version=version)
     commands = parser.add_subparsers(dest="command", required=True)
     for add_command in (_reproduce, _effects, _counterfactuals, _family):
         add_command(commands)
@@ -54,6 +55,13 @@ def _roles(add: Any, treatments: str) -> None:
     add("--outcome", required=True, metavar="COLUMN", help="numbers; an empty cell is missing")
     add("--covariates", default=[], help="numbers that treatment does not affect", **_MANY)
     add("--cluster", metavar="COLUMN", help="groups of units whose noise may be correlated")
+    add(
+        "--order",
+        default=[],
+        help="if the periods' labels do not show it: 'rows' if each unit's rows run in order of "
+        "time, the periods themselves, or 'none' if the measurements are not periods",
+        **_MANY | {"metavar": "PERIOD"},
+    )
 
 
 def _effects(commands: Any) -> None:
@@ -154,18 +162,22 @@ def _track(steps: list[str]) -> Iterable[str]:
             bar.advance(task)
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+def _run(arguments: list[str]) -> None:
+    """Imports wait until here, so that --help is quick and Ctrl-C is caught."""
     if arguments[:1] == ["reproduce"] and not {"-h", "--help"} & set(arguments):
         import_module("datarich.commands.reproduce").run(arguments[1:])
     options = vars(_parser().parse_args(arguments))
-    command, out = import_module(f"datarich.commands.{options.pop('command')}"), options.pop("out")
+    name, out = options.pop("command"), options.pop("out")
+    analysis = import_module(f"datarich.commands.{name}").Analysis(**options)
+    print(import_module("datarich.commands.output").run_into(out, name, analysis, _track))
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
     try:
-        print(command.run(command.Analysis(**options), out, _track))
+        _run(list(sys.argv[1:] if arguments is None else arguments))
     except (DatarichError, OSError) as error:
         print(f"datarich: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    print(f"Wrote the results and report.html in {out}")
     return 0

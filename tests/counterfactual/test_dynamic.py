@@ -218,3 +218,20 @@ def test_refusals(change, options, message):
     panel, _, _ = simulate(60, 5)
     with pytest.raises(dr.DatarichError, match=message):
         dr.fit_dynamic_panel(dr.Panel(*change(panel.outcomes, panel.treatments)), **options)
+
+
+@pytest.mark.parametrize("clusters", [None, np.arange(200) % 10])
+def test_one_effect_has_one_interval(clusters):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(200, 1)) + rng.normal(size=(200, 6))
+    fit = dr.fit_dynamic_panel(dr.Panel(a + rng.normal(size=a.shape), a, clusters=clusters))
+    columns = ["estimate", "se", "lower", "upper"]
+    np.testing.assert_allclose(fit.effects(1, 0, "overall")[columns], fit.table()[columns])
+
+
+def test_what_a_model_lacks_or_cannot_check_is_said():
+    y, a = np.random.default_rng(0).normal(size=(2, 50, 4))
+    fit = dr.fit_dynamic_panel(dr.Panel(y, a, measurements=[1, 2, 3, 7]), fixed_effects="time")
+    assert "The check of the next treatment could not be run" in repr(fit)
+    with pytest.raises(dr.InputError, match="no unit effects"):
+        fit.unit_effects()

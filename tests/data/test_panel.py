@@ -75,6 +75,8 @@ def test_names_have_no_order_in_time():
         (["1.234,5", "0,125", "."], [1234.5, 0.125, np.nan]),
         ([1.234, "2,5", "1.234.567"], [1.234, 2.5, 1234567]),
         (["1.234", 2, None], [1.234, 2, np.nan]),
+        (["$1,148.30", "($5)", ".."], [1148.3, -5, np.nan]),
+        (["7.8%", "-2 %", "#DIV/0!"], [7.8, -2, np.nan]),
     ],
 )
 def test_numbers_as_people_type_them(typed, values):
@@ -107,6 +109,7 @@ def test_units():
             "'y' has text that is not a number in row 1, such as '12 kg'",
         ),
         ({}, {"y": ["1,234", "2", "3"]}, "decimal point or a decimal comma .* in row 0"),
+        ({}, {"y": ["$1", "€2", "$3"]}, r"is in \$, but not in row 1"),
         ({}, {"y": [1, np.inf, 3]}, "infinite .* in row 1"),
         ({}, {"a": [0, "maybe", 1]}, "'a' has text that is not a number in row 1"),
         ({}, {"a": [0, "-", 1]}, "'a' could mean no treatment or no record of it in row 1"),
@@ -116,7 +119,7 @@ def test_units():
         ({}, {"t": ["Jan 15", "Jan 22", "Feb 05"]}, "day or the month or the year"),
         ({}, {"t": ["15/01/2020", "30/02/2020", "01/03/2020"]}, "no one format fits"),
         ({}, {"t": ["15/01/2020", "TBD", "01/03/2020"]}, "unlike the others in row 1"),
-        ({}, {"t": ["Nov", "Dec", "Jan"]}, "no year"),
+        ({}, {"t": ["Dec", "Nov", "Jan"]}, "no year"),
         ({}, {"t": [112020, 122020, 12021]}, "seems to end in a year"),
         ({"cluster": "g"}, {"g": [1, 1, 2]}, "'g' must be constant for a unit"),
     ],
@@ -154,3 +157,15 @@ def test_lags_need_even_steps(measurements, gaps):
     for fit in (dr.lagged_effects, lambda panel: dr.fit_dynamic_panel(panel, lags=1)) * len(gaps):
         with pytest.raises(dr.InputError, match="a lag is ambiguous"):
             fit(panel)
+
+
+def test_masked_and_nullable_cells_are_missing():
+    masked = np.ma.masked_equal([[1, -999], [3, 4]], -999)
+    nullable = pd.DataFrame([[1, None], [3, 4]], dtype="Int64")
+    for outcomes in (masked, nullable):
+        assert dr.Panel(outcomes, np.eye(2)).missing.tolist() == [[False, True], [False, False]]
+
+
+def test_the_index_may_hold_the_unit_and_the_period():
+    frame = pd.DataFrame({"id": "u", "t": [2, 1], "a": 0, "y": [5, 4]}).set_index(["id", "t"])
+    assert dr.Panel.from_frame(frame, **ROLES).outcomes.tolist() == [[4, 5]]

@@ -28,7 +28,9 @@ def titled(path):
 
 def workbook(path):
     table = CLEAN.assign(week=pd.to_datetime(CLEAN["week"]))
-    table.to_excel(path, index=False, startrow=2, startcol=1)
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["Weekly sales"]}).to_excel(book, sheet_name="Notes")
+        table.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
 
 
 WRITERS = {
@@ -40,6 +42,11 @@ WRITERS = {
         path, sep="\t", na_rep="NA"
     ),
     "titled.csv": titled,
+    "unicode.txt": lambda path: CLEAN.to_csv(path, index=False, sep="\t", encoding="utf-16"),
+    "packed.csv.gz": lambda path: CLEAN.to_csv(path, index=False),
+    "long_field.csv": lambda path: CLEAN.assign(
+        remark=["x" * 200_000, *[""] * (len(CLEAN) - 1)]
+    ).to_csv(path, index=False),
     "table.parquet": lambda path: CLEAN.set_index(["store", "week"]).to_parquet(path),
     "table.dta": lambda path: CLEAN.to_stata(path, write_index=False),
     "table.xlsx": workbook,
@@ -49,7 +56,7 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_form_gives_the_clean_files_panel(tmp_path, name):
     WRITERS[name](tmp_path / name)
-    panel = read(tmp_path / name)
+    panel = read(tmp_path / name, encoding="UTF-8")
     np.testing.assert_array_equal(panel.outcomes, CLEAN["sales"].to_numpy().reshape(3, 52))
     np.testing.assert_array_equal(panel.treatments.ravel(), CLEAN["promotion"] == "yes")
 

@@ -24,7 +24,7 @@ def repeat(trials, study, method=None, **data):
     chosen = cell(study, method, **data)
     truth = chosen.draw_truth()
     results = pd.DataFrame(
-        chosen.estimate(t, truth, chosen.generate(t, truth)) for t in range(trials)
+        chosen.estimate(t, truth, chosen.generate(t, truth)).results for t in range(trials)
     )
     assert results["converged"].all()
     return results.drop(columns="note").astype(float).mean()

@@ -38,7 +38,7 @@ def test_staggered_adoption_is_recognised_and_its_event_times_are_right():
     fit = dr.treatment_effects(dr.Panel(y + a * (since - truth["treated"] + truth["control"]), a))
     assert fit.design == "staggered"
     assert "Adoption is staggered" in repr(fit)
-    assert fit.table("unit").loc[0, "note"] == "always treated"
+    assert fit.table("unit").loc[0, "note"] == "never seen untreated"
     table = fit.table("event_time")
     assert list(table.index) == list(range(10))
     assert (np.abs(table["estimate"] - np.arange(10)) < 3.5 * table["se"]).all()

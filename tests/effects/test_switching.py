@@ -100,7 +100,8 @@ def test_clusters_widen_intervals_when_noise_is_shared():
         for c in (None, copies, copies % 3)
     )
     assert (clustered["se"] / plain["se"]).median() == pytest.approx(2, abs=0.1)
-    assert few["estimate"].isna().all()
+    assert few["se"].isna().all()
+    np.testing.assert_allclose(few["estimate"], plain["estimate"])
 
 
 def test_a_subset_gets_its_own_effect():

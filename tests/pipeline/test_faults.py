@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import datarich as dr
 from datarich.core.seeds import derive_seed
 from tests.pipeline.harness import COMMAND, TOY, jobs, snakemake, toy_sweep
 
@@ -40,19 +41,52 @@ def test_a_second_run_is_refused_and_a_killed_one_resumes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("full", "File too large"), ("crash", "a fault in")]
+    ("fault", "message"), [("full", "File too large"), ("crash", "ZeroDivisionError: a fault in")]
 )
 def test_a_failing_job_leaves_no_output_and_names_its_log(tmp_path, fault, message):
-    results = toy_sweep(tmp_path, data={"n": 1000}, trials=2)
-    results.mkdir(parents=True)
-    (results / "summary.csv").write_text("from other settings")
+    toy_sweep(tmp_path, data={"n": 1000}, trials=2)
     (tmp_path / fault).touch()
     output = snakemake(tmp_path, *TOY, succeeds=False)
     log = re.search(r"log: (\S+) \(check log", output).group(1)
     assert message in (tmp_path / log).read_text()
     left = {path.suffix for path in (tmp_path / "results").rglob("*.*") if path.is_file()}
-    assert not left & {".npz", ".partial", ".csv", ".parquet"}
+    assert not left & {".npz", ".datarich-partial", ".csv", ".parquet"}
     assert fault == "crash" or ".samples" not in left
+
+
+def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):
+    results = toy_sweep(tmp_path, trials=12, batch=12)
+    (tmp_path / "singular").touch()
+    snakemake(tmp_path, *TOY)
+    failed = pd.read_parquet(results / "trials.parquet").query("not converged")
+    assert 0 < len(failed) == pd.read_csv(results / "summary.csv")["failed"].item() < 12
+    assert set(failed["note"]) == {"LinAlgError: Singular matrix"}
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert isinstance(dr.replay(failed.iloc[0]).crash, np.linalg.LinAlgError)
+
+
+def test_a_declared_file_and_the_code_decide_what_is_current(tmp_path):
+    results = toy_sweep(tmp_path, trials=2)
+    (tmp_path / "offset").write_text("100")
+    (tmp_path / "swap").touch()
+    assert "offset changed during the run" in snakemake(tmp_path, *TOY, succeeds=False)
+    (tmp_path / "swap").unlink()
+    snakemake(tmp_path, *TOY)
+    assert pd.read_csv(results / "summary.csv")["value"].item() == pytest.approx(100, abs=1)
+    for file, edit in (("offset", "0"), ("toy.py", "\nEDITED = 1\n")):
+        text = (tmp_path / file).read_text()
+        (tmp_path / file).write_text(text + edit)
+        assert jobs(snakemake(tmp_path, *TOY, "--dry-run"))["estimate"] == 1
+        (tmp_path / file).write_text(text)
+    assert "Nothing to be done" in snakemake(tmp_path, *TOY, "--dry-run")
+    records = "".join(path.read_text() for path in tmp_path.glob("results/.datarich/loaded/*/*"))
+    assert "workflow:scripts/estimate.py" in records
+
+
+def test_a_repeated_option_is_refused(tmp_path):
+    output = snakemake(tmp_path, "--config", "seed=1", "--config", "scale=smoke", succeeds=False)
+    assert output.splitlines()[-1].endswith("write it once, as --config seed=1 scale=smoke")
 
 
 def test_a_bad_config_stops_before_any_job(tmp_path):

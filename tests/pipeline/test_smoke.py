@@ -32,7 +32,7 @@ def test_every_output_is_made_and_no_sample_is_left(outdir):
     for figure in FIGURES:
         assert (outdir / "figures" / f"figure_{figure}.pdf").read_bytes().startswith(b"%PDF")
         assert (outdir / "figures" / f"figure_{figure}.png").read_bytes().startswith(b"\x89PNG")
-    assert not [*outdir.rglob("*.samples"), *outdir.rglob("*.partial")]
+    assert not [*outdir.rglob("*.samples"), *outdir.rglob("*-partial")]
     assert "Nothing to be done" in snakemake(outdir.parent, *SMOKE)
 
 

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import yaml
 
+import datarich as dr
 from tests.pipeline.harness import ROOT, TOY, jobs, snakemake, toy_sweep
 
 
@@ -64,3 +65,21 @@ def test_only_new_work_is_scheduled_and_stable_names_follow_the_config(tmp_path)
     other = toy_sweep(tmp_path / "other", trials=4, data={"n": [10, 20]}, batch=4)
     snakemake(tmp_path / "other", *TOY, "--config", "store_samples=false", cores=1)
     assert (other / "summary.csv").read_bytes() == second
+
+
+def test_a_setting_may_mix_words_and_numbers(tmp_path, monkeypatch):
+    results = toy_sweep(tmp_path, method={"rank": ["auto", 3]}, trials=2)
+    study = tmp_path / "toy.py"
+    study.rename(tmp_path / "mixed.py").write_text(
+        (ROOT / "tests/pipeline/toy.py")
+        .read_text()
+        .replace("shift:", "rank: int | str = 1\n    shift:")
+    )
+    config = tmp_path / "sweep.yaml"
+    config.write_text(config.read_text().replace("study: toy", "study: mixed"))
+    snakemake(tmp_path, *TOY)
+    trials = pd.read_parquet(results / "trials.parquet")
+    assert list(trials["rank"]) == ["auto", "auto", "3", "3"]
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert dr.replay(trials.iloc[3]).results["mean"] == trials["mean"][3]

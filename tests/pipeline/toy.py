@@ -1,9 +1,11 @@
-"""A study of the sample mean. Files in the working folder make it hang, crash or fill the disk."""
+"""A study of the sample mean. Files in the working folder shift it, or make it fail in some way."""
 
 import resource
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+import numpy as np
 
 import datarich.core.errors
 
@@ -19,6 +21,10 @@ class Method:
     fail_above: float | None = None
 
 
+def files(data, method):
+    return list(Path().glob("offset"))
+
+
 def generate(data, truth, rng):
     if Path("full").exists():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
@@ -28,10 +34,14 @@ def generate(data, truth, rng):
 def estimate(sample, data, method, truth, rng):
     if Path("crash").exists():
         raise ZeroDivisionError("a fault in the study")
+    if Path("singular").exists() and sample["x"][0] > 0:
+        np.linalg.inv(np.zeros((2, 2)))
+    if Path("swap").exists():
+        Path("offset").write_text(Path("offset").read_text())
     if Path("hang").exists() and len(list(Path("results").rglob("*.npz"))) >= 2:
         Path("hanging").touch()
         time.sleep(120)
-    mean = sample["x"].mean()
+    mean = sample["x"].mean() + sum(float(file.read_text()) for file in files(data, method))
     if method.fail_above is not None and mean < -method.fail_above:
         raise datarich.core.errors.EstimationError("too low")
     converged = method.fail_above is None or mean <= method.fail_above

@@ -1,23 +1,26 @@
+import re
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
 from snakemake.utils import update_config
 
 import datarich as dr
-from datarich.studies.engine.batches import cover
 from datarich.studies.engine.config import validate
-from datarich.studies.engine.planner import make_plan
+from datarich.studies.engine.loaded import Keys
+from datarich.studies.engine.plan import batch_trials, cover
+from datarich.studies.engine.planner import Planner
 from tests.pipeline.harness import ROOT
 
-SCHEMA = yaml.safe_load((ROOT / "workflow" / "schemas" / "config.yaml").read_text())
 FAMILY = "study: datarich.studies.simulations.family, trials: 2"
 
 
 def plan(overlay="{}"):
-    config = yaml.safe_load((ROOT / "config.yaml").read_text())
+    """The steps of a run into an empty folder."""
+    config = yaml.safe_load((ROOT / "config.yaml").read_text()) | {"outdir": "/nonexistent"}
     update_config(config, yaml.safe_load(overlay))
-    return make_plan(validate(config, SCHEMA))
+    return Planner(validate(config), Keys(Path(config["outdir"]))).steps
 
 
 @pytest.mark.parametrize(
@@ -54,17 +57,16 @@ def test_a_bad_config_names_its_key(overlay, message):
         plan(overlay)
 
 
-def names(plan):
-    return {name: [task.name for task in e.tasks] for name, e in plan.experiments.items()}
+def experiments(steps):
+    return {name.split("/")[1] for name in steps if name.startswith("cells/")}
 
 
 def changed(overlay):
-    before, after = names(plan()), names(plan(overlay))
-    return {name for name in before if before[name] != after[name]}
+    return experiments(plan(overlay).keys() - plan().keys())
 
 
 def test_settings_change_the_experiments_that_use_them():
-    everything = set(plan().experiments)
+    everything = experiments(plan())
     assert changed("seed: 1") == everything
     fixed = {name for name in everything if name.startswith("counterfactual")}
     fixed |= {"simpson", "frobenius", "max", "nuclear", "dynamic"}  # Their truth is not drawn.
@@ -78,8 +80,10 @@ def test_settings_change_the_experiments_that_use_them():
 
 
 def test_no_batch_holds_more_than_a_gigabyte_of_samples():
-    for task in plan("scale: thesis").experiments["frobenius"].tasks:
-        assert task.batch_size * 8 * task.cell.data["n"] * task.cell.data["dim"] <= 1e9
+    steps = plan("scale: thesis").items()
+    for step in [step for name, step in steps if name.startswith("cells/frobenius/")]:
+        data, trials = step.settings["cell"]["data"], len(batch_trials(step.outputs[0]))
+        assert trials * 8 * data["n"] * data["dim"] <= 1e9
 
 
 def test_finished_batches_are_reused_whatever_their_size(tmp_path):
@@ -94,8 +98,19 @@ def test_the_conda_environment_follows_the_lock_file():
         p["name"]: p["version"] for p in tomllib.loads((ROOT / "uv.lock").read_text())["package"]
     }
     environment = yaml.safe_load((ROOT / "envs" / "datarich.yaml").read_text())
-    pins = dict(line.replace("-base", "").split("=") for line in environment["dependencies"])
+    pinned = [line for line in environment["dependencies"] if "=" in line]
+    pins = dict(line.replace("-base", "").split("=") for line in pinned)
     del pins["python"]
     assert environment["channels"] == ["conda-forge"]
     assert pins == {name: locked[name] for name in pins}
     assert {"numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "matplotlib"} <= set(pins)
+
+
+def test_the_lock_file_has_wheels_for_every_python_that_run_may_choose():
+    least, beyond = re.search(r'pythons=">=3.(\d+),<3.(\d+)"', (ROOT / "run").read_text()).groups()
+    for package in tomllib.loads((ROOT / "uv.lock").read_text())["package"]:
+        wheels = [wheel["url"] for wheel in package.get("wheels", [])]
+        linux = [wheel for wheel in wheels if re.search(r"manylinux.*x86_64", wheel)]
+        if linux and not any(re.search("-(abi3|none)-", wheel) for wheel in wheels):
+            for minor in range(int(least), int(beyond)):
+                assert any(f"-cp3{minor}-" in wheel for wheel in linux), package["name"]

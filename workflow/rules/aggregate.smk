@@ -1,7 +1,7 @@
 rule collect:
     """One experiment's batches, as a table with a row for each trial."""
     input:
-        batches_of,
+        inputs_of("trials"),
     output:
         f"{OUT}/cache/trials/{{name}}.parquet",
     log:
@@ -10,17 +10,15 @@ rule collect:
     conda:
         ENVIRONMENT
     params:
-        run=command("collect"),
-        plan=OUTDIR.plan_file,
-        experiment=lambda wildcards: EXPERIMENTS[wildcards.name],
+        run=RUN.command("collect"),
     shell:
-        "{params.run} {params.plan:q} {params.experiment} >{log:q} 2>&1"
+        "{params.run} trials/{wildcards.name} {output:q} >{log:q} 2>&1"
 
 
 rule summarize:
     """The numbers that a figure draws, with Monte Carlo errors, and its claims' verdicts."""
     input:
-        trials_of,
+        inputs_of("tables"),
     output:
         f"{OUT}/cache/tables/{{name}}/table.csv",
         f"{OUT}/cache/tables/{{name}}/claims.csv",
@@ -30,8 +28,6 @@ rule summarize:
     conda:
         ENVIRONMENT
     params:
-        run=command("summarize"),
-        plan=OUTDIR.plan_file,
-        figure=lambda wildcards: SUMMARIES[wildcards.name],
+        run=RUN.command("summarize"),
     shell:
-        "{params.run} {params.plan:q} {params.figure} >{log:q} 2>&1"
+        "{params.run} tables/{wildcards.name} {output:q} >{log:q} 2>&1"

@@ -1,8 +1,8 @@
 rule estimate:
     """The results of one batch of trials. Its priority keeps samples from piling up on disk."""
     input:
-        samples=samples_of,
-        truth=truth_of,
+        stored_samples,
+        truth_of,
     output:
         f"{OUT}/cache/cells/{{cell}}/{{batch}}.npz",
     log:
@@ -11,11 +11,9 @@ rule estimate:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=batch_memory,
+        mem_mb=memory_of("cells"),
         runtime=batch_minutes,
     params:
-        run=command("estimate"),
-        cell=cell_of,
+        run=RUN.command("estimate"),
     shell:
-        "{params.run} {params.cell:q} {wildcards.batch} {output:q}"
-        " --truth {input.truth:q} --samples {input.samples:q} >{log:q} 2>&1"
+        "{params.run} cells/{wildcards.cell} {output:q} >{log:q} 2>&1"

@@ -7,19 +7,18 @@ rule draw_truth:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=lambda wildcards, attempt: TRUTHS[wildcards.name].memory_mb(attempt),
-        runtime=lambda wildcards, attempt: TRUTHS[wildcards.name].minutes(1, attempt),
+        mem_mb=memory_of("truths"),
+        runtime=minutes_of("truths"),
     params:
-        run=command("draw_truth"),
-        cell=lambda wildcards: TRUTHS[wildcards.name].specification,
+        run=RUN.command("draw_truth"),
     shell:
-        "{params.run} {params.cell:q} {output:q} >{log:q} 2>&1"
+        "{params.run} truths/{wildcards.name} {output:q} >{log:q} 2>&1"
 
 
 rule generate:
     """The samples of one batch of trials, kept until they have been used."""
     input:
-        truth=truth_of,
+        truth_of,
     output:
         temp(f"{OUT}/cache/cells/{{cell}}/{{batch}}.samples"),
     log:
@@ -27,11 +26,9 @@ rule generate:
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=batch_memory,
+        mem_mb=memory_of("cells"),
         runtime=batch_minutes,
     params:
-        run=command("generate"),
-        cell=cell_of,
+        run=RUN.command("generate"),
     shell:
-        "{params.run} {params.cell:q} {wildcards.batch} {output:q}"
-        " --truth {input.truth:q} >{log:q} 2>&1"
+        "{params.run} cells/{wildcards.cell} {output:q} >{log:q} 2>&1"

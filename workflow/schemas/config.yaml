@@ -7,7 +7,7 @@ properties:
   scale: {enum: [smoke, quick, thesis]}
   seed: {$ref: "#/$defs/seed"}
   truth_seed: {$ref: "#/$defs/seed"}
-  outdir: {type: [string, integer], minLength: 1}
+  outdir: {type: string, minLength: 1}
   batch_minutes: {type: number, exclusiveMinimum: 0, maximum: 10000}
   store_samples: {type: boolean}
   run: {$ref: "#/$defs/names"}
@@ -83,6 +83,7 @@ properties:
         outcome: {$ref: "#/$defs/columns"}
         covariates: {$ref: "#/$defs/columns"}
         cluster: {type: string}
+        order: {$ref: "#/$defs/columns"}
         estimand: {enum: [ate, att]}
         rank: {type: integer, minimum: 0}
         level: {type: number, exclusiveMinimum: 0, exclusiveMaximum: 1}

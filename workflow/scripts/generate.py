@@ -1,12 +1,9 @@
 """Draw the samples of a batch of trials."""
 
-from datarich.studies.engine.arguments import batch
-from datarich.studies.engine.batches import read_arrays, write_samples
-from datarich.studies.engine.job import job, load_cell
+from datarich.studies.engine.batches import load_cell, write_samples
+from datarich.studies.engine.job import running
+from datarich.studies.engine.plan import batch_trials
 
-args = batch(__doc__)
-
-with job(args.output) as ready:
-    cell = load_cell(args.cell)
-    ready()
-    write_samples(args.output, cell, args.trials, read_arrays(args.truth))
+with running() as job:
+    cell, truth = load_cell(job)
+    write_samples(job.partials[0], cell, batch_trials(job.outputs[0]), truth)

@@ -1,19 +1,14 @@
 """Copy keyed files to their stable names."""
 
-import argparse
 import shutil
-import sys
+from functools import partial
 
-from datarich.data.atomic import atomic
+from datarich.data.folder import Folder
+from datarich.studies.engine.job import arguments, plain_errors
+from datarich.studies.engine.plan import COMMAND, read_steps
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("sources", nargs="+")
-parser.add_argument("--to", nargs="+", required=True)
-args = parser.parse_args()
-
-for source, target in zip(args.sources, args.to, strict=True):
-    try:
-        with atomic(target) as partial:
-            shutil.copyfile(source, partial)
-    except OSError as error:
-        sys.exit(f"error while making {target}: {error}")
+args = arguments()
+with plain_errors():
+    (step,) = read_steps(args.outdir, [args.step])
+    writers = {name: partial(shutil.copyfile, args.outdir / s) for name, s in step.copies.items()}
+    Folder(args.outdir, COMMAND).write(writers, step.copies)

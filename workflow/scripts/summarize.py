@@ -1,21 +1,19 @@
 """Reduce per-trial tables to a figure's table and claims."""
 
+import importlib
+
 import pandas as pd
 
 from datarich.data.tables import write_table
-from datarich.studies.engine.arguments import planned_step
-from datarich.studies.engine.job import job
-from datarich.studies.engine.keys import import_checked
+from datarich.studies.engine.job import running
 from datarich.studies.summaries.claims import claims_table
 
-outdir, plan, name = planned_step(__doc__)
-figure = plan.figures[name]
-
-with job(outdir / figure.table) as ready:
-    summary = import_checked(figure.summary.module, figure.summary.source)
-    ready()
-    paths = [outdir / plan.experiments[name].table for name in figure.experiments]
+with running() as job:
+    summary = importlib.import_module(job.step.settings["module"])
+    job.ready()
+    options = job.step.settings["options"]
+    paths = [job.outdir / experiment.outputs[0] for experiment in job.needs()]
     trials = pd.concat(map(pd.read_parquet, paths), ignore_index=True)
-    claims = summary.claims(trials, **figure.summary.options) if hasattr(summary, "claims") else []
-    write_table(outdir / figure.claims, claims_table(name, claims))
-    write_table(outdir / figure.table, summary.table(trials, **figure.summary.options))
+    claims = summary.claims(trials, **options) if hasattr(summary, "claims") else []
+    write_table(job.partials[0], summary.table(trials, **options))
+    write_table(job.partials[1], claims_table(job.step.settings["figure"], claims))

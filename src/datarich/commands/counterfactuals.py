@@ -10,10 +10,10 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from datarich.commands.output import Track, check_folder, labelled_csv, write_all
+from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.source import PanelSource, inside
-from datarich.core.arrays import Array, check_count, listing
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.arrays import Array, check_count
+from datarich.core.errors import EstimationError, InputError, listing
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
 from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
@@ -21,11 +21,13 @@ from datarich.counterfactual.simultaneous.patterns import cosines
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
 from datarich.data.columns import normal
 from datarich.data.panel import Panel
+from datarich.data.periods import HOW_TO_ORDER
 from datarich.data.plans import place_plan
 from datarich.data.reading import read_table
 from datarich.figures.counterfactuals import render
 
 TABLES = ("what_if", "by_unit", "by_measurement", "overall", "parameters")
+_OPTIONS = ". Here --drift adds cosines, --lags states the patterns, and --model picks the model"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +40,11 @@ class Analysis(PanelSource):
     allow: Literal["serial-correlation", "feedback"] | None = None
     bounds: Sequence[float] | None = None
     drift: int = 0
+    outputs = (*(f"{name}.csv" for name in TABLES), "report.html")
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return [self.file, self.plan]
 
     def planned(self, panel: Panel) -> Array:
         sheet, encoding = self.plan_sheet, self.plan_encoding or self.encoding
@@ -72,7 +79,7 @@ class Analysis(PanelSource):
         if self.model is None and not (simultaneous or panel.ordered):
             raise InputError(
                 f"{self.file}: the measurements {listing(panel.measurements, 4)} have no order in "
-                "time; number them if they are periods, or else pass --model simultaneous"
+                f"time; {HOW_TO_ORDER}. If they are not periods, pass --model simultaneous"
             )
         if self.model == "simultaneous" or (self.model is None and simultaneous):
             return self._simultaneous(panel)
@@ -118,62 +125,58 @@ class Analysis(PanelSource):
             covariate_pattern=self.lags if layers else None,
         )
 
-
-def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
-    """Write all of the files or none, and return a summary."""
-    files = [*(f"{name}.csv" for name in TABLES), "report.html"]
-    check_folder(out, files, analysis.file, analysis.plan)
-    steps, level = iter(track(["reading", "fitting", "predicting", "drawing"])), analysis.level
-    next(steps)
-    panel = analysis.panel()
-    plan = analysis.planned(panel)
-    next(steps)
-    try:
-        fit = analysis.fit(panel)
-    except EstimationError as error:
-        flags = (
-            ". Here --drift adds cosines, --lags states the patterns, and --model picks the model"
+    def run(self, track: Track) -> Results:
+        steps = iter(track(["reading", "fitting", "predicting", "drawing"]))
+        next(steps)
+        panel = self.panel()
+        plan = self.planned(panel)
+        next(steps)
+        try:
+            fit = self.fit(panel)
+        except EstimationError as error:
+            raise EstimationError(f"{error}{_OPTIONS * ('basis' in str(error))}") from None
+        next(steps)
+        tables = _tables(fit, plan, self.level)
+        overall = tables["overall"].iloc[0]
+        if np.isnan(overall["estimate"]):
+            raise EstimationError(f"no cell has an answer: {overall['note']}")
+        headline = (
+            f"The plan changes {self.outcome} by {overall['estimate']:.4g} on average over all "
+            f"{overall['cells']:,} cells that have an answer, changed or not "
+            f"({self.level * 100:g}% interval {overall['lower']:.4g} to {overall['upper']:.4g})."
         )
-        raise EstimationError(f"{error}{flags * ('basis' in str(error))}") from None
-    next(steps)
-    tables: dict[str, Any] = {
+        alerts = _alerts(fit, tables["what_if"]) + [n for n in panel.notes if n not in fit.notes]
+        doubts = fit.doubts if isinstance(fit, DynamicFit) else ()
+        next(steps)
+        settings = vars(self) | {key: Path(getattr(self, key)).name for key in ("file", "plan")}
+        files = {f"{name}.csv": labelled_csv(tables[name]) for name in TABLES}
+        files["report.html"] = render(settings, fit, tables, headline, [*alerts, *doubts])
+        next(steps, None)
+        return Results(files, "\n".join([repr(fit), headline, *alerts]))
+
+
+def _tables(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> dict[str, Any]:
+    return {
         "what_if": _cells(fit, plan, level),
         "parameters": fit.table(level=level),
+        "by_unit": fit.effects(plan, None, "unit", level=level),
+        "by_measurement": fit.effects(plan, None, "measurement", level=level),
+        "overall": fit.effects(plan, None, "overall", level=level),
     }
-    for name, by in (
-        ("by_unit", "unit"),
-        ("by_measurement", "measurement"),
-        ("overall", "overall"),
-    ):
-        tables[name] = fit.effects(plan, None, by, level=level)  # type: ignore[arg-type]
-    overall = tables["overall"].iloc[0]
-    if np.isnan(overall["estimate"]):
-        raise EstimationError(f"no cell has an answer: {overall['note']}")
-    cells = tables["what_if"]
+
+
+def _alerts(fit: CounterfactualFit | DynamicFit, cells: pd.DataFrame) -> list[str]:
+    """What the answer leaves out of the plan, and where the plan leaves the data."""
     changed = cells["planned"].notna() & (cells["planned"] != cells["treatment"])
     ignored = cells["note"][changed & cells["estimate"].isna()]
     if 0 < len(ignored) == changed.sum():
         raise EstimationError(f"the plan changes only cells without an answer: {ignored.iloc[0]}")
-    summary = [
-        f"The plan changes {analysis.outcome} by {overall['estimate']:.4g} on average over "
-        f"all {overall['cells']:,} cells that have an answer, changed or not ({level * 100:g}% "
-        f"interval {overall['lower']:.4g} to {overall['upper']:.4g})."
-    ]
     alerts = [
         f"{count:,} of the {changed.sum():,} cells that the plan changes have no answer: {reason}."
         for reason, count in ignored.value_counts().items()
     ]
     answered = cells["planned"][cells["estimate"].notna()]
-    alerts += _extrapolation(fit.interventions.to_numpy(), answered.to_numpy())
-    doubts = fit.doubts if isinstance(fit, DynamicFit) else ()
-    next(steps)
-    settings = vars(analysis) | {key: Path(getattr(analysis, key)).name for key in ("file", "plan")}
-    page = render(settings, fit, tables, summary[0], [*alerts, *doubts])
-    write_all(
-        out, dict(zip(files, [*(labelled_csv(tables[n]) for n in TABLES), page], strict=True))
-    )
-    next(steps, None)
-    return "\n".join([repr(fit), *summary, *alerts])
+    return alerts + _extrapolation(fit.interventions.to_numpy(), answered.to_numpy())
 
 
 def _cells(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from datarich.commands.output import Track, check_folder, labelled_csv, write_all
+from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.source import PanelSource
 from datarich.effects.adjustment import FactorAdjustment
 from datarich.effects.columns import Estimand
@@ -21,36 +21,30 @@ from datarich.studies.engine.plan import ANALYSIS_FILES
 class Analysis(PanelSource):
     estimand: Estimand | None = None
     rank: int | None = None
+    outputs = ANALYSIS_FILES
 
+    def run(self, track: Track) -> Results:
+        method = FactorAdjustment(self.rank)
+        done: dict[str, Any] = {}
 
-def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
-    """Write all of the files or none, and return a summary.
+        def table(by: Any) -> Callable[[], pd.DataFrame]:
+            return lambda: done["fit"].table(by, self.estimand, level=self.level)
 
-    `track` wraps the list of steps, to show progress.
-    """
-    method = FactorAdjustment(analysis.rank)
-    check_folder(out, ANALYSIS_FILES, analysis.file)
-    done: dict[str, Any] = {}
+        steps: dict[str, Callable[[], Any]] = {
+            "panel": self.panel,
+            "fit": lambda: treatment_effects(done["panel"], method=method),
+            "by_measurement": table("measurement"),
+            "overall": table("overall"),
+            "by_unit": table("unit"),
+            "by_event_time": table("event_time"),
+            "placebo": lambda: done["fit"].placebo(self.estimand, level=self.level),
+            "by_rank": lambda: done["fit"].by_rank(None, self.estimand, level=self.level),
+        }
+        for name in track(list(steps)):
+            done[name] = steps[name]()
 
-    def table(by: Any) -> Callable[[], pd.DataFrame]:
-        return lambda: done["fit"].table(by, analysis.estimand, level=analysis.level)
-
-    steps: dict[str, Callable[[], Any]] = {
-        "panel": analysis.panel,
-        "fit": lambda: treatment_effects(done["panel"], method=method),
-        "by_measurement": table("measurement"),
-        "overall": table("overall"),
-        "by_unit": table("unit"),
-        "by_event_time": table("event_time"),
-        "placebo": lambda: done["fit"].placebo(analysis.estimand, level=analysis.level),
-        "by_rank": lambda: done["fit"].by_rank(None, analysis.estimand, level=analysis.level),
-    }
-    for name in track(list(steps)):
-        done[name] = steps[name]()
-
-    names = ("by_measurement", "by_unit", "overall", "by_event_time")
-    contents = {f"{name}.csv": labelled_csv(done[name]) for name in names}
-    contents["report.html"] = render(vars(analysis) | {"file": Path(analysis.file).name}, done)
-    write_all(out, contents)
-    summary = done["fit"].summary(analysis.estimand, analysis.level)
-    return f"{summary}\n{placebo_verdict(done['placebo'])}"
+        names = ("by_measurement", "by_unit", "overall", "by_event_time")
+        files = {f"{name}.csv": labelled_csv(done[name]) for name in names}
+        files["report.html"] = render(vars(self) | {"file": Path(self.file).name}, done)
+        summary = done["fit"].summary(self.estimand, self.level)
+        return Results(files, f"{summary}\n{placebo_verdict(done['placebo'])}")

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datarich.commands.output import Track, check_folder, write_all
+from datarich.commands.output import Results, Track
 from datarich.commands.source import Source, inside
-from datarich.core.arrays import suggestion
 from datarich.core.discrete import FiniteSet, Product
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.errors import EstimationError, InputError, suggestion
 from datarich.core.statistics import Polynomial
 from datarich.core.supports import Box, Support
 from datarich.data import columns
@@ -32,6 +31,10 @@ class Analysis(Source):
     degree: int = 2
     graph: bool = False
     skip_missing: bool = False
+
+    @property
+    def outputs(self) -> Sequence[str]:
+        return ["edges.csv" if self.graph else "parameters.csv", "report.html"]
 
     def sample(self) -> pd.DataFrame:
         frame = self.read(self.columns)
@@ -67,45 +70,41 @@ class Analysis(Source):
                 )
         return Product(*(parts.get(name) or FiniteSet(sample[name].unique()) for name in sample))
 
-
-def run(analysis: Analysis, out: Path, track: Track = iter) -> str:
-    """Write the table and the report, and return a summary. `track` shows progress."""
-    if analysis.graph and (analysis.bounds or analysis.degree != 2):
-        raise InputError(
-            "a graph is pairwise and needs no bounds, so leave out --degree and --bounds"
-        )
-    name = "edges.csv" if analysis.graph else "parameters.csv"
-    check_folder(out, (name, "report.html"), analysis.file)
-    steps = iter(track(["reading", "fitting", "drawing"]))
-    next(steps)
-    sample, notes = analysis.sample(), []
-    next(steps)
-    fit: Any
-    if analysis.graph:
-        fit = fit_graph(sample, missing="mean")
-        table, notes = fit.table(), list(fit.notes)
-    else:
-        if incomplete := sample.isna().any(axis=1).sum():
-            notes.append(
-                f"{incomplete:,} of {len(sample):,} rows have a missing value and are left out."
+    def run(self, track: Track) -> Results:
+        if self.graph and (self.bounds or self.degree != 2):
+            raise InputError(
+                "a graph is pairwise and needs no bounds, so leave out --degree and --bounds"
             )
-        if (sample := sample.dropna()).empty:
-            raise InputError(f"{analysis.file}: every row has a missing value")
-        fit = fit_family(sample, Family(analysis.support(sample), Polynomial(analysis.degree)))
-        if not fit.converged:
-            raise EstimationError(f"the fit has {fit.notes[0]}; try a lower degree")
-        table = fit.table(level=analysis.level).reset_index()
-    next(steps)
-    headline = repr(fit).partition("\n")[0]
-    page = fill(
-        "family.html",
-        file=Path(analysis.file).name,
-        graph=analysis.graph,
-        headline=headline,
-        notes=notes,
-        image=figure_source(fit.plot()),
-        section=table_cells(table.set_index(table.columns[0])),
-    )
-    write_all(out, {name: to_csv(table), "report.html": page})
-    next(steps, None)
-    return "\n".join([repr(fit), *([] if analysis.graph else notes)])
+        steps = iter(track(["reading", "fitting", "drawing"]))
+        next(steps)
+        sample, notes = self.sample(), []
+        next(steps)
+        fit: Any
+        if self.graph:
+            fit = fit_graph(sample, missing="mean")
+            table, notes = fit.table(), list(fit.notes)
+        else:
+            if incomplete := sample.isna().any(axis=1).sum():
+                notes.append(
+                    f"{incomplete:,} of {len(sample):,} rows have a missing value and are left out."
+                )
+            if (sample := sample.dropna()).empty:
+                raise InputError(f"{self.file}: every row has a missing value")
+            fit = fit_family(sample, Family(self.support(sample), Polynomial(self.degree)))
+            if not fit.converged:
+                raise EstimationError(f"the fit has {fit.notes[0]}; try a lower degree")
+            table = fit.table(level=self.level).reset_index()
+        next(steps)
+        headline = repr(fit).partition("\n")[0]
+        page = fill(
+            "family.html",
+            file=Path(self.file).name,
+            graph=self.graph,
+            headline=headline,
+            notes=notes,
+            image=figure_source(fit.plot()),
+            section=table_cells(table.set_index(table.columns[0])),
+        )
+        files = dict(zip(self.outputs, (to_csv(table), page), strict=True))
+        next(steps, None)
+        return Results(files, "\n".join([repr(fit), *([] if self.graph else notes)]))

@@ -1,39 +1,58 @@
-"""A command's folder of results."""
+"""A command's results, and writing them into its folder."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import pandas as pd
 
 from datarich.core.errors import InputError
-from datarich.data.atomic import atomic
+from datarich.data.folder import Folder
 from datarich.data.tables import to_csv
 
 Track = Callable[[list[str]], Iterable[str]]  # wraps the names of a command's steps
 
 
-def check_folder(out: Path, names: Iterable[str], *sources: str) -> None:
-    """Before any work: the results can go there, and none would replace the input."""
-    if blocked := [path for path in (out, *out.parents) if path.exists() and not path.is_dir()]:
-        raise InputError(f"{blocked[0]} is a file, so it cannot hold the results")
-    for path in (out / name for name in names):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, where a result has to go")
-        if path.exists() and any(Path(s).exists() and path.samefile(s) for s in sources):
+@dataclass(frozen=True)
+class Results:
+    """The text of each file, and what to print."""
+
+    files: dict[str, str]
+    summary: str
+
+
+class Command(Protocol):
+    @property
+    def inputs(self) -> Sequence[str]: ...
+
+    @property
+    def outputs(self) -> Sequence[str]: ...
+
+    def run(self, track: Track) -> Results: ...
+
+
+def run_into(out: Path, name: str, command: Command, track: Track) -> str:
+    """Check the folder before any work, then write all of the files or none. Returns a summary."""
+    folder = Folder(out, name)
+    earlier = [file for file in folder.written() if file not in command.outputs]
+    for path in (out / file for file in (*command.outputs, *earlier)):
+        if path.exists() and any(Path(s).exists() and path.samefile(s) for s in command.inputs):
             raise InputError(
                 f"the results would overwrite the input, {path}; choose another folder"
             )
+    folder.check([*command.outputs, *earlier])
+    results = command.run(track)
+    writers = {
+        file: partial(Path.write_text, data=text, encoding="utf-8")
+        for file, text in results.files.items()
+    }
+    messages = folder.write(writers, dict.fromkeys(writers, name), earlier)
+    return "\n".join([results.summary, *messages, f"Wrote the results and report.html in {out}"])
 
 
 def labelled_csv(table: pd.DataFrame) -> str:
     """With the labels as columns, renamed if a user's name is one of the table's own."""
     names = [f"{name}_label" if name in table.columns else name for name in table.index.names]
     return to_csv(table.rename_axis(names).reset_index())
-
-
-def write_all(out: Path, contents: Mapping[str, str]) -> None:
-    """All of the files or none."""
-    with ExitStack() as stack:
-        for name, text in contents.items():
-            stack.enter_context(atomic(out / name)).write_text(text, "utf-8")

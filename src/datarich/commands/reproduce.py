@@ -1,6 +1,5 @@
 """`datarich reproduce`: Snakemake on the packaged workflow, in the current folder."""
 
-import argparse
 import os
 import sys
 from pathlib import Path
@@ -8,36 +7,58 @@ from typing import NoReturn
 
 import yaml
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the workflow inside the package. A checkout has it at the top.
-ROOT = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
+from datarich.core.locations import PIPELINE
+from datarich.studies.engine.command_line import config_options
+
+_PROFILES = PIPELINE / "profiles"
 _TARGETS = ("all", "extensions", "verify")
 
 
-def _check_configs(arguments: list[str]) -> None:
+def _check_config(path: Path) -> None:
     """Snakemake gives a traceback for a missing file, and no line for a malformed one."""
-    parser = argparse.ArgumentParser("datarich reproduce", add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="+", default=[], type=Path)
-    for path in parser.parse_known_args(arguments)[0].configfile:
-        try:
-            with path.open("rb") as file:
-                if path.suffix.lower() != ".json":  # JSON allows tabs, and YAML does not.
-                    yaml.compose(file)
-        except (OSError, yaml.YAMLError) as error:
-            sys.exit(f"datarich: error: {' '.join(str(error).split())}")
+    try:
+        with path.open("rb") as file:
+            if path.suffix.lower() != ".json":  # JSON allows tabs, and YAML does not.
+                yaml.compose(file)
+    except (OSError, yaml.YAMLError) as error:
+        sys.exit(f"datarich: error: {' '.join(str(error).split())}")
 
 
-def run(arguments: list[str]) -> NoReturn:
-    """Become Snakemake, so that signals and the exit status are its own."""
-    forwarded: list[str] = []
+def _default_profile(arguments: list[str]) -> list[str]:
+    """Snakemake uses a profiles/default here in place of ours, so ours is laid under it."""
+    if not any(Path(name).exists() for name in ("default", "profiles/default")):
+        return []
+    # Naming any profile hides the one in the environment.
+    named = any(argument.partition("=")[0] == "--profile" for argument in arguments)
+    inherited = None if named else os.getenv("SNAKEMAKE_PROFILE")
+    if "none" in (inherited, *arguments):
+        return []
+    return [f"--profile={profile}" for profile in (_PROFILES / "default", inherited) if profile]
+
+
+def snakemake_arguments(arguments: list[str]) -> list[str]:
+    """With targets first, the packaged profiles found, and repeated config options merged."""
+    targets: list[str] = []
+    options: list[str] = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
         option, equals, value = argument.rpartition("=")
         slurm = "--profile" in (before, option) and value in ("slurm", "profiles/slurm")
         if slurm and not Path(value).exists():
-            argument = f"{option}{equals}{ROOT / 'profiles' / 'slurm'}"
+            argument = f"{option}{equals}{_PROFILES / 'slurm'}"
         # After --config, Snakemake would take a target for one more setting.
-        target = argument in _TARGETS and not before.startswith("-")
-        forwarded.insert(0 if target else len(forwarded), argument)
-    _check_configs(forwarded)
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
-    os.execv(sys.executable, [*command, *forwarded])
+        is_target = argument in _TARGETS and not before.startswith("-")
+        (targets if is_target else options).append(argument)
+    uses, others = config_options(options)
+    merged = []
+    for option, lists in uses.items():
+        values = [value for values in lists for value in values]
+        merged += [f"--{option}", *values] if values else []
+    for file in (file for files in uses["configfile"] for file in files):
+        _check_config(Path(file))
+    snakefile = f"--snakefile={PIPELINE / 'Snakefile'}"  # which also ends the list before it
+    return [*targets, *merged, snakefile, *_default_profile(others), *others]
+
+
+def run(arguments: list[str]) -> NoReturn:
+    """Become Snakemake, so that signals and the exit status are its own."""
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *snakemake_arguments(arguments)])

@@ -34,6 +34,10 @@ class Source:
     def __post_init__(self) -> None:
         critical_value(self.level)
 
+    @property
+    def inputs(self) -> Sequence[str]:
+        return [self.file]
+
     def read(self, names: Sequence[str]) -> pd.DataFrame:
         return read_table(self.file, names, sheet=self.sheet, encoding=self.encoding)
 
@@ -46,6 +50,7 @@ class PanelSource(Source):
     outcome: str
     covariates: Sequence[str] = ()
     cluster: str | None = None
+    order: Sequence[str] = ()
 
     def panel(self) -> Panel:
         names = [*self.unit, self.measurement, self.treatment, self.outcome, *self.covariates]
@@ -60,6 +65,7 @@ class PanelSource(Source):
                 covariates=self.covariates,
                 cluster=self.cluster,
                 decimal=self.decimal,
+                order=self.order,
             )
             check_panel(panel)
         return panel

@@ -1,6 +1,5 @@
 """Array types, and the checks that public functions run on their arguments."""
 
-import difflib
 from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from datarich.core.errors import InputError
+from datarich.core.errors import InputError, listing
 
 Array = NDArray[Any]
 
@@ -18,12 +17,30 @@ def pairs_of(vectors: Array) -> Array:
     return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
 
 
-def as_matrix(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array:
-    """A two-dimensional float array, or an error that names the first bad cell."""
+def _floats(values: Any, name: str) -> Array:
+    """With NaN for masked cells and for pandas' missing values."""
     try:
-        matrix = np.asarray(values, dtype=float)
+        if hasattr(values, "iloc"):
+            return values.to_numpy(dtype=float, na_value=np.nan)
+        return np.ma.filled(np.asanyarray(values, dtype=float), np.nan).view(np.ndarray)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a table of numbers: {error}") from None
+
+
+def as_columns(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array:
+    """As `as_matrix`, with a vector as one column."""
+    array = _floats(values, name)
+    return as_matrix(array[:, None] if array.ndim == 1 else array, name, allow_nan=allow_nan)
+
+
+def as_rows(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array:
+    """As `as_matrix`, with a number or a vector as one row."""
+    return as_matrix(np.atleast_2d(_floats(values, name)), name, allow_nan=allow_nan)
+
+
+def as_matrix(values: ArrayLike, name: str, *, allow_nan: bool = False) -> Array:
+    """A two-dimensional float array, or an error that names the first bad cell."""
+    matrix = _floats(values, name)
     if matrix.ndim != 2 or matrix.size == 0:
         raise InputError(f"{name} must have rows and columns, but its shape is {matrix.shape}")
     bad = np.isinf(matrix) if allow_nan else ~np.isfinite(matrix)
@@ -50,17 +67,3 @@ def check_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f"{name} must be one of {listing(map(repr, choices))}, not {value!r}")
-
-
-def listing(items: Iterable[Any], limit: int = 8) -> str:
-    """The first few items, for a message."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
-
-
-def suggestion(name: Any, known: Iterable[Any]) -> str:
-    """The nearest known name, or all of them, for a message about an unknown one."""
-    names = {str(item).lower(): str(item) for item in known}
-    near = difflib.get_close_matches(str(name).lower(), names, n=1)
-    return f"did you mean {names[near[0]]!r}?" if near else f"known: {listing(names.values(), 20)}"

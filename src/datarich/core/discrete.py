@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_count, listing
-from datarich.core.errors import InputError
+from datarich.core.arrays import Array, as_columns, check_count
+from datarich.core.errors import InputError, listing
 from datarich.core.supports import ROUNDING, Support, monomials
 
 MAX_GRID_CELLS = 10_000_000
@@ -16,8 +16,8 @@ class FiniteSet(Support):
     """The distinct rows of `points`, or the distinct values of one coordinate."""
 
     def __init__(self, points: ArrayLike) -> None:
-        rows = np.reshape(points, (-1, 1)) if np.ndim(points) == 1 else points
-        self.points = np.unique(as_matrix(rows, "points"), axis=0)
+        self.points = np.unique(as_columns(points, "points"), axis=0)
+        self.labels = getattr(points, "columns", None)
         self.lower, self.upper = self.points.min(axis=0), self.points.max(axis=0)
 
     def __repr__(self) -> str:

@@ -1,4 +1,8 @@
-"""The errors that the package raises on purpose."""
+"""The errors that the package raises on purpose, and words for their messages."""
+
+import difflib
+from collections.abc import Iterable
+from typing import Any
 
 
 class DatarichError(Exception):
@@ -19,3 +23,17 @@ class ConfigError(DatarichError):
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key}: {problem}")
         self.key, self.problem = key, problem
+
+
+def listing(items: Iterable[Any], limit: int = 8) -> str:
+    """The first few items, for a message."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """The nearest known name, or all of them, for a message about an unknown one."""
+    names = {str(item).lower(): str(item) for item in known}
+    near = difflib.get_close_matches(str(name).lower(), names, n=1)
+    return f"did you mean {names[near[0]]!r}?" if near else f"known: {listing(names.values(), 20)}"

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_count
+from datarich.core.alignment import align, first_labels
+from datarich.core.arrays import Array, as_matrix, as_rows, check_count
 from datarich.core.errors import InputError
 from datarich.core.rejection import rejection_sample
 from datarich.core.seeds import Seed
@@ -46,7 +47,9 @@ class TruncatedGaussian:
     """The Gaussian with this mean and precision (inverse covariance), given that it is in `box`."""
 
     def __init__(self, mean: ArrayLike, precision: ArrayLike, box: Box) -> None:
-        self.mean = as_matrix(np.reshape(mean, (1, -1)), "mean")[0]
+        labels = first_labels((mean, precision), 0) if box.labels is None else box.labels
+        mean, precision = align(mean, "mean", labels), align(precision, "precision", labels, labels)
+        self.mean = as_rows(mean, "mean").ravel()
         self.precision, self.box = as_matrix(precision, "precision"), box
         if self.mean.shape != (box.dim,) or self.precision.shape != (box.dim, box.dim):
             raise InputError(

@@ -8,6 +8,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError
+from datarich.core.sandwich import adjusted_totals, cluster_df, leverages
 
 
 def critical_value(level: float) -> float:
@@ -39,6 +40,29 @@ def serial_inflation(scores: Array) -> float:
     return inflation
 
 
+def _satterthwaite(scores: Array) -> Array:
+    """The degrees of freedom of a sum of squared scores, from their kurtosis, and at least 3."""
+    squares = scores**2
+    variance = squares.sum(axis=0, dtype=float)
+    shares = squares / np.where(variance > 0, variance, 1)
+    concentration = np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-12)
+    return np.maximum(3 / concentration - 2, 3)
+
+
+def _clustered(parts: Array, clusters: Array) -> tuple[Array, Array]:
+    """The clusters' adjusted totals, and the degrees of freedom.
+
+    A cluster's leverage in a part is its share of the part's observations.
+    """
+    leverage = np.array([leverages(part != 0, clusters) for part in parts])
+    totals = np.sum(
+        [adjusted_totals(s, clusters, h) for s, h in zip(parts, leverage, strict=True)], 0
+    )
+    variances = (parts**2).sum(axis=1, keepdims=True)
+    shares = variances / variances.sum(axis=0).clip(min=1e-300)
+    return totals, np.minimum(cluster_df((shares * leverage).sum(axis=0)), _satterthwaite(totals))
+
+
 @dataclass(frozen=True)
 class Estimates:
     """k estimates, NaN where there is none. With `df` their intervals are Student's."""
@@ -59,24 +83,19 @@ class Estimates:
     ) -> "Estimates":
         """Each of the (n, k) `scores` is one observation's share of an estimate's error.
 
-        Observations are independent, or only their `clusters` are (numbered from 0).
+        Observations are independent, or only their `clusters` are (numbered from 0). Where parts of
+        the sample were centred apart, such as two arms, `scores` may be (parts, n, k).
         `small_sample` allows for the error of the standard error, with Satterthwaite's degrees of
         freedom. `other_variance` is that of errors which no score holds.
         """
-        inflation, most = np.ones(scores.shape[1]), np.inf
+        parts = scores.reshape(-1, *scores.shape[-2:])
+        df: Array | None
         if clusters is not None:
-            totals = np.zeros((clusters.max() + 1, scores.shape[1]))
-            np.add.at(totals, clusters, scores)
-            scores, most = totals, np.maximum(np.count_nonzero(totals, axis=0) - 1, 1)
-            inflation += 1 / most
-        squares = scores**2
-        variance = squares.sum(axis=0, dtype=float)
-        df = None
-        if small_sample or clusters is not None:
-            shares = squares / np.where(variance > 0, variance, 1)
-            concentration = np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-12)
-            df = np.minimum(np.maximum(3 / concentration - 2, 3), most)
-        return cls(estimate, np.sqrt(inflation * variance + other_variance), df)
+            totals, df = _clustered(parts, clusters)
+        else:
+            totals = parts[0] if len(parts) == 1 else parts.sum(axis=0)
+            df = _satterthwaite(totals) if small_sample else None
+        return cls(estimate, np.sqrt((totals**2).sum(axis=0, dtype=float) + other_variance), df)
 
     def margin(self, level: float) -> Array:
         """Half the width of each interval."""
@@ -90,7 +109,8 @@ class Estimates:
     def band_margin(self, level: float) -> Array:
         """Half the width of intervals that all cover at once, whatever the correlations (Sidak)."""
         critical_value(level)
-        return self.margin(min(level ** (1 / max(np.isfinite(self.estimate).sum(), 1)), 1 - 1e-12))
+        count = max(np.isfinite(self.estimate + self.se).sum(), 1)
+        return self.margin(min(level ** (1 / count), 1 - 1e-12))
 
     def interval(self, level: float) -> dict[str, Array]:
         """The columns that every table of estimates has."""

@@ -5,11 +5,12 @@ Points are rows of an (n, dim) array. A monomial is a row of a (k, dim) array of
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from datarich.core.alignment import align, first_labels
 from datarich.core.arrays import Array, check_count, check_positive
 from datarich.core.errors import InputError
 
@@ -35,6 +36,7 @@ class Support(ABC):
 
     lower: Array
     upper: Array
+    labels: Any = None  # of the coordinates, if it was made from a Series or a data frame
 
     @property
     def dim(self) -> int:
@@ -91,6 +93,8 @@ class Box(Region):
     def __init__(self, lower: ArrayLike, upper: ArrayLike, dim: int | None = None) -> None:
         dim = max(np.size(lower), np.size(upper)) if dim is None else dim
         check_count(dim, "dim")
+        self.labels = first_labels((lower, upper), 0)
+        upper = align(upper, "upper", self.labels)
         try:
             self.lower = np.broadcast_to(np.asarray(lower, dtype=float), dim)
             self.upper = np.broadcast_to(np.asarray(upper, dtype=float), dim)

@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_rows, check_choice
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
-from datarich.data.labels import aligned, mark
+from datarich.core.sandwich import Clustering
+from datarich.data.indexes import mark
 
 By = Literal["cell", "unit", "measurement", "overall"]
 _DIRECTIONS = 32  # random ones, for the shared parameters' small part in a unit's interval
@@ -39,6 +41,30 @@ class Paths:
         return Paths(self.mean - other.mean, self.own - other.own, shifts, self.shrunk)
 
 
+@dataclass(frozen=True)
+class SharedError:
+    """The rows of `root` are changes in the shared parameters whose outer products add up to their
+    covariance. If that is a sandwich, `clustering` made it, and the clusters' totals are `loadings`
+    times the first rows of `root`.
+    """
+
+    root: Array
+    clustering: Clustering | None = None
+    loadings: Array | None = None
+
+    def estimates(self, estimate: Array, variance: Array) -> Estimates:
+        df = None if self.clustering is None else np.full(len(estimate), self.clustering.df)
+        return Estimates(estimate, np.sqrt(variance), df)
+
+    def variance(self, shifts: Array, scores: Array, rows: Array) -> Array:
+        """Of averages with these (directions, k) `shifts`, and these `scores` for some units."""
+        if self.clustering is None or self.loadings is None:
+            return (shifts**2).sum(axis=0) + (scores**2).sum(axis=0)
+        sampled, others = np.split(shifts, [self.loadings.shape[1]])
+        totals = self.loadings @ sampled + self.clustering.totals(scores, rows)
+        return (totals**2).sum(axis=0) + (others**2).sum(axis=0)
+
+
 def _mean(values: Array, known: Array, axis: int) -> Array:
     return np.where(known, values, 0).sum(axis=axis) / known.sum(axis=axis).clip(min=1)
 
@@ -59,20 +85,19 @@ class Answers(ABC):
         """For the units numbered `rows`, under their rows of the plan."""
 
     @abstractmethod
-    def _root(self) -> Array:
-        """Rows of changes in the shared parameters, whose outer products are their covariance."""
+    def _shared_error(self) -> SharedError: ...
 
     @abstractmethod
     def _gaps(self) -> Array | str:
         """For each cell or for all, the reason if there should be no answer or no interval."""
 
-    def _clusters(self) -> Array | None:
-        return None
-
     def _plan(self, plan: ArrayLike | None, name: str = "plan") -> Array:
         observed = self.interventions.to_numpy()
-        given = aligned(np.nan if plan is None else plan, self.interventions, name)
-        values = as_matrix(np.atleast_2d(given), name, allow_nan=True)
+        if isinstance(plan, pd.Series):
+            given = align(plan, name, self.interventions.columns, partial=True)
+        else:
+            given = align(np.nan if plan is None else plan, name, *self.interventions.axes)
+        values = as_rows(given, name, allow_nan=True)
         if values.shape not in ((1, 1), (1, observed.shape[1]), observed.shape):
             raise InputError(
                 f"{name} must be a number, a row of {observed.shape[1]} or a table of shape "
@@ -91,7 +116,8 @@ class Answers(ABC):
         """Each unit's expected outcomes under the plan (eq. 3.14), as (units, outcomes).
 
         A plan is one number, one row for all units, or a row for each unit. NaN keeps the
-        intervention observed. A data frame is aligned by its labels.
+        intervention observed. A data frame is aligned by its labels, and so is a Series, which is
+        one row for all units.
         """
         rows = self.rows(units)
         return self._paths(self._plan(plan)[rows], rows).mean.copy()
@@ -134,17 +160,15 @@ class Answers(ABC):
     ) -> pd.DataFrame:
         """`moving` marks the rows that depend on the parameters at all."""
         check_choice(by, "by", ["cell", "unit", "measurement", "overall"])
-        known, root = ~np.isnan(paths.mean), self._root()
+        known, error = ~np.isnan(paths.mean), self._shared_error()
         active = np.arange(len(rows)) if moving is None else np.flatnonzero(moving)
         units, measurements = self.outcomes.index[rows], self.outcomes.columns
         if by in ("cell", "unit"):
-            estimates = _individual(paths, root, active, by == "unit")
+            estimates = _individual(paths, error, active, by == "unit")
             counts = known.sum(axis=1) if by == "unit" else known.ravel()
             labels = units if by == "unit" else cell_labels(units, measurements)
         else:
-            groups = self._clusters()
-            clusters = None if groups is None else groups[rows]
-            estimates = _average(paths, root, active, by == "overall", clusters)
+            estimates = _average(paths, error, rows, active, by == "overall")
             counts = known.sum(axis=0) if by == "measurement" else known.sum(keepdims=True)[0]
             labels = measurements if by == "measurement" else pd.Index(["overall"], name="average")
         table = estimates.only(counts > 0).interval(level)
@@ -170,8 +194,8 @@ def cell_labels(units: pd.Index, measurements: pd.Index) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays(levels)
 
 
-def _individual(paths: Paths, root: Array, active: Array, averaged: bool) -> Estimates:
-    known = ~np.isnan(paths.mean)
+def _individual(paths: Paths, error: SharedError, active: Array, averaged: bool) -> Estimates:
+    known, root = ~np.isnan(paths.mean), error.root
 
     def reduced(values: Array, rows: Array | slice = slice(None)) -> Array:
         return _mean(values, known[rows], -1) if averaged else values
@@ -182,13 +206,13 @@ def _individual(paths: Paths, root: Array, active: Array, averaged: bool) -> Est
     for rows in np.array_split(active, 1 + len(active) * known.shape[1] // 100_000):
         for shift in paths.shifts(root, rows) if len(rows) else ():
             variance[rows] += reduced(shift, rows) ** 2
-    return Estimates(reduced(paths.mean).ravel(), np.sqrt(variance).ravel())
+    return error.estimates(reduced(paths.mean).ravel(), variance.ravel())
 
 
 def _average(
-    paths: Paths, root: Array, active: Array, overall: bool, clusters: Array | None
+    paths: Paths, error: SharedError, units: Array, active: Array, overall: bool
 ) -> Estimates:
-    known = ~np.isnan(paths.mean)
+    known, root = ~np.isnan(paths.mean), error.root
     shares = known / known.sum(axis=None if overall else 0).clip(min=1)
 
     def parts(values: Array, rows: Array | slice = slice(None)) -> Array:
@@ -200,10 +224,11 @@ def _average(
     variance = (parts(paths.own) ** 2).sum(axis=(0, 1)) * paths.shrunk
     count = max(int(_AVERAGED / (len(root) * known.shape[1])), 200)
     rows = np.sort(np.random.default_rng(0).permutation(active)[:count])
+    shifts = np.zeros((len(root), len(estimate)))
     if len(rows):
         ones = np.ones(known.shape[1])
         sampled = parts(ones, active).sum(axis=0) / parts(ones, rows).sum(axis=0).clip(min=1e-300)
-        for shift in paths.shifts(root, rows):
-            variance += (sampled * parts(shift, rows).sum(axis=0)) ** 2
-    scores = parts(paths.mean - estimate)
-    return Estimates.from_scores(estimate, scores, clusters=clusters, other_variance=variance)
+        for total, shift in zip(shifts, paths.shifts(root, rows), strict=False):
+            total[:] = sampled * parts(shift, rows).sum(axis=0)
+    variance += error.variance(shifts, parts(paths.mean - estimate), units)
+    return error.estimates(estimate, variance)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-SUFFIX = ".partial"
+SUFFIX = ".datarich-partial"  # which no other program's files have
 
 
 @contextmanager

@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype, is_scalar
 
-from datarich.core.arrays import Array, check_choice, listing, suggestion
-from datarich.core.errors import InputError
+from datarich.core.arrays import Array, check_choice
+from datarich.core.errors import InputError, listing, suggestion
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-")
+_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING = ("", "na", "n/a", "nan", "null", "none", ".", "..", "...", "-", *_SPREADSHEET_ERRORS)
+_SYMBOL = "[%$¢-¥\u20a0-\u20c0]"  # per cent, or any currency
 _FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
     ("0", "false", "no", "f", "n"), 0.0
 )
@@ -48,7 +50,9 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
     """The named columns, whatever their letter case, without the rows that are empty in all."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"the table must be a pandas DataFrame, not {type(frame).__name__}")
-    found = {}
+    found, levels = {}, [name for name in frame.index.names if name and name not in frame]
+    if levels and frame.index.name != "line":
+        frame = frame.reset_index(levels)
     for name in names:
         matches = [i for i, have in enumerate(frame.columns) if have == name]
         matches = matches or [
@@ -78,10 +82,23 @@ def _plain(typed: pd.Series, decimal: str) -> pd.Series:
     return cleaned.astype(float)
 
 
+def _without_symbol(column: pd.Series, typed: pd.Series, present: Array) -> pd.Series:
+    """$1,200 is 1200, ($5) is -5 and 7.8% is 7.8, if the whole column is in one unit."""
+    if not typed.str.contains(_SYMBOL).any():
+        return typed
+    symbols = typed.str.extract(f"({_SYMBOL})", expand=False).fillna("")
+    usual = symbols[symbols != ""].mode()[0]
+    other = (symbols != usual) & ((symbols != "") | (usual == "%"))
+    reject(column, other.to_numpy(bool) & present, f"is in {usual}, but not")
+    bare = typed.str.replace(rf"^([-+(]?)\s*{_SYMBOL}\s*|\s*{_SYMBOL}(\)?)$", r"\1\2", regex=True)
+    return bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+
+
 def _typed_numbers(column: pd.Series, decimal: str | None) -> Array:
     typed = text(column).str.lower().str.replace("\u2212", "-")
     typed = typed.replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
     present = ~typed.isin(MISSING).to_numpy()
+    typed = _without_symbol(column, typed, present)
     # Semicolons between fields go with decimal commas, so there 1.234 may be a whole number.
     either = column.attrs.get("separator") == ";" or typed.str.contains(r",|\..*\.").any()
     readings = [
@@ -109,6 +126,8 @@ def numbers(column: pd.Series, decimal: str | None = None) -> Array:
         )
         values = _typed_numbers(column if exact is None else column.mask(exact, ""), decimal)
         if exact is not None:
+            if text(column).str.endswith("%").any():
+                reject(column, exact & column.notna(), "is in %, but not")
             values[exact.to_numpy(bool)] = column[exact].astype(float)
     reject(column, np.abs(values) > 1e100, "has an infinite or absurdly large number")
     return values

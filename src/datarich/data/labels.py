@@ -1,17 +1,17 @@
-"""Units and periods from their labels, in an order that does not depend on that of the rows."""
+"""A table's labels: telling them apart, sorting them, and finding them however they are spelt."""
 
 import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_object_dtype, is_string_dtype
 
-from datarich.core.arrays import Array, listing
+from datarich.core.arrays import Array
 from datarich.core.errors import InputError
-from datarich.data.columns import MISSING, normal, reject, text
-from datarich.data.periods import check_numbers, numeric, odd_ones, time_keys
+from datarich.data.columns import normal, reject, text
+from datarich.data.dates import date_readings
+from datarich.data.timelines import count_gaps, on_calendar
 
 _EMPTY = "is empty (if that is a note or a total, remove it)"
 _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
@@ -24,11 +24,12 @@ def _natural(label: str) -> tuple[Any, ...]:
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)], label
 
 
-def _typed(column: pd.Series) -> bool:
-    return is_string_dtype(column) or is_object_dtype(column)
+def is_text(column: pd.Series | pd.Index) -> bool:
+    plain = not isinstance(column, pd.CategoricalIndex | pd.MultiIndex)
+    return plain and (is_string_dtype(column) or is_object_dtype(column))
 
 
-def _distinct(column: pd.Series) -> tuple[Array, pd.Index]:
+def distinct(column: pd.Series) -> tuple[Array, pd.Index]:
     """Each row's number among the sorted labels."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         if column.cat.ordered:
@@ -38,9 +39,9 @@ def _distinct(column: pd.Series) -> tuple[Array, pd.Index]:
                 column.cat.categories, column.cat.categories, True, name=column.name
             )
         column = pd.Series(np.asarray(column), column.index, name=column.name).infer_objects()
-    if _typed(column):
+    if is_text(column):
         column = column.infer_objects()
-    if not _typed(column):
+    if not is_text(column):
         reject(column, column.isna(), _EMPTY)
         codes, labels = pd.factorize(column, sort=True)
         if labels.dtype.kind == "f" and (labels % 1 == 0).all():
@@ -54,33 +55,18 @@ def _distinct(column: pd.Series) -> tuple[Array, pd.Index]:
     return labels.get_indexer(found)[codes], labels
 
 
-def _merge(codes: Array, labels: pd.Index, keys: Any) -> tuple[Array, pd.Index]:
+def merge(codes: Array, labels: pd.Index, keys: Any) -> tuple[Array, pd.Index]:
     """Sort the labels by their keys, as one where the keys are equal."""
     rank = pd.factorize(pd.Series(list(keys)), sort=True)[0]
     return rank[codes], labels[np.unique(rank, return_index=True)[1]]
 
 
-def periods(column: pd.Series) -> tuple[Array, pd.Index, bool]:
-    """Each row's period, the periods' labels, and whether those have an order in time."""
-    codes, labels = _distinct(column)
-    if isinstance(labels, pd.CategoricalIndex) or not _typed(labels):
-        check_numbers(labels)
-        return codes, labels, True
-    reject(column, labels.str.lower().isin(MISSING)[codes], "has no value")
-    if (numbers := numeric(labels)) is not None:
-        return periods(pd.Series(numbers.to_numpy()[codes], name=column.name))
-    if (keys := time_keys(labels)) is not None:
-        return *_merge(codes, labels, keys), True
-    reject(column, odd_ones(labels)[codes], "has a label unlike the others")
-    return *_fold(codes, labels), False
-
-
-def _fold(codes: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
+def fold(codes: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
     """Labels that differ only in letter case, spacing or a final .0, as one."""
-    if isinstance(labels, pd.CategoricalIndex) or not _typed(labels):
+    if not is_text(labels):
         return codes, labels
     same = labels.map(normal).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
-    return _merge(codes, labels, pd.factorize(same)[0])
+    return merge(codes, labels, pd.factorize(same)[0])
 
 
 def _combine(keys: list[tuple[Array, pd.Index]]) -> tuple[Array, pd.Index]:
@@ -94,19 +80,24 @@ def _combine(keys: list[tuple[Array, pd.Index]]) -> tuple[Array, pd.Index]:
     return rows, pd.MultiIndex.from_arrays([labels[codes[first]] for codes, labels in keys])
 
 
+def owners(columns: list[pd.Series]) -> Array:
+    """Each row's unit, by its labels exactly as they are written."""
+    if not columns:
+        raise InputError("unit must name at least one column")
+    return _combine([pd.factorize(column, use_na_sentinel=False) for column in columns])[0]
+
+
 def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
     """Each row's unit, and the units' labels.
 
     "Ohio" and "OHIO" are one unit, unless that would give it two rows in a period.
     """
-    if not columns:
-        raise InputError("unit must name at least one column")
-    keys = [_distinct(column) for column in columns]
+    keys = [distinct(column) for column in columns]
     codes, names = keys[0]
-    if _typed(names):
+    if is_text(names):
         totals = names.astype(str).map(normal).isin(_TOTALS) & (np.bincount(codes) == 1)
         reject(columns[0], totals[codes] & (times.max() > 0), "has a total, which is not a unit,")
-    exact, folded = _combine(keys), _combine([_fold(*key) for key in keys])
+    exact, folded = _combine(keys), _combine([fold(*key) for key in keys])
     if len(folded[1]) == len(exact[1]):
         return exact
     cells = [len(np.unique(rows * (times.max() + 1) + times)) for rows, _ in (exact, folded)]
@@ -115,7 +106,7 @@ def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
 
 def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
     """The number of each unit's one label in the column."""
-    codes = _fold(*_distinct(column))[0]
+    codes = fold(*distinct(column))[0]
     found = np.zeros(len(labels), dtype=int)
     found[rows] = codes
     if (changed := found[rows] != codes).any():
@@ -124,49 +115,49 @@ def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
     return found
 
 
-def as_index(given: Any, count: int, name: str) -> pd.Index:
-    """The given labels, or numbers from 0."""
-    index = (
-        pd.RangeIndex(count)
-        if given is None
-        else given
-        if isinstance(given, pd.Index)
-        else pd.Index(given)
-    )
-    if len(index) != count or not index.is_unique:
-        raise InputError(f"{name}s must be {count} distinct labels")
-    return index if any(index.names) or index.nlevels > 1 else index.rename(name)
+def _spellings(labels: pd.Index) -> list[pd.Index]:
+    """Keys for the labels, from the most exact to the most forgiving."""
+    typed = pd.Index(text(pd.Series(labels.astype(object))))
+    numbers = pd.to_numeric(typed.str.replace(",", "."), errors="coerce")
+    return [typed, typed.map(normal), numbers]
 
 
-def aligned(values: Any, outcomes: Any, name: str, axes: int = 2) -> Any:
-    """Labelled values in the order of the outcomes' labels, along the first `axes`."""
-    if not (isinstance(values, pd.DataFrame | pd.Series) and isinstance(outcomes, pd.DataFrame)):
-        return values
-    for axis, (theirs, ours) in enumerate(zip(values.axes, outcomes.axes[:axes], strict=False)):
-        if not theirs.equals(ours):
-            if not theirs.is_unique or set(theirs) != set(ours):
-                raise InputError(f"{name} and the data have different labels")
-            values = values.reindex(ours, axis=axis)
-    return values
+def _places(keys: Any, known: Any) -> Array:
+    """Where each key is among the known ones, or -1."""
+    places = pd.Series(range(len(known)), known)
+    places = places[places.index.notna() & ~places.index.duplicated(keep=False)]
+    return places.reindex(keys, fill_value=-1).to_numpy()
 
 
-def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | None:
-    """Which labels are chosen, by name or by True and False."""
-    if chosen is None:
-        return None
-    chosen = (
-        [chosen] if isinstance(chosen, str) or not isinstance(chosen, Iterable) else list(chosen)
-    )
-    if len(chosen) == len(labels) and all(isinstance(item, bool | np.bool_) for item in chosen):
-        marks = np.array(chosen)
-    elif unknown := [item for item in chosen if item not in labels]:
+def _dated(written: pd.Index, labels: pd.Index) -> Array | None:
+    """The places of dates that are spelt in another way, under the one reading that fits."""
+    readings = date_readings(pd.Index(map(str, labels))).items()
+    rising = {pattern: days for pattern, days in readings if (np.diff(days) > 0).all()}
+    gaps = {pattern: count_gaps(on_calendar(days).times) for pattern, days in rising.items()}
+    fits = {
+        (pattern == theirs, tuple(places))
+        for theirs, days in date_readings(written).items()
+        for pattern, known in rising.items()
+        if gaps[pattern] == min(gaps.values()) and (places := _places(days, known)).min() >= 0
+    }
+    choices = {places for alike, places in fits if alike} or {places for _, places in fits}
+    if len(choices) > 1:
         raise InputError(
-            f"the data have no {name} {listing(map(repr, unknown))}; they have {listing(labels, 4)}"
+            f"column {written.name!r} has dates, such as {written[0]!r}, that fit the data "
+            "whichever number is the day or the month; write them as 2021-03-31"
         )
-    else:
-        marks = np.zeros(len(labels), dtype=bool)
-        for item in chosen:
-            marks[labels.get_loc(item)] = True
-    if not marks.any():
-        raise InputError(f"the subset of {name} is empty")
-    return marks
+    return np.array(choices.pop()) if choices else None
+
+
+def locate(column: pd.Series, labels: pd.Index, problem: str, *, dates: bool = True) -> Array:
+    """Each row's number among the labels, however it is spelt. `problem` is said of any other."""
+    reject(column, text(column) == "", "is empty")
+    codes, written = pd.factorize(column)
+    found, spellings = np.full(len(written), -1), _spellings(written)
+    for keys, known in zip(spellings, _spellings(labels), strict=True):
+        found = np.where(found < 0, _places(keys, known), found)
+    if dates and found.min() < 0:
+        dated = _dated(spellings[0].rename(column.name), labels)
+        found = found if dated is None else dated
+    reject(column, found[codes] < 0, problem)
+    return found[codes]

@@ -1,6 +1,7 @@
 """Outcomes and treatments of units across measurements."""
 
 import copy
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,12 +9,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, listing
-from datarich.core.errors import InputError
+from datarich.core.alignment import align, axis_labels, first_labels
+from datarich.core.arrays import Array, as_columns, as_matrix
+from datarich.core.errors import InputError, listing
 from datarich.data import columns, labels
-from datarich.data.periods import after_gaps
+from datarich.data.anomalies import misspelt_units, stray_values
+from datarich.data.indexes import as_index
+from datarich.data.periods import HOW_TO_ORDER, Order, read_periods, require_order_of_time
 
 MAX_CELLS = 100_000_000
+_OCTOBER = (
+    ". A spreadsheet saves October, 2019.10, as 2019.1, which is January too; write it as 2019-10"
+)
+
+
+def _axis(
+    stated: Any, arguments: list[Any], axis: int, count: int, name: str
+) -> tuple[pd.Index, pd.Index]:
+    """The labels of an axis, and those that arguments are aligned to. The outcomes come first."""
+    labels = as_index(first_labels(arguments, axis) if stated is None else stated, count, name)
+    own = axis_labels(arguments[0], axis)
+    return labels, labels if own is None else own
 
 
 class Panel:
@@ -22,7 +38,8 @@ class Panel:
     A missing cell is not an untreated one. Each of the named `covariates` has a value for each
     unit or for each cell, and must not be affected by the treatment. `clusters` labels groups of
     units whose noise may be correlated. Measurements are in order of time, unless `ordered` is
-    false. Data frames lend their labels, and are aligned by them.
+    false; `positions` numbers them in time, skipping absent periods. Data frames lend their
+    labels, and are aligned by them. `notes` name what may be slips in the data.
     """
 
     def __init__(
@@ -36,40 +53,35 @@ class Panel:
         measurements: Any = None,
         ordered: bool = True,
     ) -> None:
-        def matrix(values: Any, name: str) -> Array:
-            return as_matrix(labels.aligned(values, outcomes, name), name, allow_nan=True)
-
-        self.outcomes, self.treatments = (
-            matrix(outcomes, "outcomes"),
-            matrix(treatments, "treatments"),
-        )
-        n, m = shape = self.outcomes.shape
-        if shape != self.treatments.shape:
-            raise InputError(f"outcomes have shape {shape} and treatments {self.treatments.shape}")
-        if isinstance(outcomes, pd.DataFrame):
-            units = outcomes.index if units is None else units
-            measurements = outcomes.columns if measurements is None else measurements
-        self.units, self.measurements = (
-            labels.as_index(units, n, "unit"),
-            labels.as_index(measurements, m, "measurement"),
-        )
-
         if not isinstance(covariates, Mapping | None):
             raise InputError("covariates must map each name to its values")
-        self.covariate_names = list(covariates or {})
-        self.covariates = np.empty((len(self.covariate_names), n, m))
-        for layer, (name, values) in zip(self.covariates, (covariates or {}).items(), strict=True):
+        covariates = covariates or {}
+        self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True)
+        n, m = shape = self.outcomes.shape
+        arguments = [outcomes, treatments, *covariates.values(), clusters]
+        self.units, rows = _axis(units, arguments, 0, n, "unit")
+        self.measurements, columns = _axis(measurements, arguments, 1, m, "measurement")
+        self.ordered = ordered
+        self.positions = require_order_of_time(self.measurements) if ordered else np.arange(m)
+        self.notes: tuple[str, ...] = ()
+
+        treatments = align(treatments, "treatments", rows, columns)
+        self.treatments = as_matrix(treatments, "treatments", allow_nan=True)
+        if shape != self.treatments.shape:
+            raise InputError(f"outcomes have shape {shape} and treatments {self.treatments.shape}")
+
+        self.covariate_names = list(covariates)
+        self.covariates = np.empty((len(covariates), n, m))
+        for layer, (name, values) in zip(self.covariates, covariates.items(), strict=True):
             if np.shape(values) not in ((n,), shape):
                 raise InputError(
                     f"covariate {name} has shape {np.shape(values)}, not ({n},) or {shape}"
                 )
-            layer[:] = matrix(np.reshape(labels.aligned(values, outcomes, name), (n, -1)), name)
+            layer[:] = as_columns(align(values, name, rows, columns), name, allow_nan=True)
 
-        self.clusters, self.ordered = None, ordered
+        self.clusters = None
         if clusters is not None:
-            self.clusters = pd.factorize(np.ravel(labels.aligned(clusters, outcomes, "clusters")))[
-                0
-            ]
+            self.clusters = pd.factorize(np.ravel(align(clusters, "clusters", rows)))[0]
             if len(self.clusters) != n or self.clusters.min() < 0:
                 raise InputError(f"clusters must give a label to each of the {n} units")
 
@@ -85,13 +97,15 @@ class Panel:
         covariates: str | Sequence[str] = (),
         cluster: str | None = None,
         decimal: str | None = None,
+        order: Order = None,
     ) -> "Panel":
         """From a long table, with a row for each cell in any order.
 
         An absent row is a missing cell. Measurements may be numbers, dates or labels such as
         2021-03 and FY2003, and are put in their natural order. Treatments may be numbers,
         true/false or yes/no. `decimal` is "." or ",", for numbers written as text that could be
-        read either way.
+        read either way. Where labels do not show their order, `order` is "rows" if each unit's rows
+        run in order of time, or a list of the periods, or "none" if they are not periods.
         """
         keys, covariates = (
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
@@ -100,7 +114,8 @@ class Panel:
         table = columns.select(frame, [*roles, *([] if cluster is None else [cluster])])
         if len({table[name].name for name in roles}) < len(roles):
             raise InputError(f"one column has two roles among {listing(roles)}")
-        times, measurements, ordered = labels.periods(table[measurement])
+        periods = read_periods(table[measurement], labels.owners([table[k] for k in keys]), order)
+        times, measurements = periods.codes, periods.labels
         rows, units = labels.units([table[key] for key in keys], times)
         shape = len(units), len(measurements)
         if shape[0] * shape[1] > MAX_CELLS:
@@ -112,26 +127,35 @@ class Panel:
         if (repeated := cells.duplicated(keep=False).to_numpy()).any():
             first = repeated.argmax()
             where = columns.places(cells, cells == cells.iloc[first])
+            period = str(measurements[times[first]])
+            hint = _OCTOBER if re.fullmatch(r"\d{4}\.1", period) else ""
             raise InputError(
-                f"unit {units[rows[first]]} has more than one row for {measurement} "
-                f"{measurements[times[first]]}, in {where}; "
-                f"{repeated.sum():,} rows share a cell in all"
+                f"unit {units[rows[first]]} has more than one row for {measurement} {period}, in "
+                f"{where}; {repeated.sum():,} rows share a cell in all{hint}"
             )
 
-        def wide(values: Array) -> Array:
+        def wide(values: Array | float) -> Array:
             matrix = np.full(shape, np.nan)
             matrix[rows, times] = values
             return matrix
 
-        return cls(
+        panel = cls(
             wide(columns.numbers(table[outcome], decimal)),
             wide(columns.doses(table[treatment], decimal)),
             covariates={name: wide(columns.numbers(table[name], decimal)) for name in covariates},
             clusters=None if cluster is None else labels.per_unit(table[cluster], rows, units),
             units=units,
             measurements=measurements,
-            ordered=ordered,
+            ordered=False,
         )
+        if periods.positions is not None:
+            panel.ordered, panel.positions = True, periods.positions
+        notes = [*periods.notes, *misspelt_units(units, wide(1.0) == 1)]
+        layers = {outcome: panel.outcomes} | dict(zip(covariates, panel.covariates, strict=True))
+        for name, values in layers.items():
+            notes += stray_values(name, values, units, measurements)
+        panel.notes = tuple(notes)
+        return panel
 
     @property
     def missing(self) -> Array:
@@ -153,9 +177,9 @@ class Panel:
         if not self.ordered:
             raise InputError(
                 f"the measurements {listing(self.measurements, 4)} have no order in time; "
-                "use numbers, dates or an ordered categorical"
+                + HOW_TO_ORDER
             )
-        return self.measurements[after_gaps(self.measurements)]
+        return self.measurements[1:][np.diff(self.positions) > 1]
 
     def require_even_steps(self) -> None:
         """Raise an error unless each measurement is one period after the last, as lags need."""

@@ -1,164 +1,196 @@
-"""The order in time of labels such as 03/2021, FY98 and Q1-20.
+"""Putting periods in order, from their labels, from the rows, or as the user says.
 
 An order that could be one of two is an error, since a wrong one would go unnoticed.
 """
 
-import calendar
+import graphlib
 import re
 from collections import Counter
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
-from datarich.core.errors import InputError
-from datarich.data.columns import normal
+from datarich.core.errors import InputError, listing
+from datarich.data.columns import MISSING, normal, reject
+from datarich.data.labels import distinct, fold, is_text, locate, merge
+from datarich.data.timelines import Timeline, as_numbers, positions, template, timelines
 
-_MONTHS = "january february march april may june july august september october november december"
-_NAMES = {name[:size]: name[:3] for name in _MONTHS.split() for size in (3, 9)} | {"sept": "sep"}
-_WEEKDAYS = {day.lower()[:size] for day in calendar.day_name for size in (3, 9)}
-# With every separator as a space.
-_DAYS = (
-    *("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"),
-    *("%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"),
-    *("%b %Y", "%Y %b", "%b %y", "%y %b", "%b %d", "%d %b", "%b"),
+Order = str | Sequence[Any] | None
+HOW_TO_ORDER = (
+    'if each unit\'s rows run in order of time, pass --order rows (in Python, order="rows"), or '
+    "else list the periods there"
 )
-_CLOCK = re.compile(r"t?\s*(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?")
-_NUMBER = re.compile(r"(\d+)")
-_ADVICE = "write them as 2021-03-31, or as numbers"
+_ADVICE = f"write them as 2021-03-31; or, {HOW_TO_ORDER}"
+_ROUGHLY_EVEN = 1.11  # the longest month over the shortest
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
 
 
-def _century(years: list[int]) -> list[int]:
-    """Two-digit years, with the turn of the century before the earliest of the shortest span."""
-    seen = sorted(set(years))
-    first = seen[int(np.argmax(np.diff(seen, prepend=seen[-1] - 100)))]
-    return [(1900 if first > seen[0] else 2000) + year + 100 * (year < first) for year in years]
+@dataclass(frozen=True)
+class Periods:
+    """Each row's number among the `labels`, and their `positions` in time, if they have any."""
+
+    codes: Array
+    labels: pd.Index
+    positions: Array | None
+    notes: tuple[str, ...] = ()
 
 
-def _read(days: list[str], pattern: str) -> list[datetime] | None:
-    yearless = "%y" not in pattern.lower()
-    try:  # A leap year stands in where there is none.
-        dates = [
-            datetime.strptime(day + yearless * " 2000", pattern + yearless * " %Y") for day in days
-        ]
-        if "%y" in pattern:
-            years = _century([date.year % 100 for date in dates])
-            dates = [date.replace(year=year) for date, year in zip(dates, years, strict=True)]
-    except ValueError:
-        return None
-    return dates
+def positions_as_given(labels: pd.Index) -> Array | None:
+    """The labels' positions if they run in this order, or None if they themselves say otherwise."""
+    found = timelines(labels)
+    for times in (line.times for line in found):
+        if (np.diff(times) > 0).all():
+            return positions(times)
+    for line in found:
+        times = line.times + line.cycle * np.cumsum(np.diff(line.times, prepend=-np.inf) < 0)
+        if line.cycle and (np.diff(times) > 0).all() and np.ptp(times) < line.cycle:
+            return positions(times)
+    stated = isinstance(labels, pd.CategoricalIndex) and labels.ordered
+    return None if found and not stated else np.arange(len(labels))
 
 
-def date_readings(labels: pd.Index) -> dict[str, Array]:
-    """Under each pattern that all of the text labels fit, their days on the calendar."""
-    if labels.str.len().max() > 100:
-        return {}
-    seconds, words = [], []
-    for label in map(normal, labels):
-        clock = _CLOCK.search(label)
-        hour, minute, second, half = clock.groups() if clock else (0, 0, 0, None)
-        hour = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-        seconds.append(3600 * hour + 60 * int(minute) + float(second or 0))
-        day = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _CLOCK.sub(" ", label))
-        words.append(
-            [_NAMES.get(w, w) for w in re.findall(r"\d+|[^\W\d]+", day) if w not in _WEEKDAYS]
-        )
-    # Words on every label, as in "week of", say nothing of the order.
-    shared = {word for word in set(words[0]).intersection(*words) if word.isalpha()} - set(_NAMES)
-    days = [" ".join(word for word in label if word not in shared) for label in words]
-    months = [] if shared else ["%Y %m", "%m %Y", "%m %y", "%y %m"]
-    return {
-        pattern: np.array([date.toordinal() for date in dates]) + np.array(seconds) / 86_400
-        for pattern in [*_DAYS, *months, *([""] if any(seconds) else [])]
-        if (dates := _read(days, pattern))
-    }
-
-
-def _dates(labels: pd.Index) -> Any:
-    readings: dict[Any, list[tuple[str, Any]]] = {}
-    for pattern, times in date_readings(labels).items():
-        readings.setdefault(tuple(np.argsort(times, kind="stable")), []).append((pattern, times))
-    if len(readings) > 1 and len(labels) > 3:  # One reading with even steps settles it.
-        readings = {
-            k: v for k, v in readings.items() if any(_even(times) for _, times in v)
-        } or readings
-    if len(readings) > 1:
+def require_order_of_time(labels: pd.Index) -> Array:
+    """The positions of a wide table's columns."""
+    if (found := positions_as_given(labels)) is None:
+        in_order = labels[np.argsort(timelines(labels)[0].times, kind="stable")]
         raise InputError(
-            f"column {labels.name!r} has dates, such as {labels[len(labels) // 2]!r}, whose order "
-            f"depends on which number is the day or the month or the year; {_ADVICE}"
+            f"the measurements {listing(labels, 4)} are not in order of time; put them as "
+            f"{listing(in_order, 4)}, or pass ordered=False if they are not periods"
         )
-    if not readings:
-        return None
-    pattern, times = next(iter(readings.values()))[0]
-    words = re.findall(r"[^\W\d]+", normal(" ".join(labels)))
-    months = {_NAMES[word] for word in words if word in _NAMES}
-    if "%y" not in pattern.lower() and {"dec", "jan"} <= months and len(months) < 12:
-        raise InputError(f"column {labels.name!r} has December and January but no year; {_ADVICE}")
-    return times
+    return found
 
 
-def _even(times: Any) -> bool:
-    steps = np.diff(np.unique(times))
-    return len(steps) > 0 and steps.max() <= 1.11 * steps.min()
+def read_periods(column: pd.Series, units: Array, order: Order = None) -> Periods:
+    """From a long table's column. `units` numbers each row's unit."""
+    codes, labels = distinct(column)
+    if is_text(labels):
+        reject(column, labels.str.lower().isin(MISSING)[codes], "has no value")
+        if (numbers := as_numbers(labels)) is not None:
+            codes, labels = distinct(pd.Series(numbers.to_numpy()[codes], name=column.name))
+    words = [] if order is None else [order] if isinstance(order, str) else list(order)
+    keyword = normal(words[0]) if len(words) == 1 else ""
+    if keyword == "none":
+        return Periods(*fold(codes, labels), None)
+    if keyword == "rows":
+        codes, labels = fold(codes, labels)
+        return _as_stated(*merge(codes, labels, _ranks_by_rows(codes, units, labels)))
+    if words:
+        listed = pd.Index(keyword.split(",") if keyword else words)
+        places = locate(column, listed, "is not among the periods listed in `order`")
+        ranks = np.zeros(len(labels), int)
+        ranks[codes] = places
+        stated = _as_stated(*merge(codes, labels, ranks))
+        skips = np.ptp(ranks) >= len(stated.labels)
+        return Periods(stated.codes, stated.labels, np.unique(ranks)) if skips else stated
+    if isinstance(labels, pd.CategoricalIndex):
+        return _as_stated(codes, labels)
+    return _by_labels(column, codes, labels, units)
 
 
-def _template(label: str) -> tuple[str, ...]:
-    """The label without its numbers."""
-    return tuple(word.strip() for word in _NUMBER.split(normal(label))[::2])
+def _as_stated(codes: Array, labels: pd.Index) -> Periods:
+    found = positions_as_given(labels)
+    return Periods(codes, labels, np.arange(len(labels)) if found is None else found)
 
 
-def _signed(labels: pd.Index) -> Any:
-    """Times around an event: T-2, T-1, T0, T+1, or "day -1". In "wave-1" the dash only joins."""
-    found = [re.fullmatch(r"(\D*?)(\s*)([-+]?\d{1,9})", normal(label)) for label in labels]
-    matches = [match for match in found if match]
-    if len(matches) < len(labels) or len({match[1] for match in matches}) > 1:
-        return None
-    joined = all(match[3][0] == "-" and not match[2] for match in matches) and matches[0][1] != "t"
-    numbers = [abs(int(match[3])) if joined else int(match[3]) for match in matches]
-    years = matches[0][1].strip("-' ") in ("fy", "cy", "ay", "sy", "yr", "")
-    return (
-        _century(numbers) if years and all(len(m[3].lstrip("-")) == 2 for m in matches) else numbers
+def _by_labels(column: pd.Series, codes: Array, labels: pd.Index, units: Array) -> Periods:
+    _refuse_trailing_years(labels)
+    if not (found := timelines(labels)):
+        _refuse_unread_periods(column, codes, labels)
+        return Periods(*fold(codes, labels), None)
+    line = _one_order(found, labels)
+    times = np.unique(line.times)
+    codes, labels = merge(codes, labels, line.times)
+    if not (line.cycle and (first := _first_of_cycle(times, line, codes, units, labels))):
+        return Periods(codes, labels, positions(times))
+    times[:first] += line.cycle
+    codes, labels = merge(codes, labels, times)
+    note = f"The periods are taken to run from {labels[0]} to {labels[-1]}, as the rows do."
+    return Periods(codes, labels, positions(np.sort(times)), (note,))
+
+
+def _one_order(found: list[Timeline], labels: pd.Index) -> Timeline:
+    """Of readings that disagree, one with even steps settles it."""
+    for evenness in (np.inf, 1 + 1e-9, _ROUGHLY_EVEN) if len(labels) > 3 else (np.inf,):
+        steps = [np.diff(np.unique(line.times)) for line in found]
+        even = [
+            line
+            for line, step in zip(found, steps, strict=True)
+            if evenness == np.inf or (len(step) and step.max() <= evenness * step.min())
+        ]
+        if len({tuple(np.argsort(line.times, kind="stable")) for line in even}) == 1:
+            return even[0]
+    raise InputError(
+        f"column {labels.name!r} has dates, such as {labels[len(labels) // 2]!r}, whose order "
+        f"depends on which number is the day or the month or the year; {_ADVICE}"
     )
 
 
-def _counted(labels: pd.Index) -> Any:
-    """The numbers in labels of one pattern, such as Q1 2021, with the year first."""
-    if len({_template(label) for label in labels}) > 1 or len(_template(labels[0])) == 1:
-        return None
-    digits = np.array([_NUMBER.findall(label) for label in labels])
-    widths, numbers = np.char.str_len(digits), digits.astype(object)
-    years, varying = (widths == 4).all(axis=0), (digits != digits[0]).any(axis=0)
-    keys = np.vectorize(int, otypes=[object])(numbers)
-    if digits.shape[1] > 2 and not years[0] and varying.sum() > 1:
-        if re.search(r"\d[-/.]\d+[-/.]\d", labels[0]):
-            raise InputError(f"column {labels.name!r} has dates that no one format fits; {_ADVICE}")
-        return None
-    if not years.any() and varying.sum() > 1:
-        years = (widths == 2).all(axis=0)  # as in Q1-20
-        if years.sum() != 1 or not {"q", "h"} & set(re.findall("[a-z]+", normal(labels[0]))):
-            return None
-        keys[:, years.argmax()] = _century(list(keys[:, years.argmax()]))
-    return [tuple(row) for row in keys[:, np.argsort(~years, kind="stable")]]
+def _successions(codes: Array, units: Array) -> Array:
+    """The distinct (earlier, later) pairs of periods that are in a unit's successive rows."""
+    order = np.argsort(units, kind="stable")
+    earlier, later = codes[order][:-1], codes[order][1:]
+    kept = (np.diff(units[order]) == 0) & (earlier != later)
+    size = codes.max() + 1
+    return np.column_stack(divmod(np.unique(earlier[kept] * size + later[kept]), size))
 
 
-def numeric(labels: pd.Index) -> Any:
-    """The labels as numbers, unless they are not all numbers or are years with their months."""
-    parts = labels.str.extract(r"^(?:\d{4}\.(\d\d?)|(\d\d?)\.(?:19|20)\d\d)$").astype(float)
-    if parts.max(axis=1).between(1, 12).all():
-        return None
-    typed = labels.str.replace("\u2212", "-").str.replace(
-        r"^(-?\d+),(\d\d?)$", r"\1.\2", regex=True
+def _first_of_cycle(
+    times: Array, line: Timeline, codes: Array, units: Array, labels: pd.Index
+) -> int:
+    """Which of the sorted labels comes first, where they could start again, as weeks do."""
+    pairs, count = _successions(codes, units), len(times)
+
+    def rows_run_from(first: int) -> bool:
+        steps = np.diff((pairs - first) % count)
+        return bool((steps > 0).all() or (steps < 0).all())
+
+    steps, wrap = np.diff(times), times[0] + line.cycle - times[-1]
+    first = next((first for first in range(count) if rows_run_from(first)), 0)
+    if first and (steps[first - 1] > wrap or (line.named and steps[first - 1] == wrap)):
+        return first
+    rotated = first and (line.named or steps[first - 1] == wrap)
+    # December and January with months missing between them, or 99 and 0.
+    meeting = (
+        count > 2 and (line.named or line.cycle == 100) and wrap <= _ROUGHLY_EVEN * steps.min()
     )
-    numbers = pd.to_numeric(typed, errors="coerce")
-    return numbers if np.isfinite(numbers.to_numpy(float, na_value=np.nan)).all() else None
+    if rotated or (meeting and steps.max() > line.cycle / 4):
+        raise InputError(
+            f"column {labels.name!r} has no year, so {labels[0]} could come before {labels[-1]} or "
+            f"after it; {HOW_TO_ORDER}"
+        )
+    return 0
 
 
-def check_numbers(labels: pd.Index) -> None:
-    """Refuse whole numbers that end in a year, such as 122020, which sort by their month."""
-    if labels.dtype.kind == "i":
-        front, year = divmod(labels.to_numpy(), 10_000)
+def _ranks_by_rows(codes: Array, units: Array, labels: pd.Index) -> Array:
+    """Each label's rank in the one order that every unit's rows follow."""
+    sorter = graphlib.TopologicalSorter(dict.fromkeys(range(len(labels)), ()))
+    for earlier, later in _successions(codes, units).tolist():
+        sorter.add(later, earlier)
+    problem = f"the rows give no one order to column {labels.name!r}"
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        circle = " before ".join(str(labels[code]) for code in error.args[1][:8])
+        raise InputError(f"{problem}: they have {circle}; list the periods instead") from None
+    ranks = np.zeros(len(labels), int)
+    for rank in range(len(labels)):
+        code, *rivals = sorter.get_ready()
+        if rivals:
+            pair = f"{labels[code]} and {labels[rivals[0]]}"
+            raise InputError(f"{problem}: no unit has both {pair}; list the periods instead")
+        ranks[code] = rank
+        sorter.done(code)
+    return ranks
+
+
+def _refuse_trailing_years(labels: pd.Index) -> None:
+    """Whole numbers that end in a year, such as 122020, would sort by their month."""
+    if labels.dtype.kind in "iu":
+        front, year = divmod(labels.to_numpy(np.int64), 10_000)
         dated = ((year >= 1900) & (year <= 2100) & (front >= 1) & (front <= 3112)).all()
         if dated and len(set(front)) > 1 and len(set(year)) > 1 and not (front >= 1900).all():
             raise InputError(
@@ -166,54 +198,18 @@ def check_numbers(labels: pd.Index) -> None:
             )
 
 
-def time_keys(labels: pd.Index) -> Any:
-    """Keys that sort the text labels in time, or None if they are only names."""
-    if labels.str.len().max() > 100:
-        return None
-    labels = labels.str.replace("\u2212", "-")
-    if labels.str.match(r"\d{4}-\d\d?-\d").all():
-        moments = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)
-        if not moments.hasnans:
-            return moments
-    return next(
-        (keys for read in (_dates, _signed, _counted) if (keys := read(labels)) is not None), None
-    )
-
-
-def _gaps(times: Array, dated: bool) -> Array:
-    """Weekends without a label are no gap, and nor is the turn of the year in 202312, 202401."""
-    weekdays = dated and (times % 1 == 0).all() and ((times - 1) % 7 < 5).all()
-    if weekdays and np.diff(times).min() == 1:
-        times = times - 2 * ((times - 1) // 7)
-    for digits in () if dated else (10, 100):
-        year, part = divmod(times, digits)
-        if 1800 < year[0] < year[-1] < 2200 and part.max() < 0.6 * digits:
-            times = year * part.max() + part
-    steps = np.diff(times)
-    return np.r_[False, steps > 1.4 * steps.min()]
-
-
-def sorted_readings(labels: pd.Index) -> dict[str, Array]:
-    """Of the readings under which sorted labels are rising dates, those with the fewest gaps."""
-    readings = date_readings(pd.Index(map(str, labels))).items()
-    rising = {pattern: days for pattern, days in readings if (np.diff(days) > 0).all()}
-    gaps = {pattern: len(days) > 2 and _gaps(days, True).sum() for pattern, days in rising.items()}
-    return {
-        pattern: days for pattern, days in rising.items() if gaps[pattern] == min(gaps.values())
-    }
-
-
-def after_gaps(labels: pd.Index) -> Array:
-    """Whether each of the sorted labels is further from the last than others are."""
-    if len(labels) > 2 and labels.dtype.kind in "iuf" and labels.is_monotonic_increasing:
-        return _gaps(labels.to_numpy(float), False)
-    readings = list(sorted_readings(labels).values()) if len(labels) > 2 else []
-    return _gaps(readings[0], True) if readings else np.zeros(len(labels), bool)
-
-
-def odd_ones(labels: pd.Index) -> Any:
-    """Where most labels are numbers or dates of one pattern, which are not."""
-    templates = [_template(label) for label in labels]
+def _refuse_unread_periods(column: pd.Series, codes: Array, labels: pd.Index) -> None:
+    """Labels that look like periods must not pass for names with no order."""
+    labels = labels.astype(str)
+    templates = [template(label) for label in labels]
     usual, count = Counter(templates).most_common(1)[0]
-    dated = usual == ("", "") or len(usual) > 3
-    return np.array([dated and count > len(labels) / 2 and t != usual for t in templates])
+    if (usual == ("", "") or len(usual) > 3) and count > len(labels) / 2:
+        odd = np.array([other != usual for other in templates])
+        reject(column, odd[codes], "has a label unlike the others")
+    if all(re.search(r"\d[-/.]\d+[-/.]\d", label) for label in labels):
+        raise InputError(f"column {labels.name!r} has dates that no one format fits; {_ADVICE}")
+    if labels.str.contains(_YEAR).all():
+        raise InputError(
+            f"column {labels.name!r} has periods, such as {labels[0]!r}, whose order in time is "
+            f"not known; {HOW_TO_ORDER}. If they are not periods, pass --order none"
+        )

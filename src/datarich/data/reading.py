@@ -1,20 +1,31 @@
 """Reading a table from a file, with each row indexed by its line."""
 
+import codecs
 import csv
+import io
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow
+import webencodings
 
 from datarich.core.errors import InputError
 from datarich.data.columns import normal
 
 MAX_BYTES = 4_000_000_000
+_MAX_LINE = 50_000_000
+_BLOCK = 2**22  # bytes read at a time
 _SEPARATORS = ",;\t|"
 _CHUNK = 100_000  # rows held as Python's own strings at a time
 _TOP = 50  # lines in which to look for the header
+_ROW_NAMES = (
+    "; if the rows start with row names, as R's write.table saves them, add a name for that column "
+    "to the header, or save with row.names = FALSE"
+)
 
 
 def _header(candidates: Iterable[tuple[Any, Sequence[Any]]], names: Sequence[str]) -> Any:
@@ -35,15 +46,35 @@ def _records(path: Path, reader: Any, width: int, skipped: int) -> Iterator[list
             if not "".join(fields).strip():
                 continue
             if len(fields) < width or "".join(fields[width:]).strip():
+                line = skipped + reader.line_num
+                unnamed = len(fields) == width + 1 and line == skipped + 2
                 raise InputError(
-                    f"{path}: line {skipped + reader.line_num}, which starts {fields[0][:40]!r}, "
-                    f"has {len(fields)} fields where the header has {width}"
+                    f"{path}: line {line}, which starts {fields[0][:40]!r}, has {len(fields)} "
+                    f"fields where the header has {width}{_ROW_NAMES * unnamed}"
                 )
         yield [*fields[:width], skipped + reader.line_num]
 
 
+def _lines(path: Path, encoding: str) -> Generator[str]:
+    """Unpacked as its suffix says, and decoded as its byte order mark says, if it has one."""
+    size, rest = 0, ""
+    with pyarrow.input_stream(path) as stream:
+        codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        blocks = iter(lambda: stream.read(_BLOCK), b"")
+        for block in webencodings.iter_decode(blocks, codec, "strict")[0]:
+            *whole, rest = io.StringIO(rest + block, newline="").readlines()
+            if (size := size + len(block)) > MAX_BYTES or len(rest) > _MAX_LINE:
+                raise InputError(
+                    f"{path} passes the limit of {MAX_BYTES / 1e9:g} GB of text, or of "
+                    f"{_MAX_LINE / 1e6:g} MB in a line"
+                )
+            yield from whole
+    yield rest
+
+
 def _delimited(path: Path, names: Sequence[str], encoding: str, others: bool) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig" if encoding == "utf-8" else encoding, newline="") as file:
+    csv.field_size_limit(_MAX_LINE)
+    with closing(_lines(path, encoding)) as file:
         top = list(itertools.islice(file, _TOP))
         if not "".join(top).strip():
             raise InputError(f"{path} is empty")
@@ -79,8 +110,14 @@ def _spreadsheet(path: Path, names: Sequence[str], sheet: str | None) -> pd.Data
         path, None, header=None, engine="calamine", dtype=object, na_filter=False
     )
     sheets = {name: rows for name, rows in sheets.items() if len(rows)}
-    if sheet is None and len(sheets) == 1:
-        sheet = next(iter(sheets))
+    wanted = set(map(normal, names))
+    fitting = [
+        name
+        for name, rows in sheets.items()
+        if any(wanted <= set(map(normal, row)) for row in rows[:_TOP].to_numpy())
+    ]
+    if sheet is None and len(choices := fitting or list(sheets)) == 1:
+        sheet = choices[0]
     if sheet not in sheets:
         raise InputError(f"{path} has data in the sheets {list(sheets)}; name one with `sheet`")
     rows = sheets[sheet]

@@ -5,8 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from datarich.data.atomic import write_text
-
 
 def _as_text(value: Any) -> Any:
     """Quote text that a spreadsheet would run as a formula."""
@@ -26,5 +24,5 @@ def to_csv(table: pd.DataFrame) -> str:
     return table.to_csv(index=False, lineterminator="\n")
 
 
-def write_table(path: str | Path, table: pd.DataFrame) -> None:
-    write_text(path, to_csv(table))
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    path.write_text(to_csv(table), "utf-8")

@@ -4,6 +4,7 @@ It is ours, not the thesis's, and docs/methods.md describes it.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from datarich.effects.regression import (
 )
 
 MIN_SIDE = 10  # measurements, to estimate a unit's factors from
+MIN_CELLS = 5  # observed ones, in the units that hold most of the panel
 MIN_ARM = 10
 MIN_SUBSET = 5  # of a subset's units in each arm
 CLIP = 0.1  # of an arm's share of the column
@@ -155,6 +157,12 @@ class Adjuster:
 def too_small(cells: Cells) -> str:
     """Why the panel cannot support factors, if it cannot."""
     n, m = cells.outcomes.shape
+    counts = cells.observed.sum(axis=1)
+    if m >= MIN_SIDE and counts[counts >= MIN_CELLS].sum() < counts.sum() / 2:
+        sizes = "each unit has one cell" if counts.max() == 1 else "most units have too few cells"
+        return (
+            f"{sizes}, and its hidden factors need {MIN_CELLS}; is that the right column of units?"
+        )
     if min(n, m) >= MIN_SIDE and max(n, m) >= 2 * MIN_ARM:
         return ""
     return (
@@ -165,6 +173,22 @@ def too_small(cells: Cells) -> str:
 
 def adjuster(cells: Cells, rank: int | None, time_axis: int = 0) -> Adjuster | Refusal:
     """`time_axis` is 0 if the columns are in order of time, and 1 if the rows are."""
-    if reason := too_small(cells):
+    if reason := too_small(cells if time_axis == 0 else cells.transposed()):
         return Refusal(cells.outcomes.shape, reason)
     return Adjuster(cells, rank, time_axis)
+
+
+@dataclass(frozen=True)
+class Transposed:
+    """The estimator whose columns are the units, fitted when it is first needed."""
+
+    cells: Cells
+    rank: int | None
+    small_sample = True
+
+    @cached_property
+    def _adjuster(self) -> Adjuster | Refusal:
+        return adjuster(self.cells.transposed(), self.rank, 1)
+
+    def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
+        return self._adjuster.effects(estimand, units)

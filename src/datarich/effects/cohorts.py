@@ -17,15 +17,39 @@ from datarich.effects.regression import CorrectedRegression, shares, weighted_me
 MIN_GROUP = 5  # units, to estimate a variance from
 
 
-def adoption(cells: Cells) -> Array:
-    """Each unit's first treated measurement, or the number of measurements if it has none."""
-    treated = cells.treated
-    return np.where(treated.any(axis=1), treated.argmax(axis=1), treated.shape[1])
+class Adoption:
+    """When units adopt, from their treatments alone, whatever else a cell lacks.
+
+    `starts` is each unit's first treated measurement, or the number of measurements if it has none.
+    `event_times` are those that occur, in periods, so they count absent periods too.
+    """
+
+    def __init__(self, treatments: Array, positions: Array) -> None:
+        treated = treatments == 1
+        self.starts = np.where(treated.any(axis=1), treated.argmax(axis=1), treated.shape[1])
+        adopters = np.flatnonzero(treated.any(axis=1) & (treatments == 0).any(axis=1))
+        self._since = {s: positions[s:] - positions[s] for s in np.unique(self.starts[adopters])}
+        self.event_times = np.unique(np.concatenate([[0], *self._since.values()]))
+        starts = self.starts[adopters]
+        unseen = np.isnan(treatments[adopters, starts - 1]) | (np.diff(positions)[starts - 1] > 1)
+        self.uncertain = adopters[unseen]  # whose treatment is unknown in the period before
+
+    def events(self, start: int) -> Array:
+        """The place among the event times of each measurement from a cohort's start."""
+        return np.searchsorted(self.event_times, self._since[start])
+
+    def by_event(self, values: Array) -> Array:
+        """From columns of measurements to columns of event times."""
+        moved = np.zeros((len(values), len(self.event_times)), values.dtype)
+        for start in self._since:
+            rows = np.flatnonzero(self.starts == start)
+            moved[np.ix_(rows, self.events(start))] = values[rows, start:]
+        return moved
 
 
-def reversals(cells: Cells) -> Array:
+def reversals(treatments: Array) -> Array:
     """Whether each unit is untreated at some time after being treated."""
-    return (cells.control & np.maximum.accumulate(cells.treated, axis=1)).sum(axis=1) > 0
+    return ((treatments == 0) & np.maximum.accumulate(treatments == 1, axis=1)).sum(axis=1) > 0
 
 
 def history_of(cells: Cells, units: Array, start: int, rank: int | None) -> History:
@@ -65,10 +89,11 @@ class Imputed:
     ranks: dict[int, int]
 
 
-def impute(cells: Cells, target: Array, rank: int | None) -> Imputed:
+def impute(cells: Cells, adoption: Adoption, target: Array, rank: int | None) -> Imputed:
     """The effect in each treated cell of `target`, a cohort at a time."""
-    adopted, (n, m) = adoption(cells), target.shape
-    effects, corrections, counts, variance, by_period, by_event = np.zeros((6, n, m))
+    adopted, (n, m) = adoption.starts, target.shape
+    effects, corrections, counts, variance, by_period = np.zeros((5, n, m))
+    by_event = np.zeros((n, len(adoption.event_times)))
     scores = {"measurement": by_period, "event_time": by_event}
     out = Imputed(
         np.zeros_like(target),
@@ -98,7 +123,7 @@ def impute(cells: Cells, target: Array, rank: int | None) -> Imputed:
         goal = weighted_mean(features[..., cohort], shares(1.0 * wanted))
         shift = (fit.scores(goal) * wanted.sum(axis=1, keepdims=True)).T
         by_period[units, start:] -= shift
-        by_event[units, : m - start] -= shift
+        by_event[np.ix_(units, adoption.events(start))] -= shift
 
         residuals = fit.held_out_residuals() * controls
         covariance = residuals @ residuals.T / ((1.0 * controls) @ controls.T).clip(min=1)

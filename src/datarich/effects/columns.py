@@ -12,6 +12,10 @@ Estimand = Literal["ate", "att"]
 CORRECTION_ERROR = 0.1
 
 
+def always_treated(treatments: Array) -> Array:
+    return np.logical_and((treatments == 1).any(axis=1), ~(treatments == 0).any(axis=1))
+
+
 @dataclass(frozen=True)
 class Cells:
     """A panel's arrays, (units, measurements) with zeros where a cell is missing.
@@ -42,10 +46,6 @@ class Cells:
     @property
     def observed(self) -> Array:
         return self.treated | self.control
-
-    @property
-    def always_treated(self) -> Array:
-        return np.logical_and(self.treated.any(axis=1), ~self.control.any(axis=1))
 
     def transposed(self) -> "Cells":
         return Cells(self.outcomes.T, self.treated.T, self.control.T, self.covariates.mT)

@@ -9,12 +9,6 @@ from datarich.effects import factors, history
 PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward
 
 
-def longest_exposure(panel: Panel) -> int:
-    """The most periods since adoption of any unit that was seen before it."""
-    since = np.maximum.accumulate(panel.treatments == 1, axis=1).sum(axis=1)
-    return int(since[(panel.treatments == 0).any(axis=1)].max(initial=1))
-
-
 def placebo_panel(panel: Panel, staggered: bool) -> Panel | None:
     """Only the untreated cells, each given the treatment of a little later."""
     treatments = panel.treatments
@@ -25,20 +19,25 @@ def placebo_panel(panel: Panel, staggered: bool) -> Panel | None:
         later[:] = ever[:, ahead]
     else:
         later[:, :-1] = treatments[:, 1:]
-    later[(treatments != 0) | panel.missing] = np.nan
-    return panel.with_treatments(later) if (later == 1).any() else None
+    later[treatments != 0] = np.nan
+    return panel.with_treatments(later) if ((later == 1) & ~panel.missing).any() else None
+
+
+def outcome_rank(ranks: dict[str, int]) -> int:
+    """That of the outcomes or, if cohorts have their own, the greatest."""
+    return ranks.get("outcome", max(ranks.values(), default=0))
 
 
 def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[int]:
     n, m = panel.outcomes.shape
-    used = max(chosen.values(), default=0) if staggered else chosen.get("outcome", 0)
+    used = outcome_rank(chosen)
     limit = history.largest_rank(m - 1, n) if staggered else factors.largest_rank(m, n)
     return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})
 
 
 def placebo_verdict(placebo: pd.DataFrame) -> str:
     row = placebo.iloc[0]
-    if np.isnan(row["estimate"]):
+    if np.isnan(row["se"]):
         return f"The placebo check could not be run: {row['note']}."
     found = f"{row['estimate']:.3g} ({row['lower']:.3g} to {row['upper']:.3g})"
     if row["lower"] <= 0 <= row["upper"]:

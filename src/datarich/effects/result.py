@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_rows, check_choice
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates, brief
-from datarich.data.labels import mark
+from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.adjustment import FactorAdjustment
-from datarich.effects.columns import Cells, Estimand
+from datarich.effects.columns import Estimand, always_treated
 from datarich.effects.lagged import Lagged
-from datarich.effects.rows import FEW_CLUSTERS, MIN_CLUSTERS, By, Estimator, Request, Rows
+from datarich.effects.rows import By, Estimator, Request, Rows, few_clusters
 from datarich.effects.staggered import Staggered
 from datarich.effects.tables import tabulate
 
@@ -50,9 +51,8 @@ class EffectsFit:
 
     @property
     def always_treated(self) -> Array:
-        """Whether each unit is treated in all of its observed cells."""
-        cells = Cells.of(self.panel.outcomes, self.panel.treatments, self.panel.covariates)
-        return cells.always_treated
+        """Whether each unit is treated wherever its treatment is known."""
+        return always_treated(self.panel.treatments)
 
     @property
     def description(self) -> str:
@@ -91,9 +91,9 @@ class EffectsFit:
         )
         size = np.nanmax(np.abs(panel.outcomes))
         rows = self._estimator.rows(Request(by, estimand, *chosen, panel.clusters))
-        if by == "event_time":
-            times = pd.RangeIndex(len(panel.measurements), name="event_time")
-            return tabulate(rows, times, level, times < diagnostics.longest_exposure(panel), size)
+        if by == "event_time" and isinstance(self._estimator, Staggered):
+            times = pd.Index(self._estimator.adoption.event_times, name=by)
+            return tabulate(rows, times, level, None, size)
         labels, kept = {
             "unit": (panel.units, chosen[0]),
             "measurement": (panel.measurements, chosen[1]),
@@ -114,10 +114,11 @@ class EffectsFit:
         """
         panel = diagnostics.placebo_panel(self.panel, self.design == "staggered")
         labels = pd.Index(["placebo"], name="estimand")
+        if not self.panel.ordered:
+            return tabulate(Rows.refused(1, "the measurements have no order"), labels, level)
         if panel is None:
-            return tabulate(
-                Rows.refused(1, "no untreated cell comes before a treated one"), labels, level
-            )
+            reason = "no untreated cell comes before a treated one"
+            return tabulate(Rows.refused(1, reason), labels, level)
         return (
             self._again(panel, self.method).table("overall", estimand, level=level).set_axis(labels)
         )
@@ -132,8 +133,15 @@ class EffectsFit:
         """The overall effect for each number of outcome factors, by default near the one used."""
         if ranks is None:
             ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
-        fits = ((rank, self._again(self.panel, FactorAdjustment(rank))) for rank in ranks)
-        tables = {rank: fit.table("overall", estimand, level=level) for rank, fit in fits}
+        tables = {}
+        for rank in ranks:
+            fit = self._again(self.panel, FactorAdjustment(rank))
+            used = diagnostics.outcome_rank(fit.ranks)
+            if fit.ranks and used < rank:
+                rows = Rows.refused(1, f"the panel supports a rank of at most {used}")
+                tables[rank] = tabulate(rows, pd.RangeIndex(1), level)
+            else:
+                tables[rank] = fit.table("overall", estimand, level=level)
         return pd.concat(tables, names=["rank"]).droplevel(1)
 
     def plot(self, by: By = "measurement", estimand: Estimand | None = None) -> "Figure":
@@ -167,15 +175,19 @@ class LaggedFit:
     def _tabulate(
         self, rows: Callable[[Lagged], Rows], labels: pd.Index, level: float
     ) -> pd.DataFrame:
-        clusters = self.panel.clusters
-        if self._estimator is None or (clusters is not None and clusters.max() + 1 < MIN_CLUSTERS):
-            return tabulate(Rows.refused(len(labels), self._refusal or FEW_CLUSTERS), labels, level)
-        return tabulate(rows(self._estimator), labels, level)
+        if self._estimator is None:
+            return tabulate(Rows.refused(len(labels), self._refusal), labels, level)
+        thin = few_clusters(
+            np.ones((len(self.panel.units), len(labels)), bool), self.panel.clusters
+        )
+        return tabulate(rows(self._estimator).without_errors(thin), labels, level)
 
     def _chances(self, sequence: ArrayLike, name: str) -> Array:
         periods = len(self.panel.measurements) - 1
-        values = np.full(periods, sequence) if np.ndim(sequence) == 0 else np.asarray(sequence)
-        chances = as_matrix(values[None], name)[0]
+        if np.ndim(sequence) == 0:
+            sequence = np.full(periods, sequence)
+        last = self.panel.measurements[-np.size(sequence) :]
+        chances = as_rows(align(sequence, name, last), name)[0]
         if len(chances) > periods or chances.min() < 0 or chances.max() > 1:
             raise InputError(f"{name}: a sequence is at most {periods} values from 0 to 1")
         return chances

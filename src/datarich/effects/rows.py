@@ -1,8 +1,6 @@
 """Effects as rows of a table: by measurement, by unit, or overall."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, Protocol
 
 import numpy as np
@@ -13,6 +11,7 @@ from datarich.effects.columns import Cells, ColumnEffects, ColumnEstimator, Esti
 
 By = Literal["measurement", "unit", "overall", "event_time"]
 MIN_CLUSTERS = 5
+FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,14 @@ class Rows:
     details: dict[str, Array] = field(default_factory=dict)
     remarks: Array | str = ""
 
+    def without_errors(self, thin: Array) -> "Rows":
+        """Rows with too few clusters keep their estimates, and say why they have no more."""
+        estimates = replace(self.estimates, se=np.where(thin, np.nan, self.estimates.se))
+        joined = [
+            f"{FEW_CLUSTERS}; {r}".rstrip("; ") for r in np.broadcast_to(self.remarks, thin.shape)
+        ]
+        return replace(self, estimates=estimates, remarks=np.where(thin, joined, self.remarks))
+
     @classmethod
     def refused(cls, count: int, reason: str) -> "Rows":
         return cls(Estimates(*np.full((2, count), np.nan)), np.full(count, reason, dtype=object))
@@ -58,9 +65,6 @@ def few_clusters(members: Array, clusters: Array | None) -> Array:
     return (count_clusters(members, clusters) < MIN_CLUSTERS) & (clusters is not None)
 
 
-FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"
-
-
 def coverage_remark(covered: float, wanted: float, cells: str) -> tuple[str, str]:
     """The refusal and the remark for an average that has to leave some cells out."""
     share = f"{covered:,.0f} of the {wanted:,.0f} {cells}"
@@ -72,15 +76,11 @@ def coverage_remark(covered: float, wanted: float, cells: str) -> tuple[str, str
 class ColumnRows:
     """Rows from column effects. A unit's effect is a column's in the transposed panel."""
 
-    def __init__(
-        self, cells: Cells, columns: ColumnEstimator, transposed: Callable[[], ColumnEstimator]
-    ) -> None:
-        self.cells, self.columns, self._transposed = cells, columns, transposed
+    def __init__(self, cells: Cells, columns: ColumnEstimator, by_unit: ColumnEstimator) -> None:
+        self.cells = cells
+        self.columns = columns
+        self._by_unit = by_unit
         self._latest: tuple[Estimand, ColumnEffects] | None = None
-
-    @cached_property
-    def _by_unit(self) -> ColumnEstimator:
-        return self._transposed()
 
     def _effects(self, request: Request) -> ColumnEffects:
         if request.units is not None:
@@ -131,14 +131,13 @@ class ColumnRows:
         )
         arms = _arms(self.cells, request.units)
         units = np.column_stack([arm[:, covered > 0].any(axis=1) for arm in arms.values()])
-        if not refusal and few_clusters(units, request.clusters).any():
-            refusal = FEW_CLUSTERS
         counts = {name: np.array([arm[:, covered > 0].sum()]) for name, arm in arms.items()}
         details = {
             name: np.array([values @ (covered > 0 if name.startswith("effective") else weights)])
             for name, values in effects.details.items()
         }
-        return Rows(estimates, np.array([refusal], dtype=object), counts, details, remark)
+        rows = Rows(estimates, np.array([refusal], dtype=object), counts, details, remark)
+        return rows.without_errors(np.array([few_clusters(units, request.clusters).any()]))
 
 
 def _arms(cells: Cells, units: Array | None) -> dict[str, Array]:
@@ -149,13 +148,13 @@ def _arms(cells: Cells, units: Array | None) -> dict[str, Array]:
 def _each(
     cells: Cells, effects: ColumnEffects, small: bool, units: Array | None, clusters: Array | None
 ) -> Rows:
-    signed = effects.scores if clusters is None else effects.scores * (2 * cells.treated - 1)
+    signed = effects.scores
+    if clusters is not None:
+        signed = np.array([signed * cells.treated, -signed * cells.control])
     estimates = Estimates.from_scores(
         effects.means[1] - effects.means[0], signed, clusters=clusters, small_sample=small
     )
     arms = _arms(cells, units)
     few = np.logical_or(*(few_clusters(arm, clusters) for arm in arms.values()))
-    refusals = np.where(few & (effects.notes == ""), FEW_CLUSTERS, effects.notes)
-    return Rows(
-        estimates, refusals, {n: arm.sum(axis=0) for n, arm in arms.items()}, effects.details
-    )
+    counts = {name: arm.sum(axis=0) for name, arm in arms.items()}
+    return Rows(estimates, effects.notes, counts, effects.details).without_errors(few)

@@ -11,7 +11,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
-from datarich.effects.cohorts import MIN_GROUP, CommonHistory, Imputed, adoption, history_of, impute
+from datarich.effects.cohorts import MIN_GROUP, Adoption, CommonHistory, Imputed, history_of, impute
 from datarich.effects.columns import (
     CORRECTION_ERROR,
     Cells,
@@ -20,7 +20,6 @@ from datarich.effects.columns import (
 )
 from datarich.effects.covariates import less_covariates
 from datarich.effects.rows import (
-    FEW_CLUSTERS,
     ColumnRows,
     Request,
     Rows,
@@ -33,13 +32,15 @@ MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
 
 
 class Staggered:
-    def __init__(self, cells: Cells, rank: int | None) -> None:
+    def __init__(self, cells: Cells, adoption: Adoption, rank: int | None) -> None:
         self.cells = replace(cells, outcomes=less_covariates(cells, [cells.control]))
-        self._rank, self.adoption = rank, adoption(cells)
+        self._rank, self.adoption = rank, adoption
         self.left_out: list[int] = []
         self._whole = whole = self._impute(cells.treated)
         # If factors confound the cohorts that show them, the others cannot do without.
-        adjusted = np.isin(self.adoption, [start for start, rank in whole.ranks.items() if rank])
+        adjusted = np.isin(
+            self.adoption.starts, [start for start, rank in whole.ranks.items() if rank]
+        )
         scores = whole.scores["measurement"].sum(axis=1)
         variance = whole.unit_variance[adjusted].sum() + scores @ scores
         confounded = abs(whole.adjustment.sum()) > 3 * np.sqrt(variance)
@@ -50,14 +51,11 @@ class Staggered:
 
     def _impute(self, target: Array) -> Imputed:
         return impute(
-            self.cells, target & ~np.isin(self.adoption, self.left_out)[:, None], self._rank
+            self.cells,
+            self.adoption,
+            target & ~np.isin(self.adoption.starts, self.left_out)[:, None],
+            self._rank,
         )
-
-    def _align(self, values: Array) -> Array:
-        """From columns of measurements to columns of periods since adoption."""
-        columns = self.adoption[:, None] + np.arange(values.shape[1])
-        inside = columns < values.shape[1]
-        return np.take_along_axis(values, np.where(inside, columns, 0), axis=1) * inside
 
     def _deviations(self, imputed: Imputed, clusters: Array | None) -> Array:
         """Each effect less the mean of the narrowest group with enough independent members.
@@ -67,28 +65,30 @@ class Staggered:
         known, effects = imputed.known, imputed.effects
         centre = np.full(effects.shape, effects.sum() / max(known.sum(), 1))
         inflation = np.ones(effects.shape)
-        by_event = self._align(known), self._align(effects)
+        by_event = self.adoption.by_event(known), self.adoption.by_event(effects)
         event_members = count_clusters(by_event[0], clusters)
         event_means = by_event[1].sum(axis=0) / by_event[0].sum(axis=0).clip(min=1)
         for start in imputed.ranks:
-            rows, ahead = self.adoption == start, known.shape[1] - start
+            rows, events = self.adoption.starts == start, self.adoption.events(start)
             cohort = known[rows, start:]
             members = count_clusters(cohort, None if clusters is None else clusters[rows])
             means = effects[rows, start:].sum(axis=0) / cohort.sum(axis=0).clip(min=1)
-            enough = [members >= MIN_GROUP, event_members[:ahead] >= 3]
+            enough = [members >= MIN_GROUP, event_members[events] >= 3]
             centre[rows, start:] = np.select(
-                enough, [means, event_means[:ahead]], centre[rows, start:]
+                enough, [means, event_means[events]], centre[rows, start:]
             )
-            size = np.select(enough, [members, event_members[:ahead]], np.inf)
+            size = np.select(enough, [members, event_members[events]], np.inf)
             inflation[rows, start:] = (1 - 1 / size) ** -0.5
         return (effects - centre) * inflation * known
 
     def rows(self, request: Request) -> Rows:
-        n, m = self.cells.outcomes.shape
         if request.estimand == "ate":
             if request.by in ("unit", "event_time"):
                 reason = "only the effect on the treated (estimand att) is estimated this way"
-                return Rows.refused(n if request.by == "unit" else m, reason)
+                count = len(
+                    self.cells.outcomes if request.by == "unit" else self.adoption.event_times
+                )
+                return Rows.refused(count, reason)
             return self._everyone.rows(request)
         target = self.cells.target("att", request.units)
         target = target if request.measurements is None else target & request.measurements
@@ -107,7 +107,11 @@ class Staggered:
         se = np.sqrt(imputed.unit_variance * (1 + imputed.unit_leverage)) / size
         refusals = np.select(
             [wanted == 0, ~self.cells.control.any(axis=1), count == 0],
-            ["no treated cells", "always treated", "too short a history, or too few controls"],
+            [
+                "no treated cells",
+                "never seen untreated",
+                "too short a history, or too few controls",
+            ],
             "",
         ).astype(object)
         remarks = np.where(count < wanted, "leaves out periods with too few controls", "")
@@ -131,7 +135,7 @@ class Staggered:
             imputed.cell_variance,
         ]
         if request.by == "event_time":
-            arrays = [self._align(array) for array in arrays]
+            arrays = [self.adoption.by_event(array) for array in arrays]
         wanted, known, effects, corrections, deviations, variance = arrays
         scores = imputed.scores["event_time" if request.by == "event_time" else "measurement"]
         if request.by == "overall":
@@ -149,7 +153,7 @@ class Staggered:
         doubt = CORRECTION_ERROR * corrections.sum(axis=0)
         estimates = Estimates.from_scores(
             effects.sum(axis=0) / size,
-            (scores + deviations) / size,
+            np.array([scores, deviations]) / size,
             clusters=request.clusters,
             small_sample=True,
             other_variance=((treated < 4 * MIN_GROUP) * shortfall + doubt**2) / size**2,
@@ -163,7 +167,6 @@ class Staggered:
             "too few units are still untreated, or too short a history"
         )
         thin = few_clusters(known > 0, request.clusters) | few_clusters(controls, request.clusters)
-        refusals[thin & (refusals == "")] = FEW_CLUSTERS
         borrowed = f"fewer than {MIN_GROUP} treated units: their noise is taken to be the controls'"
         remarks = np.where(few & (remarks == ""), borrowed, remarks)
         return Rows(
@@ -171,13 +174,13 @@ class Staggered:
             refusals,
             {"treated_cells": count, "control_units": controls.sum(axis=0)},
             remarks=remarks,
-        )
+        ).without_errors(thin)
 
     @cached_property
     def _everyone(self) -> ColumnRows:
         """The ATE, which extends the treated outcomes to all units through common factors."""
         switching = self.cells.control.sum(axis=1) > 0
-        start = int(self.adoption[switching].min())
+        start = int(self.adoption.starts[switching].min()) if switching.any() else 0
         columns: ColumnEstimator
         cells = self.cells.only(switching)
         if start < MIN_COMMON_PERIODS:
@@ -187,4 +190,4 @@ class Staggered:
             history = history_of(cells, np.arange(len(switching)), start, self._rank)
             cells = cells.only(history.usable)
             columns = CommonHistory(cells, start, history)
-        return ColumnRows(cells, columns, lambda: columns)
+        return ColumnRows(cells, columns, columns)

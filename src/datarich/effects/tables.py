@@ -17,7 +17,7 @@ def tabulate(
     estimates, refusals = rows.estimates, rows.refusals
     # Where outcomes do not vary there is nothing to measure an error by.
     rounding = 1e-14 * size
-    flat = ~(estimates.se > rounding) & (refusals == "")
+    flat = (estimates.se <= rounding) & (refusals == "")
     refusals = np.where(flat, "the outcomes show no noise to estimate an error from", refusals)
     kept = np.ones(len(labels), dtype=bool) if kept is None else kept
     known = (refusals == "") & kept

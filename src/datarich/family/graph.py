@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice, listing
-from datarich.core.errors import InputError
+from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.errors import InputError, listing
 from datarich.core.supports import Box
 from datarich.family.conditionals import Lattices, alternatives
 from datarich.family.nodes import Node, NodeLikelihood, own_terms
@@ -47,10 +47,10 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     is skipped as an outcome and counts as the mean as a neighbour, which can add false edges.
     """
     check_choice(missing, "missing", ["refuse", "mean"])
-    names = [str(name) for name in getattr(x, "columns", ())]
+    columns = getattr(x, "columns", None)
     x = as_matrix(x, "x", allow_nan=missing == "mean")
     (n, p), known = x.shape, ~np.isnan(x)
-    names = names or [f"x{i}" for i in range(p)]
+    names = [f"x{i}" for i in range(p)] if columns is None else list(map(str, columns))
     if n < MIN_ROWS or not 2 <= p <= MAX_VARIABLES:
         raise InputError(
             f"a graph needs {MIN_ROWS} rows and 2 to {MAX_VARIABLES:,} columns; x is {n} by {p}"
@@ -85,4 +85,4 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
         )
     if idle := [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]:
         notes.append(f"Constant, or seen in fewer than {MIN_ROWS} rows: {listing(idle)}.")
-    return GraphFit(weights, names, tuple(notes), nodes, centre, scale)
+    return GraphFit(weights, names, tuple(notes), nodes, centre, scale, columns)

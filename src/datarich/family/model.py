@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from datarich.core.alignment import align, axis_labels
 from datarich.core.arrays import Array, check_count
 from datarich.core.basis import Basis
 from datarich.core.discrete import enumerate_points
@@ -50,6 +51,9 @@ class Family:
         works for any family, but is only as good as the chain is long.
         """
         check_count(n, "n")
+        if self.statistics == Quadratic():  # whose theta has a row and a column for each variable
+            labels = axis_labels(theta, 0) if self.support.labels is None else self.support.labels
+            theta = align(theta, "theta", labels, labels)
         theta, rng, basis = np.asarray(theta, dtype=float), np.random.default_rng(seed), self.basis
         if theta.shape != basis.shape or not np.isfinite(theta).all():
             raise InputError(

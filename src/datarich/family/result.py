@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_count, listing
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_matrix, check_count
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates, brief
 from datarich.core.seeds import Seed
@@ -90,6 +91,7 @@ class GraphFit:
     _nodes: list[Node]
     _centre: Array
     _scale: Array
+    _columns: "pd.Index | None"
 
     @property
     def adjacency(self) -> Array:
@@ -108,10 +110,7 @@ class GraphFit:
 
     def predict(self, x: ArrayLike) -> Array:
         """Each variable's expected value given the row's other values; NaN counts as the mean."""
-        given = [str(name) for name in getattr(x, "columns", ())]
-        x = as_matrix(x, "x", allow_nan=True)
-        if given != self.variables and set(given) & set(self.variables):
-            raise InputError(f"the columns must be {listing(self.variables)}, in that order")
+        x = as_matrix(align(x, "x", None, self._columns), "x", allow_nan=True)
         if x.shape[1] != len(self._nodes):
             raise InputError(f"x has {x.shape[1]} columns, but the graph has {len(self._nodes)}")
         z = np.nan_to_num((x - self._centre) / self._scale).T

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array, as_matrix, listing
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_columns
 from datarich.core.basis import Basis
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.supports import Box
 from datarich.family.model import Family
 
@@ -14,7 +15,9 @@ from datarich.family.model import Family
 def read_sample(data: Any, family: Family) -> tuple[Array, list[str]]:
     """The (n, dim) points and their columns' names."""
     support = family.support
-    x = as_matrix(np.reshape(data, (-1, 1)) if np.ndim(data) == 1 else data, "x")
+    if support.labels is not None:
+        data = align(data, "x", None, support.labels)
+    x = as_columns(data, "x")
     if x.shape[1] != support.dim:
         raise InputError(f"x has {x.shape[1]} columns, but the support has {support.dim}")
     variables = [str(name) for name in getattr(data, "columns", ())]

@@ -16,18 +16,17 @@ from datarich.figures.results import intervals, names
 MAX_ROWS = 200  # of a table in a page; its CSV file has all
 
 
-def png_source(image: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(image).decode()
+def image_source(image: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
 def figure_source(figure: Figure) -> str:
+    """As SVG, whose text the browser draws, so that labels in any script are legible."""
     buffer = io.BytesIO()
     with style.styled(), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing"
-        )  # The tables show such labels in full.
-        figure.savefig(buffer, format="png", dpi=200)
-    return png_source(buffer.getvalue())
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # from Matplotlib's own font
+        style.save(figure, buffer, "svg")
+    return image_source(buffer.getvalue(), "svg+xml")
 
 
 def _cell(value: Any) -> str:

@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 from markdown_it import MarkdownIt
 
-from datarich.figures.page import fill, png_source
-from datarich.studies.engine.plan import Figure
+from datarich.figures.page import fill, image_source
 
 
 def _title(name: str) -> str:
@@ -35,7 +34,7 @@ def _section(markdown: str) -> str:
 
 def render(
     outdir: Path,
-    figures: Mapping[str, Figure],
+    figures: Mapping[str, Mapping[str, str]],
     claims: pd.DataFrame,
     departures: str,
     provenance: Mapping[str, Any],
@@ -47,9 +46,9 @@ def render(
         figures={
             name: {
                 "title": _title(name),
-                "caption": figure.caption,
-                "image": png_source((outdir / figure.image("png")).read_bytes()),
-                **_counts(outdir / figure.table),
+                "caption": figure["caption"],
+                "image": image_source((outdir / figure["image"]).read_bytes(), "png"),
+                **_counts(outdir / figure["table"]),
             }
             for name, figure in figures.items()
         },

@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from datarich.core.arrays import Array
 from datarich.figures import style
 
+_MOST_SHAPES = 500  # rows drawn as shapes; more become pixels, to keep a page small
+
 
 def names(labels: pd.Index) -> list[str]:
     if isinstance(labels, pd.MultiIndex):
@@ -29,6 +31,8 @@ def intervals(table: pd.DataFrame, label: str) -> Figure:
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.2)
         at, width = np.arange(len(table)), np.clip(60 / len(table), 0.2, 1.2)
+        axes.set_rasterization_zorder(2.1 if len(table) > _MOST_SHAPES else None)
+        axes.set_axisbelow(False)
         axes.axhline(0, color=style.GREY, linewidth=0.6)
         if "band_lower" in table:
             band = table["band_lower"], table["band_upper"]

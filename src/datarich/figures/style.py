@@ -2,16 +2,14 @@
 
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
-
-from datarich.data.atomic import atomic
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
@@ -43,11 +41,14 @@ _PARAMETERS: Any = {
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
     "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # Text stays text, and the browser finds a font for any script.
+    "svg.hashsalt": "datarich",
 }
 
 
 def styled() -> AbstractContextManager[None]:
-    return matplotlib.rc_context(_PARAMETERS)
+    """Whatever a user's matplotlibrc says, which may ask for a LaTeX that is not there."""
+    return matplotlib.style.context(["default", _PARAMETERS])
 
 
 def series(number: int) -> dict[str, Any]:
@@ -118,9 +119,7 @@ def footnote(figure: Figure, cells: pd.DataFrame, text: str) -> None:
     figure.supxlabel(note, fontsize=7, color=RED if failed else GREY, wrap=True)
 
 
-def save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, file: Path | IO[bytes], kind: str) -> None:
     """Without a date in it, so that the same table gives the same bytes."""
-    kind = path.suffix[1:]
-    with atomic(path) as partial:
-        metadata = {"CreationDate": None} if kind == "pdf" else None
-        figure.savefig(partial, format=kind, dpi=200, metadata=metadata)
+    metadata = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
+    figure.savefig(file, format=kind, dpi=200, metadata=metadata)

@@ -6,8 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from datarich.core.arrays import suggestion
-from datarich.core.errors import ConfigError
+from datarich.core.errors import ConfigError, suggestion
 from datarich.figures import style
 
 MAX_LEGEND = 24

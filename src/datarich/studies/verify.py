@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from datarich.core.arrays import Array, listing
-from datarich.core.errors import InputError
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError, listing
 from datarich.studies.summaries.rows import MEASURED
 
 FALSE_ALARMS = 0.01

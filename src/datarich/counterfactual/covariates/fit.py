@@ -5,8 +5,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice, check_positive, listing
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.alignment import align, first_labels
+from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
+from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.supports import Box
 from datarich.counterfactual.covariates.calibration import calibrate
 from datarich.counterfactual.covariates.result import Imputation
@@ -28,6 +29,7 @@ def impute_covariates(
     """Estimate the error in the covariates `v` of the units that are not `clean`.
 
     `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within any `bounds`. The
+    others are aligned to the labels of `v`, whose order the result has. The
     default, "calibration", also fills in NaN. It takes the clean units to be a random sample, and
     the errors to be independent of all else.
 
@@ -39,8 +41,10 @@ def impute_covariates(
     check_choice(method, "method", ["calibration", "two-stage"])
     for name, value in (("alpha", alpha), ("beta", beta), ("tolerance", tolerance)):
         check_positive(value, name)
-    y, a, clean = as_matrix(y, "y"), as_matrix(a, "a"), np.asarray(clean)
-    v = as_matrix(v, "v", allow_nan=method == "calibration")
+    rows = first_labels((v, y, a, clean), 0)
+    y, a = as_matrix(align(y, "y", rows), "y"), as_matrix(align(a, "a", rows), "a")
+    v = as_matrix(align(v, "v", rows), "v", allow_nan=method == "calibration")
+    clean = np.asarray(align(clean, "clean", rows))
     _check(y, a, v, clean, bounds)
     if method == "calibration":
         covariates = calibrate(np.hstack([y, a]), v, clean)

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from datarich.core.arrays import Array, check_choice, check_count, listing
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.arrays import Array, check_choice, check_count
+from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.linear import independent_columns
 from datarich.counterfactual.dynamic.design import Design, Specification
 from datarich.counterfactual.dynamic.linear import fit_linear
@@ -101,7 +101,7 @@ def _fit(panel: Panel, spec: Specification) -> DynamicFit:
             f"{' and a change of outcome' * spec.logit} number {count}; errors need {MIN_UNITS}"
         )
     free, absorbed = _identified(design, telling)
-    own, notes = None, tuple[str, ...]()
+    own, notes = None, panel.notes
     if spec.logit and spec.unit_slopes:
         solved, own = fit_mixed(design, free, None)
         notes += ("Unit effects and slopes are taken as Gaussian, given the units' regressors.",)

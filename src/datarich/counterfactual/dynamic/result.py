@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from datarich.core.arrays import Array
-from datarich.core.errors import DatarichError
+from datarich.core.errors import DatarichError, InputError
 from datarich.core.inference import Estimates, brief
-from datarich.core.linear import power
-from datarich.counterfactual.answers import Answers, Paths, cell_labels
+from datarich.core.sandwich import Clustering
+from datarich.counterfactual.answers import Answers, Paths, SharedError, cell_labels
 from datarich.counterfactual.dynamic.design import AHEAD, Design, Specification
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed import OwnTerms
@@ -65,9 +65,8 @@ class DynamicFit(Answers):
             periods = np.flatnonzero(design.used.any(axis=0)) if varies else [0]
             chosen += list(design.index[j, periods])
             labels += [(design.names[j], self.panel.measurements[t]) for t in periods]
-        found = Estimates.from_scores(
-            values[chosen], scores[:, chosen], clusters=self.panel.clusters, small_sample=True
-        )
+        se = np.linalg.norm(self._clustering.totals(scores[:, chosen]), axis=0)
+        found = Estimates(values[chosen], se, np.full(len(se), self._clustering.df))
         table = pd.DataFrame(
             found.only(known[chosen]).columns(level),
             pd.MultiIndex.from_tuples(labels, names=["term", self.panel.measurements.name]),
@@ -88,10 +87,13 @@ class DynamicFit(Answers):
         """A row for each unit's effect, and for each of its slopes less the mean slope."""
         design = self._design
         names = ["unit effect"] * design.spec.unit_effects + [design.names[j] for j in design.own]
-        found = self._recovered.natural(design, self._solved.beta, self._root())
+        if not names:
+            raise InputError('this model has no unit effects; fit it with fixed_effects="both"')
+        error = self._shared_error()
+        found = self._recovered.natural(design, self._solved.beta, error.root)
         estimate, se = (part.ravel() for part in found)
         return pd.DataFrame(
-            Estimates(estimate, se).interval(level),
+            error.estimates(estimate, se**2).interval(level),
             cell_labels(self.panel.units, pd.Index(names, name="term")),
         ).assign(
             note=np.where(
@@ -106,6 +108,7 @@ class DynamicFit(Answers):
         added = {AHEAD: spec.lags, f"outcome lag {spec.lags + 1}": spec.lags + 1}
         for name, lags in list(added.items())[spec.allow == "feedback" :]:
             try:
+                self.panel.require_even_steps()
                 fits[name] = self._refit(self.panel, replace(spec, lags=lags, probe=name))
             except DatarichError as error:
                 fits[name] = str(error)
@@ -124,7 +127,7 @@ class DynamicFit(Answers):
 
     @property
     def doubts(self) -> tuple[str, ...]:
-        """The checks that fail at the 1% level, and what each may mean."""
+        """The checks that fail at the 1% level or cannot be run, and what each may mean."""
         linear = not self._design.spec.logit
         ahead = (
             "treatment is anticipated, follows a confounder that changes over time, or reacts to "
@@ -134,11 +137,14 @@ class DynamicFit(Answers):
             ", or its errors are correlated (then allow for serial-correlation)"
             * bool(linear and self._design.spec.lags and not self._design.spec.allow)
         )
-        return tuple(
-            f"The check of the {name} fails (p = {p:.1g}): {ahead if name == AHEAD else behind}."
-            for name, p in self.checks()["p_value"].items()
-            if p < 0.01
-        )
+        doubts = []
+        for name, (p, note) in self.checks()[["p_value", "note"]].iterrows():
+            if np.isnan(p):
+                doubts.append(f"The check of the {name} could not be run: {note}.")
+            elif p < 0.01:
+                meaning = ahead if name == AHEAD else behind
+                doubts.append(f"The check of the {name} fails (p = {p:.1g}): {meaning}.")
+        return tuple(doubts)
 
     def _paths(self, plan: Array, rows: Array) -> Paths:
         design, recovered, beta = self._design, self._recovered, self._solved.beta
@@ -173,11 +179,22 @@ class DynamicFit(Answers):
 
         return Paths(mean, np.sqrt(chances) * (at_nodes - mean), shifts, design.spec.logit)
 
-    def _root(self) -> Array:
-        influence, clusters = self._solved.influence, self.panel.clusters
-        if clusters is not None:
-            influence = pd.DataFrame(influence).groupby(clusters).sum().to_numpy()
-        return block_diag(power(influence.T @ influence, 0.5), self._recovered.common_root)
+    @cached_property
+    def _clustering(self) -> Clustering:
+        """A unit's weight is its treatment's variation or, with a slope of its own, the same."""
+        design = self._design
+        treatment = design.x[int(design.spec.time_effects)]
+        weights = (treatment**2).sum(axis=1)
+        if design.spec.unit_effects:
+            weights -= treatment.sum(axis=1) ** 2 / design.used.sum(axis=1).clip(min=1)
+        weights = 1.0 * (weights > 1e-9) if design.own else weights.clip(min=0)
+        return Clustering.of(weights, self.panel.clusters)
+
+    def _shared_error(self) -> SharedError:
+        totals = self._clustering.totals(self._solved.influence)
+        loadings, sizes, directions = np.linalg.svd(totals, full_matrices=False)
+        root = block_diag(sizes[:, None] * directions, self._recovered.common_root)
+        return SharedError(root, self._clustering, loadings)
 
     def _gaps(self) -> Array:
         used = self._design.used
@@ -189,9 +206,6 @@ class DynamicFit(Answers):
             "it comes before the unit's first period with all its lags, and is taken as observed",
         ]
         return np.array(reasons, object)[1 * starting]
-
-    def _clusters(self) -> Array | None:
-        return self.panel.clusters
 
     def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
         """Observed outcomes against those expected under the plan, for a few units."""

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from datarich.core.arrays import Array, listing
-from datarich.core.errors import EstimationError
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError, listing
 from datarich.core.linear import whitened
 from datarich.counterfactual.simultaneous.conditional import Coefficients
 from datarich.counterfactual.simultaneous.model import Model
@@ -22,11 +22,19 @@ _REMEDY = (
 _EXTRA = 2  # vectors that the basis is tried with
 
 
+class _CannotRun(Exception):
+    """A check that the data are too few for, which has neither passed nor failed."""
+
+
 def check(search: Search, fit: Coefficients) -> tuple[str, ...]:
     """Refuse, or return a note if the data contradict a basis and pattern that the user stated."""
     problem = _dense(search) or _improper(search.model(fit)[0])
     stated = not (problem or search.guessed) and "intervention" not in search.pattern.assumed
-    if not (problem := problem or _unexplained(search, fit) or _missing_vectors(search, fit)):
+    try:
+        problem = problem or _unexplained(search, fit) or _missing_vectors(search, fit)
+    except _CannotRun as reason:
+        return (f"The check for a confounder outside the basis could not be run: {reason}.",)
+    if not problem:
         return ()
     if stated:
         return (f"The data contradict the stated model: {problem}.",)
@@ -130,13 +138,13 @@ def _missing_vectors(search: Search, fit: Coefficients) -> str:
     (effect, gradient), change, variance = _total_effect(model), 0.0, 0.0
     for half, other in itertools.permutations(halves):
         if not (vectors := _components(other, basis)).size:
-            return ""
+            raise _CannotRun("there are too few outcomes to add vectors to the basis")
         rival = Search(half, np.hstack([basis, vectors]), pattern, search.order)
         try:
             wider, spread = rival.model(rival.run())
             order = [wider.terms.index(rows) for rows in model.terms]
         except (EstimationError, ValueError):
-            return ""  # Half of the units cannot fit so much, so there is nothing to compare.
+            raise _CannotRun("half of the units cannot fit a larger basis") from None
         change += gradient @ (wider.theta[order] - model.theta) / 2
         variance += gradient @ spread[np.ix_(order, order)] @ gradient / 4
     variance = max(variance - gradient @ covariance @ gradient, variance / 3)

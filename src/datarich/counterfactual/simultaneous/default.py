@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.core.arrays import Array, listing
+from datarich.core.arrays import Array
+from datarich.core.errors import listing
 from datarich.counterfactual.simultaneous.checks import check
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import Pattern

@@ -1,20 +1,28 @@
 """Counterfactuals from one trajectory a unit: the arguments, and which estimator runs."""
 
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import as_matrix, check_choice, check_count, check_positive
+from datarich.core.alignment import align, axis_labels, first_labels
+from datarich.core.arrays import as_columns, check_choice, check_count, check_positive
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.seeds import Seed
 from datarich.counterfactual.simultaneous.default import fit_conditional
 from datarich.counterfactual.simultaneous.joint import fit_joint, on_unit_box
-from datarich.counterfactual.simultaneous.patterns import check_touches, make_basis, make_pattern
+from datarich.counterfactual.simultaneous.patterns import (
+    BLOCKS,
+    check_touches,
+    make_basis,
+    make_pattern,
+)
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
 from datarich.counterfactual.simultaneous.variables import Variables, outcome_ranges
-from datarich.data.labels import aligned, as_index
+from datarich.data.indexes import as_index
+from datarich.data.panel import Panel
 
 MAX_OUTCOMES, MAX_CELLS, MIN_UNITS = 500, 50_000_000, 50
 
@@ -69,17 +77,29 @@ def fit_counterfactuals(
         for label in frame.columns
     )
     outcomes, interventions = frames["y"], frames["a"]
-    limits = (-np.inf, np.inf) if bounds is None else bounds
+    columns = outcomes.columns
+    limits: Any = (-np.inf, np.inf) if bounds is None else bounds
+    if isinstance(limits, tuple | list):
+        limits = [align(limit, "bounds", columns) for limit in limits]
+    if isinstance(levels, pd.Series) and not levels.map(np.isscalar).all():
+        levels = align(levels, "levels", columns)
     ranges = outcome_ranges(outcomes.to_numpy(), limits, levels, names, outcomes.index)
     x = np.hstack([frame.to_numpy() for frame in frames.values()])
     variables = Variables.natural(x, ranges, interventions.shape[1], names)
     variables = variables.standardized() if method == "conditional" else on_unit_box(variables)
-    vectors = make_basis(variables, basis)
+    vectors = make_basis(variables, align(basis, "basis", columns))
     if sparsity is not None:
         check_count(sparsity, "sparsity")
         sparsity *= len(set(variables.kinds))
         sparsity = sparsity if sparsity < vectors.shape[1] else None
-    pattern = make_pattern(variables, (outcome_pattern, intervention_pattern, covariate_pattern))
+    stated = {"y": outcome_pattern, "a": intervention_pattern, "v": covariate_pattern}
+    if any(isinstance(lags, Integral) and lags for lags in stated.values()):
+        Panel(outcomes, outcomes).require_even_steps()
+    masks = [
+        align(mask, f"{block}_pattern", columns, axis_labels(frames.get(name), 1))
+        for block, (name, mask) in zip(BLOCKS, stated.items(), strict=True)
+    ]
+    pattern = make_pattern(variables, masks)
     check_touches(variables, vectors, pattern.kept[:, variables.interventions])
 
     rng = np.random.default_rng(seed)
@@ -107,15 +127,18 @@ def fit_counterfactuals(
 def _frames(y: Any, a: Any, v: Any) -> dict[str, pd.DataFrame]:
     """The tables with their labels, in the order of the outcomes' units."""
     frames: dict[str, pd.DataFrame] = {}
+    units = first_labels((y, a, v), 0)
     for name, given in (("y", y), ("a", a), ("v", v))[: 2 + (v is not None)]:
-        given = aligned(given, y, name, axes=1)
-        values = as_matrix(np.reshape(given, (-1, 1)) if np.ndim(given) == 1 else given, name)
+        given, columns = align(given, name, units), axis_labels(given, 1)
+        if frames and columns is not None and set(columns) == set(frames["y"].columns):
+            given, columns = align(given, name, None, frames["y"].columns), frames["y"].columns
+        values = as_columns(given, name)
         if frames and len(values) != len(frames["y"]):
             raise InputError(f"y has {len(frames['y'])} units, but {name} has {len(values)}")
-        rows, columns = given.axes if isinstance(given, pd.DataFrame) else (None, None)
-        units = frames["y"].index if frames else as_index(rows, len(values), "unit")
         frames[name] = pd.DataFrame(
-            values, units, as_index(columns, values.shape[1], "measurement")
+            values,
+            as_index(units, len(values), "unit"),
+            as_index(columns, values.shape[1], "measurement"),
         )
         frames[name].attrs["name"] = getattr(given, "attrs", {}).get("name", name)
     n, p = frames["y"].shape

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array, as_matrix, check_count, listing
-from datarich.core.errors import EstimationError, InputError
+from datarich.core.arrays import Array, as_columns, as_matrix, check_count
+from datarich.core.errors import EstimationError, InputError, listing
 from datarich.counterfactual.simultaneous.variables import Variables
 
 BLOCKS = ("outcome", "intervention", "covariate")
@@ -26,7 +26,7 @@ class Pattern:
     assumed: tuple[str, ...]  # the blocks that are taken to be sparse
 
 
-def make_pattern(variables: Variables, stated: tuple[Any, Any, Any]) -> Pattern:
+def make_pattern(variables: Variables, stated: list[Any]) -> Pattern:
     """`stated` holds None, a number of lags or a mask for each of the `BLOCKS`."""
     p = variables.p_y
     widths = p, variables.p_a, len(variables.scale) - p - variables.p_a
@@ -75,7 +75,7 @@ def make_basis(variables: Variables, given: Any) -> Array:
     if given is None:
         basis = _constant(variables)[:, None]
     else:
-        basis = as_matrix(np.reshape(given, (-1, 1)) if np.ndim(given) == 1 else given, "basis")
+        basis = as_columns(given, "basis")
         if len(basis) != p:
             raise InputError(f"basis must have a row for each of {p} outcomes, not {len(basis)}")
         basis = basis * scale[:, None]

@@ -10,12 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
-from datarich.core.arrays import Array, check_count, listing
-from datarich.core.errors import EstimationError
+from datarich.core.arrays import Array, check_count
+from datarich.core.errors import EstimationError, listing
 from datarich.core.inference import Estimates
 from datarich.core.linear import power
 from datarich.core.seeds import Seed
-from datarich.counterfactual.answers import Answers, Paths
+from datarich.counterfactual.answers import Answers, Paths, SharedError
 from datarich.counterfactual.simultaneous import gibbs
 from datarich.counterfactual.simultaneous.default import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
@@ -127,10 +127,11 @@ class CounterfactualFit(Answers):
             self._recent[key] = paths
         return self._recent[key]
 
-    def _root(self) -> Array:
+    def _shared_error(self) -> SharedError:
         if (covariance := self._fitted.covariance) is None:
-            return np.zeros((1, 1))
-        return block_diag(power(covariance, 0.5), power(self._fitted.posterior.information, -0.5))
+            return SharedError(np.zeros((1, 1)))
+        common = power(self._fitted.posterior.information, -0.5)
+        return SharedError(block_diag(power(covariance, 0.5), common))
 
     def _gaps(self) -> str:
         return "" if self.method == "conditional" else f"the {self.method} method has no intervals"

@@ -6,8 +6,8 @@ from statistics import NormalDist
 import numpy as np
 from scipy.special import chdtri
 
-from datarich.core.arrays import Array, listing
-from datarich.core.errors import EstimationError
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError, listing
 from datarich.counterfactual.simultaneous import terms as spelling
 from datarich.counterfactual.simultaneous.conditional import Coefficients, fit_terms
 from datarich.counterfactual.simultaneous.exchange import Drift, partners

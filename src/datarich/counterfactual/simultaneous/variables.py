@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array, listing
-from datarich.core.errors import InputError
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError, listing
 
 MAX_LEVELS = 8  # of an outcome that is taken as discrete unless `levels` says otherwise
 

@@ -9,11 +9,13 @@ from types import ModuleType
 from typing import Any
 
 import jsonschema
+import yaml
 
-from datarich.core.arrays import listing, suggestion
-from datarich.core.errors import ConfigError
-from datarich.studies.engine import keys, settings
+from datarich.core.errors import ConfigError, listing, suggestion
+from datarich.core.locations import PIPELINE
+from datarich.studies.engine import settings
 from datarich.studies.engine.cell import RESERVED, Cell
+from datarich.studies.engine.fingerprints import locate
 from datarich.studies.engine.protocol import require
 
 MAX_CELLS = 100_000
@@ -32,6 +34,7 @@ _TEXT = (
     "outcome",
     "covariates",
     "cluster",
+    "order",
 )
 
 
@@ -44,8 +47,9 @@ def _typed(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def validate(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+def validate(config: Mapping[str, Any]) -> dict[str, Any]:
     """The config with its numbers read as numbers, or a `ConfigError` for its first fault."""
+    schema = yaml.safe_load((PIPELINE / "workflow" / "schemas" / "config.yaml").read_bytes())
     typed = _typed(config)
     typed["scale"] = str(typed.get("scale")).lower()
     errors = jsonschema.Draft202012Validator(schema).iter_errors(typed)
@@ -61,13 +65,21 @@ def validate(config: Mapping[str, Any], schema: Mapping[str, Any]) -> dict[str, 
     raise ConfigError(".".join(path) or "config", error.message)
 
 
-def import_study(name: str, key: str) -> ModuleType:
-    if not keys.exists(name):
+def require_module(name: str, key: str) -> None:
+    if locate(name) is None:
         raise ConfigError(key, f"no source file for the module {name!r} here or on PYTHONPATH")
+
+
+def import_module(name: str, key: str) -> ModuleType:
+    require_module(name, key)
     try:
-        module = importlib.import_module(name)
+        return importlib.import_module(name)
     except Exception as error:
         raise ConfigError(key, f"importing {name} failed: {error!r}") from None
+
+
+def import_study(name: str, key: str) -> ModuleType:
+    module = import_module(name, key)
     missing = [n for n in ("Data", "Method") if not is_dataclass(getattr(module, n, None))]
     missing += [n for n in ("generate", "estimate") if not callable(getattr(module, n, None))]
     if missing:

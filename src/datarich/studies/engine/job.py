@@ -1,25 +1,96 @@
-"""What every job of the pipeline does besides its work: plain errors, and a record of its use."""
+"""What every script does besides its work: find its step, watch what it reads, write safely."""
 
+import argparse
 import json
 import platform
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from datarich.core.errors import DatarichError
-from datarich.data.atomic import write_text
-from datarich.studies.engine import keys
-from datarich.studies.engine.cell import Cell
-
-# Besides a study's own, the code that can change its numbers.
-TRIAL_CODE = ("datarich.studies.engine.cell", "datarich.studies.engine.batches")
+from datarich.core.hashes import file_digest
+from datarich.data.atomic import atomic, write_text
+from datarich.studies.engine.loaded import Watch
+from datarich.studies.engine.plan import Step, read_steps
 
 
-def usage_path(output: str | Path) -> Path:
-    return Path(f"{output}.usage.json")
+@dataclass
+class Job:
+    """The script writes each of the `outputs` at its place in `partials`."""
+
+    outdir: Path
+    step: Step
+    outputs: list[Path]
+    partials: list[Path]
+    startup_seconds: float
+
+    def needs(self) -> list[Step]:
+        return read_steps(self.outdir, self.step.needs)
+
+    def ready(self) -> None:
+        """Mark the end of the imports, for the record of the job's time."""
+        self.startup_seconds = time.process_time()
+
+
+def usage_path(output: Path) -> Path:
+    return output.with_name(f"{output.name}.usage.json")
+
+
+@contextmanager
+def plain_errors(prefix: str = "error") -> Iterator[None]:
+    """Exit with the message alone, where there would be a traceback."""
+    try:
+        yield
+    except (DatarichError, OSError) as error:
+        sys.exit("; ".join([f"{prefix}: {error}", *getattr(error, "__notes__", [])]))
+
+
+def arguments() -> argparse.Namespace:
+    """The command line, which is the same for every script."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("outdir", type=Path)
+    parser.add_argument("step", help="its name in the run's plan")
+    parser.add_argument("outputs", type=Path, nargs="+")
+    parser.add_argument("--conda", action="store_true", help="the libraries are a conda file's")
+    return parser.parse_args()
+
+
+@contextmanager
+def running() -> Iterator[Job]:
+    """The job that the command line names. Its outputs appear once what it loaded is on record."""
+    watch, args = Watch(), arguments()
+    with plain_errors(f"error while making {args.outputs[0]}"), ExitStack() as stack:
+        (step,) = read_steps(args.outdir, [args.step])
+        partials = [stack.enter_context(atomic(path)) for path in args.outputs]
+        job = Job(args.outdir, step, args.outputs, partials, time.process_time())
+        with _unchanged(step.files):
+            yield job
+        watch.record(args.outdir, step.key, with_libraries=not args.conda)
+        write_text(usage_path(args.outputs[0]), json.dumps(_usage(job)))
+
+
+@contextmanager
+def _unchanged(files: Mapping[str, str]) -> Iterator[None]:
+    """Raise an error unless the files have these hashes throughout.
+
+    A file that is swapped and restored has its old contents, but a new time of status change.
+    """
+
+    def stamp(name: str) -> list[tuple[int, int]]:
+        return [(s.st_ino, s.st_ctime_ns) for s in (Path(name).stat(), Path(name).lstat())]
+
+    before = {name: stamp(name) for name in files}
+    changed = [name for name, planned in files.items() if file_digest(name) != planned]
+    if not changed:
+        yield
+        changed = [name for name in files if stamp(name) != before[name]]
+    if changed:
+        raise DatarichError(f"{changed[0]} changed during the run; start the run again")
 
 
 def _processor() -> str:
@@ -29,26 +100,12 @@ def _processor() -> str:
     return names[0] if names else platform.machine()
 
 
-@contextmanager
-def job(output: str | Path) -> Iterator[Callable[[], None]]:
-    """Run a job's body. Call the function that it yields once all imports are done."""
-    ready = [time.process_time()]
-    try:
-        yield lambda: ready.append(time.process_time())
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        usage = {
-            "cpu_seconds": time.process_time(),
-            "startup_seconds": ready[-1],
-            "peak_memory_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
-            "processor": _processor(),
-        }
-        write_text(usage_path(output), json.dumps(usage))
-    except (DatarichError, OSError) as error:
-        sys.exit(f"error while making {output}: {error}")
-
-
-def load_cell(specification: str) -> Cell:
-    """The cell that a job's command line describes, with its study imported."""
-    fields = json.loads(specification)
-    keys.import_checked(fields["study"], fields.pop("source"), *TRIAL_CODE, skip=keys.PRESENTATION)
-    return Cell(**fields)
+def _usage(job: Job) -> dict[str, Any]:
+    """Snakemake's `benchmark:` samples a job every 30 seconds, so it misses much of a short one."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "cpu_seconds": time.process_time(),
+        "startup_seconds": job.startup_seconds,
+        "peak_memory_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "processor": _processor(),
+    }

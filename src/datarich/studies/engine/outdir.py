@@ -1,74 +1,86 @@
-"""Looking after an output folder: one run at a time, and no stale file under a stable name."""
+"""Looking after an output folder: one run at a time, nothing stale and nothing lost."""
 
-import fcntl
-import filecmp
-import os
-import tempfile
-from functools import cached_property
+import secrets
+from collections.abc import Iterable
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from datarich.core.errors import ConfigError, DatarichError
+from datarich.core.locations import PACKAGE
 from datarich.data.atomic import SUFFIX, write_text
-from datarich.studies.engine.plan import PLAN_FILE, Plan
+from datarich.data.folder import RECORDS, UNRECORDED, Folder
+from datarich.studies.engine.plan import COMMAND, Step, write_steps
+
+
+def package_link(root: Path) -> Path:
+    """A conda job imports this package here, away from the libraries installed beside it."""
+    return root.absolute() / RECORDS / "import" / "datarich"
 
 
 class Outdir:
-    def __init__(self, path: str, plan: Plan) -> None:
-        if "{" in path or "}" in path:
-            raise ConfigError(
-                "outdir", "must not contain braces, which Snakemake reads as wildcards"
-            )
-        self.root, self.plan = Path(path).expanduser(), plan
-        blocked = [p for p in (self.root, *self.root.parents) if p.exists() and not p.is_dir()]
-        if blocked:
+    """`identity` enters every key, so that a cache is never used without its records."""
+
+    def __init__(self, root: Path) -> None:
+        if "{" in str(root) or "}" in str(root):
+            raise ConfigError("outdir", "must not contain braces, which Snakemake reads specially")
+        if blocked := [p for p in (root, *root.parents) if p.exists() and not p.is_dir()]:
             raise ConfigError("outdir", f"{blocked[0]} is a file, not a folder")
-        self.published = plan.published()
-        self.plan_file = self.root / PLAN_FILE
+        self.root = root
+        self._folder = Folder(root, COMMAND)
+        self._identity_file = root / RECORDS / "identity"
+        known = self._identity_file.exists()
+        self.identity = self._identity_file.read_text() if known else secrets.token_hex(8)
 
-    @cached_property
-    def stale(self) -> set[str]:
-        """The stable names that hold something other than the current plan's files."""
-        return {
-            name
-            for name, source in self.published.items()
-            if (self.root / name).exists()
-            and not (
-                (self.root / source).exists()
-                and filecmp.cmp(self.root / name, self.root / source, shallow=False)
-            )
-        }
+    def is_current(self, step: Step) -> bool:
+        """Whether the publishing step's files are unchanged copies of files in the cache."""
+        return all(
+            self._folder.source(name) == source and (self.root / source).exists()
+            for name, source in step.copies.items()
+        )
 
-    def reminder(self, names: list[str]) -> list[str]:
-        """If any of `names` is stale, an input newer than it, so that Snakemake makes it again.
+    def begin(self, steps: dict[str, Step], outputs: Iterable[str], *, conda: bool) -> list[str]:
+        """Get ready to write `outputs`, and say what was removed. The lock ends with the process.
 
-        Deleting the file at once would do the same, but a dry run must change nothing.
+        Results of other settings or code are removed, whether or not this run replaces them.
         """
-        if not self.stale.intersection(names):
-            return []
-        os.utime(self._reminder.name, ns=(self._newest + 1_000_000,) * 2)
-        return [self._reminder.name]
+        published = {n: source for step in steps.values() for n, source in step.copies.items()}
+        wanted = published.keys() & {Path(p).relative_to(self.root).as_posix() for p in outputs}
+        self._folder.check(sorted(wanted))
+        self._lock()
+        folder = Folder(self.root, COMMAND)
+        stale = [
+            name
+            for name, source in published.items()
+            if (made_from := folder.source(name)) != source
+            and (made_from != UNRECORDED or name in wanted)
+        ]
+        messages = folder.clear(stale)
+        for partial in self._partials(published):
+            partial.unlink(missing_ok=True)
+        write_text(self._identity_file, self.identity)
+        write_steps(self.root, steps.values())
+        if conda:
+            link = package_link(self.root)
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(PACKAGE)
+        return messages
 
-    @cached_property
-    def _reminder(self) -> "tempfile._TemporaryFileWrapper[bytes]":
-        return tempfile.NamedTemporaryFile(prefix="datarich-", suffix=".stale")
-
-    @cached_property
-    def _newest(self) -> int:
-        return max((self.root / name).stat().st_mtime_ns for name in self.stale)
-
-    def begin(self) -> None:
-        """Lock the folder until this process ends, clear out leftovers and record the plan."""
-        self.plan_file.parent.mkdir(parents=True, exist_ok=True)
-        lock = os.open(self.plan_file.with_name("lock"), os.O_CREAT | os.O_RDWR, 0o666)
+    def _lock(self) -> None:
+        """Where there is no flock, as on Lustre, the lock is a file that names its process."""
+        path = self.root / RECORDS / "lock"
+        self._held = FileLock(path, timeout=1)
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._held.acquire()
+        except Timeout:
             raise DatarichError(
-                f"another run is using {self.root}; wait for it, or choose another outdir"
+                f"another run is using {self.root}; wait for it, or choose another outdir. If it "
+                f"was killed on another machine, delete {path}"
             ) from None
-        for name in self.stale:
-            (self.root / name).unlink(missing_ok=True)
-        for folder in {"cache", *(name.partition("/")[0] for name in self.published)}:
-            for partial in (self.root / folder).rglob(f".*{SUFFIX}"):
-                partial.unlink(missing_ok=True)
-        write_text(self.plan_file, self.plan.to_json())
+
+    def _partials(self, published: Iterable[str]) -> Iterable[Path]:
+        """Those that killed jobs left."""
+        yield from (self.root / "cache").rglob(f".*{SUFFIX}")
+        for place in {Path(name).parent for name in published}:
+            yield from (self.root / place).glob(f".*{SUFFIX}")

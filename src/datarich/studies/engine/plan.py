@@ -1,4 +1,4 @@
-"""The files that a config asks for, each named after all that it depends on.
+"""A run's work, as steps whose files are named after all that they depend on.
 
 Paths are relative to the output folder. Work is kept under `cache/`, with a key in every name,
 and the stable names that users open are copies of the current keys' files.
@@ -6,13 +6,16 @@ and the stable names that users open are copies of the current keys' files.
 
 import json
 import math
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from datarich.studies.engine.cell import Cell
+from datarich.core.errors import DatarichError
+from datarich.data.atomic import atomic
+from datarich.data.folder import RECORDS
 
-PLAN_FILE = "cache/plan.json"
+COMMAND = "reproduce"  # as the records of an output folder name the pipeline
 ANALYSIS_FILES = (
     "by_measurement.csv",
     "by_unit.csv",
@@ -20,126 +23,95 @@ ANALYSIS_FILES = (
     "overall.csv",
     "report.html",
 )
-REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
-
-
-@dataclass(frozen=True)
-class Task:
-    """A cell with what is needed to schedule it."""
-
-    name: str
-    specification: str  # for `job.load_cell`
-    truth: str  # the key of its true parameters, if it has any
-    batch_size: int
-    stores_samples: bool
-    seconds: float
-    memory_bytes: float
-
-    @property
-    def folder(self) -> str:
-        return f"cache/cells/{self.name}"
-
-    @property
-    def cell(self) -> Cell:
-        fields = json.loads(self.specification)
-        return Cell(**{name: value for name, value in fields.items() if name != "source"})
-
-    def memory_mb(self, attempt: int) -> int:
-        return math.ceil(400 + 1.5 * self.memory_bytes / 1e6) * 2 ** (attempt - 1)
-
-    def minutes(self, trials: int, attempt: int) -> int:
-        """With room for a processor four times slower than the study's cost assumes."""
-        return math.ceil(3 + 4 * trials * self.seconds / 60) * 2 ** (attempt - 1)
-
-
-@dataclass(frozen=True)
-class Experiment:
-    name: str  # with its key, like the names of the other parts of a plan
-    trials: int
-    tasks: list[Task]
-
-    @property
-    def table(self) -> str:
-        return f"cache/trials/{self.name}.parquet"
+STEPS_FILE = f"{RECORDS}/steps.tsv"
+# A cluster job holds two Snakemake processes of about 110 MB, and Python with its libraries.
+_BASE_MEMORY_MB = 600
+_MEMORY_MARGIN = 1.5  # over a study's own estimate
+_STARTUP_MINUTES = 3
+_SLOWEST_PROCESSOR = 4  # times slower than a study's cost assumes
 
 
 @dataclass(frozen=True)
 class Step:
-    """A module to run, with the source key that it had when the plan was made."""
+    """The work of one job or, for a cell, of a job for each batch of trials.
+
+    `name` is "stage/wildcard". `settings` are for its script. Its jobs record what they load under
+    `key`. `needs` names the steps whose outputs it reads, and `files` gives the hash of each other
+    file that it reads. `seconds` are for the job, or for each trial.
+    """
 
     name: str
-    module: str
-    source: str
-    options: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Figure:
-    experiments: list[str]
-    summary: Step
-    plot: Step
-    caption: str
+    outputs: list[str]
+    settings: dict[str, Any]
+    key: str = ""
+    needs: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)
+    seconds: float = 0.0
+    memory_bytes: float = 0.0
 
     @property
-    def table(self) -> str:
-        return f"cache/tables/{self.summary.name}/table.csv"
+    def copies(self) -> dict[str, str]:
+        """If the step publishes: each stable name, and the keyed file that it is a copy of."""
+        return dict(zip(self.outputs, self.settings.get("sources", []), strict=False))
 
-    @property
-    def claims(self) -> str:
-        return f"cache/tables/{self.summary.name}/claims.csv"
+    def memory_mb(self, attempt: int) -> int:
+        megabytes = _BASE_MEMORY_MB + _MEMORY_MARGIN * self.memory_bytes / 1e6
+        return math.ceil(megabytes) * 2 ** (attempt - 1)
 
-    def image(self, suffix: str) -> str:
-        return f"cache/figures/{self.plot.name}/figure.{suffix}"
-
-
-@dataclass(frozen=True)
-class Analysis:
-    """One outcome of a user's file. Its step's options are those of `datarich effects`."""
-
-    step: Step
-    memory_mb: int
-
-    def file(self, name: str) -> str:
-        return f"cache/analyses/{self.step.name}/{name}"
+    def minutes(self, attempt: int, trials: int = 1) -> int:
+        minutes = _STARTUP_MINUTES + _SLOWEST_PROCESSOR * trials * self.seconds / 60
+        return math.ceil(minutes) * 2 ** (attempt - 1)
 
 
-@dataclass(frozen=True)
-class Plan:
-    config: dict[str, Any]
-    experiments: dict[str, Experiment]
-    figures: dict[str, Figure]
-    analyses: dict[str, Analysis]
-    report: str  # the report's key; empty for sweeps and analyses, which have none
-
-    def published(self) -> dict[str, str]:
-        """Each stable name, and the keyed file that it is a copy of."""
-        files = {}
-        for name, figure in self.figures.items():
-            image, table = f"figures/{name}", f"tables/{name}.csv"
-            if self.config.get("sweeps"):
-                image, table = f"sweeps/{name}/plot", f"sweeps/{name}/summary.csv"
-                files[f"sweeps/{name}/trials.parquet"] = self.experiments[name].table
-            files |= {f"{image}.{suffix}": figure.image(suffix) for suffix in ("pdf", "png")}
-            files[table] = figure.table
-        for name, analysis in self.analyses.items():
-            files |= {f"analyses/{name}/{file}": analysis.file(file) for file in ANALYSIS_FILES}
-        if self.report:
-            files |= {name: f"cache/reports/{self.report}/{name}" for name in REPORT_FILES}
-        return files
-
-    def to_json(self) -> str:
-        return json.dumps(self, default=vars)
+def batch_trials(batch: str | Path) -> range:
+    """The trials of a batch named as "10-60", or of its file, which are 10 to 59."""
+    start, stop = Path(batch).stem.split("-")
+    return range(int(start), int(stop))
 
 
-def read_plan(path: str) -> tuple[Path, Plan]:
-    """The output folder and its plan, from the path of its `PLAN_FILE`."""
-    plan = json.loads(Path(path).read_bytes())
-    for name, entry in plan["experiments"].items():
-        entry["tasks"] = [Task(**task) for task in entry["tasks"]]
-        plan["experiments"][name] = Experiment(**entry)
-    for name, entry in plan["figures"].items():
-        entry |= {step: Step(**entry[step]) for step in ("summary", "plot")}
-        plan["figures"][name] = Figure(**entry)
-    for name, entry in plan["analyses"].items():
-        plan["analyses"][name] = Analysis(Step(**entry["step"]), entry["memory_mb"])
-    return Path(path).parents[1], Plan(**plan)
+def cover(folder: Path, trials: int, size: int) -> list[str]:
+    """Batches that hold the first `trials` trials: those finished in `folder`, then new ones.
+
+    A trial's result does not depend on its batch, so finished work is never cut up again.
+    """
+    finished = [batch_trials(path) for path in folder.glob("[0-9]*-*[0-9].npz")]
+    names, at = [], 0
+    while at < trials:
+        batch = max((done for done in finished if at in done), key=lambda r: r.stop, default=None)
+        if batch is None:
+            later = [done.start for done in finished if done.start > at]
+            batch = range(at, min(trials, (at // size + 1) * size, *later))
+        names.append(f"{batch.start}-{batch.stop}")
+        at = batch.stop
+    return names
+
+
+def write_steps(outdir: Path, steps: Iterable[Step]) -> None:
+    """A line for each, so that a job can find its own without holding the others."""
+    with atomic(outdir / STEPS_FILE) as partial, partial.open("w", encoding="utf-8") as file:
+        file.writelines(f"{step.name}\t{json.dumps(vars(step))}\n" for step in steps)
+
+
+def read_steps(outdir: Path, names: Collection[str]) -> list[Step]:
+    found: dict[str, Step] = {}
+    wanted = set(names)
+    with (outdir / STEPS_FILE).open(encoding="utf-8") as file:
+        for line in file:
+            if len(found) == len(wanted):
+                break
+            name, _, fields = line.partition("\t")
+            if name in wanted:
+                found[name] = Step(**json.loads(fields))
+    if lacking := wanted - set(found):
+        raise DatarichError(f"{min(lacking)} is not part of the latest run in {outdir}")
+    return [found[name] for name in names]
+
+
+class StoredSteps(dict[str, Step]):
+    """The steps of the run in progress, each read when it is first asked for."""
+
+    def __init__(self, outdir: Path) -> None:
+        self._outdir = outdir
+
+    def __missing__(self, name: str) -> Step:
+        return self.setdefault(name, read_steps(self._outdir, [name])[0])

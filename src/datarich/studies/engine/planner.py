@@ -1,148 +1,147 @@
-"""Turning a config into a plan: what each file's key covers is decided here."""
+"""Turning a config into steps, and deciding what each one's key covers."""
 
-import dataclasses
-import importlib
 import inspect
-import json
-import re
 from collections.abc import Mapping
+from importlib import metadata
 from typing import Any
 
-from datarich.core.arrays import suggestion
-from datarich.core.errors import ConfigError
-from datarich.core.seeds import digest
-from datarich.studies.engine import keys
-from datarich.studies.engine.analyses import plan_analyses
+from datarich.core.errors import ConfigError, suggestion
+from datarich.core.locations import PIPELINE
+from datarich.studies.engine.analyses import analysis_steps
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.config import expand
-from datarich.studies.engine.job import TRIAL_CODE
-from datarich.studies.engine.plan import Experiment, Figure, Plan, Step, Task
-from datarich.studies.engine.protocol import Cost
+from datarich.studies.engine.config import import_module, require_module
+from datarich.studies.engine.loaded import Keys
+from datarich.studies.engine.plan import ANALYSIS_FILES, Step
+from datarich.studies.engine.trials import experiment_cells, experiment_steps, hashes
 
-MAX_SAMPLE_BYTES = 1e9
-REPORT_CODE = ("datarich.figures.report", "datarich.studies.engine.provenance")
-SAVE_FIGURE = "datarich.figures.style"
+REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
 
 
-def _key(*parts: Any) -> str:
-    return digest(*parts)[:12]
+class Planner:
+    """`steps` are those of a validated config's sweeps and analyses or, with none, its figures.
 
-
-def make_plan(config: Mapping[str, Any], environment: str = "", pages: str = "") -> Plan:
-    """Plan a validated config's sweeps and analyses or, if it has none, its figures.
-
-    `environment` describes a software environment that jobs run in, if not the present one.
-    `pages` is the text that reports include besides their code.
+    A step of the stage "publish" gives files their stable names. `targets` names such steps for
+    each of the workflow's targets.
     """
-    resolved = {key: value for key, value in config.items() if key != "outdir"}
-    own = "sweeps" in config or "analyses" in config
-    section = "sweeps" if own else "experiments"
-    experiments = {
-        name: _experiment(name, entry, f"{section}.{name}", config, environment)
-        for name, entry in config.get(section, {}).items()
-    }
-    if own:
-        figures = {
-            name: Figure(
-                [name], *_sweep_steps(name, config["sweeps"][name], experiment), caption=""
-            )
-            for name, experiment in experiments.items()
+
+    def __init__(self, config: Mapping[str, Any], keys: Keys) -> None:
+        self.steps: dict[str, Step] = {}
+        self.targets: dict[str, list[str]] = {"all": [], "extensions": []}
+        self._config = config
+        self._keys = keys
+        self._cells: dict[str, list[Cell]] = {}
+        self._trials: dict[str, Step] = {}
+        if "sweeps" in config or "analyses" in config:
+            self._own_work()
+        else:
+            self._thesis()
+
+    def _add(self, stage: str, name: str, files: Any, settings: Any, needs: list[Step]) -> Step:
+        names = [step.name for step in needs]
+        key = self._keys.current(stage, settings, names)
+        step = f"{stage}/{name}-{key}"
+        outputs = [f"cache/{step}/{file}" for file in files]
+        return self.steps.setdefault(step, Step(step, outputs, settings, key, names))
+
+    def _publish(self, name: str, copies: Mapping[str, str]) -> str:
+        """`copies` gives each stable name the keyed file that it is a copy of."""
+        step = Step(f"publish/{name}", list(copies), {"sources": list(copies.values())})
+        self.steps[step.name] = step
+        return step.name
+
+    def _experiments(self, section: str) -> None:
+        for name in self._config.get(section, {}):
+            self._cells[name] = experiment_cells(name, section, self._config)
+            steps = list(experiment_steps(self._cells[name], section, self._config, self._keys))
+            self.steps |= {step.name: step for step in steps}
+            self._trials[name] = steps[-1]
+
+    def _figure(
+        self, name: str, experiments: list[str], summary: dict[str, Any], plot: dict[str, Any]
+    ) -> tuple[Step, Step]:
+        """Its table and its drawing. `summary` and `plot` each hold a module and its options."""
+        trials = [self._trials[experiment] for experiment in experiments]
+        files = ("table.csv", "claims.csv")
+        table = self._add("tables", name, files, summary | {"figure": name}, trials)
+        return table, self._add("figures", name, ("figure.pdf", "figure.png"), plot, [table])
+
+    def _own_work(self) -> None:
+        self._experiments("sweeps")
+        for name, entry in self._config.get("sweeps", {}).items():
+            options = entry.get("plot", {})
+            known = [*self._cells[name][0].data, *self._cells[name][0].method]
+            if "x" in options and options["x"] not in known:
+                problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
+                raise ConfigError(f"sweeps.{name}.plot.x", problem)
+            summary = {"module": "datarich.studies.summaries.sweep", "options": {}}
+            plot = {"module": "datarich.figures.sweep", "options": options}
+            table, drawing = self._figure(name, [name], summary, plot)
+            files = ("plot.pdf", "plot.png", "summary.csv", "trials.parquet")
+            sources = (*drawing.outputs, table.outputs[0], *self._trials[name].outputs)
+            self._publish_folder(f"sweeps/{name}", files, sources)
+        for folder, step in analysis_steps(self._config, self._keys):
+            self.steps[step.name] = step
+            self._publish_folder(f"analyses/{folder}", ANALYSIS_FILES, step.outputs)
+
+    def _publish_folder(self, folder: str, files: Any, sources: Any) -> None:
+        copies = {f"{folder}/{file}": source for file, source in zip(files, sources, strict=True)}
+        self.targets["all"].append(self._publish(folder, copies))
+
+    def _thesis(self) -> None:
+        config, figures = self._config, {}
+        self._experiments("experiments")
+        for name, entry in config["figures"].items():
+            self._check_figure(name, entry)
+            summary = {"module": entry["summary"], "options": entry.get("options", {})}
+            plot = {"module": entry["plot"], "options": {}}
+            table, drawing = figures[name] = self._figure(name, entry["experiments"], summary, plot)
+            files = (f"figures/{name}.pdf", f"figures/{name}.png", f"tables/{name}.csv")
+            sources = (*drawing.outputs, table.outputs[0])
+            self._publish(f"figures/{name}", dict(zip(files, sources, strict=True)))
+        for target, key in (("all", "run"), ("extensions", "extensions")):
+            for name in config[key]:
+                if name not in figures:
+                    raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
+                self.targets[target].append(f"publish/figures/{name}")
+        self._report({name: figures[name] for name in config["run"]})
+
+    def _report(self, figures: Mapping[str, tuple[Step, Step]]) -> None:
+        departures = hashes([PIPELINE / "docs" / "departures.md"], "run")
+        shown = {
+            name: {
+                "caption": self._config["figures"][name]["caption"],
+                "table": table.outputs[0],
+                "claims": table.outputs[1],
+                "image": drawing.outputs[1],
+            }
+            for name, (table, drawing) in figures.items()
         }
-        return Plan(resolved, experiments, figures, plan_analyses(config, environment, pages), "")
+        key = self._keys.current("reports", shown, self._config["scale"], *departures.values())
+        name = f"reports/{key}"
+        outputs = [f"cache/{name}/{file}" for file in REPORT_FILES]
+        config = {key: value for key, value in self._config.items() if key != "outdir"}
+        needs = [step.name for pair in figures.values() for step in pair]
+        # A conda job has neither of these installed.
+        tools = {tool: metadata.version(tool) for tool in ("datarich", "snakemake")}
+        settings = {"figures": shown, "config": config, "tools": tools}
+        self.steps[name] = Step(name, outputs, settings, key, needs, departures)
+        copies = dict(zip(REPORT_FILES, outputs, strict=True))
+        self.targets["all"].append(self._publish("report", copies))
 
-    figures = {name: _figure(name, entry, experiments) for name, entry in config["figures"].items()}
-    for key in ("run", "extensions"):
-        for name in config[key]:
-            if name not in figures:
-                raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
-    names = [figures[name].plot.name for name in config["run"]]
-    captions = [figures[name].caption for name in config["run"]]
-    report = _key(names, captions, config["scale"], pages, keys.code_key(*REPORT_CODE))
-    return Plan(resolved, experiments, figures, {}, report)
-
-
-def _experiment(
-    name: str, entry: Mapping[str, Any], key: str, config: Mapping[str, Any], environment: str
-) -> Experiment:
-    cells = expand(name, entry, key, config["seed"], config["truth_seed"])
-    if config["scale"] == "smoke" and "smoke" in entry:
-        tiny = dict(entry)
-        for group, values in entry["smoke"].items():
-            tiny[group] = values if group == "cases" else {**entry.get(group, {}), **values}
-        cells = expand(name, tiny, f"{key}.smoke", config["seed"], config["truth_seed"])
-    trials = entry["trials"]
-    trials = trials[config["scale"]] if isinstance(trials, Mapping) else trials
-    code = keys.code_key(entry["study"], *TRIAL_CODE, skip=keys.PRESENTATION), environment
-    tasks = [_task(cell, code, entry.get("batch"), config) for cell in cells]
-    collecting = keys.code_key("datarich.studies.engine.collect")
-    return Experiment(f"{name}-{_key([t.name for t in tasks], trials, collecting)}", trials, tasks)
-
-
-def _task(cell: Cell, code: Any, batch_size: int | None, config: Mapping[str, Any]) -> Task:
-    study = cell.module
-    groups = study.Data(**cell.data), study.Method(**cell.method)
-    cost = study.cost(*groups) if hasattr(study, "cost") else Cost()
-    settings = cell.truth_settings
-    truth = "" if settings is None else _key(cell.study, code, cell.truth_seed, settings)
-    # A sample too large for the disk budget is drawn where it is used.
-    stores_samples = config["store_samples"] and 0 < cost.sample_bytes <= MAX_SAMPLE_BYTES
-    size = batch_size or 60 * config["batch_minutes"] / max(cost.seconds, 1e-6)
-    size = min(size, MAX_SAMPLE_BYTES / cost.sample_bytes) if stores_samples else size
-    # No commas: Snakemake splits at them when it hands a job's wildcards to a cluster.
-    label = "+".join(
-        f"{field.name}={getattr(group, field.name)}"
-        for group in groups
-        for field in dataclasses.fields(group)
-        if getattr(group, field.name) != field.default
-    )
-    label = re.sub(r"[^\w=+.-]", "_", label, flags=re.ASCII)[:100] or "defaults"
-    key = _key(cell.study, code, cell.data, cell.method, cell.seed, truth)
-    source = keys.source_key(cell.study, *TRIAL_CODE, skip=keys.PRESENTATION)
-    return Task(
-        name=f"{cell.experiment}/{label}-{key}",
-        specification=json.dumps(vars(cell) | {"source": source}),
-        truth=truth,
-        batch_size=max(1, int(size)),
-        stores_samples=stores_samples,
-        seconds=cost.seconds,
-        memory_bytes=cost.memory_bytes,
-    )
-
-
-def _step(name: str, module: str, options: Mapping[str, Any], key: str, *inputs: Any) -> Step:
-    if not keys.exists(module):
-        raise ConfigError(key, f"no source file for the module {module!r} here or on PYTHONPATH")
-    name = f"{name}-{_key(keys.code_key(module), options, inputs)}"
-    return Step(name, module, keys.source_key(module), dict(options))
-
-
-def _figure(name: str, entry: Mapping[str, Any], experiments: Mapping[str, Experiment]) -> Figure:
-    key, options = f"figures.{name}", entry.get("options", {})
-    for wanted in entry["experiments"]:
-        if wanted not in experiments:
-            problem = f"no experiment {wanted!r}; {suggestion(wanted, experiments)}"
-            raise ConfigError(f"{key}.experiments", problem)
-    used = [experiments[wanted] for wanted in entry["experiments"]]
-    summary = _step(name, entry["summary"], options, f"{key}.summary", [e.name for e in used])
-    module = importlib.import_module(summary.module)
-    known = list(inspect.signature(module.table).parameters)[1:]
-    try:
-        for option in options:
-            if option not in known:
-                raise ConfigError(f"options.{option}", f"unknown; {suggestion(option, known)}")
-        if hasattr(module, "check"):
-            module.check([task.cell for e in used for task in e.tasks], **options)
-    except ConfigError as error:
-        raise ConfigError(f"{key}.{error.key}", error.problem) from None
-    plot = _step(name, entry["plot"], {}, f"{key}.plot", summary.name, keys.code_key(SAVE_FIGURE))
-    return Figure(entry["experiments"], summary, plot, entry["caption"])
-
-
-def _sweep_steps(name: str, entry: Mapping[str, Any], experiment: Experiment) -> tuple[Step, Step]:
-    cell, options = experiment.tasks[0].cell, entry.get("plot", {})
-    known = [*cell.data, *cell.method]
-    if "x" in options and options["x"] not in known:
-        problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
-        raise ConfigError(f"sweeps.{name}.plot.x", problem)
-    summary = _step(name, "datarich.studies.summaries.sweep", {}, "", experiment.name)
-    return summary, _step(name, "datarich.figures.sweep", options, "", summary.name)
+    def _check_figure(self, name: str, entry: Mapping[str, Any]) -> None:
+        key, options = f"figures.{name}", entry.get("options", {})
+        for wanted in entry["experiments"]:
+            if wanted not in self._cells:
+                problem = f"no experiment {wanted!r}; {suggestion(wanted, self._cells)}"
+                raise ConfigError(f"{key}.experiments", problem)
+        require_module(entry["plot"], f"{key}.plot")
+        summary = import_module(entry["summary"], f"{key}.summary")
+        known = list(inspect.signature(summary.table).parameters)[1:]
+        try:
+            for option in options:
+                if option not in known:
+                    raise ConfigError(f"options.{option}", f"unknown; {suggestion(option, known)}")
+            if hasattr(summary, "check"):
+                summary.check([c for e in entry["experiments"] for c in self._cells[e]], **options)
+        except ConfigError as error:
+            raise ConfigError(f"{key}.{error.key}", error.problem) from None

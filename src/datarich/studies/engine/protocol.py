@@ -16,6 +16,11 @@ These are optional:
     those parameters from `truth_seed`, as a dict of arrays. Without them `truth` is empty.
 `check(data, method)`
     Raises `ConfigError`, with the setting's name, for values that cannot work.
+`files(data, method)`
+    The paths of the data files that the study reads. A change to one repeats the cell's trials.
+`ADDED`
+    The names of data settings that were added after trials had been run. They enter no seed while
+    they have their defaults, so earlier trials stay as they were.
 `cost(data, method)`
     A `Cost`, from which batch sizes and cluster requests follow.
 """

@@ -3,7 +3,6 @@
 import json
 import platform
 import subprocess
-from collections import defaultdict
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -12,12 +11,17 @@ from typing import Any
 import scipy.linalg  # noqa: F401 (loads the BLAS that SciPy uses, so that it is listed)
 from threadpoolctl import threadpool_info
 
-from datarich.studies.engine import keys
-from datarich.studies.engine.batches import cover
 from datarich.studies.engine.job import usage_path
-from datarich.studies.engine.plan import Plan
+from datarich.studies.engine.plan import Step, read_steps
 
-PACKAGES = ("datarich", "numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "matplotlib")
+PACKAGES = ("numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "matplotlib")
+_STAGES = {
+    "truths": "generate",
+    "cells": "estimate",
+    "trials": "aggregate",
+    "tables": "aggregate",
+    "figures": "draw",
+}
 
 
 def _commit() -> str | None:
@@ -33,26 +37,23 @@ def _commit() -> str | None:
         return None
 
 
-def _outputs(outdir: Path, plan: Plan) -> dict[str, set[str]]:
-    """By stage, the first output of each job behind the figures that the config runs."""
-    stages: dict[str, set[str]] = defaultdict(set)
-    figures = [plan.figures[name] for name in plan.config["run"]]
-    for experiment in (plan.experiments[name] for f in figures for name in f.experiments):
-        for task in experiment.tasks:
-            stages["generate"] |= {f"cache/truths/{task.truth}.npz"}
-            for batch in cover(outdir / task.folder, experiment.trials, task.batch_size):
-                stages["generate"].add(f"{task.folder}/{batch}.samples")
-                stages["estimate"].add(f"{task.folder}/{batch}.npz")
-        stages["aggregate"].add(experiment.table)
-    stages["aggregate"] |= {figure.table for figure in figures}
-    stages["draw"] = {figure.image("pdf") for figure in figures}
+def _outputs(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
+    """By stage, the first output of each job behind the named steps."""
+    stages: dict[str, set[Path]] = {stage: set() for stage in _STAGES.values()}
+    while steps := read_steps(outdir, names):
+        for step in steps:
+            kind, outputs = step.name.partition("/")[0], [outdir / path for path in step.outputs]
+            stages[_STAGES[kind]].update(outputs if kind == "cells" else outputs[:1])
+            if kind == "cells":
+                stages["generate"].update(path.with_suffix(".samples") for path in outputs)
+        names = list({name for step in steps for name in step.needs})
     return stages
 
 
-def provenance(outdir: Path, plan: Plan, snakemake_version: str) -> dict[str, Any]:
+def provenance(outdir: Path, report: Step) -> dict[str, Any]:
     stages, processors = {}, set()
-    for stage, outputs in _outputs(outdir, plan).items():
-        paths = [usage_path(outdir / output) for output in sorted(outputs)]
+    for stage, outputs in _outputs(outdir, report.needs).items():
+        paths = [usage_path(output) for output in sorted(outputs)]
         jobs = [json.loads(path.read_bytes()) for path in paths if path.exists()]
         processors |= {job["processor"] for job in jobs}
         stages[stage] = {
@@ -70,11 +71,10 @@ def provenance(outdir: Path, plan: Plan, snakemake_version: str) -> dict[str, An
         "commit": _commit(),
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "python": platform.python_version(),
-        "packages": {name: keys.version(name) for name in PACKAGES}
-        | {"snakemake": snakemake_version},
+        "packages": {name: metadata.version(name) for name in PACKAGES} | report.settings["tools"],
         "blas": blas,
         "system": f"{platform.system()} {platform.machine()}",
         "cpu": sorted(processors),
         "stages": stages,
-        "config": plan.config,
+        "config": report.settings["config"],
     }

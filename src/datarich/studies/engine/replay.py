@@ -1,38 +1,34 @@
 """Running one trial again from its row of a per-trial table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from datarich.core.errors import InputError
 from datarich.studies.engine import settings
-from datarich.studies.engine.cell import Cell
+from datarich.studies.engine.cell import Cell, Trial
 from datarich.studies.engine.config import import_study
-from datarich.studies.engine.protocol import Arrays
 
 
-@dataclass(frozen=True)
-class Trial:
-    truth: Arrays
-    sample: Arrays
-    results: Arrays
-
-
-def _settings(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
-    # A table stores an unset number as NaN, which alone differs from itself.
-    values = {name: row[name] if row[name] == row[name] else None for name in settings.fields(kind)}
-    return vars(settings.parse(kind, values))
+def _stored(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that the row has. Those added to the study since then keep their defaults."""
+    values = {n: None if pd.isna(row[n]) else row[n] for n in settings.fields(kind) if n in row}
+    parsed = settings.parse(kind, values)
+    return {name: getattr(parsed, name) for name in values}
 
 
 def replay(row: Mapping[str, Any]) -> Trial:
-    """The true parameters, sample and results of the trial in a row of `trials.parquet`."""
+    """The `truth`, `sample` and `results` of the trial in a row of `trials.parquet`.
+
+    If the estimator crashed, `crash` is the exception, with its traceback.
+    """
     values = {name: v.item() if isinstance(v, np.generic) else v for name, v in dict(row).items()}
     try:
         study = import_study(values["study"], "study")
-        data, method = _settings(study.Data, values), _settings(study.Method, values)
+        data, method = _stored(study.Data, values), _stored(study.Method, values)
         truth_seed = int(values["truth_seed"]) if hasattr(study, "draw_truth") else 0
         cell = Cell(values["experiment"], study.__name__, data, method, values["seed"], truth_seed)
         trial = int(values["trial"])
@@ -45,5 +41,4 @@ def replay(row: Mapping[str, Any]) -> Trial:
         )
     with threadpool_limits(1):
         truth = cell.draw_truth()
-        sample = cell.generate(trial, truth)
-        return Trial(truth, sample, cell.estimate(trial, truth, sample))
+        return cell.estimate(trial, truth, cell.generate(trial, truth))

@@ -9,8 +9,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal
 
-from datarich.core.arrays import listing, suggestion
-from datarich.core.errors import ConfigError
+from datarich.core.errors import ConfigError, listing, suggestion
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 _WORDS = {"true": True, "false": False, "null": None}
@@ -33,7 +32,8 @@ def _convert(value: Any, kind: Any, name: str) -> Any:
     plain = unquote(value)
     is_number = type(plain) in (int, float) and math.isfinite(plain)
     wanted = []
-    for option in kinds:
+    # Text is tried last, since a number may arrive as text.
+    for option in sorted(kinds, key=lambda option: option is str):
         if typing.get_origin(option) is Literal:
             for choice in typing.get_args(option):
                 if str(choice).lower() == str(value).strip().lower():

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array, listing
-from datarich.core.errors import EstimationError
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError, listing
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.protocol import require
 

@@ -1,0 +1,53 @@
+"""Signs of a slip in the data that only the user can judge, as notes that name the place."""
+
+import difflib
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.core.errors import listing
+from datarich.data.labels import is_text
+
+_FRAGMENT = 0.2  # of the typical unit's rows, or fewer, makes a unit suspect
+_MOST_SUSPECTS = 20  # with more, short units are how the panel is made
+_ALIKE = 0.8  # difflib's ratio; one slip in a label of five letters
+_FAR = 2  # times the range of all other values; heavy tails seldom leave so wide a gap
+_LEAST_VALUES = 20  # distinct ones, for their range to mean something
+
+
+def misspelt_units(units: pd.Index, present: Array) -> list[str]:
+    """Units with few rows, whose label is nearly that of a unit which lacks just those rows."""
+    counts = present.sum(axis=1)
+    suspects = np.flatnonzero(counts <= _FRAGMENT * np.median(counts))
+    if len(suspects) > _MOST_SUSPECTS or not (is_text(units) or units.nlevels > 1):
+        return []
+    notes = []
+    for suspect in suspects:
+        others = np.flatnonzero(
+            ~present[:, present[suspect]].any(axis=1) & (counts > counts[suspect])
+        )
+        name, rows = str(units[suspect]), counts[suspect]
+        for like in difflib.get_close_matches(name, list(map(str, units[others])), 1, _ALIKE):
+            notes.append(
+                f"Unit {name!r} has only {rows} row{'s' * int(rows > 1)}, which {like!r} lacks. "
+                "If that is a slip of spelling, correct it."
+            )
+    return notes
+
+
+def stray_values(name: str, values: Array, units: pd.Index, measurements: pd.Index) -> list[str]:
+    """The least or the greatest value, if it lies far from all others, as a code like -999 does."""
+    levels = np.unique(values[~np.isnan(values)])
+    if len(levels) < _LEAST_VALUES:
+        return []
+    notes = []
+    for extreme, nearest in (levels[:2], levels[:-3:-1]):
+        if abs(extreme - nearest) > _FAR * (levels[-2] - levels[1]):
+            cells = [f"{units[i]} at {measurements[t]}" for i, t in np.argwhere(values == extreme)]
+            notes.append(
+                f"{name} is {extreme:g} in {len(cells):,} cell{'s' * (len(cells) > 1)}, far from "
+                f"all other values: {listing(cells, 5)}. It counts as a value; if it is a code for "
+                "none, leave those cells empty."
+            )
+    return notes

@@ -1,0 +1,137 @@
+"""Invented files that are easy to misread, each with its right answer. The effect is 2."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import datarich as dr
+from datarich.cli import main
+
+CASES = Path(__file__).with_name("cases")
+TOWNS = {"unit": "town", "measurement": "year", "treatment": "policy", "outcome": "jobs"}
+SHOPS = {"unit": "shop", "measurement": "week", "treatment": "promo", "outcome": "sales"}
+
+
+def panel(name, roles=TOWNS, **options):
+    return dr.Panel.from_frame(pd.read_csv(CASES / f"{name}.csv.gz"), **roles | options)
+
+
+def fit(name, roles=TOWNS, **options):
+    return dr.treatment_effects(panel(name, roles, **options))
+
+
+@pytest.mark.parametrize("name", ["event_blank_adoption", "event_blank_year"])
+def test_adoption_is_read_from_the_treatments(name):
+    """The effect is 1 plus the event time."""
+    found = fit(name)
+    assert list(found.ranks) == ["cohort 2008", "cohort 2010"]
+    effects = found.table("event_time")["estimate"].dropna()
+    np.testing.assert_allclose(effects, 1 + effects.index, atol=0.2)
+
+
+def test_event_times_and_lags_count_absent_quarters():
+    frame = pd.read_csv(CASES / "quarters_gap_event.csv.gz")
+    dated = frame.assign(year=pd.PeriodIndex(frame["year"], freq="Q").to_timestamp())
+    tables = [dr.treatment_effects(dr.Panel.from_frame(f, **TOWNS)) for f in (frame, dated)]
+    pd.testing.assert_frame_equal(*(table.table("event_time") for table in tables))
+    effects = tables[0].table("event_time")["estimate"].dropna()
+    np.testing.assert_allclose(effects, 1 + effects.index, atol=0.3)
+    with pytest.raises(dr.InputError, match="a lag is ambiguous"):
+        dr.fit_dynamic_panel(dr.Panel.from_frame(frame, **TOWNS), lags=1)
+
+
+@pytest.mark.parametrize(("name", "change"), [("fiscal_months", 0.087), ("week_numbers", 0.043)])
+def test_periods_with_no_year_follow_the_rows(name, change):
+    data = panel(name)
+    model = dr.fit_dynamic_panel(data, fixed_effects="both", lags=1, treatment_lags=1)
+    overall = model.effects(pd.Series({data.measurements[-1]: 1}), by="overall")
+    assert overall["estimate"].item() == pytest.approx(change, abs=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [
+        ("two_digit_years", None),
+        ("terms", "rows"),
+        ("german_months", "rows"),
+        ("fiscal_quarters", "rows"),
+    ],
+)
+def test_staggered_adoption_under_other_labels(name, order):
+    assert fit(name, order=order).table("overall")["estimate"].item() == pytest.approx(
+        2.19, abs=5e-3
+    )
+
+
+def test_a_column_of_row_numbers_is_no_unit():
+    overall = fit("row_id", unit="row").table("overall").iloc[0]
+    assert np.isnan(overall["estimate"])
+    assert "each unit has one cell" in overall["note"]
+
+
+def test_one_treated_cluster_has_an_estimate_and_no_error():
+    overall = fit("one_treated_cluster", cluster="state").table("overall").iloc[0]
+    assert overall["estimate"] == pytest.approx(2.04, abs=5e-3)
+    assert np.isnan(overall["se"])
+    assert "too few for a standard error" in overall["note"]
+
+
+def test_slips_in_the_data_are_named():
+    assert "'Northfield.' has only 1 row, which 'Northfield' lacks" in repr(fit("unit_typo", SHOPS))
+    assert "jobs is -999 in 3 cells" in repr(fit("minus_999"))
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        ("row_names.tsv.gz", "row.names = FALSE"),
+        ("blank_untreated.csv.gz", "write 0 where there was no treatment"),
+        ("terms.csv.gz", "--order rows"),
+    ],
+)
+def test_the_error_names_the_real_cause(tmp_path, capsys, file, message):
+    roles = [f"--{role}={column}" for role, column in TOWNS.items()]
+    assert main(["effects", str(CASES / file), *roles, "--out", str(tmp_path)]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_october_as_a_spreadsheet_saves_it():
+    typed = pd.read_csv(CASES / "year_dot_month.csv.gz", dtype=str)
+    assert list(dr.Panel.from_frame(typed, **TOWNS).measurements[8:11]) == [
+        "2019.09",
+        "2019.1",
+        "2019.11",
+    ]
+    with pytest.raises(dr.InputError, match="A spreadsheet saves October"):
+        dr.Panel.from_frame(typed.replace({"year": {"2019.01": "2019.1"}}), **TOWNS)
+
+
+def test_a_rank_that_the_panel_cannot_support_gets_no_number():
+    table = fit("event_blank_year").by_rank([1, 2, 3, 4])
+    assert table["estimate"].notna().tolist() == [True, True, False, False]
+    assert "at most 2" in table.loc[4, "note"]
+    with pytest.raises(dr.InputError, match="rank 50 is above"):
+        dr.lagged_effects(panel("row_id"), rank=50)
+
+
+def test_measurements_with_no_order_have_no_placebo():
+    placebo = fit("row_id", order="none").placebo().iloc[0]
+    assert np.isnan(placebo["estimate"])
+    assert placebo["note"] == "the measurements have no order"
+
+
+def test_the_staggered_ate_when_every_cell_is_treated():
+    y = np.random.default_rng(0).normal(size=(40, 12))
+    table = dr.staggered_effects(dr.Panel(y, np.ones_like(y))).table("overall", "ate")
+    assert table["estimate"].isna().all()
+    assert table["note"].item()
+
+
+def test_a_switching_fit_pickles():
+    found = fit("row_id")
+    pd.testing.assert_frame_equal(
+        pickle.loads(pickle.dumps(found)).table("unit"), found.table("unit")
+    )

@@ -1,0 +1,87 @@
+# Stable names are copies of the current keys' files. With `update`, Snakemake leaves it to the
+# script to replace one, which it does only if nobody has changed it.
+
+
+rule publish_figure:
+    """A figure and its table."""
+    input:
+        sources_of("figures"),
+    output:
+        update(f"{OUT}/figures/{{name}}.pdf"),
+        report(
+            update(f"{OUT}/figures/{{name}}.png"),
+            caption="../report/figure.rst",
+            category="Figures",
+        ),
+        report(
+            update(f"{OUT}/tables/{{name}}.csv"), caption="../report/figure.rst", category="Tables"
+        ),
+    log:
+        f"{OUT}/logs/publish/figures/{{name}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/figures/{wildcards.name} {output:q} >{log:q} 2>&1"
+
+
+rule publish_sweep:
+    """A sweep's plot, summary and trials."""
+    input:
+        sources_of("sweeps"),
+    output:
+        update(f"{OUT}/sweeps/{{name}}/plot.pdf"),
+        report(
+            update(f"{OUT}/sweeps/{{name}}/plot.png"),
+            caption="../report/sweep.rst",
+            category="Sweeps",
+        ),
+        update(f"{OUT}/sweeps/{{name}}/summary.csv"),
+        update(f"{OUT}/sweeps/{{name}}/trials.parquet"),
+    log:
+        f"{OUT}/logs/publish/sweeps/{{name}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/sweeps/{wildcards.name} {output:q} >{log:q} 2>&1"
+
+
+rule publish_analysis:
+    """An analysis's tables and report."""
+    input:
+        sources_of("analyses"),
+    output:
+        [update(f"{OUT}/analyses/{{folder}}/{file}") for file in ANALYSIS_FILES],
+    log:
+        f"{OUT}/logs/publish/analyses/{{folder}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/analyses/{wildcards.folder:q} {output:q} >{log:q} 2>&1"
+
+
+rule publish_report:
+    """The report, with its claims and provenance."""
+    input:
+        sources_of("report"),
+    output:
+        report(update(f"{OUT}/claims.csv"), caption="../report/claims.rst", category="Claims"),
+        update(f"{OUT}/provenance.json"),
+        update(f"{OUT}/report.html"),
+    log:
+        f"{OUT}/logs/publish/report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/report {output:q} >{log:q} 2>&1"

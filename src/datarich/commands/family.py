@@ -41,7 +41,11 @@ class Analysis(Source):
         names = self.columns or [name for name in frame.columns if name != ""]
         with inside(self.file):
             table = columns.select(frame, names)
-            values = {name: columns.numbers(column, self.decimal) for name, column in table.items()}
+            try:
+                values = {name: columns.numbers(c, self.decimal) for name, c in table.items()}
+            except InputError as error:
+                hint = "" if self.columns else "; to leave it out, name the others with --columns"
+                raise InputError(f"{error}{hint}") from None
             for name, column in table.items() if not self.skip_missing else ():
                 columns.reject(column, np.isnan(values[name]), "is missing (see --skip-missing)")
         return pd.DataFrame(values, table[names[0]].index)

@@ -48,6 +48,17 @@ class Cell:
         return self.module.Data(**self.data), self.module.Method(**self.method)
 
     @property
+    def label(self) -> str:
+        """The settings that are not defaults."""
+        changed = [
+            f"{field.name}={getattr(group, field.name)}"
+            for group in self.settings
+            for field in dataclasses.fields(group)
+            if getattr(group, field.name) != field.default
+        ]
+        return "+".join(changed) or "defaults"
+
+    @property
     def _seeded(self) -> dict[str, Any]:
         """The data settings that enter seeds: all but those `ADDED` later and left as they were."""
         if not (added := getattr(self.module, "ADDED", ())):

@@ -24,8 +24,8 @@ ANALYSIS_FILES = (
     "report.html",
 )
 STEPS_FILE = f"{RECORDS}/steps.tsv"
-# A cluster job holds two Snakemake processes of about 110 MB, and Python with its libraries.
-_BASE_MEMORY_MB = 600
+# A cluster job holds two Snakemake processes of 170 MB each, and Python with its libraries.
+_BASE_MEMORY_MB = 700
 _MEMORY_MARGIN = 1.5  # over a study's own estimate
 _STARTUP_MINUTES = 3
 _SLOWEST_PROCESSOR = 4  # times slower than a study's cost assumes

@@ -1,6 +1,5 @@
 """Planning an experiment: a step for each truth and each cell, and one that collects the trials."""
 
-import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
@@ -61,7 +60,7 @@ def experiment_steps(
             yield Step(truth, [f"cache/{truth}.npz"], {"cell": vars(cell)}, **shared)
             needs.append(truth)
         key = digest(code, cell.data, cell.method, cell.seed, needs, files)[:12]
-        names.append(step := f"cells/{name}/{_label(cell)}-{key}")
+        names.append(step := f"cells/{name}/{_folder_name(cell)}-{key}")
         stores, size = _batching(cost, entry.get("batch"), config)
         batches = cover(Path(config["outdir"], "cache", step), trials, size)
         outputs = [f"cache/{step}/{batch}.npz" for batch in batches]
@@ -82,13 +81,6 @@ def _batching(cost: Cost, batch: int | None, config: Mapping[str, Any]) -> tuple
     return stores, max(1, int(size))
 
 
-def _label(cell: Cell) -> str:
-    """The settings that are not defaults, for a folder's name."""
-    # No commas: Snakemake splits at them when it hands a job's wildcards to a cluster.
-    label = "+".join(
-        f"{field.name}={getattr(group, field.name)}"
-        for group in cell.settings
-        for field in dataclasses.fields(group)
-        if getattr(group, field.name) != field.default
-    )
-    return re.sub(r"[^\w=+.-]", "_", label, flags=re.ASCII)[:100] or "defaults"
+def _folder_name(cell: Cell) -> str:
+    """With no commas: Snakemake splits at them when it hands a job's wildcards to a cluster."""
+    return re.sub(r"[^\w=+.-]", "_", cell.label, flags=re.ASCII)[:100]

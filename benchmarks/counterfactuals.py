@@ -12,8 +12,8 @@ from scipy import stats
 
 import datarich as dr
 from benchmarks.timing import Ratio, peak_memory, timed
-from datarich.core.norms import project_l1
 from datarich.counterfactual.loss import exponents
+from datarich.distributions.norms import project_l1
 from datarich.studies.simulations import counterfactuals as study
 
 N, P, ALPHA, BETA, DOSE = 16_000, 64, 6, 4, 0.5

@@ -7,7 +7,7 @@ import numpy as np
 
 import datarich as dr
 from benchmarks.timing import Ratio, timed
-from datarich.core.norms import NormBall
+from datarich.distributions.norms import NormBall
 from datarich.studies.simulations import family as study
 from tests import literal
 

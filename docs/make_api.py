@@ -15,7 +15,8 @@ SECTIONS = {
     "Treatment effects": "effects",
     "Counterfactuals": "counterfactual",
     "Families": "family",
-    "Supports, statistics, constraints and errors": "core",
+    "Supports, statistics and constraints": "distributions",
+    "Errors": "core",
     "Studies": "studies",
 }
 WITH_MEMBERS = ("Panel", "Family", "TruncatedGaussian")  # The others' methods serve the estimators.

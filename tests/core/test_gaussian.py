@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import datarich as dr
-from datarich.core.gaussian import truncated_normal
+from datarich.distributions.gaussian import truncated_normal
 from datarich.studies.simulations import imputation
 
 BOX = dr.Box([-1, -0.5], [1, 2])

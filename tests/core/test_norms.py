@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import datarich as dr
-from datarich.core.norms import l1_support, project_l1
+from datarich.distributions.norms import l1_support, project_l1
 
 MATRICES = arrays(float, (3, 4), elements=st.floats(-10, 10, allow_subnormal=False, width=32))
 quick = settings(max_examples=60, derandomize=True, deadline=None, database=None)

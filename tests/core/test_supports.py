@@ -3,8 +3,8 @@ import pytest
 from scipy import integrate
 
 import datarich as dr
-from datarich.core.basis import Basis
-from datarich.core.supports import monomials
+from datarich.distributions.basis import Basis
+from datarich.distributions.supports import monomials
 
 EXPONENTS = np.array([[1, 0], [2, 0], [1, 1], [2, 2], [4, 2], [3, 2], [0, 6]])
 # Each support, with the limits of x and those of y given x.

@@ -8,7 +8,7 @@ import pytest
 
 import datarich as dr
 from datarich.counterfactual.simultaneous.exchange import Drift, Exchange
-from datarich.counterfactual.simultaneous.matching import Matching
+from datarich.counterfactual.simultaneous.score_matching import Matching
 from datarich.counterfactual.simultaneous.terms import term
 from datarich.counterfactual.simultaneous.variables import Range, Variables
 

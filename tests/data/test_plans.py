@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
-from datarich.data.plans import place_plan
+from datarich.data.io.plans import place_plan
 
 DAYS, MONTHS = (pd.date_range("2024-01-01", periods=n, freq=f) for n, f in ((200, "D"), (14, "MS")))
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import datarich as dr
-from datarich.effects.columns import Cells
-from datarich.effects.scores import true_standard_errors
+from datarich.effects.cells import Cells
+from datarich.effects.thesis.doubly_robust import true_standard_errors
 from datarich.studies.simulations import effects as study
 from tests import literal
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 import datarich as dr
-from datarich.effects.adjustment import outcome_variables
-from datarich.effects.columns import Cells
-from datarich.effects.factors import fit_factors
-from datarich.effects.proxies import Proxies
-from datarich.effects.regression import CorrectedRegression
+from datarich.effects.cells import Cells
+from datarich.effects.switching.adjustment import outcome_variables
+from datarich.panel_models.factors import fit_factors
+from datarich.panel_models.proxies import Proxies
+from datarich.panel_models.regression import CorrectedRegression
 from tests.effects.panels import draw, repeat
 
 SMALL = {"units": 200, "measurements": 100}

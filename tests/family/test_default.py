@@ -4,7 +4,7 @@ import pytest
 from scipy import integrate, optimize, stats
 
 import datarich as dr
-from datarich.core.basis import Basis
+from datarich.distributions.basis import Basis
 from tests.effects.panels import repeat
 
 MIXED = dr.Product(dr.Box(-1, 2), dr.FiniteSet([0, 1]), dr.FiniteSet([0, 1, 3]))

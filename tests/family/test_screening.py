@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, stats
 
 import datarich as dr
-from datarich.core.supports import monomials
+from datarich.distributions.supports import monomials
 from datarich.studies.simulations import family as study
 from tests import literal
 

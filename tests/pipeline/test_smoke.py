@@ -115,3 +115,6 @@ def test_the_extensions_are_drawn_and_leave_the_rest_alone(outdir):
     coverage = table.query("quantity == 'period_coverage'").set_index("experiment")["value"]
     assert coverage["staggered"] > 0.85 > coverage["staggered_rivals"]
     assert (outdir / "figures" / "figure_2_1.pdf").exists()
+    record = json.loads((outdir / "provenance_extensions.json").read_bytes())
+    assert record["config"]["extensions"] == ["default_staggered"]
+    assert record["stages"]["estimate"]["jobs"] == 2

@@ -1,16 +1,19 @@
 import re
 import tomllib
+from dataclasses import make_dataclass
 from pathlib import Path
+from typing import Literal
 
 import pytest
 import yaml
 from snakemake.utils import update_config
 
 import datarich as dr
-from datarich.studies.engine.config import validate
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.plan import batch_trials, cover
 from datarich.studies.engine.planner import Planner
+from datarich.studies.engine.schema import Config
+from datarich.studies.engine.settings import parse
 from tests.pipeline.harness import ROOT
 
 FAMILY = "study: datarich.studies.simulations.family, trials: 2"
@@ -20,18 +23,18 @@ def plan(overlay="{}"):
     """The steps of a run into an empty folder."""
     config = yaml.safe_load((ROOT / "config.yaml").read_text()) | {"outdir": "/nonexistent"}
     update_config(config, yaml.safe_load(overlay))
-    return Planner(validate(config), Keys(Path(config["outdir"]))).steps
+    return Planner(Config.check(config), Keys(Path(config["outdir"]))).steps
 
 
 @pytest.mark.parametrize(
     ("overlay", "message"),
     [
-        ("scale: huge", "scale: 'huge' is not one of"),
-        ("seed: -1", "seed: -1 is less than"),
-        ("seed: one", "seed: 'one' is not of type"),
+        ("scale: huge", "scale: should be 'smoke', 'quick' or 'thesis', not 'huge'"),
+        ("seed: -1", "seed: should be greater than or equal to 0, not -1"),
+        ("seed: one", "seed: should be a valid integer, not 'one'"),
         ("run: [figure_21]", "run: no figure 'figure_21'; did you mean 'figure_2_1'"),
         ("experiments: {max: {trails: 3}}", "experiments.max.trails: unknown key; did you mean"),
-        ("experiments: {max: {trials: {quick: 1}}}", "experiments.max.trials.quick: 1 is less"),
+        ("experiments: {max: {trials: {quick: 1}}}", "experiments.max.trials.quick: should be"),
         ("experiments: {max: {data: {dims: 3}}}", "experiments.max.data.dims: unknown setting"),
         ("experiments: {max: {data: {n: [1.5]}}}", "max.data.n: must be a whole number, not 1.5"),
         ("experiments: {max: {data: {n: []}}}", "max.data.n: is an empty list"),
@@ -48,13 +51,31 @@ def plan(overlay="{}"):
         ("figures: {figure_4_3_2: {options: {colum: 1}}}", "options.colum: unknown; did you mean"),
         ("sweeps: {a: {study: nowhere, trials: 2}}", "sweeps.a.study: no source file"),
         ("sweeps: {a: {study: datarich.core.seeds, trials: 2}}", "is not a study: it lacks Data"),
-        (f"sweeps: {{../a: {{{FAMILY}}}}}", "sweeps: '../a' does not match"),
+        (f"sweeps: {{../a: {{{FAMILY}}}}}", "sweeps.../a: string should match pattern"),
         (f"sweeps: {{a: {{{FAMILY}, plot: {{x: m}}}}}}", "sweeps.a.plot.x: no setting 'm'"),
     ],
 )
 def test_a_bad_config_names_its_key(overlay, message):
     with pytest.raises(dr.ConfigError, match=message):
         plan(overlay)
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "value"),
+    [
+        (float, 1, 1.0),
+        (int, "1e3", 1000),
+        (float | int, 1, 1.0),
+        (int | float | None, 2.0, 2),
+        (str | int, "3", 3),
+        (str, "3", "3"),
+        (bool | None, "NULL", None),
+        (int | Literal["auto"], " Auto", "auto"),
+    ],
+)
+def test_a_setting_gets_the_type_that_its_seed_depends_on(kind, typed, value):
+    found = parse(make_dataclass("Data", [("x", kind)]), {"x": typed}).x
+    assert (found, type(found)) == (value, type(value))
 
 
 def experiments(steps):

@@ -78,3 +78,12 @@ def test_whole_runs(tmp_path):
         compare_runs(write(tmp_path / "c", table(0, 100), truth_seed=1), reference)
     with pytest.raises(dr.InputError, match="scale=smoke"):
         compare_runs(write(tmp_path / "d", table(0, 100), scale="smoke"), reference)
+
+
+def test_the_extensions_are_verified_if_the_run_has_them(tmp_path):
+    folders = write(tmp_path / "run", table(0, 100)), write(tmp_path / "reference", table(1, 2500))
+    config = {"scale": "quick", "truth_seed": 0, "extensions": ["e"], "figures": {"e": {}}}
+    for folder, rows in zip(folders, (table(2, 100, shift=1), table(3, 2500)), strict=True):
+        rows.to_csv(folder / "tables" / "e.csv", index=False)
+        (folder / "provenance_extensions.json").write_text(json.dumps({"config": config}))
+    assert set(compare_runs(*folders).query("mismatch")["table"]) == {"e"}

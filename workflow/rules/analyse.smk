@@ -1,7 +1,7 @@
 rule analyse:
     """What `datarich effects` does, for one outcome of a file that the config lists."""
     output:
-        [f"{OUT}/cache/analyses/{{name}}/{file}" for file in ANALYSIS_FILES],
+        [f"{OUT}/cache/analyses/{{name}}/{file}" for file in EFFECTS_FILES],
     log:
         f"{OUT}/logs/analyse/{{name}}.log",
     conda:

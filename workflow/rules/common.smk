@@ -1,5 +1,6 @@
-from datarich.studies.engine.plan import ANALYSIS_FILES, batch_trials
-from datarich.studies.engine.workflow import ENVIRONMENT, Run
+from datarich.commands.files import EFFECTS_FILES
+from datarich.commands.workflow import ENVIRONMENT, Run
+from datarich.studies.engine.plan import batch_trials
 
 RUN = Run(workflow, config)
 OUT = RUN.root

@@ -56,7 +56,7 @@ rule publish_analysis:
     input:
         sources_of("analyses"),
     output:
-        [update(f"{OUT}/analyses/{{folder}}/{file}") for file in ANALYSIS_FILES],
+        [update(f"{OUT}/analyses/{{folder}}/{file}") for file in EFFECTS_FILES],
     log:
         f"{OUT}/logs/publish/analyses/{{folder}}.log",
     localrule: True
@@ -85,3 +85,20 @@ rule publish_report:
         run=RUN.command("publish"),
     shell:
         "{params.run} publish/report {output:q} >{log:q} 2>&1"
+
+
+rule publish_extensions:
+    """The provenance of the extensions."""
+    input:
+        sources_of("extensions"),
+    output:
+        update(f"{OUT}/provenance_extensions.json"),
+    log:
+        f"{OUT}/logs/publish/extensions.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/extensions {output:q} >{log:q} 2>&1"

@@ -17,10 +17,28 @@ rule write_report:
         "{params.run} reports/{wildcards.name} {output:q} >{log:q} 2>&1"
 
 
+rule record_extensions:
+    """The provenance of the extensions."""
+    input:
+        inputs_of("records"),
+    output:
+        f"{OUT}/cache/records/{{name}}.json",
+    log:
+        f"{OUT}/logs/record_extensions/{{name}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("record_extensions"),
+    shell:
+        "{params.run} records/{wildcards.name} {output:q} >{log:q} 2>&1"
+
+
 rule compare_with_reference:
     """Fails unless the tables agree with the reference run's within Monte Carlo error."""
     input:
         lambda wildcards: RUN.target("all"),
+        lambda wildcards: RUN.target("extensions") if RUN.has_extensions() else [],
     output:
         temp(touch(f"{OUT}/cache/verified")),
     log:

@@ -4,7 +4,7 @@ import importlib
 
 import pandas as pd
 
-from datarich.figures.style import save, styled
+from datarich.plotting.style import save, styled
 from datarich.studies.engine.job import running
 
 with running() as job, styled():

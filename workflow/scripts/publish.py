@@ -3,7 +3,7 @@
 import shutil
 from functools import partial
 
-from datarich.data.folder import Folder
+from datarich.data.io.folder import Folder
 from datarich.studies.engine.job import arguments, plain_errors
 from datarich.studies.engine.plan import COMMAND, read_steps
 

@@ -4,7 +4,7 @@ import importlib
 
 import pandas as pd
 
-from datarich.data.tables import write_table
+from datarich.data.io.tables import write_table
 from datarich.studies.engine.job import running
 from datarich.studies.summaries.claims import claims_table
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from datarich.data.tables import write_table
+from datarich.data.io.tables import write_table
 from datarich.figures.report import render
 from datarich.studies.engine.job import running
 from datarich.studies.engine.provenance import provenance

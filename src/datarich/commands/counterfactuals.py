@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from datarich.commands.counterfactuals_report import render
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.source import PanelSource, inside
 from datarich.core.arrays import Array, check_count
@@ -19,12 +20,11 @@ from datarich.counterfactual.dynamic.result import DynamicFit
 from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
 from datarich.counterfactual.simultaneous.patterns import cosines
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
-from datarich.data.columns import normal
+from datarich.data.io.columns import normal
+from datarich.data.io.periods import HOW_TO_ORDER
+from datarich.data.io.plans import place_plan
+from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel
-from datarich.data.periods import HOW_TO_ORDER
-from datarich.data.plans import place_plan
-from datarich.data.reading import read_table
-from datarich.figures.counterfactuals import render
 
 TABLES = ("what_if", "by_unit", "by_measurement", "overall", "parameters")
 _OPTIONS = ". Here --drift adds cosines, --lags states the patterns, and --model picks the model"

@@ -7,21 +7,21 @@ from typing import Any
 
 import pandas as pd
 
+from datarich.commands.effects_report import render
+from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.source import PanelSource
-from datarich.effects.adjustment import FactorAdjustment
-from datarich.effects.columns import Estimand
+from datarich.effects.cells import Estimand
 from datarich.effects.diagnostics import placebo_verdict
 from datarich.effects.fit import treatment_effects
-from datarich.figures.effects import render
-from datarich.studies.engine.plan import ANALYSIS_FILES
+from datarich.effects.switching.adjustment import FactorAdjustment
 
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis(PanelSource):
     estimand: Estimand | None = None
     rank: int | None = None
-    outputs = ANALYSIS_FILES
+    outputs = EFFECTS_FILES
 
     def run(self, track: Track) -> Results:
         method = FactorAdjustment(self.rank)
@@ -43,8 +43,7 @@ class Analysis(PanelSource):
         for name in track(list(steps)):
             done[name] = steps[name]()
 
-        names = ("by_measurement", "by_unit", "overall", "by_event_time")
-        files = {f"{name}.csv": labelled_csv(done[name]) for name in names}
+        files = {f"{name}.csv": labelled_csv(done[name]) for name in EFFECTS_TABLES}
         files["report.html"] = render(vars(self) | {"file": Path(self.file).name}, done)
         summary = done["fit"].summary(self.estimand, self.level)
         return Results(files, f"{summary}\n{placebo_verdict(done['placebo'])}")

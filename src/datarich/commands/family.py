@@ -10,16 +10,16 @@ import pandas as pd
 
 from datarich.commands.output import Results, Track
 from datarich.commands.source import Source, inside
-from datarich.core.discrete import FiniteSet, Product
 from datarich.core.errors import EstimationError, InputError, suggestion
-from datarich.core.statistics import Polynomial
-from datarich.core.supports import Box, Support
-from datarich.data import columns
-from datarich.data.tables import to_csv
+from datarich.data.io import columns
+from datarich.data.io.tables import to_csv
+from datarich.distributions.discrete import FiniteSet, Product
+from datarich.distributions.statistics import Polynomial
+from datarich.distributions.supports import Box, Support
 from datarich.family.fit import fit_family
-from datarich.family.graph import MAX_LEVELS, fit_graph
+from datarich.family.graph.fit import MAX_LEVELS, fit_graph
 from datarich.family.model import Family
-from datarich.figures.page import figure_source, fill, table_cells
+from datarich.plotting.page import figure_source, fill, table_cells
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,6 +101,7 @@ class Analysis(Source):
         next(steps)
         headline = repr(fit).partition("\n")[0]
         page = fill(
+            __package__,
             "family.html",
             file=Path(self.file).name,
             graph=self.graph,

@@ -9,8 +9,8 @@ from typing import Protocol
 import pandas as pd
 
 from datarich.core.errors import InputError
-from datarich.data.folder import Folder
-from datarich.data.tables import to_csv
+from datarich.data.io.folder import Folder
+from datarich.data.io.tables import to_csv
 
 Track = Callable[[list[str]], Iterable[str]]  # wraps the names of a command's steps
 

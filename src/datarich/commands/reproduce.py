@@ -7,8 +7,8 @@ from typing import NoReturn
 
 import yaml
 
+from datarich.commands.config_options import config_options
 from datarich.core.locations import PIPELINE
-from datarich.studies.engine.command_line import config_options
 
 _PROFILES = PIPELINE / "profiles"
 _TARGETS = ("all", "extensions", "verify")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from datarich.core.errors import InputError
 from datarich.core.inference import critical_value
+from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel, check_panel
-from datarich.data.reading import read_table
 
 
 @contextmanager

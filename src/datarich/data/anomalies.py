@@ -7,7 +7,7 @@ import pandas as pd
 
 from datarich.core.arrays import Array
 from datarich.core.errors import listing
-from datarich.data.labels import is_text
+from datarich.data.io.labels import is_text
 
 _FRAGMENT = 0.2  # of the typical unit's rows, or fewer, makes a unit suspect
 _MOST_SUSPECTS = 20  # with more, short units are how the panel is made

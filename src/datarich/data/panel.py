@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
-from datarich.data import columns, labels
 from datarich.data.anomalies import misspelt_units, stray_values
 from datarich.data.indexes import as_index
-from datarich.data.periods import HOW_TO_ORDER, Order, read_periods, require_order_of_time
+from datarich.data.io import columns, labels
+from datarich.data.io.periods import HOW_TO_ORDER, Order, read_periods, require_order_of_time
 
 MAX_CELLS = 100_000_000
 _OCTOBER = (

@@ -3,9 +3,9 @@
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.effects.columns import Cells
-from datarich.effects.factors import fit_factors
-from datarich.effects.projection import Projection
+from datarich.effects.cells import Cells
+from datarich.panel_models.factors import fit_factors
+from datarich.panel_models.projection import Projection
 
 
 def _slopes(values: Array, ridge: float) -> Array:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from datarich.data.panel import Panel
-from datarich.effects import factors, history
+from datarich.effects.staggered import history
+from datarich.panel_models import factors
 
 PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward
 

@@ -9,19 +9,26 @@ import numpy as np
 from datarich.core.alignment import align
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.seeds import Seed
+from datarich.data.io.periods import HOW_TO_ORDER
 from datarich.data.panel import Panel, check_panel
-from datarich.data.periods import HOW_TO_ORDER
-from datarich.effects.adjustment import Adjuster, FactorAdjustment, Transposed, adjuster, too_small
-from datarich.effects.cohorts import Adoption, reversals
-from datarich.effects.columns import Cells, Refusal, always_treated
-from datarich.effects.cross_regression import CrossFittedRegression
-from datarich.effects.crossfit import CrossFittedMC, CrossFittedSVD, Partition
-from datarich.effects.factors import largest_rank
-from datarich.effects.lagged import Lagged
+from datarich.effects.arm_means import Refusal
+from datarich.effects.averages import ColumnRows
+from datarich.effects.cells import Cells, always_treated
+from datarich.effects.lagged.sequences import Lagged
 from datarich.effects.result import EffectsFit, LaggedFit
-from datarich.effects.rows import ColumnRows
-from datarich.effects.scores import DoublyRobust, Nuisances
-from datarich.effects.staggered import Staggered
+from datarich.effects.staggered.adoption import Adoption, reversals
+from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.switching.adjustment import (
+    Adjuster,
+    FactorAdjustment,
+    Transposed,
+    adjuster,
+    too_small,
+)
+from datarich.effects.thesis.cross_regression import CrossFittedRegression
+from datarich.effects.thesis.crossfit import CrossFittedMC, CrossFittedSVD, Partition
+from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances
+from datarich.panel_models.factors import largest_rank
 
 Method = FactorAdjustment | CrossFittedSVD | CrossFittedMC | CrossFittedRegression | Nuisances
 

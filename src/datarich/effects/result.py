@@ -15,11 +15,11 @@ from datarich.core.inference import Estimates, brief
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
-from datarich.effects.adjustment import FactorAdjustment
-from datarich.effects.columns import Estimand, always_treated
-from datarich.effects.lagged import Lagged
-from datarich.effects.rows import By, Estimator, Request, Rows, few_clusters
-from datarich.effects.staggered import Staggered
+from datarich.effects.cells import Estimand, always_treated
+from datarich.effects.estimates import By, Estimator, Request, Rows, few_clusters
+from datarich.effects.lagged.sequences import Lagged
+from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.tables import tabulate
 
 if TYPE_CHECKING:
@@ -146,7 +146,7 @@ class EffectsFit:
 
     def plot(self, by: By = "measurement", estimand: Estimand | None = None) -> "Figure":
         """The effects with their intervals and the simultaneous band."""
-        from datarich.figures.results import intervals
+        from datarich.plotting.estimates import intervals
 
         return intervals(self.table(by, estimand), (estimand or self.estimand).upper())
 
@@ -230,7 +230,7 @@ class LaggedFit:
 
     def plot(self) -> "Figure":
         """The effect of treating, against not treating, in each number of final periods."""
-        from datarich.figures.results import intervals
+        from datarich.plotting.estimates import intervals
 
         lengths = range(1, min(len(self.panel.measurements), 21))
         table = self.table({str(k): (np.ones(k), np.zeros(k)) for k in lengths})[1:]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
-from datarich.effects.rows import Rows
+from datarich.effects.estimates import Rows
 
 
 def tabulate(

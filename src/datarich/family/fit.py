@@ -14,18 +14,19 @@ from datarich.core.arrays import (
 )
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import effective_size
-from datarich.core.norms import NormBall
 from datarich.core.seeds import Seed
-from datarich.core.supports import Region
-from datarich.family.conditionals import PseudoLikelihood
-from datarich.family.frame import standardise
+from datarich.distributions.norms import NormBall
+from datarich.distributions.supports import Region
+from datarich.family.losses.likelihood import Likelihood
+from datarich.family.losses.pseudo_likelihood import PseudoLikelihood
+from datarich.family.losses.screening import Screening
+from datarich.family.losses.stein import Stein
 from datarich.family.model import Family
-from datarich.family.newton import Loss, Minimum, minimize
 from datarich.family.penalty import Penalty, choose_ball
+from datarich.family.proximal_newton import Loss, Minimum, minimize
 from datarich.family.result import FamilyFit
-from datarich.family.sample import check_statistics, read_sample
-from datarich.family.screening import Likelihood, Screening
-from datarich.family.stein import Stein
+from datarich.family.standardisation import standardise
+from datarich.family.validation import check_statistics, read_sample
 
 Method = Literal["likelihood", "stein", "pseudo-likelihood", "score-matching", "screening"]
 MAX_SCALE_RATIO = 1e5  # of the largest statistic to the smallest, under a norm

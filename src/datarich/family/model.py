@@ -8,14 +8,14 @@ from numpy.typing import ArrayLike
 
 from datarich.core.alignment import align, axis_labels
 from datarich.core.arrays import Array, check_count
-from datarich.core.basis import Basis
-from datarich.core.discrete import enumerate_points
 from datarich.core.errors import InputError
-from datarich.core.rejection import rejection_sample
 from datarich.core.seeds import Seed
-from datarich.core.statistics import Quadratic, Statistics
-from datarich.core.supports import L1Ball, L2Ball, Support
-from datarich.family.conditionals import Lattices, gibbs
+from datarich.distributions.basis import Basis
+from datarich.distributions.discrete import enumerate_points
+from datarich.distributions.rejection import rejection_sample
+from datarich.distributions.statistics import Quadratic, Statistics
+from datarich.distributions.supports import L1Ball, L2Ball, Support
+from datarich.family.lattices import Lattices, gibbs
 
 MAX_ENUMERATED = 2**16  # points of a product of finite sets
 

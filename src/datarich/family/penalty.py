@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array, check_positive
-from datarich.core.basis import Basis
 from datarich.core.errors import InputError
 from datarich.core.linear import inverse
-from datarich.core.norms import NormBall
-from datarich.family.newton import Loss, Minimum, minimize
+from datarich.distributions.basis import Basis
+from datarich.distributions.norms import NormBall
+from datarich.family.proximal_newton import Loss, Minimum, minimize
 
 FOLDS = 5
 

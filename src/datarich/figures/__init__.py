@@ -1,1 +1,1 @@
-"""Tables in, figures and reports out."""
+"""The pipeline's figures and report, from tables."""

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 _LOOKS = {"estimated": (style.BLUE, "o"), "true": (style.ORANGE, "^")}
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    cells = style.panels(table)
+    cells = marks.panels(table)
     height = len(cells) // 2 + 1
     figure, grid = style.grid(height, 2, 0.5 + 2.5 * height, sharey=True)
     axes = grid.ravel()
@@ -35,7 +36,7 @@ def draw(table: pd.DataFrame) -> Figure:
                 va="top" if shift > 0 else "bottom",
                 fontsize=7,
             )
-        title = f"{style.letter(number)} {style.panel_title(rows)}"
+        title = f"{style.letter(number)} {marks.panel_title(rows)}"
         axes[number].set(title=title, xlabel="Column $j$")
     summary.set_title(f"{style.letter(len(cells))} Mean and standard deviation over columns")
     summary.set_xticks(range(len(cells)), [rows["units"].iloc[0] for rows in cells])
@@ -49,5 +50,5 @@ def draw(table: pd.DataFrame) -> Figure:
     figure.legend(loc="outside upper center", ncols=2)
     noise = 100 * np.sqrt(0.95 * 0.05 / table["trials"].min())
     text = f"The dashed line is 95%. A column's Monte Carlo standard error is about {noise:.1f}."
-    style.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
+    marks.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
     return figure

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 _COLUMNS = 4
 _WHAT = {
@@ -70,5 +71,5 @@ def draw(table: pd.DataFrame) -> Figure:
     axes[0, 0].set_yticks(range(len(designs)), designs["design"].str.replace(" x ", r" $\times$ "))
     axes[0, 0].set_ylim(len(designs) - 0.5, -0.5)
     text = "95% intervals. Bars are one standard error. Targets are shaded, and crosses miss them."
-    style.footnote(figure, table.drop_duplicates("row"), text)
+    marks.footnote(figure, table.drop_duplicates("row"), text)
     return figure

@@ -4,7 +4,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 _NORMS = {"frobenius": "Frobenius norm", "max": "Maximum norm", "nuclear": "Nuclear norm"}
 
@@ -16,7 +17,7 @@ def _panel(axes: Axes, rows: pd.DataFrame, x: str, by: str, symbols: dict[str, s
         label = f"${symbols[by]}$ = {level:,.0f}"
         if pd.notna(exponents[level]):
             label += f": ${symbols[x]}^{{{exponents[level]:.2f}}}$"
-        style.power_law(axes, line, x, exponents[level], label=label, **style.series(number))
+        marks.power_law(axes, line, x, exponents[level], label=label, **style.series(number))
     style.log_x(axes, sorted(errors[x].unique()) if x == "dim" else None)
     style.log_y(axes)
     axes.legend(loc="center left", bbox_to_anchor=(0.98, 0.5), handlelength=1, reverse=x == "n")
@@ -36,5 +37,5 @@ def draw(table: pd.DataFrame) -> Figure:
         right.set_title(f"{style.letter(2 * number + 1)} {norm}")
         right.set_xlabel(f"Dimension ${symbols['dim']}$")
     text = "Points are mean errors, and bars one standard error."
-    style.footnote(figure, table[table["quantity"] == "error"], text)
+    marks.footnote(figure, table[table["quantity"] == "error"], text)
     return figure

@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 _DASHES = {"dr": (4, 2), "oi": (1, 1.2), "ipw": (5, 1.5, 1, 1.5)}
 
@@ -37,22 +38,22 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
         bias, se = summary.loc[f"bias_{name}", ["value", "mc_se"]]
         typical = value[f"typical_bias_{name}"]
         label = rf"{name.upper()} bias ${bias:z.3f} \pm {se:.3f}$ ({typical:.3f})"
-        axes.axvline(bias, color=style.ESTIMATORS[name]["color"], dashes=dashes, label=label)
+        axes.axvline(bias, color=marks.ESTIMATORS[name]["color"], dashes=dashes, label=label)
     axes.set_xlabel(r"$\widehat{\mathrm{ATE}}_{\cdot,j} - \mathrm{ATE}_{\cdot,j}$")
     axes.set_ylabel("Density")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.24), ncols=2, columnspacing=1)
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    cells = style.panels(table)
+    cells = marks.panels(table)
     figure, (axes,) = style.grid(1, len(cells), 3.6, max(5.8, 3.9 * len(cells)))
     for number, rows in enumerate(cells):
         _panel(axes[number], rows)
         prefix = f"{style.letter(number)} " if len(cells) > 1 else ""
-        axes[number].set_title(prefix + style.panel_title(rows))
+        axes[number].set_title(prefix + marks.panel_title(rows))
     text = (
         f"Column $j = {table['column'].max():.0f}$. Biases are given with one standard error, and "
         "in brackets as the root mean square over all columns."
     )
-    style.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
+    marks.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
     return figure

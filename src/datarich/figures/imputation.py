@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 _ROWS = {
     "interaction_error": r"$\|\hat\Theta - \Theta^\star\|_{2,\infty}$",
@@ -25,7 +26,7 @@ def draw(table: pd.DataFrame) -> Figure:
             label = rf"$\tilde p$ = {dim}"
             label += f": $n^{{{exponents[dim]:z.2f}}}$" if pd.notna(exponents[dim]) else ""
             look = style.series(dims.index(dim))
-            style.power_law(panel, line, "n", exponents[dim], label=label, **look)
+            marks.power_law(panel, line, "n", exponents[dim], label=label, **look)
         if quantity == "worst_covariate_error":
             baseline = rows[rows["quantity"] == "worst_uncorrected_error"].groupby("n")["value"]
             panel.plot(baseline.mean(), "--", color=style.GREY)
@@ -46,5 +47,5 @@ def draw(table: pd.DataFrame) -> Figure:
                 panel.set_xticklabels([f"$2^{{{power:.0f}}}$" for power in np.log2(sizes)])
             panel.set_ylim(limits)
     text = "Points are mean errors, and bars one standard error."
-    style.footnote(figure, table[table["quantity"] == "interaction_error"], text)
+    marks.footnote(figure, table[table["quantity"] == "interaction_error"], text)
     return figure

@@ -7,7 +7,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 _ESTIMATORS = {
     "conditional": ("Default", style.BLUE, "o"),
@@ -58,5 +59,5 @@ def draw(table: pd.DataFrame) -> Figure:
     ]
     figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
     cells = table[table["quantity"] == "effect_ratio"]
-    style.footnote(figure, cells, "Bars are one standard error.")
+    marks.footnote(figure, cells, "Bars are one standard error.")
     return figure

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from markdown_it import MarkdownIt
 
-from datarich.figures.page import fill, image_source
+from datarich.plotting.page import fill, image_source
 
 
 def _title(name: str) -> str:
@@ -40,6 +40,7 @@ def render(
     provenance: Mapping[str, Any],
 ) -> str:
     return fill(
+        __package__,
         "report.html",
         claims=claims.fillna("").to_dict("records"),
         verdicts=claims["verdict"].value_counts().to_dict(),

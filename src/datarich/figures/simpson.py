@@ -5,7 +5,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 
 def _scatter(axes: Axes, patients: pd.DataFrame, name: str, color: str, marker: str) -> None:
@@ -34,5 +35,5 @@ def draw(table: pd.DataFrame) -> Figure:
         for row in slopes.itertuples()
     )
     text = f"An illustration: the first trial's simulated patients. Mean slopes: {means}."
-    style.footnote(figure, slopes[:1], text)
+    marks.footnote(figure, slopes[:1], text)
     return figure

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from datarich.core.errors import ConfigError, suggestion
-from datarich.figures import style
+from datarich.figures import marks
+from datarich.plotting import style
 
 MAX_LEGEND = 24
 
@@ -77,5 +78,5 @@ def draw(table: pd.DataFrame, x: str | None = None, y: str | list[str] | None = 
         ncols = max(1, int(14 * figure.get_figwidth() / (8 + max(map(len, labels)))))
         figure.legend(handles, labels, loc="outside upper center", ncols=ncols)
     shown = table[table["quantity"].isin(results)].sort_values("failed")
-    style.footnote(figure, shown.drop_duplicates(settings, keep="last"), text)
+    marks.footnote(figure, shown.drop_duplicates(settings, keep="last"), text)
     return figure

@@ -14,7 +14,8 @@ from threadpoolctl import threadpool_limits
 
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.config import expand, validate
+from datarich.studies.engine.grids import expand
+from datarich.studies.engine.schema import Config
 
 FOLDER = PIPELINE / "results" / "golden"
 # Relative. Another processor or BLAS moves a result by up to a tenth of this.
@@ -31,7 +32,7 @@ def golden_cells() -> Iterator[Cell]:
 
     Cells are of one kind if they are of one case and differ only in whole numbers, which are sizes.
     """
-    config = validate(yaml.safe_load((PIPELINE / "config.yaml").read_bytes()))
+    config = Config.check(yaml.safe_load((PIPELINE / "config.yaml").read_bytes()))
     for name, entry in config["experiments"].items():
         for case in entry.get("cases", [{}]):
             kinds: dict[Any, Cell] = {}

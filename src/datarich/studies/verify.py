@@ -14,6 +14,7 @@ from scipy import stats
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
+from datarich.studies.engine.plan import EXTENSIONS_FILE
 from datarich.studies.summaries.rows import MEASURED
 
 FALSE_ALARMS = 0.01
@@ -94,23 +95,26 @@ def _design(config: dict[str, Any], figure: str) -> dict[str, Any]:
     return design
 
 
-def compare_runs(outdir: Path, reference: Path) -> pd.DataFrame:
-    """The rows of every figure that the run made, with a `mismatch` column."""
-    ours, theirs = (
-        json.loads((folder / "provenance.json").read_bytes())["config"]
-        for folder in (outdir, reference)
-    )
+def _compare_target(outdir: Path, reference: Path, record: str, key: str) -> list[pd.DataFrame]:
+    """The figures that are listed under `key` in the provenance file `record`."""
+    ours, theirs = (json.loads((f / record).read_bytes())["config"] for f in (outdir, reference))
     if ours["scale"] == "smoke":
         raise InputError("scale=smoke has other grids than the reference; verify quick or thesis")
     parts = []
-    for figure in ours["run"]:
+    for figure in ours[key]:
         wanted, used = _design(theirs, figure), _design(ours, figure)
-        if changed := [key for key in wanted | used if wanted.get(key) != used.get(key)]:
+        if changed := [name for name in wanted | used if wanted.get(name) != used.get(name)]:
             raise InputError(f"the run and the reference differ in {listing(changed)}")
-        tables = (
-            pd.read_csv(folder / "tables" / f"{figure}.csv") for folder in (outdir, reference)
-        )
+        tables = (pd.read_csv(f / "tables" / f"{figure}.csv") for f in (outdir, reference))
         parts.append(compare_tables(*tables).assign(table=figure))
+    return parts
+
+
+def compare_runs(outdir: Path, reference: Path) -> pd.DataFrame:
+    """The rows of every figure that the run made, extensions too, with a `mismatch` column."""
+    parts = _compare_target(outdir, reference, "provenance.json", "run")
+    if (outdir / EXTENSIONS_FILE).exists():
+        parts += _compare_target(outdir, reference, EXTENSIONS_FILE, "extensions")
     rows = pd.concat(parts, ignore_index=True)
     return rows.assign(mismatch=rows["p_value"] < FALSE_ALARMS / len(rows))
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, first_labels
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
 from datarich.core.errors import EstimationError, InputError, listing
-from datarich.core.supports import Box
 from datarich.counterfactual.covariates.calibration import calibrate
 from datarich.counterfactual.covariates.result import Imputation
 from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
+from datarich.distributions.supports import Box
 
 
 def impute_covariates(

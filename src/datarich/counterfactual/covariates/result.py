@@ -36,7 +36,7 @@ class Imputation:
 
     def plot(self) -> "Figure":
         """The estimated errors of each covariate."""
-        from datarich.figures.results import distributions
+        from datarich.plotting.estimates import distributions
 
         return distributions(self.errors[~self.clean], "Covariate", "Estimated measurement error")
 

@@ -8,9 +8,9 @@ Outcomes lie in [-x_max, x_max].
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.core.norms import l1_support, project_l1
 from datarich.core.solvers import Solution, minimize_exponential_sums, projected_gradient
 from datarich.counterfactual.loss import exponents
+from datarich.distributions.norms import l1_support, project_l1
 
 _UNITS = 512  # at a time, to stay in the processor's cache
 

@@ -7,15 +7,10 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.data.panel import Panel
+from datarich.panel_models.fixed_effects import orthonormal
+from datarich.panel_models.lags import lagged
 
 AHEAD = "next treatment"
-
-
-def lagged(values: Array, lag: int) -> Array:
-    """(units, periods) values of `lag` periods before, with NaN at the start."""
-    shifted = np.full_like(values, np.nan)
-    shifted[:, lag:] = values[:, : max(values.shape[1] - lag, 0)]
-    return shifted
 
 
 @dataclass(frozen=True)
@@ -159,17 +154,3 @@ class Design:
             along = self.collect(self.x * (column * np.sqrt(weights)))
             gram -= along.T @ along
         return gram
-
-
-def orthonormal(z: Array) -> Array:
-    """For each unit, an orthonormal basis of its (periods, r) columns, padded with zeros."""
-    if not z.shape[-1]:
-        return z
-    vectors, values, _ = np.linalg.svd(z, full_matrices=False)
-    return vectors * (values > 1e-7 * values[:, :1])[:, None]
-
-
-def unit_solver(z: Array, weights: Array) -> Array:
-    """(units, r, periods) matrices that regress a unit's cells on its own regressors."""
-    root = np.sqrt(weights)
-    return np.linalg.pinv(z * root[..., None], rtol=1e-7) * root[:, None]

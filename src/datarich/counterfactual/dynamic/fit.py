@@ -10,7 +10,7 @@ from datarich.core.linear import independent_columns
 from datarich.counterfactual.dynamic.design import Design, Specification
 from datarich.counterfactual.dynamic.linear import fit_linear
 from datarich.counterfactual.dynamic.logit import fit_logit, informative
-from datarich.counterfactual.dynamic.mixed import NODES, fit_mixed
+from datarich.counterfactual.dynamic.mixed_logit import NODES, fit_mixed
 from datarich.counterfactual.dynamic.result import DynamicFit
 from datarich.data.panel import Panel, check_panel
 

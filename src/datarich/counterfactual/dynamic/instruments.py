@@ -3,7 +3,9 @@
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.dynamic.design import Design, lagged, unit_solver
+from datarich.counterfactual.dynamic.design import Design
+from datarich.panel_models.fixed_effects import unit_solver
+from datarich.panel_models.lags import lagged
 
 
 def exogenous_past(design: Design, beta: Array, y: Array, impulses: Array) -> Array:

@@ -12,20 +12,13 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.counterfactual.dynamic.design import Design, orthonormal
+from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved, solve
 from datarich.counterfactual.dynamic.instruments import exogenous_past, less_later, own_past
+from datarich.panel_models.fixed_effects import orthonormal
+from datarich.panel_models.lags import impulse_responses
 
 _LOOSEST = 0.25  # a standard error of the lags' sum, past which normal intervals mean little
-
-
-def _impulses(carried: Array) -> Array:
-    """Entry (t, s) is what an error of period s adds to outcome t, from (lags, periods) slopes."""
-    impulses = np.eye(carried.shape[1])
-    for t in range(len(impulses)):
-        for lag, slope in enumerate(carried[:t, t], 1):
-            impulses[t] += slope * impulses[t - lag]
-    return impulses
 
 
 def _instrumented(
@@ -79,7 +72,7 @@ def fit_linear(design: Design, free: Array) -> Solved:
         cells = design.x * residuals
         if biased:
             variances = direct * residuals**2 + pooled * (residuals**2).sum(axis=1, keepdims=True)
-            impulses = _impulses(beta[design.index[lag_rows]] * slopes)
+            impulses = impulse_responses(beta[design.index[lag_rows]] * slopes)
             for column in np.moveaxis(own, -1, 0):
                 held = (column * variances) @ impulses.T
                 for lag, row in enumerate(lag_rows, 1):
@@ -90,7 +83,7 @@ def fit_linear(design: Design, free: Array) -> Solved:
     plain = design.collect(design.x * within(y)).sum(axis=0)
     start[free] = np.linalg.solve(gram[np.ix_(free, free)], plain[free])
     if design.spec.allow == "serial-correlation" and lag_rows:
-        impulses = _impulses(start[design.index[lag_rows]] * slopes)
+        impulses = impulse_responses(start[design.index[lag_rows]] * slopes)
         found = _instrumented(
             design, exogenous_past(design, start, y, impulses), within, y, free, slopes
         )

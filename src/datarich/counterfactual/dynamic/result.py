@@ -17,9 +17,9 @@ from datarich.core.sandwich import Clustering
 from datarich.counterfactual.answers import Answers, Paths, SharedError, cell_labels
 from datarich.counterfactual.dynamic.design import AHEAD, Design, Specification
 from datarich.counterfactual.dynamic.equations import Solved
-from datarich.counterfactual.dynamic.mixed import OwnTerms
+from datarich.counterfactual.dynamic.mixed_logit import OwnTerms
 from datarich.counterfactual.dynamic.paths import expected
-from datarich.counterfactual.dynamic.recovery import Recovered, coefficients, recover
+from datarich.counterfactual.dynamic.unit_terms import Recovered, coefficients, recover
 from datarich.data.panel import Panel
 
 if TYPE_CHECKING:
@@ -209,7 +209,7 @@ class DynamicFit(Answers):
 
     def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
         """Observed outcomes against those expected under the plan, for a few units."""
-        from datarich.figures.paths import unit_paths
+        from datarich.counterfactual.plots import unit_paths
 
         return unit_paths(self, plan, units)
 

@@ -8,10 +8,10 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, listing
 from datarich.core.linear import whitened
-from datarich.counterfactual.simultaneous.conditional import Coefficients
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import overlap
-from datarich.counterfactual.simultaneous.search import Search
+from datarich.counterfactual.simultaneous.shared_terms import Coefficients
+from datarich.counterfactual.simultaneous.sparse_search import Search
 from datarich.counterfactual.simultaneous.terms import Derivatives
 from datarich.counterfactual.simultaneous.variables import Variables
 

@@ -1,31 +1,15 @@
 """The default estimator: first the shared terms, and then each unit's own parameters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import listing
 from datarich.counterfactual.simultaneous.checks import check
-from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
-from datarich.counterfactual.simultaneous.search import Search
-from datarich.counterfactual.simultaneous.units import Posterior, fit_units
+from datarich.counterfactual.simultaneous.sparse_search import Search
+from datarich.counterfactual.simultaneous.unit_posterior import fit_units
 from datarich.counterfactual.simultaneous.variables import Variables
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """`covariance`, if the estimator has one, is that of the model's theta and then of the
-    `corrected` entries in the first column of its basis.
-    """
-
-    model: Model
-    posterior: Posterior
-    covariance: Array | None
-    notes: tuple[str, ...]
-    corrected: Sequence[int] = ()
 
 
 def fit_conditional(

@@ -7,13 +7,13 @@ import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
 from datarich.core.errors import EstimationError, InputError
-from datarich.core.norms import l1_support, project_l1
 from datarich.core.solvers import minimize_exponential_sums, projected_gradient
 from datarich.counterfactual.loss import exponents
-from datarich.counterfactual.simultaneous.default import Fitted
+from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.model import Model
-from datarich.counterfactual.simultaneous.units import Posterior
+from datarich.counterfactual.simultaneous.unit_posterior import Posterior
 from datarich.counterfactual.simultaneous.variables import Range, Variables
+from datarich.distributions.norms import l1_support, project_l1
 
 
 def on_unit_box(variables: Variables) -> Variables:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.simultaneous.site import Field, Site, site
+from datarich.counterfactual.simultaneous.full_conditional import Field, Site, site
 from datarich.counterfactual.simultaneous.terms import ONE, Term, pairs, summing, term
 from datarich.counterfactual.simultaneous.variables import Variables
 

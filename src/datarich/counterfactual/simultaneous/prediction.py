@@ -9,7 +9,7 @@ from datarich.counterfactual.answers import Paths
 from datarich.counterfactual.simultaneous.gibbs import moments, respond
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.terms import Derivatives
-from datarich.counterfactual.simultaneous.units import Posterior
+from datarich.counterfactual.simultaneous.unit_posterior import Posterior
 
 
 def planned(model: Model, plan: Array, rows: Array) -> Array:

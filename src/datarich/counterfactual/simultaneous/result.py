@@ -17,7 +17,7 @@ from datarich.core.linear import power
 from datarich.core.seeds import Seed
 from datarich.counterfactual.answers import Answers, Paths, SharedError
 from datarich.counterfactual.simultaneous import gibbs
-from datarich.counterfactual.simultaneous.default import Fitted
+from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
 from datarich.counterfactual.simultaneous.prediction import planned, predict
 from datarich.counterfactual.simultaneous.terms import ONE, natural_map, orderings
@@ -160,7 +160,7 @@ class CounterfactualFit(Answers):
 
     def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
         """Observed outcomes against those expected under the plan, for a few units."""
-        from datarich.figures.paths import unit_paths
+        from datarich.counterfactual.plots import unit_paths
 
         return unit_paths(self, plan, units)
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from datarich.core.errors import DatarichError
 from datarich.core.hashes import file_digest
-from datarich.data.atomic import atomic, write_text
+from datarich.data.io.atomic import atomic, write_text
 from datarich.studies.engine.loaded import Watch
 from datarich.studies.engine.plan import Step, read_steps
 

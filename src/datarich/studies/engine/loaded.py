@@ -14,8 +14,8 @@ from typing import Any
 
 from datarich.core.errors import DatarichError
 from datarich.core.hashes import digest
-from datarich.data.atomic import write_text
-from datarich.data.folder import RECORDS
+from datarich.data.io.atomic import write_text
+from datarich.data.io.folder import RECORDS
 from datarich.studies.engine import fingerprints
 
 

@@ -8,8 +8,8 @@ from filelock import FileLock, Timeout
 
 from datarich.core.errors import ConfigError, DatarichError
 from datarich.core.locations import PACKAGE
-from datarich.data.atomic import SUFFIX, write_text
-from datarich.data.folder import RECORDS, UNRECORDED, Folder
+from datarich.data.io.atomic import SUFFIX, write_text
+from datarich.data.io.folder import RECORDS, UNRECORDED, Folder
 from datarich.studies.engine.plan import COMMAND, Step, write_steps
 
 

@@ -12,17 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from datarich.core.errors import DatarichError
-from datarich.data.atomic import atomic
-from datarich.data.folder import RECORDS
+from datarich.data.io.atomic import atomic
+from datarich.data.io.folder import RECORDS
 
 COMMAND = "reproduce"  # as the records of an output folder name the pipeline
-ANALYSIS_FILES = (
-    "by_measurement.csv",
-    "by_unit.csv",
-    "by_event_time.csv",
-    "overall.csv",
-    "report.html",
-)
+EXTENSIONS_FILE = "provenance_extensions.json"
 STEPS_FILE = f"{RECORDS}/steps.tsv"
 # A cluster job holds two Snakemake processes of 170 MB each, and Python with its libraries.
 _BASE_MEMORY_MB = 700

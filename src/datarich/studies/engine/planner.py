@@ -3,22 +3,22 @@
 import inspect
 from collections.abc import Mapping
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from datarich.core.errors import ConfigError, suggestion
 from datarich.core.locations import PIPELINE
-from datarich.studies.engine.analyses import analysis_steps
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.config import import_module, require_module
+from datarich.studies.engine.grids import import_module, require_module
 from datarich.studies.engine.loaded import Keys
-from datarich.studies.engine.plan import ANALYSIS_FILES, Step
+from datarich.studies.engine.plan import EXTENSIONS_FILE, Step
 from datarich.studies.engine.trials import experiment_cells, experiment_steps, hashes
 
 REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
 
 
 class Planner:
-    """`steps` are those of a validated config's sweeps and analyses or, with none, its figures.
+    """`steps` are those of a validated config's sweeps or, with no such work, its figures.
 
     A step of the stage "publish" gives files their stable names. `targets` names such steps for
     each of the workflow's targets.
@@ -32,7 +32,7 @@ class Planner:
         self._cells: dict[str, list[Cell]] = {}
         self._trials: dict[str, Step] = {}
         if "sweeps" in config or "analyses" in config:
-            self._own_work()
+            self._sweeps()
         else:
             self._thesis()
 
@@ -65,7 +65,7 @@ class Planner:
         table = self._add("tables", name, files, summary | {"figure": name}, trials)
         return table, self._add("figures", name, ("figure.pdf", "figure.png"), plot, [table])
 
-    def _own_work(self) -> None:
+    def _sweeps(self) -> None:
         self._experiments("sweeps")
         for name, entry in self._config.get("sweeps", {}).items():
             options = entry.get("plot", {})
@@ -79,9 +79,11 @@ class Planner:
             files = ("plot.pdf", "plot.png", "summary.csv", "trials.parquet")
             sources = (*drawing.outputs, table.outputs[0], *self._trials[name].outputs)
             self._publish_folder(f"sweeps/{name}", files, sources)
-        for folder, step in analysis_steps(self._config, self._keys):
-            self.steps[step.name] = step
-            self._publish_folder(f"analyses/{folder}", ANALYSIS_FILES, step.outputs)
+
+    def include(self, folder: str, step: Step) -> None:
+        """Add a step that was planned elsewhere, and publish its files in the folder."""
+        self.steps[step.name] = step
+        self._publish_folder(folder, [Path(file).name for file in step.outputs], step.outputs)
 
     def _publish_folder(self, folder: str, files: Any, sources: Any) -> None:
         copies = {f"{folder}/{file}": source for file, source in zip(files, sources, strict=True)}
@@ -104,6 +106,22 @@ class Planner:
                     raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
                 self.targets[target].append(f"publish/figures/{name}")
         self._report({name: figures[name] for name in config["run"]})
+        self._extensions([step for name in config["extensions"] for step in figures[name]])
+
+    def _record(self) -> dict[str, Any]:
+        """The part of a provenance that is known when the run is planned."""
+        config = {key: value for key, value in self._config.items() if key != "outdir"}
+        # A conda job has neither of these installed.
+        tools = {tool: metadata.version(tool) for tool in ("datarich", "snakemake")}
+        return {"config": config, "tools": tools}
+
+    def _extensions(self, steps: list[Step]) -> None:
+        needs = [step.name for step in steps]
+        key = self._keys.current("records", needs, self._config["scale"])
+        output = f"cache/records/{key}.json"
+        step = Step(f"records/{key}", [output], self._record(), key, needs)
+        self.steps[step.name] = step
+        self.targets["extensions"].append(self._publish("extensions", {EXTENSIONS_FILE: output}))
 
     def _report(self, figures: Mapping[str, tuple[Step, Step]]) -> None:
         departures = hashes([PIPELINE / "docs" / "departures.md"], "run")
@@ -119,11 +137,8 @@ class Planner:
         key = self._keys.current("reports", shown, self._config["scale"], *departures.values())
         name = f"reports/{key}"
         outputs = [f"cache/{name}/{file}" for file in REPORT_FILES]
-        config = {key: value for key, value in self._config.items() if key != "outdir"}
         needs = [step.name for pair in figures.values() for step in pair]
-        # A conda job has neither of these installed.
-        tools = {tool: metadata.version(tool) for tool in ("datarich", "snakemake")}
-        settings = {"figures": shown, "config": config, "tools": tools}
+        settings = {"figures": shown} | self._record()
         self.steps[name] = Step(name, outputs, settings, key, needs, departures)
         copies = dict(zip(REPORT_FILES, outputs, strict=True))
         self.targets["all"].append(self._publish("report", copies))

@@ -25,7 +25,7 @@ These are optional:
     A `Cost`, from which batch sizes and cluster requests follow.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 from datarich.core.errors import ConfigError
@@ -43,6 +43,11 @@ class Cost:
     seconds: float = 1.0
     sample_bytes: float = 1e6
     memory_bytes: float = 1e9
+
+
+def setting_names(group: Any) -> list[str]:
+    """Those of a study's `Data` or `Method`."""
+    return [field.name for field in fields(group)]
 
 
 def require(condition: bool, setting: str, problem: str) -> None:

@@ -10,12 +10,13 @@ from threadpoolctl import threadpool_limits
 from datarich.core.errors import InputError
 from datarich.studies.engine import settings
 from datarich.studies.engine.cell import Cell, Trial
-from datarich.studies.engine.config import import_study
+from datarich.studies.engine.grids import import_study
+from datarich.studies.engine.protocol import setting_names
 
 
 def _stored(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that the row has. Those added to the study since then keep their defaults."""
-    values = {n: None if pd.isna(row[n]) else row[n] for n in settings.fields(kind) if n in row}
+    values = {n: None if pd.isna(row[n]) else row[n] for n in setting_names(kind) if n in row}
     parsed = settings.parse(kind, values)
     return {name: getattr(parsed, name) for name in values}
 

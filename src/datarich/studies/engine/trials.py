@@ -9,7 +9,7 @@ from typing import Any
 from datarich.core.errors import ConfigError
 from datarich.core.hashes import digest, file_digest
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.config import expand
+from datarich.studies.engine.grids import expand
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.plan import Step, cover
 from datarich.studies.engine.protocol import Cost

@@ -17,7 +17,7 @@ from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import cosines
 from datarich.counterfactual.simultaneous.prediction import predict
 from datarich.counterfactual.simultaneous.terms import term
-from datarich.counterfactual.simultaneous.units import Posterior, fit_units
+from datarich.counterfactual.simultaneous.unit_posterior import Posterior, fit_units
 from datarich.counterfactual.simultaneous.variables import Range, Variables
 from datarich.studies.engine.protocol import Arrays, Cost, require
 

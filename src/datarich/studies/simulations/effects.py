@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from datarich.core.inference import Estimates
-from datarich.effects.columns import Cells
-from datarich.effects.crossfit import CrossFittedSVD
-from datarich.effects.scores import DoublyRobust, Nuisances, true_standard_errors
+from datarich.effects.cells import Cells
+from datarich.effects.thesis.crossfit import CrossFittedSVD
+from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances, true_standard_errors
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations.designs import thesis_design
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from datarich.family.fit import fit_family
-from datarich.family.newton import minimize
-from datarich.family.screening import Likelihood
+from datarich.family.losses.likelihood import Likelihood
+from datarich.family.proximal_newton import minimize
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations import family as models
 

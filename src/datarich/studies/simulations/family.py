@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.core.discrete import MAX_GRID_CELLS, discretize
-from datarich.core.gaussian import TruncatedGaussian
-from datarich.core.norms import FrobeniusBall, MaxNormBall, NormBall, NuclearNormBall
-from datarich.core.statistics import Monomials, Quadratic
-from datarich.core.supports import Box, L1Ball, L2Ball, Support
+from datarich.distributions.discrete import MAX_GRID_CELLS, discretize
+from datarich.distributions.gaussian import TruncatedGaussian
+from datarich.distributions.norms import FrobeniusBall, MaxNormBall, NormBall, NuclearNormBall
+from datarich.distributions.statistics import Monomials, Quadratic
+from datarich.distributions.supports import Box, L1Ball, L2Ball, Support
 from datarich.family.fit import fit_family
 from datarich.family.model import Family
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.core.gaussian import TruncatedGaussian
-from datarich.core.supports import Box
 from datarich.counterfactual.covariates.fit import impute_covariates
+from datarich.distributions.gaussian import TruncatedGaussian
+from datarich.distributions.supports import Box
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 
 

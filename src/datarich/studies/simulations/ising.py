@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.family.graph import fit_graph
+from datarich.family.graph.fit import fit_graph
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 
 

@@ -1,0 +1,70 @@
+"""Planning the analyses of users' files that a config lists: a job for each outcome."""
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from datarich.commands.files import EFFECTS_FILES
+from datarich.core.errors import ConfigError
+from datarich.studies.engine.loaded import Keys
+from datarich.studies.engine.plan import Step
+from datarich.studies.engine.schema import Number, Section, Whole
+from datarich.studies.engine.trials import hashes
+
+# Bytes of memory for each byte of the file. A packed file holds far more cells than text does.
+_MEMORY_FOR_TEXT = 15
+_MEMORY_FOR_PACKED = 50
+_LEAST_MEMORY = 3e8
+_SECONDS_PER_GIGABYTE = 150  # of that memory
+
+
+def _listed(value: Any) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list) else [value])]
+
+
+Columns = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
+
+
+class Entry(Section):
+    """The options of `datarich effects`, with any number of outcomes."""
+
+    file: str
+    unit: Columns
+    measurement: str
+    treatment: str
+    outcome: Columns
+    covariates: Columns = Field(default_factory=list)
+    cluster: str = ""
+    order: Columns = Field(default_factory=list)
+    estimand: Literal["ate", "att"] = "ate"
+    rank: Annotated[Whole, Field(ge=0)] = 0
+    level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    sheet: str = ""
+    encoding: str = "utf-8"
+    decimal: Literal[".", ","] = "."
+
+
+def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[tuple[str, Step]]:
+    """With their folders, "analyses/name/outcome". The key covers the file's contents."""
+    folders = set()
+    for name, given in config.get("analyses", {}).items():
+        entry = Entry.check(given, "analyses", name)
+        path = Path(entry["file"]).expanduser()
+        files = hashes([path], f"analyses.{name}.file")
+        text = path.suffix.lower() in (".csv", ".tsv", ".txt")
+        size = path.stat().st_size * (_MEMORY_FOR_TEXT if text else _MEMORY_FOR_PACKED)
+        for outcome in entry["outcome"]:
+            options = entry | {"file": str(path), "outcome": outcome}
+            folder = f"analyses/{name}/" + re.sub(r"[^\w-]", "_", outcome)[:80]
+            if folder.casefold() in folders:
+                raise ConfigError(f"analyses.{name}.outcome", f"two share the folder {folder}")
+            folders.add(folder.casefold())
+            key = keys.current("analyses", options, files)
+            step = f"analyses/{name}-{key}"
+            outputs = [f"cache/{step}/{file}" for file in EFFECTS_FILES]
+            memory = _LEAST_MEMORY + size
+            seconds = _SECONDS_PER_GIGABYTE * memory / 1e9
+            yield folder, Step(step, outputs, options, key, [], files, seconds, memory)

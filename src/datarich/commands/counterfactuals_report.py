@@ -1,0 +1,45 @@
+"""The report of one plan: paths of some units, and its effects by measurement and by unit."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.counterfactual.plots import SHOWN, paths
+from datarich.plotting import style
+from datarich.plotting.page import figure_source, fill, section
+
+
+def render(
+    settings: Mapping[str, Any],
+    fit: Any,
+    tables: Mapping[str, pd.DataFrame],
+    headline: str,
+    alerts: list[str],
+) -> str:
+    """The units drawn are spread over the effects of those whose treatment the plan changes."""
+    cells, (units, measurements) = tables["what_if"], fit.outcomes.axes
+    effects = tables["by_unit"]["estimate"].to_numpy()
+    ranked = np.argsort(effects)
+    ranked = ranked[np.abs(effects[ranked]) > 0] if np.nansum(np.abs(effects)) else ranked
+    shown = ranked[np.unique(np.linspace(0, len(ranked) - 1, SHOWN).round().astype(int))]
+    rows = (shown[:, None] * len(measurements) + np.arange(len(measurements))).ravel()
+    label = f"Effect on {style.plain(settings['outcome'])}"
+    return fill(
+        __package__,
+        "counterfactuals.html",
+        settings=settings,
+        description=fit.description,
+        notes=fit.notes,
+        headline=headline,
+        alerts=alerts,
+        paths=figure_source(
+            paths(cells.iloc[rows], units[shown], measurements, settings["outcome"])
+        ),
+        by_measurement=section(tables["by_measurement"], label),
+        by_unit=section(tables["by_unit"], label, ranked=True),
+        parameters=section(
+            tables["parameters"][["estimate", "se", "lower", "upper", "note"]], None
+        ),
+    )

@@ -1,0 +1,102 @@
+"""What the Snakefile asks of the engine: the run's steps, their files and their commands."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from datarich.commands.config_options import refuse_repeats, typed_outdir
+from datarich.core.locations import PIPELINE
+from datarich.studies.engine.job import plain_errors
+from datarich.studies.engine.loaded import Keys
+from datarich.studies.engine.outdir import Outdir, package_link
+from datarich.studies.engine.plan import Step, StoredSteps
+
+ENVIRONMENT = PIPELINE / "envs" / "datarich.yaml"
+
+
+class Run:
+    """Made from Snakemake's `workflow` and `config`.
+
+    Snakemake reads the Snakefile again inside each cluster job. There nothing is planned, and the
+    job's own step is read from the output folder.
+    """
+
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._workflow = workflow
+        methods = workflow.deployment_settings.deployment_method
+        self._conda = any(method.name == "CONDA" for method in methods)
+        typed = workflow.config_settings.config_args or []
+        outdir = typed_outdir(config, workflow.config_settings.configfiles, typed)
+        self.root = Path(str(outdir)).expanduser()
+        self.steps: dict[str, Step] = StoredSteps(self.root)
+        self._targets: dict[str, list[str]] = {"all": [], "extensions": []}
+        if workflow.is_main_process:
+            with plain_errors():
+                refuse_repeats(sys.argv[1:])
+                self._plan(config | {"outdir": outdir})
+
+    def _plan(self, config: dict[str, Any]) -> None:
+        # Planning imports every study, which would cost a cluster job more memory than its work.
+        from datarich.commands.analyses import analysis_steps
+        from datarich.studies.engine.planner import Planner
+        from datarich.studies.engine.schema import Config
+
+        sys.path.insert(0, str(Path.cwd()))  # for a user's own study, as in every job
+        config = Config.check(config) | {"outdir": str(self.root)}
+        self._outdir = Outdir(self.root)
+        environment = ENVIRONMENT.read_text("utf-8") if self._conda else ""
+        keys = Keys(self.root, self._outdir.identity, environment)
+        planner = Planner(config, keys)
+        for folder, step in analysis_steps(config, keys):
+            planner.include(folder, step)
+        self.steps, self._targets = planner.steps, planner.targets
+
+    def _paths(self, names: Iterable[str]) -> list[str]:
+        return [f"{self.root}/{name}" for name in names]
+
+    def outputs(self, steps: Iterable[str]) -> list[str]:
+        return self._paths(output for name in steps for output in self.steps[name].outputs)
+
+    def target(self, name: str) -> list[str]:
+        return self.outputs(self._targets[name])
+
+    def has_extensions(self) -> bool:
+        """Whether this run is asked for the extensions, or finds them made and current."""
+        step = self.steps.get("publish/extensions")
+        asked = "extensions" in self._workflow.dag_settings.targets
+        return step is not None and (asked or self._outdir.is_current(step))
+
+    def inputs(self, step: str) -> list[str]:
+        return self.outputs(self.steps[step].needs)
+
+    def sources(self, step: str) -> list[str]:
+        """The inputs of a publishing step, which is forced to run unless its files are current.
+
+        Snakemake alone would take any file under a stable name for a finished one.
+        """
+        if not self._outdir.is_current(self.steps[step]):
+            self._workflow.dag.forcefiles.update(self.outputs([step]))
+        return self._paths(self.steps[step].copies.values())
+
+    def command(self, script: str) -> str:
+        """For `shell:`, since `script:` would load Snakemake in every job."""
+        folders = [str(Path.cwd()), os.getenv("PYTHONPATH")]
+        folders += [str(package_link(self.root).parent)] if self._conda else []
+        words = [
+            "python" if self._conda else sys.executable,
+            "-P",
+            str(PIPELINE / "workflow" / "scripts" / f"{script}.py"),
+            *(["--conda"] if self._conda else []),
+            str(self.root.absolute()),
+        ]
+        imports = os.pathsep.join(filter(None, folders))
+        return f"PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
+
+    def begin(self) -> None:
+        outputs = [path for job in self._workflow.dag.needrun_jobs() for path in job.output]
+        with plain_errors():
+            for message in self._outdir.begin(self.steps, outputs, conda=self._conda):
+                print(message, file=sys.stderr)

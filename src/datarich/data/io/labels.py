@@ -1,0 +1,163 @@
+"""A table's labels: telling them apart, sorting them, and finding them however they are spelt."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_object_dtype, is_string_dtype
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError
+from datarich.data.io.columns import normal, reject, text
+from datarich.data.io.dates import date_readings
+from datarich.data.io.timelines import count_gaps, on_calendar
+
+_EMPTY = "is empty (if that is a note or a total, remove it)"
+_TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
+_DIGITS = re.compile(r"(\d+)")
+
+
+def _natural(label: str) -> tuple[Any, ...]:
+    """Sorts "store 9" before "store 10"."""
+    parts = _DIGITS.split(normal(label))
+    return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)], label
+
+
+def is_text(column: pd.Series | pd.Index) -> bool:
+    plain = not isinstance(column, pd.CategoricalIndex | pd.MultiIndex)
+    return plain and (is_string_dtype(column) or is_object_dtype(column))
+
+
+def distinct(column: pd.Series) -> tuple[Array, pd.Index]:
+    """Each row's number among the sorted labels."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        if column.cat.ordered:
+            reject(column, column.isna(), _EMPTY)
+            column = column.cat.remove_unused_categories()
+            return column.cat.codes.to_numpy(int), pd.CategoricalIndex(
+                column.cat.categories, column.cat.categories, True, name=column.name
+            )
+        column = pd.Series(np.asarray(column), column.index, name=column.name).infer_objects()
+    if is_text(column):
+        column = column.infer_objects()
+    if not is_text(column):
+        reject(column, column.isna(), _EMPTY)
+        codes, labels = pd.factorize(column, sort=True)
+        if labels.dtype.kind == "f" and (labels % 1 == 0).all():
+            labels = labels.astype("int64")
+        return codes, labels.rename(column.name)
+    typed = text(column)
+    reject(column, typed == "", _EMPTY)
+    codes, found = pd.factorize(typed)
+    reject(column, found.str.contains("\n")[codes], "has a line break, as from an unclosed quote,")
+    labels = pd.Index(sorted(found, key=_natural), name=column.name)
+    return labels.get_indexer(found)[codes], labels
+
+
+def merge(codes: Array, labels: pd.Index, keys: Any) -> tuple[Array, pd.Index]:
+    """Sort the labels by their keys, as one where the keys are equal."""
+    rank = pd.factorize(pd.Series(list(keys)), sort=True)[0]
+    return rank[codes], labels[np.unique(rank, return_index=True)[1]]
+
+
+def fold(codes: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
+    """Labels that differ only in letter case, spacing or a final .0, as one."""
+    if not is_text(labels):
+        return codes, labels
+    same = labels.map(normal).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    return merge(codes, labels, pd.factorize(same)[0])
+
+
+def _combine(keys: list[tuple[Array, pd.Index]]) -> tuple[Array, pd.Index]:
+    if len(keys) == 1:
+        return keys[0]
+    rows = np.zeros_like(keys[0][0])
+    for codes, labels in keys:
+        _, first, rows = np.unique(
+            rows * len(labels) + codes, return_index=True, return_inverse=True
+        )
+    return rows, pd.MultiIndex.from_arrays([labels[codes[first]] for codes, labels in keys])
+
+
+def owners(columns: list[pd.Series]) -> Array:
+    """Each row's unit, by its labels exactly as they are written."""
+    if not columns:
+        raise InputError("unit must name at least one column")
+    return _combine([pd.factorize(column, use_na_sentinel=False) for column in columns])[0]
+
+
+def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
+    """Each row's unit, and the units' labels.
+
+    "Ohio" and "OHIO" are one unit, unless that would give it two rows in a period.
+    """
+    keys = [distinct(column) for column in columns]
+    codes, names = keys[0]
+    if is_text(names):
+        totals = names.astype(str).map(normal).isin(_TOTALS) & (np.bincount(codes) == 1)
+        reject(columns[0], totals[codes] & (times.max() > 0), "has a total, which is not a unit,")
+    exact, folded = _combine(keys), _combine([fold(*key) for key in keys])
+    if len(folded[1]) == len(exact[1]):
+        return exact
+    cells = [len(np.unique(rows * (times.max() + 1) + times)) for rows, _ in (exact, folded)]
+    return folded if cells[0] == cells[1] else exact
+
+
+def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
+    """The number of each unit's one label in the column."""
+    codes = fold(*distinct(column))[0]
+    found = np.zeros(len(labels), dtype=int)
+    found[rows] = codes
+    if (changed := found[rows] != codes).any():
+        unit = rows[changed.argmax()]
+        reject(column, rows == unit, f"must be constant for a unit, but changes for {labels[unit]}")
+    return found
+
+
+def _spellings(labels: pd.Index) -> list[pd.Index]:
+    """Keys for the labels, from the most exact to the most forgiving."""
+    typed = pd.Index(text(pd.Series(labels.astype(object))))
+    numbers = pd.to_numeric(typed.str.replace(",", "."), errors="coerce")
+    return [typed, typed.map(normal), numbers]
+
+
+def _places(keys: Any, known: Any) -> Array:
+    """Where each key is among the known ones, or -1."""
+    places = pd.Series(range(len(known)), known)
+    places = places[places.index.notna() & ~places.index.duplicated(keep=False)]
+    return places.reindex(keys, fill_value=-1).to_numpy()
+
+
+def _dated(written: pd.Index, labels: pd.Index) -> Array | None:
+    """The places of dates that are spelt in another way, under the one reading that fits."""
+    readings = date_readings(pd.Index(map(str, labels))).items()
+    rising = {pattern: days for pattern, days in readings if (np.diff(days) > 0).all()}
+    gaps = {pattern: count_gaps(on_calendar(days).times) for pattern, days in rising.items()}
+    fits = {
+        (pattern == theirs, tuple(places))
+        for theirs, days in date_readings(written).items()
+        for pattern, known in rising.items()
+        if gaps[pattern] == min(gaps.values()) and (places := _places(days, known)).min() >= 0
+    }
+    choices = {places for alike, places in fits if alike} or {places for _, places in fits}
+    if len(choices) > 1:
+        raise InputError(
+            f"column {written.name!r} has dates, such as {written[0]!r}, that fit the data "
+            "whichever number is the day or the month; write them as 2021-03-31"
+        )
+    return np.array(choices.pop()) if choices else None
+
+
+def locate(column: pd.Series, labels: pd.Index, problem: str, *, dates: bool = True) -> Array:
+    """Each row's number among the labels, however it is spelt. `problem` is said of any other."""
+    reject(column, text(column) == "", "is empty")
+    codes, written = pd.factorize(column)
+    found, spellings = np.full(len(written), -1), _spellings(written)
+    for keys, known in zip(spellings, _spellings(labels), strict=True):
+        found = np.where(found < 0, _places(keys, known), found)
+    if dates and found.min() < 0:
+        dated = _dated(spellings[0].rename(column.name), labels)
+        found = found if dated is None else dated
+    reject(column, found[codes] < 0, problem)
+    return found[codes]

@@ -1,0 +1,215 @@
+"""Putting periods in order, from their labels, from the rows, or as the user says.
+
+An order that could be one of two is an error, since a wrong one would go unnoticed.
+"""
+
+import graphlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError, listing
+from datarich.data.io.columns import MISSING, normal, reject
+from datarich.data.io.labels import distinct, fold, is_text, locate, merge
+from datarich.data.io.timelines import Timeline, as_numbers, positions, template, timelines
+
+Order = str | Sequence[Any] | None
+HOW_TO_ORDER = (
+    'if each unit\'s rows run in order of time, pass --order rows (in Python, order="rows"), or '
+    "else list the periods there"
+)
+_ADVICE = f"write them as 2021-03-31; or, {HOW_TO_ORDER}"
+_ROUGHLY_EVEN = 1.11  # the longest month over the shortest
+_YEAR = r"(?<!\d)(?:19|20)\d\d(?!\d)"
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Each row's number among the `labels`, and their `positions` in time, if they have any."""
+
+    codes: Array
+    labels: pd.Index
+    positions: Array | None
+    notes: tuple[str, ...] = ()
+
+
+def positions_as_given(labels: pd.Index) -> Array | None:
+    """The labels' positions if they run in this order, or None if they themselves say otherwise."""
+    found = timelines(labels)
+    for times in (line.times for line in found):
+        if (np.diff(times) > 0).all():
+            return positions(times)
+    for line in found:
+        times = line.times + line.cycle * np.cumsum(np.diff(line.times, prepend=-np.inf) < 0)
+        if line.cycle and (np.diff(times) > 0).all() and np.ptp(times) < line.cycle:
+            return positions(times)
+    stated = isinstance(labels, pd.CategoricalIndex) and labels.ordered
+    return None if found and not stated else np.arange(len(labels))
+
+
+def require_order_of_time(labels: pd.Index) -> Array:
+    """The positions of a wide table's columns."""
+    if (found := positions_as_given(labels)) is None:
+        in_order = labels[np.argsort(timelines(labels)[0].times, kind="stable")]
+        raise InputError(
+            f"the measurements {listing(labels, 4)} are not in order of time; put them as "
+            f"{listing(in_order, 4)}, or pass ordered=False if they are not periods"
+        )
+    return found
+
+
+def read_periods(column: pd.Series, units: Array, order: Order = None) -> Periods:
+    """From a long table's column. `units` numbers each row's unit."""
+    codes, labels = distinct(column)
+    if is_text(labels):
+        reject(column, labels.str.lower().isin(MISSING)[codes], "has no value")
+        if (numbers := as_numbers(labels)) is not None:
+            codes, labels = distinct(pd.Series(numbers.to_numpy()[codes], name=column.name))
+    words = [] if order is None else [order] if isinstance(order, str) else list(order)
+    keyword = normal(words[0]) if len(words) == 1 else ""
+    if keyword == "none":
+        return Periods(*fold(codes, labels), None)
+    if keyword == "rows":
+        codes, labels = fold(codes, labels)
+        return _as_stated(*merge(codes, labels, _ranks_by_rows(codes, units, labels)))
+    if words:
+        listed = pd.Index(keyword.split(",") if keyword else words)
+        places = locate(column, listed, "is not among the periods listed in `order`")
+        ranks = np.zeros(len(labels), int)
+        ranks[codes] = places
+        stated = _as_stated(*merge(codes, labels, ranks))
+        skips = np.ptp(ranks) >= len(stated.labels)
+        return Periods(stated.codes, stated.labels, np.unique(ranks)) if skips else stated
+    if isinstance(labels, pd.CategoricalIndex):
+        return _as_stated(codes, labels)
+    return _by_labels(column, codes, labels, units)
+
+
+def _as_stated(codes: Array, labels: pd.Index) -> Periods:
+    found = positions_as_given(labels)
+    return Periods(codes, labels, np.arange(len(labels)) if found is None else found)
+
+
+def _by_labels(column: pd.Series, codes: Array, labels: pd.Index, units: Array) -> Periods:
+    _refuse_trailing_years(labels)
+    if not (found := timelines(labels)):
+        _refuse_unread_periods(column, codes, labels)
+        return Periods(*fold(codes, labels), None)
+    line = _one_order(found, labels)
+    times = np.unique(line.times)
+    codes, labels = merge(codes, labels, line.times)
+    if not (line.cycle and (first := _first_of_cycle(times, line, codes, units, labels))):
+        return Periods(codes, labels, positions(times))
+    times[:first] += line.cycle
+    codes, labels = merge(codes, labels, times)
+    note = f"The periods are taken to run from {labels[0]} to {labels[-1]}, as the rows do."
+    return Periods(codes, labels, positions(np.sort(times)), (note,))
+
+
+def _one_order(found: list[Timeline], labels: pd.Index) -> Timeline:
+    """Of readings that disagree, one with even steps settles it."""
+    for evenness in (np.inf, 1 + 1e-9, _ROUGHLY_EVEN) if len(labels) > 3 else (np.inf,):
+        steps = [np.diff(np.unique(line.times)) for line in found]
+        even = [
+            line
+            for line, step in zip(found, steps, strict=True)
+            if evenness == np.inf or (len(step) and step.max() <= evenness * step.min())
+        ]
+        if len({tuple(np.argsort(line.times, kind="stable")) for line in even}) == 1:
+            return even[0]
+    raise InputError(
+        f"column {labels.name!r} has dates, such as {labels[len(labels) // 2]!r}, whose order "
+        f"depends on which number is the day or the month or the year; {_ADVICE}"
+    )
+
+
+def _successions(codes: Array, units: Array) -> Array:
+    """The distinct (earlier, later) pairs of periods that are in a unit's successive rows."""
+    order = np.argsort(units, kind="stable")
+    earlier, later = codes[order][:-1], codes[order][1:]
+    kept = (np.diff(units[order]) == 0) & (earlier != later)
+    size = codes.max() + 1
+    return np.column_stack(divmod(np.unique(earlier[kept] * size + later[kept]), size))
+
+
+def _first_of_cycle(
+    times: Array, line: Timeline, codes: Array, units: Array, labels: pd.Index
+) -> int:
+    """Which of the sorted labels comes first, where they could start again, as weeks do."""
+    pairs, count = _successions(codes, units), len(times)
+
+    def rows_run_from(first: int) -> bool:
+        steps = np.diff((pairs - first) % count)
+        return bool((steps > 0).all() or (steps < 0).all())
+
+    steps, wrap = np.diff(times), times[0] + line.cycle - times[-1]
+    first = next((first for first in range(count) if rows_run_from(first)), 0)
+    if first and (steps[first - 1] > wrap or (line.named and steps[first - 1] == wrap)):
+        return first
+    rotated = first and (line.named or steps[first - 1] == wrap)
+    # December and January with months missing between them, or 99 and 0.
+    meeting = (
+        count > 2 and (line.named or line.cycle == 100) and wrap <= _ROUGHLY_EVEN * steps.min()
+    )
+    if rotated or (meeting and steps.max() > line.cycle / 4):
+        raise InputError(
+            f"column {labels.name!r} has no year, so {labels[0]} could come before {labels[-1]} or "
+            f"after it; {HOW_TO_ORDER}"
+        )
+    return 0
+
+
+def _ranks_by_rows(codes: Array, units: Array, labels: pd.Index) -> Array:
+    """Each label's rank in the one order that every unit's rows follow."""
+    sorter = graphlib.TopologicalSorter(dict.fromkeys(range(len(labels)), ()))
+    for earlier, later in _successions(codes, units).tolist():
+        sorter.add(later, earlier)
+    problem = f"the rows give no one order to column {labels.name!r}"
+    try:
+        sorter.prepare()
+    except graphlib.CycleError as error:
+        circle = " before ".join(str(labels[code]) for code in error.args[1][:8])
+        raise InputError(f"{problem}: they have {circle}; list the periods instead") from None
+    ranks = np.zeros(len(labels), int)
+    for rank in range(len(labels)):
+        code, *rivals = sorter.get_ready()
+        if rivals:
+            pair = f"{labels[code]} and {labels[rivals[0]]}"
+            raise InputError(f"{problem}: no unit has both {pair}; list the periods instead")
+        ranks[code] = rank
+        sorter.done(code)
+    return ranks
+
+
+def _refuse_trailing_years(labels: pd.Index) -> None:
+    """Whole numbers that end in a year, such as 122020, would sort by their month."""
+    if labels.dtype.kind in "iu":
+        front, year = divmod(labels.to_numpy(np.int64), 10_000)
+        dated = ((year >= 1900) & (year <= 2100) & (front >= 1) & (front <= 3112)).all()
+        if dated and len(set(front)) > 1 and len(set(year)) > 1 and not (front >= 1900).all():
+            raise InputError(
+                f"column {labels.name!r} seems to end in a year, as {labels[0]}; {_ADVICE}"
+            )
+
+
+def _refuse_unread_periods(column: pd.Series, codes: Array, labels: pd.Index) -> None:
+    """Labels that look like periods must not pass for names with no order."""
+    labels = labels.astype(str)
+    templates = [template(label) for label in labels]
+    usual, count = Counter(templates).most_common(1)[0]
+    if (usual == ("", "") or len(usual) > 3) and count > len(labels) / 2:
+        odd = np.array([other != usual for other in templates])
+        reject(column, odd[codes], "has a label unlike the others")
+    if all(re.search(r"\d[-/.]\d+[-/.]\d", label) for label in labels):
+        raise InputError(f"column {labels.name!r} has dates that no one format fits; {_ADVICE}")
+    if labels.str.contains(_YEAR).all():
+        raise InputError(
+            f"column {labels.name!r} has periods, such as {labels[0]!r}, whose order in time is "
+            f"not known; {HOW_TO_ORDER}. If they are not periods, pass --order none"
+        )

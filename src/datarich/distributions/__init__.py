@@ -1,0 +1,1 @@
+"""Supports, statistics, norm balls and samplers."""

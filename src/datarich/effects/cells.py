@@ -1,0 +1,59 @@
+"""A panel's cells as arrays, by the arm that each is in."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from datarich.core.arrays import Array
+
+Estimand = Literal["ate", "att"]
+
+
+def always_treated(treatments: Array) -> Array:
+    return np.logical_and((treatments == 1).any(axis=1), ~(treatments == 0).any(axis=1))
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A panel's arrays, (units, measurements) with zeros where a cell is missing.
+
+    `covariates` is (k, units, measurements), and standardised.
+    """
+
+    outcomes: Array
+    treated: Array
+    control: Array
+    covariates: Array
+
+    @classmethod
+    def of(cls, outcomes: Array, treatments: Array, covariates: Array | None = None) -> "Cells":
+        """From arrays with NaN. A cell is missing if anything about it is."""
+        covariates = np.empty((0, *outcomes.shape)) if covariates is None else covariates
+        known = ~np.isnan(outcomes) & ~np.isnan(covariates).any(axis=0)
+        treated, control = known & (treatments == 1), known & (treatments == 0)
+        known = treated | control
+        if len(covariates) and known.any():
+            spread = covariates[:, known].std(axis=1)[:, None, None]
+            covariates = covariates - covariates[:, known].mean(axis=1)[:, None, None]
+            covariates /= np.where(spread > 0, spread, np.inf)
+        if not known.all():
+            outcomes, covariates = np.where(known, outcomes, 0), np.where(known, covariates, 0)
+        return cls(outcomes, treated, control, covariates)
+
+    @property
+    def observed(self) -> Array:
+        return self.treated | self.control
+
+    def transposed(self) -> "Cells":
+        return Cells(self.outcomes.T, self.treated.T, self.control.T, self.covariates.mT)
+
+    def only(self, units: Array) -> "Cells":
+        """With every other unit's cells missing."""
+        kept = units[:, None]
+        return replace(self, treated=self.treated & kept, control=self.control & kept)
+
+    def target(self, estimand: Estimand, units: Array | None) -> Array:
+        """The cells that an effect averages over."""
+        cells = self.treated if estimand == "att" else self.observed
+        return cells if units is None else cells & units[:, None]

@@ -1,0 +1,75 @@
+"""What a table asks of an estimator, and the rows that it gets back."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Protocol
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.inference import Estimates
+from datarich.effects.cells import Estimand
+
+By = Literal["measurement", "unit", "overall", "event_time"]
+
+MIN_CLUSTERS = 5
+
+FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"
+
+
+@dataclass(frozen=True)
+class Request:
+    """`units` and `measurements` mark a subset, and `clusters` numbers each unit's cluster."""
+
+    by: By
+    estimand: Estimand
+    units: Array | None = None
+    measurements: Array | None = None
+    clusters: Array | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Estimates with the `counts` behind them. One with a `refusal` is not to be shown."""
+
+    estimates: Estimates
+    refusals: Array
+    counts: dict[str, Array] = field(default_factory=dict)
+    details: dict[str, Array] = field(default_factory=dict)
+    remarks: Array | str = ""
+
+    def without_errors(self, thin: Array) -> "Rows":
+        """Rows with too few clusters keep their estimates, and say why they have no more."""
+        estimates = replace(self.estimates, se=np.where(thin, np.nan, self.estimates.se))
+        joined = [
+            f"{FEW_CLUSTERS}; {r}".rstrip("; ") for r in np.broadcast_to(self.remarks, thin.shape)
+        ]
+        return replace(self, estimates=estimates, remarks=np.where(thin, joined, self.remarks))
+
+    @classmethod
+    def refused(cls, count: int, reason: str) -> "Rows":
+        return cls(Estimates(*np.full((2, count), np.nan)), np.full(count, reason, dtype=object))
+
+
+class Estimator(Protocol):
+    def rows(self, request: Request) -> Rows: ...
+
+
+def count_clusters(members: Array, clusters: Array | None) -> Array:
+    """For each column of (units, k) `members`, how many clusters, or else units, they are."""
+    if clusters is None:
+        return members.sum(axis=0)
+    present = np.zeros((clusters.max() + 1, members.shape[1]), dtype=bool)
+    np.logical_or.at(present, clusters, members)
+    return present.sum(axis=0)
+
+
+def few_clusters(members: Array, clusters: Array | None) -> Array:
+    return (count_clusters(members, clusters) < MIN_CLUSTERS) & (clusters is not None)
+
+
+def coverage_remark(covered: float, wanted: float, cells: str) -> tuple[str, str]:
+    """The refusal and the remark for an average that has to leave some cells out."""
+    share = f"{covered:,.0f} of the {wanted:,.0f} {cells}"
+    if covered < wanted / 2 or not covered:
+        return f"only {share} have an estimate, too few to stand for all", ""
+    return "", f"averages the {share} that have an estimate" if covered < wanted else ""

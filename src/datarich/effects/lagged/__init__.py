@@ -1,0 +1,1 @@
+"""Effects of treatment sequences, when outcomes carry over."""

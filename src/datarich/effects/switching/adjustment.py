@@ -1,0 +1,187 @@
+"""The default estimator: doubly robust regression on estimated factors, corrected for their noise.
+
+It is ours, not the thesis's, and docs/methods.md describes it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from datarich.core.arrays import Array, check_count
+from datarich.core.inference import effective_size
+from datarich.effects.arm_means import ColumnEffects, ProxyError, Refusal, comparisons, shortage
+from datarich.effects.cells import Cells, Estimand
+from datarich.effects.covariates import less_covariates
+from datarich.panel_models.factors import FactorModel, fit_factors
+from datarich.panel_models.proxies import Proxies, chunks
+from datarich.panel_models.regression import (
+    CorrectedRegression,
+    logistic,
+    shares,
+    weighted_mean,
+)
+
+MIN_SIDE = 10  # measurements, to estimate a unit's factors from
+MIN_CELLS = 5  # observed ones, in the units that hold most of the panel
+MIN_ARM = 10
+MIN_SUBSET = 5  # of a subset's units in each arm
+CLIP = 0.1  # of an arm's share of the column
+MAX_CLIPPED = 1 / 3
+
+
+@dataclass(frozen=True)
+class FactorAdjustment:
+    """`rank` is the number of outcome factors; by default it is chosen from the data."""
+
+    rank: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.rank is not None:
+            check_count(self.rank, "rank", least=0)
+
+
+def outcome_variables(cells: Cells) -> tuple[Array, Array]:
+    """Values and masks for `fit_factors`: a variable for each measurement under each arm."""
+    arms = [cells.control, cells.treated]
+    return less_covariates(cells, arms).T, np.stack([arm.T for arm in arms])
+
+
+def assignment_model(cells: Cells, time_axis: int = 0) -> FactorModel:
+    return fit_factors(cells.treated.T, cells.observed.T[None], spare=1, time_axis=time_axis)
+
+
+def _regress(
+    features: Array,
+    y: Array,
+    weights: Array,
+    errors: Array,
+    added: Array,
+    echo: Array | None,
+    noise_sd: Array,
+) -> CorrectedRegression:
+    weights = shares(weights)
+    shared = None if echo is None else weighted_mean(echo, weights) * noise_sd[:, None]
+    return CorrectedRegression(
+        features, y, weights, errors, (added * weights[:, None]) @ added.mT, shared
+    )
+
+
+class Adjuster:
+    """The factors and propensities of a panel, from which any of its column effects follow."""
+
+    small_sample = True
+
+    def __init__(self, cells: Cells, rank: int | None, time_axis: int = 0) -> None:
+        self.cells, observed = cells, cells.observed
+        # One factor more than the data show, in case a weak one confounds.
+        model = fit_factors(*outcome_variables(cells), rank=rank, spare=1, time_axis=time_axis)
+        self._outcome = Proxies(model, ordered=time_axis == 0)
+        del model
+        self._assignment = Proxies(assignment_model(cells, time_axis))
+        self.ranks = {"outcome": self._outcome.rank, "assignment": self._assignment.rank}
+        self._fitted = np.empty(observed.shape, order="F")
+        for columns in chunks(*observed.shape):
+            self._fitted[:, columns] = logistic(
+                self._error_free(columns), cells.treated.T[columns], observed.T[columns]
+            ).T
+        share = cells.treated.sum(axis=0) / observed.sum(axis=0).clip(min=1)
+        share = share.clip(1e-6, 1 - 1e-6)
+        self.propensity = self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
+
+    def _error_free(self, columns: slice) -> Array:
+        """Regressors whose noise, if any, has nothing to do with the outcomes' noise."""
+        covariates = self.cells.covariates[:, :, columns].transpose(2, 0, 1)
+        return np.concatenate([self._assignment.without(columns)[0], covariates], axis=1)
+
+    def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
+        cells, factors = self.cells, self._outcome
+        (n, m), target = cells.outcomes.shape, cells.target(estimand, units)
+        means, slopes = np.zeros((2, m)), np.zeros((2, m, factors.rank))
+        corrections, imputed, weighted, sizes = np.zeros((4, 2, m))
+        scores = np.zeros((n, m), order="F")
+        for columns in chunks(n, m):
+            noisy, added = factors.without(columns)
+            echo = factors.echo(columns) if factors.serial else None
+            parts = [noisy, self._error_free(columns)]
+            if units is not None:  # The subset's own intercepts keep the estimate doubly robust.
+                parts.append(np.broadcast_to(units, (len(noisy), 1, n)))
+            features = np.concatenate(parts, axis=1)
+            y, p = (np.ascontiguousarray(a.T[columns]) for a in (cells.outcomes, self.propensity))
+            goal = weighted_mean(features, shares(target.T[columns].astype(float)))
+            for arm, members in enumerate((cells.control.T[columns], cells.treated.T[columns])):
+                weights = members * (p if estimand == "att" else 1) / (p if arm else 1 - p)
+                noise = factors.errors, added, echo, factors.noise_sd[arm, columns]
+                fit = _regress(features, y, weights, *noise)
+                means[arm, columns] = fit.predict(goal)
+                corrections[arm, columns] = fit.correction(goal)
+                slopes[arm, columns] = fit.slopes[:, : factors.rank]
+                scores.T[columns] += fit.scores(goal)
+                weights = weights if units is None else weights * units
+                weighted[arm, columns] = np.vecdot(shares(weights), y)
+                sizes[arm, columns] = effective_size(weights)
+                imputed[arm, columns] = _regress(features, y, 1.0 * members, *noise).predict(goal)
+
+        # The ATT needs controls like the treated, but no treated like the controls.
+        lacking = (
+            self._fitted > self.propensity if estimand == "att" else self._fitted != self.propensity
+        )
+        clipped = (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
+        details = comparisons(imputed, weighted, sizes) | {"share_clipped": clipped}
+        reach = shares(target.sum(axis=1).astype(float))
+        factor_error = (reach**2 @ factors.errors).reshape(factors.rank, factors.rank)
+        notes = self._notes(features.shape[1], units, clipped)
+        return ColumnEffects(
+            means, scores, notes, details, ProxyError(slopes, factor_error, corrections)
+        )
+
+    def _notes(self, regressors: int, units: Array | None, clipped: Array) -> Array:
+        least = max(MIN_ARM, 2 * (regressors + 1))
+        notes = shortage(self.cells, None, least)
+        if units is not None:
+            notes = np.where(notes == "", shortage(self.cells, units, MIN_SUBSET), notes)
+        for column in np.flatnonzero((notes == "") & (clipped > MAX_CLIPPED)):
+            notes[column] = (
+                f"no overlap: {clipped[column]:.0%} of cells have no counterpart in the other arm"
+            )
+        return notes
+
+
+def too_small(cells: Cells) -> str:
+    """Why the panel cannot support factors, if it cannot."""
+    n, m = cells.outcomes.shape
+    counts = cells.observed.sum(axis=1)
+    if m >= MIN_SIDE and counts[counts >= MIN_CELLS].sum() < counts.sum() / 2:
+        sizes = "each unit has one cell" if counts.max() == 1 else "most units have too few cells"
+        return (
+            f"{sizes}, and its hidden factors need {MIN_CELLS}; is that the right column of units?"
+        )
+    if min(n, m) >= MIN_SIDE and max(n, m) >= 2 * MIN_ARM:
+        return ""
+    return (
+        f"the panel is too small to estimate hidden factors: it needs {MIN_SIDE} on its shorter "
+        f"side and {2 * MIN_ARM} on its longer, and has {min(n, m)} and {max(n, m)}"
+    )
+
+
+def adjuster(cells: Cells, rank: int | None, time_axis: int = 0) -> Adjuster | Refusal:
+    """`time_axis` is 0 if the columns are in order of time, and 1 if the rows are."""
+    if reason := too_small(cells if time_axis == 0 else cells.transposed()):
+        return Refusal(cells.outcomes.shape, reason)
+    return Adjuster(cells, rank, time_axis)
+
+
+@dataclass(frozen=True)
+class Transposed:
+    """The estimator whose columns are the units, fitted when it is first needed."""
+
+    cells: Cells
+    rank: int | None
+    small_sample = True
+
+    @cached_property
+    def _adjuster(self) -> Adjuster | Refusal:
+        return adjuster(self.cells.transposed(), self.rank, 1)
+
+    def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
+        return self._adjuster.effects(estimand, units)

@@ -1,0 +1,1 @@
+"""The thesis's estimators of treatment effects."""

@@ -1,0 +1,156 @@
+"""Cross-fitting: each block of a matrix is estimated from the other three (section 4.5.1)."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from datarich.core.arrays import Array, as_matrix, check_choice, check_count
+from datarich.core.errors import InputError
+from datarich.effects.cells import Cells
+from datarich.effects.thesis.doubly_robust import Nuisances, check_clip
+from datarich.effects.thesis.tall_wide import extend
+from datarich.panel_models.svd import leading_singular
+
+Completion = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """True for each row, and each column, of the first group."""
+
+    rows: ArrayLike
+    columns: ArrayLike
+
+
+def _groups(partition: Partition | None, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The partition's masks, checked; with no partition, the first halves in the order given."""
+    if partition is None:
+        partition = Partition(*(np.arange(size) < size // 2 for size in shape))
+    rows, columns = np.asarray(partition.rows), np.asarray(partition.columns)
+    for name, mask, size in (("rows", rows, shape[0]), ("columns", columns, shape[1])):
+        if mask.dtype != bool or mask.shape != (size,) or mask.all() or not mask.any():
+            raise InputError(
+                f"the partition must mark all {size} {name} True or False, with some of each"
+            )
+    return rows, columns
+
+
+def cross_fitted_mc(
+    complete: Completion, matrix: ArrayLike, partition: Partition | None = None
+) -> Array:
+    """Cross-Fitted-MC: hide each block in turn, and keep `complete`'s estimate of it.
+
+    `complete` takes a matrix with NaN in its missing cells and returns a full one.
+    """
+    matrix = as_matrix(matrix, "matrix", allow_nan=True)
+    rows, columns = _groups(partition, matrix.shape)
+    estimate = np.empty_like(matrix)
+    for block in (np.ix_(r, c) for r in (rows, ~rows) for c in (columns, ~columns)):
+        hidden = matrix.copy()
+        hidden[block] = np.nan
+        completed = np.asarray(complete(hidden), dtype=float)
+        if completed.shape != matrix.shape or not np.isfinite(completed[block]).all():
+            raise InputError(f"the completion must return a finite matrix of shape {matrix.shape}")
+        estimate[block] = completed[block]
+    return estimate
+
+
+def _cross_fitted_tall_wide(matrix: Array, rank: int, n_first: int, m_first: int) -> Array:
+    """`cross_fitted_mc` of `tall_wide`, when the first groups are the leading rows and columns.
+
+    The four blocks share two tall and two wide decompositions.
+    """
+    rows = slice(n_first), slice(n_first, None)
+    columns = slice(m_first), slice(m_first, None)
+    talls = [leading_singular(matrix[:, group], rank)[1] for group in columns]
+    estimate = np.empty_like(matrix)
+    for hidden_rows, other_rows in (rows, rows[::-1]):
+        wide = leading_singular(matrix[other_rows], rank)[1]
+        for hidden, other, tall in zip(columns, columns[::-1], talls[::-1], strict=True):
+            estimate[hidden_rows, hidden] = extend(
+                matrix[hidden_rows, other], tall, wide[other], wide[hidden]
+            )
+    return estimate
+
+
+@dataclass(frozen=True)
+class CrossFittedSVD:
+    """The nuisance estimator of section 4.5.2.2.
+
+    `ranks` are those of the propensities, the zero-filled control outcomes and the zero-filled
+    treated outcomes. Propensities are clipped to [clip, 1 - clip]. Single `precision` is faster and
+    moves estimates by under 0.001 standard errors; by default it is used from 500,000 cells.
+    """
+
+    ranks: tuple[int, int, int]
+    clip: float = 0.05
+    partition: Partition | None = None
+    precision: Literal["double", "single"] | None = None
+
+    def __post_init__(self) -> None:
+        if np.shape(self.ranks) != (3,):
+            raise InputError(f"ranks must be three whole numbers, not {self.ranks!r}")
+        for rank in self.ranks:
+            check_count(rank, "each rank")
+        check_clip(self.clip)
+        check_choice(self.precision, "precision", ["double", "single", None])
+
+    def nuisances(self, cells: Cells) -> Nuisances:
+        outcomes, treatments = cells.outcomes, cells.treated
+        if missing := np.count_nonzero(~cells.observed):
+            raise InputError(f"CrossFittedSVD needs a complete panel; {missing} cells are missing")
+        rows, columns = _groups(self.partition, outcomes.shape)
+        smallest = min(rows.sum(), (~rows).sum(), columns.sum(), (~columns).sum())
+        if max(self.ranks) > smallest:
+            raise InputError(
+                f"rank {max(self.ranks)} is above {smallest}, the shortest side of a block"
+            )
+        order = np.ix_(np.argsort(~rows, kind="stable"), np.argsort(~columns, kind="stable"))
+
+        def complete(matrix: Array, rank: int) -> Array:
+            if self.partition is None:
+                return _cross_fitted_tall_wide(matrix, rank, rows.sum(), columns.sum())
+            estimate = np.empty_like(matrix)
+            estimate[order] = _cross_fitted_tall_wide(
+                matrix[order], rank, rows.sum(), columns.sum()
+            )
+            return estimate
+
+        single = self.precision == "single" if self.precision else outcomes.size >= 500_000
+        dtype: Any = np.float32 if single else np.float64
+        y, a = outcomes.astype(dtype, copy=False), treatments.astype(dtype, copy=False)
+        treated = y * a
+        propensity = complete(a, self.ranks[0]).clip(self.clip, 1 - self.clip)
+        return Nuisances(
+            propensity=propensity,
+            control=complete(y - treated, self.ranks[1]) / (1 - propensity),
+            treated=complete(treated, self.ranks[2]) / propensity,
+        )
+
+
+@dataclass(frozen=True)
+class CrossFittedMC:
+    """Eq. 4.8 with your own `complete`, cross-fitted as in `cross_fitted_mc`.
+
+    It is applied to the treatments, and to each arm's outcomes with the other arm's missing.
+    """
+
+    complete: Completion
+    clip: float = 0.05
+    partition: Partition | None = None
+
+    def __post_init__(self) -> None:
+        check_clip(self.clip)
+
+    def nuisances(self, cells: Cells) -> Nuisances:
+        def fill(values: Array, known: Array) -> Array:
+            return cross_fitted_mc(self.complete, np.where(known, values, np.nan), self.partition)
+
+        return Nuisances(
+            propensity=fill(cells.treated, cells.observed).clip(self.clip, 1 - self.clip),
+            control=fill(cells.outcomes, cells.control),
+            treated=fill(cells.outcomes, cells.treated),
+        )

@@ -1,0 +1,85 @@
+"""The estimators of section 4.3, from outcomes, treatments and estimated nuisances."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from datarich.core.arrays import Array, as_matrix
+from datarich.core.errors import InputError
+from datarich.core.inference import effective_size
+from datarich.effects.arm_means import ColumnEffects, comparisons, shortage
+from datarich.effects.cells import Cells, Estimand
+
+
+def check_clip(clip: float) -> None:
+    if not 0 < clip <= 0.5:
+        raise InputError(f"clip must be above 0 and at most 0.5, not {clip!r}")
+
+
+@dataclass(frozen=True)
+class Nuisances:
+    """(units, measurements) estimates of the propensity and of both mean potential outcomes.
+
+    For valid intervals, a cell's estimates must not depend on that cell's own noise.
+    """
+
+    propensity: Array
+    control: Array
+    treated: Array
+
+    def nuisances(self, cells: Cells) -> "Nuisances":
+        """These same matrices, checked against the panel."""
+        matrices = {name: as_matrix(value, name) for name, value in vars(self).items()}
+        for name, matrix in matrices.items():
+            if matrix.shape != cells.outcomes.shape:
+                raise InputError(
+                    f"{name} has shape {matrix.shape}, the panel {cells.outcomes.shape}"
+                )
+        if not 0 < matrices["propensity"].min() <= matrices["propensity"].max() < 1:
+            raise InputError("every propensity must lie strictly between 0 and 1")
+        return Nuisances(**matrices)
+
+    def transposed(self) -> "Nuisances":
+        return Nuisances(self.propensity.T, self.control.T, self.treated.T)
+
+
+def _sums(*factors: Array) -> Array:
+    """Each column's sum of products."""
+    return np.einsum(",".join(["ij"] * len(factors)) + "->j", *factors).astype(float)
+
+
+@dataclass(frozen=True)
+class DoublyRobust:
+    """Eqs. 4.9, 4.10 and 4.11, with scores whose squares sum to eq. 4.25.
+
+    For the ATT, each cell is weighted by its propensity as well.
+    """
+
+    cells: Cells
+    nuisances: Nuisances
+    least: int = 2  # cells in each arm, for a column to get a number
+    small_sample = False
+
+    def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
+        cells, fitted, y = self.cells, self.nuisances, self.cells.outcomes
+        p, target = fitted.propensity, cells.target(estimand, units).astype(y.dtype)
+        size, scores = target.sum(axis=0, dtype=float).clip(min=1), np.zeros_like(y)
+        means, imputed, weighted, effective = np.zeros((4, 2, len(size)))
+        arms = (cells.control, fitted.control, 1 - p), (cells.treated, fitted.treated, p)
+        for arm, (members, outcomes, chance) in enumerate(arms):
+            members = members if units is None else members & units[:, None]
+            weights = (members * p if estimand == "att" else members) / chance
+            terms = weights * (y - outcomes)
+            scores += terms
+            imputed[arm], weighted[arm] = _sums(target, outcomes) / size, _sums(weights, y) / size
+            means[arm] = imputed[arm] + _sums(terms) / size
+            effective[arm] = effective_size(weights.T)
+        scores /= size.astype(y.dtype)
+        details = comparisons(imputed, weighted, effective)
+        return ColumnEffects(means, scores, shortage(cells, units, self.least), details)
+
+
+def true_standard_errors(propensity: Array, control_sd: Array, treated_sd: Array) -> Array:
+    """Each column's standard deviation in Theorem 4.2: eq. 4.22 over the root of N."""
+    variances = treated_sd**2 / propensity + control_sd**2 / (1 - propensity)
+    return np.sqrt(variances.mean(axis=0) / len(propensity))

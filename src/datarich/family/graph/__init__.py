@@ -1,0 +1,1 @@
+"""Sparse pairwise Markov random fields (Remark 2.3)."""

@@ -1,0 +1,88 @@
+"""Sparse pairwise Markov random fields, node by node (Remark 2.3)."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.errors import InputError, listing
+from datarich.distributions.supports import Box
+from datarich.family.graph.nodes import Node, NodeLikelihood, own_terms
+from datarich.family.graph.result import GraphFit
+from datarich.family.lattices import Lattices, alternatives
+
+MAX_LEVELS = 12  # a column with more distinct values is continuous
+MAX_VARIABLES = 5000
+MIN_ROWS = 30
+
+
+def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float) -> Node:
+    z = z if rows.all() else z[:, rows]
+    values, levels = z[node], np.unique(z[node])
+    if len(levels) < 2 or len(values) < MIN_ROWS:
+        return Node(np.zeros(1), np.zeros(1), [], np.zeros(0))
+    discrete = levels if len(levels) <= MAX_LEVELS else None
+    if discrete is None:
+        # Given that it lies in the range seen, so that no bounds need be known.
+        closest = np.delete(np.abs(correlation[node]), node).max()
+        points = int(np.clip(1.5 * np.ptp(levels) / np.sqrt(max(1 - closest**2, 1e-9)), 24, 400))
+        span, site = Box(levels[0], levels[-1]), slice(0, 1)
+        lattices = Lattices(span.lower, span.upper, np.array([points]))
+        choices = alternatives(values[:, None], (site, site, span), lattices)[0][..., 0]
+        grid = levels[0] + (np.arange(400) + 0.5) / 400 * (levels[-1] - levels[0])
+    else:
+        choices, grid = levels[:, None], levels
+    likelihood = NodeLikelihood(own_terms(choices, discrete), own_terms(values, discrete), z)
+    neighbours, point = likelihood.select(node, correlation, threshold)
+    own = own_terms(grid, discrete)
+    return Node(grid, point[: len(own)] @ own, neighbours, point[len(own) :])
+
+
+def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") -> GraphFit:
+    """Which columns of the (n, p) sample depend on each other, given all the others.
+
+    The model has a term x_i x_j for each edge, so write an unordered category as 0/1 columns. An
+    edge is kept if it passes an extended BIC for either of its ends. With `missing="mean"`, a NaN
+    is skipped as an outcome and counts as the mean as a neighbour, which can add false edges.
+    """
+    check_choice(missing, "missing", ["refuse", "mean"])
+    columns = getattr(x, "columns", None)
+    x = as_matrix(x, "x", allow_nan=missing == "mean")
+    (n, p), known = x.shape, ~np.isnan(x)
+    names = [f"x{i}" for i in range(p)] if columns is None else list(map(str, columns))
+    if n < MIN_ROWS or not 2 <= p <= MAX_VARIABLES:
+        raise InputError(
+            f"a graph needs {MIN_ROWS} rows and 2 to {MAX_VARIABLES:,} columns; x is {n} by {p}"
+        )
+    counts = known.sum(axis=0).clip(min=1)
+    centre = np.where(known, x, 0).sum(axis=0) / counts
+    z = np.where(known, x - centre, 0).T.copy()
+    scale = np.sqrt(np.vecdot(z, z) / counts)
+    scale[scale <= 1e-13 * np.abs(centre)] = np.inf
+    z /= scale[:, None]
+    scale[np.isinf(scale)] = 1
+
+    correlation, threshold = z @ z.T / n, np.log(n) + 4 * np.log(p)
+    nodes = [_node(z, i, known[:, i], correlation, threshold) for i in range(p)]
+    directed = np.zeros((p, p))
+    for row, node in zip(directed, nodes, strict=True):
+        row[node.neighbours] = node.weights
+    ends = 1 * (directed != 0) + (directed.T != 0)
+    weights = (directed + directed.T) / ends.clip(min=1) / np.outer(scale, scale)
+
+    notes = []
+    if not known.all():
+        notes.append(f"{(~known).sum():,} missing values count as their column's mean.")
+    wild = [
+        len(node.grid) > MAX_LEVELS and np.abs(row).max() > 10
+        for row, node in zip(z, nodes, strict=True)
+    ]
+    if any(wild):
+        raise InputError(
+            f"{listing(np.array(names)[wild])}: a value is over 10 standard deviations out, "
+            "and would decide the edges alone; correct it, or take logarithms or ranks"
+        )
+    if idle := [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]:
+        notes.append(f"Constant, or seen in fewer than {MIN_ROWS} rows: {listing(idle)}.")
+    return GraphFit(weights, names, tuple(notes), nodes, centre, scale, columns)

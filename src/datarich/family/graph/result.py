@@ -1,0 +1,67 @@
+"""A fitted graph."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_matrix
+from datarich.core.errors import InputError
+from datarich.family.graph.nodes import Node
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class GraphFit:
+    """`weights` is the symmetric (p, p) matrix of coefficients of x_i x_j, zero off the edges."""
+
+    weights: Array
+    variables: list[str]
+    notes: tuple[str, ...]
+    _nodes: list[Node]
+    _centre: Array
+    _scale: Array
+    _columns: "pd.Index | None"
+
+    @property
+    def adjacency(self) -> Array:
+        """The (p, p) matrix that is True on the edges."""
+        return self.weights != 0
+
+    def table(self) -> "pd.DataFrame":
+        """A row for each edge. Edges are selected from the data, so they have no intervals."""
+        import pandas as pd
+
+        one, other = np.nonzero(np.triu(self.weights))
+        names = np.array(self.variables)
+        return pd.DataFrame(
+            {"variable": names[one], "neighbour": names[other], "weight": self.weights[one, other]}
+        )
+
+    def predict(self, x: ArrayLike) -> Array:
+        """Each variable's expected value given the row's other values; NaN counts as the mean."""
+        x = as_matrix(align(x, "x", None, self._columns), "x", allow_nan=True)
+        if x.shape[1] != len(self._nodes):
+            raise InputError(f"x has {x.shape[1]} columns, but the graph has {len(self._nodes)}")
+        z = np.nan_to_num((x - self._centre) / self._scale).T
+        return self._centre + self._scale * np.column_stack(
+            [node.expected(z) for node in self._nodes]
+        )
+
+    def plot(self) -> "Figure":
+        """The weights, for variables scaled to unit variance."""
+        from datarich.family.plots import weight_matrix
+
+        return weight_matrix(self.weights * np.outer(self._scale, self._scale), self.variables)
+
+    def __repr__(self) -> str:
+        table = self.table()
+        head = f"Graph of {len(self.variables):,} variables with {len(table):,} edges"
+        return "\n".join(
+            [head, *([table.to_string(max_rows=20)] if len(table) else []), *self.notes]
+        )

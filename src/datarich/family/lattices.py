@@ -1,0 +1,124 @@
+"""Each coordinate given the others, as a choice among finitely many alternatives.
+
+A discrete block's alternatives are its points. A continuous coordinate's are the points of a
+lattice through its own value. Given that lattice the choice is exactly a softmax, so nothing is
+integrated, and the statistics need not be smooth.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.distributions.basis import Basis
+from datarich.distributions.discrete import FiniteSet
+from datarich.distributions.supports import Region, Support
+
+_VALUES = 400_000  # of statistics, held at a time
+
+
+class Lattices(NamedTuple):
+    """For each coordinate, the window that lattices fill and their number of points."""
+
+    lower: Array
+    upper: Array
+    points: Array
+
+    @classmethod
+    def over(cls, support: Support) -> "Lattices":
+        return cls(support.lower, support.upper, np.full(support.dim, 32))
+
+    @classmethod
+    def around(cls, x: Array) -> "Lattices":
+        """Somewhat beyond the data, with steps near each coordinate's spread given the others."""
+        lower, upper, sd = x.min(axis=0), x.max(axis=0), x.std(axis=0).clip(min=1e-150)
+        centred = (x[:10_000] - x.mean(axis=0)) / sd
+        correlation = centred.T @ centred / len(centred) + 1e-6 * np.eye(len(sd))
+        steps = 1.5 * (upper - lower) / sd * np.sqrt(np.diag(np.linalg.inv(correlation)))
+        margin = (upper - lower) / 4
+        return cls(lower - margin, upper + margin, steps.clip(12, 64).astype(int))
+
+
+def softmax(logits: Array) -> tuple[Array, Array]:
+    """Over the first axis: the probabilities, and the logarithm of the normaliser."""
+    peak = logits.max(axis=0)
+    weights = np.exp(logits - peak)
+    total = weights.sum(axis=0)
+    return weights / total, peak + np.log(total)
+
+
+def sites(support: Support) -> Iterator[tuple[slice, slice, Support]]:
+    """The coordinates that change together, those of their block, and that block."""
+    for at, part in support.blocks():
+        if isinstance(part, FiniteSet):
+            yield at, at, part
+        else:
+            yield from ((slice(i, i + 1), at, part) for i in range(at.start, at.stop))
+
+
+def alternatives(
+    x: Array, site: tuple[slice, slice, Support], lattices: Lattices, shrink: Array | float = 0.0
+) -> tuple[Array, Array]:
+    """The site's (alternatives, n, width) values, and which are in the support.
+
+    `shrink` from 0 to 1 takes that much of a point off the lattice's count, to vary its step.
+    """
+    own, at, part = site
+    if isinstance(part, FiniteSet):
+        shape = len(part.points), len(x)
+        return np.broadcast_to(part.points[:, None], (*shape, part.dim)), np.ones(shape, dtype=bool)
+    i = own.start
+    lower, upper = (limit[i - at.start] for limit in cast(Region, part).limits(x[:, at]))
+    lower, upper = np.maximum(lower, lattices.lower[i]), np.minimum(upper, lattices.upper[i])
+    step = (upper - lower).clip(min=1e-300) / (lattices.points[i] - shrink)
+    position = np.floor((x[:, i] - lower) / step).clip(0, lattices.points[i] - 1)
+    offsets = np.arange(lattices.points[i])[:, None] - position
+    values = x[:, i] + offsets * step
+    inside = (values <= upper) | (offsets <= 0)
+    return np.where(inside, values, x[:, i])[..., None], inside
+
+
+def statistics_at(basis: Basis, x: Array, own: slice, values: Array) -> Array:
+    """The (involved statistics, alternatives, n) values with the site set to each alternative."""
+    moved = np.repeat(x.T[:, None], len(values), axis=1)
+    moved[own] = values.transpose(2, 0, 1)
+    flat = basis.values(moved.reshape(x.shape[1], -1).T, basis.involving(own))
+    return flat.reshape(len(flat), *values.shape[:2])
+
+
+def row_chunks(x: Array, basis: Basis) -> list[Array]:
+    return np.array_split(x, -(-len(x) * 12 * min(len(basis), 30) // _VALUES))
+
+
+def gibbs(
+    basis: Basis,
+    point: Array,
+    start: Array,
+    lattices: Lattices,
+    sweeps: int,
+    rng: np.random.Generator,
+) -> Array:
+    """The end of one chain from each row of `start`."""
+    draws = start.copy()
+    for x in row_chunks(draws, basis):
+        for sweep in range(sweeps):
+            # Every other sweep looks closely, in a random window, for detail between the points.
+            width = (lattices.upper - lattices.lower)[:, None] * 10 ** (
+                -2.5 * rng.random(x.T.shape)
+            )
+            lower = x.T - width * rng.random(x.T.shape)
+            close = (
+                np.maximum(lower, lattices.lower[:, None]),
+                np.minimum(lower + width, lattices.upper[:, None]),
+            )
+            chosen_lattices = Lattices(*close, lattices.points) if sweep % 2 else lattices
+            for site in sites(basis.support):
+                values, inside = alternatives(x, site, chosen_lattices, rng.random(len(x)))
+                logits = np.tensordot(
+                    point[basis.involving(site[0])], statistics_at(basis, x, site[0], values), 1
+                )
+                below = softmax(np.where(inside, logits, -np.inf))[0].cumsum(axis=0)
+                chosen = (below < rng.random(len(x)) * below[-1]).sum(axis=0)
+                x[:, site[0]] = values[chosen, np.arange(len(x))]
+    return draws

@@ -1,0 +1,50 @@
+"""The screening loss of eq. 2.4.
+
+The loss is L(w) = mean exp(-w' f) over centred statistics f. Its logarithm has the same
+minimiser, is convex too and cannot overflow, so that is what is minimised.
+"""
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.linear import inverse
+
+_CHUNK = 512  # observations at a time, to stay in the processor's cache
+
+
+class Screening:
+    """For (k, n) centred statistics. `weights` are the observations' shares of the loss."""
+
+    def __init__(self, statistics: Array) -> None:
+        self._statistics = statistics
+
+    def evaluate(self, point: Array) -> tuple[float, Array]:
+        exponents = -point @ self._statistics
+        peak = exponents.max()
+        exponents -= peak
+        self.weights = np.exp(exponents, out=exponents)
+        total = self.weights.sum()
+        self.weights /= total
+        self._peak, self._gradient = peak, -(self._statistics @ self.weights)
+        return float(peak + np.log(total / len(exponents))), self._gradient
+
+    def _moment(self, weights: Array) -> Array:
+        moment = np.zeros((len(self._statistics),) * 2)
+        for start in range(0, len(weights), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            part = self._statistics[:, rows] * np.sqrt(weights[rows])
+            moment += part @ part.T
+        return moment
+
+    def hessian(self) -> Array:
+        moment = self._moment(self.weights)
+        return moment + np.diag(1e-13 * np.diag(moment)) - np.outer(self._gradient, self._gradient)
+
+    def covariance(self) -> Array:
+        """Theorem 2.2's sandwich."""
+        bread = inverse(self._moment(self.weights))
+        return bread @ self._moment(self.weights**2) @ bread
+
+    def unbounded(self) -> bool:
+        # Were zero inside the statistics' convex hull, some term would be at least 1.
+        return bool(self._peak < 0)

@@ -1,0 +1,47 @@
+"""What the pipeline's figures share beyond the style."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from datarich.plotting.style import BLUE, GREEN, GREY, RED
+
+ESTIMATORS: dict[str, dict[str, Any]] = {
+    "dr": {"color": GREEN, "marker": "o"},
+    "oi": {"color": BLUE, "marker": "s"},
+    "ipw": {"color": RED, "marker": "^"},
+}
+
+_PANEL = ["units", "measurements", "rank_propensity", "rank_outcome"]
+
+
+def panels(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """The rows of each of Chapter 4's simulated panels."""
+    return [rows for _, rows in table.groupby(["experiment", *_PANEL], sort=False)]
+
+
+def panel_title(rows: pd.DataFrame) -> str:
+    n, m, p, t = rows[_PANEL].iloc[0]
+    size = f"$N = M = {n}$" if n == m else f"$N = {n}$, $M = {m}$"
+    return rf"{size}, $r_p = {p}$, $r_\theta = {t}$"
+
+
+def power_law(axes: Axes, line: pd.DataFrame, x: str, exponent: float, **look: Any) -> None:
+    """Means with their error bars, and the least squares line of that exponent."""
+    axes.errorbar(line[x], line["value"], line["mc_se"], linestyle="", elinewidth=0.8, **look)
+    ends = np.array([line[x].min(), line[x].max()])
+    centre = np.exp(np.log(line[[x, "value"]]).mean())
+    axes.plot(ends, centre["value"] * (ends / centre[x]) ** exponent, color=look["color"])
+
+
+def footnote(figure: Figure, cells: pd.DataFrame, text: str) -> None:
+    """State the number of trials, and of failed fits. `cells` has one row for each cell."""
+    totals = cells["trials"] + cells["failed"]
+    count = f"{totals.min():,}" + (f" to {totals.max():,}" if totals.nunique() > 1 else "")
+    failed = cells["failed"].sum()
+    warning = f" {failed:,} of {totals.sum():,} fits failed and are left out." if failed else ""
+    note = f"{count} trials. {text}{warning}"
+    figure.supxlabel(note, fontsize=7, color=RED if failed else GREY, wrap=True)

@@ -1,0 +1,88 @@
+"""The look that all figures share, and saving them."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+)
+GREY = "#555555"
+_COLOURS, _MARKERS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, "black"), "os^DvPX<"
+WIDTH = 7.2  # inches: a journal's full page
+_PARAMETERS: Any = {
+    "font.size": 8,
+    "axes.titlesize": 8.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.4,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",  # Text stays text, and the browser finds a font for any script.
+    "svg.hashsalt": "datarich",
+}
+
+
+def styled() -> AbstractContextManager[None]:
+    """Whatever a user's matplotlibrc says, which may ask for a LaTeX that is not there."""
+    return matplotlib.style.context(["default", _PARAMETERS])
+
+
+def series(number: int) -> dict[str, Any]:
+    """The colour and marker of one of several lines."""
+    return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
+
+
+def grid(rows: int, columns: int, height: float, width: float = WIDTH, **shared: Any) -> Any:
+    """A figure and its (rows, columns) array of axes."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False, **shared)
+
+
+def letter(number: int) -> str:
+    return f"({chr(ord('a') + number % 26)})"
+
+
+def plain(text: Any) -> str:
+    """A user's text, kept from being read as a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def log_x(axes: Axes, ticks: Any = None) -> None:
+    """A logarithmic x axis, marked at `ticks` if they are given."""
+    axes.set_xscale("log")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    if ticks is not None:
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xticks([], minor=True)
+
+
+def log_y(axes: Axes) -> None:
+    """A logarithmic y axis with plain numbers, closer together if it spans little."""
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    marks = (1,) if high > 150 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
+    axes.yaxis.set_major_locator(LogLocator(subs=marks))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.yaxis.set_minor_formatter(NullFormatter())
+
+
+def save(figure: Figure, file: Path | IO[bytes], kind: str) -> None:
+    """Without a date in it, so that the same table gives the same bytes."""
+    metadata = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
+    figure.savefig(file, format=kind, dpi=200, metadata=metadata)

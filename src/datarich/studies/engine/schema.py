@@ -1,0 +1,128 @@
+"""The shape of a config. Each study checks its own `data` and `method` settings."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
+
+from datarich.core.errors import ConfigError, suggestion
+from datarich.studies.engine.settings import unquote
+
+_SPELT = BeforeValidator(unquote)  # since `--config` gives nested values as text
+
+
+def _distinct(names: list[str]) -> list[str]:
+    if len(set(names)) < len(names):
+        raise ValueError("lists a name more than once")
+    return names
+
+
+Whole = Annotated[int, _SPELT]
+Number = Annotated[float, _SPELT]
+Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
+Name = Annotated[str, Field(pattern="^[A-Za-z][A-Za-z0-9_-]*$", max_length=80)]
+Names = Annotated[list[str], Field(min_length=1), AfterValidator(_distinct)]
+Module = Annotated[str, Field(pattern=r"^\w+(\.\w+)*$")]
+Count = Annotated[Whole, Field(ge=2, le=10_000_000)]  # A standard error needs two trials.
+
+
+class Section(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        """A misspelt key also makes a required one missing, and the spelling is the cause."""
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                raise _UnknownKey(key, suggestion(key, cls.model_fields))
+        return values
+
+    @classmethod
+    def check(cls, values: Any, *place: str) -> dict[str, Any]:
+        """The values in their types, or a `ConfigError` for the first fault."""
+        try:
+            return cls.model_validate(values).model_dump(exclude_unset=True)
+        except pydantic.ValidationError as errors:
+            error = errors.errors()[0]
+        path = [*place, *(str(part) for part in error["loc"] if not str(part).startswith("["))]
+        cause = error.get("ctx", {}).get("error")
+        if isinstance(cause, _UnknownKey):
+            key, hint = cause.args
+            raise ConfigError(".".join([*path, str(key)]), f"unknown key; {hint}")
+        problem = str(cause or error["msg"].removeprefix("Input "))
+        given = "" if error["type"] == "missing" else f", not {error['input']!r:.60}"
+        raise ConfigError(".".join(path) or "config", problem[0].lower() + problem[1:] + given)
+
+
+class _UnknownKey(ValueError):
+    """With the key and a hint."""
+
+
+class TrialsByScale(Section):
+    smoke: Count
+    quick: Count
+    thesis: Count
+
+
+Trials = Annotated[
+    Annotated[Count, Tag("[count]")] | Annotated[TrialsByScale, Tag("[scales]")],
+    Discriminator(lambda v: "[scales]" if isinstance(v, Mapping | TrialsByScale) else "[count]"),
+]
+
+
+class Grid(Section):
+    data: dict[Any, Any] = {}
+    cases: Annotated[list[dict[Any, Any]], Field(min_length=1)] = [{}]
+    method: dict[Any, Any] = {}
+
+
+class Study(Grid):
+    study: Module
+    trials: Trials
+    batch: Annotated[Whole, Field(ge=1)] = 1
+
+
+class Experiment(Study):
+    smoke: Grid = Grid()
+
+
+class Plot(Section):
+    x: str = ""
+    y: Annotated[Names, BeforeValidator(lambda y: [y] if isinstance(y, str) else y)] = []
+
+
+class Sweep(Study):
+    plot: Plot = Plot()
+
+
+def _spelt(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _spelt(item) for key, item in value.items()}
+    return list(map(_spelt, value)) if isinstance(value, list) else unquote(value)
+
+
+class Figure(Section):
+    experiments: Names
+    summary: Module
+    options: Annotated[dict[str, Any], BeforeValidator(_spelt)] = {}
+    plot: Module
+    caption: str
+
+
+class Config(Section):
+    """An optional key that is left out stays out of the result, whatever its default here."""
+
+    scale: Annotated[Literal["smoke", "quick", "thesis"], BeforeValidator(lambda s: str(s).lower())]
+    seed: Seed
+    truth_seed: Seed
+    outdir: Annotated[str, Field(min_length=1)]
+    batch_minutes: Annotated[Number, Field(gt=0, le=10_000)]
+    store_samples: Annotated[bool, _SPELT]
+    run: Names
+    extensions: Names
+    experiments: dict[Name, Experiment]
+    figures: dict[Name, Figure]
+    sweeps: Annotated[dict[Name, Sweep], Field(min_length=1)] = {}
+    analyses: Annotated[dict[Name, dict[Any, Any]], Field(min_length=1)] = {}

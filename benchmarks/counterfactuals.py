@@ -16,7 +16,11 @@ from datarich.counterfactual.loss import exponents
 from datarich.distributions.norms import project_l1
 from datarich.studies.simulations import counterfactuals as study
 
-N, P, ALPHA, BETA, DOSE = 16_000, 64, 6, 4, 0.5
+N = 16_000
+P = 64
+ALPHA = 6
+BETA = 4
+DOSE = 0.5
 RNG = np.random.default_rng(0)
 TOLERANCE = 0.01  # the default, as a share of an outcome's standard deviation
 
@@ -32,14 +36,18 @@ def ours(y: np.ndarray, a: np.ndarray) -> np.ndarray:
 
 def projected_gradient(y: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """Until a step gains under 1e-7. A block's step is one over its curvature at 0."""
-    x, own = np.hstack([y, a]), np.diag_indices(P)
-    theta, effects, previous = np.zeros((P, 2 * P)), np.zeros((len(y), 1)), np.inf
+    x = np.hstack([y, a])
+    own = np.diag_indices(P)
+    theta = np.zeros((P, 2 * P))
+    effects = np.zeros((len(y), 1))
+    previous = np.inf
     step = 1 / (4 * np.linalg.norm((x * y[:, :1]).T @ (x * y[:, :1]) / len(y), 2))
     for steps in range(1, 20_001):  # noqa: B007
         terms = np.exp(exponents(x, effects, theta, 0, 1 / 3))
         if previous - terms.mean() < 1e-7 * previous:
             break
-        previous, gradient = terms.mean(), -2 * (terms * y).T @ x / len(y)
+        previous = terms.mean()
+        gradient = -2 * (terms * y).T @ x / len(y)
         gradient[own] = -(terms * (y**2 - 1 / 3)).mean(axis=0)
         theta = project_l1(theta - step * gradient, BETA, ALPHA)
         theta[:, :P] = (theta[:, :P] + theta[:, :P].T) / 2
@@ -48,10 +56,12 @@ def projected_gradient(y: np.ndarray, a: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def scipy_sweep(y: np.ndarray, theta: np.ndarray, effects: np.ndarray) -> np.ndarray:
-    y, fields = y.copy(), effects + 2 * DOSE * theta[:, P:].sum(axis=1)
+    y = y.copy()
+    fields = effects + 2 * DOSE * theta[:, P:].sum(axis=1)
     for t in range(P):
         variance = -0.5 / theta[t, t]
-        mean, sd = variance * (fields[:, t] + 2 * y @ theta[t, :P]) + y[:, t], np.sqrt(variance)
+        mean = variance * (fields[:, t] + 2 * y @ theta[t, :P]) + y[:, t]
+        sd = np.sqrt(variance)
         y[:, t] = stats.truncnorm.rvs((-1 - mean) / sd, (1 - mean) / sd, mean, sd, random_state=RNG)
     return y
 

@@ -11,7 +11,9 @@ from tests import literal
 
 
 def run() -> Iterator[Ratio]:
-    rng, data, ranks = np.random.default_rng(0), study.Data(1000, 1000), (3, 12, 9)
+    rng = np.random.default_rng(0)
+    data = study.Data(1000, 1000)
+    ranks = (3, 12, 9)
     truth = study.draw_truth(rng, **{name: getattr(data, name) for name in study.TRUTH})
     panel = dr.Panel(**study.generate(data, truth, rng))
     slow, expected = timed(lambda: literal.effects(panel.outcomes, panel.treatments, ranks, 0.05))

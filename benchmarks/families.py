@@ -33,13 +33,13 @@ def largest() -> float:
 
 
 def run() -> Iterator[Ratio | str]:
-    rng, data = np.random.default_rng(0), ising.Data(100, 10_000 / np.log(100))
+    rng = np.random.default_rng(0)
+    data = ising.Data(100, 10_000 / np.log(100))
     truth = ising.draw_truth(rng, data.nodes, data.coupling)
-    x, edges = ising.generate(data, truth, rng)["x"], truth["weights"] != 0
-    (ours, graph), (theirs, peer) = (
-        timed(lambda: dr.fit_graph(x).adjacency),
-        timed(lambda: logistic(x), 2),
-    )
+    x = ising.generate(data, truth, rng)["x"]
+    edges = truth["weights"] != 0
+    (ours, graph) = timed(lambda: dr.fit_graph(x).adjacency)
+    (theirs, peer) = timed(lambda: logistic(x), 2)
     wrong = f"wrong edges: {(graph != edges).sum() // 2} against {(peer != edges).sum() // 2}"
     yield Ratio("Ising graph / scikit-learn's l1 logistic regression", ours, theirs, wrong)
     large, gigabytes = peak_memory(largest)

@@ -13,7 +13,9 @@ import datarich as dr
 from benchmarks.timing import Ratio, timed
 from datarich.studies.simulations import imputation as study
 
-N, SWEEPS, DIM = 8192, 10, 128
+N = 8192
+SWEEPS = 10
+DIM = 128
 # One chain thinned by the same number of sweeps, so that the work is equal.
 TMVTNORM = f"""
 suppressMessages(library(tmvtnorm)); set.seed(1)
@@ -29,7 +31,8 @@ def scipy_gibbs(law: dr.TruncatedGaussian) -> np.ndarray:
     x = rng.uniform(-1, 1, (DIM, N)) - law.mean[:, None]
     for _ in range(SWEEPS):
         for t, row in enumerate(law.precision):
-            mean, sd = law.mean[t] + x[t] - row @ x / row[t], row[t] ** -0.5
+            mean = law.mean[t] + x[t] - row @ x / row[t]
+            sd = row[t] ** -0.5
             draws = stats.truncnorm.rvs(
                 (-1 - mean) / sd, (1 - mean) / sd, mean, sd, random_state=rng
             )

@@ -41,8 +41,10 @@ def projected_gradient(x: np.ndarray, family: dr.Family, ball: NormBall, step: f
 def run() -> Iterator[Ratio]:
     models = {"frobenius": study.Data("star", 7), "max": study.Data("banded", 7, support="box")}
     for norm, data in models.items():
-        family, theta = study.family(data), study.true_theta(data)
-        x, ball = family.sample(theta, data.n, 0), study.BALLS[norm](study.BALLS[norm].norm(theta))
+        family = study.family(data)
+        theta = study.true_theta(data)
+        x = family.sample(theta, data.n, 0)
+        ball = study.BALLS[norm](study.BALLS[norm].norm(theta))
         ours, fit = timed(
             partial(dr.fit_family, x, family, constraint=ball, method="screening"), 20
         )

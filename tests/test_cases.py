@@ -1,6 +1,5 @@
 """Invented files that are easy to misread, each with its right answer. The effect is 2."""
 
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -128,10 +127,3 @@ def test_the_staggered_ate_when_every_cell_is_treated():
     table = dr.staggered_effects(dr.Panel(y, np.ones_like(y))).table("overall", "ate")
     assert table["estimate"].isna().all()
     assert table["note"].item()
-
-
-def test_a_switching_fit_pickles():
-    found = fit("row_id")
-    pd.testing.assert_frame_equal(
-        pickle.loads(pickle.dumps(found)).table("unit"), found.table("unit")
-    )

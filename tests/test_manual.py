@@ -16,7 +16,8 @@ import pytest
 
 from tests.pipeline.harness import ROOT
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {str(p.relative_to(ROOT / "docs")): p for p in sorted(ROOT.glob("docs/**/*.md"))}
+PAGES["README.md"] = ROOT / "README.md"
 TUTORIALS = ("effects.md", "family.md", "counterfactuals.md", "architecture.md")
 
 
@@ -110,7 +111,9 @@ def test_links_lead_somewhere():
 
 
 def test_the_map_of_the_thesis_names_real_code_and_tests():
-    found = re.findall(r"`([\w/]+\.py)::(\w+)`", PAGES["methods.md"].read_text("utf-8"))
+    found = re.findall(
+        r"`([\w/]+\.py)::(\w+)`", "".join(p.read_text("utf-8") for p in PAGES.values())
+    )
     assert len(found) > 50
     for file, name in found:
         source = ROOT / ("tests" if name.startswith("test_") else "src/datarich") / file

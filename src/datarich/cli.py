@@ -167,7 +167,8 @@ def _run(arguments: list[str]) -> None:
     if arguments[:1] == ["reproduce"] and not {"-h", "--help"} & set(arguments):
         import_module("datarich.commands.reproduce").run(arguments[1:])
     options = vars(_parser().parse_args(arguments))
-    name, out = options.pop("command"), options.pop("out")
+    name = options.pop("command")
+    out = options.pop("out")
     analysis = import_module(f"datarich.commands.{name}").Analysis(**options)
     print(import_module("datarich.commands.output").run_into(out, name, analysis, _track))
 

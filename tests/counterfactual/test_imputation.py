@@ -79,7 +79,7 @@ def test_the_result_does_not_depend_on_where_the_bounds_are_centred():
     x = simulate(400)[0]
     fit, shifted = impute(x, P_Y), impute(x, P_Y, shift=10)
     np.testing.assert_allclose(shifted.errors, fit.errors, atol=0.02)
-    assert list(fit.table()) == ["v0", "v1", "error0", "error1", "clean"]
+    np.testing.assert_array_equal(fit.table()["estimate"].unstack(), fit.covariates)
     assert len(fit.plot().axes) == 1
 
 
@@ -114,3 +114,15 @@ def test_the_default_beats_the_raw_values_and_the_clean_units_mean(kind):
     ours, *theirs = (np.mean((values - true) ** 2) for values in (fit.covariates, *rivals))
     assert ours < min(theirs)
     np.testing.assert_array_equal(fit.covariates[clean], true[clean])
+
+
+def test_calibrated_intervals_cover_the_true_covariates():
+    rng = np.random.default_rng(0)
+    v, a = rng.normal(size=(2, 3000, 2))
+    y = v @ rng.normal(size=(2, 3)) + rng.normal(size=(3000, 3))
+    clean = np.arange(3000) < 1000
+    noisy = v + rng.normal(size=v.shape) * ~clean[:, None]
+    noisy[2500:, 0] = np.nan
+    table = dr.impute_covariates(y, a, noisy, clean=clean).table()
+    covered = (table["lower"] <= v.ravel()) & (v.ravel() <= table["upper"])
+    assert 0.93 < covered[~table["clean"]].mean() < 0.97

@@ -13,7 +13,8 @@ from tests.effects.panels import draw, repeat
 def test_staggered_intervals_cover_where_parallel_trends_fails(trials, design):
     results = repeat(trials, "staggered", **design)
     for rows in ("period", "event", "period_ate", "unit"):
-        assert results[f"{rows}_coverage"] > 0.87
+        assert 0.87 < results[f"{rows}_coverage"] < 0.99
+        assert results[f"{rows}_variance"] < 1.4**2 * results[f"{rows}_mse"]
     assert abs(results["overall_bias"]) < 3 * np.sqrt(results["overall_variance"] / trials)
 
 
@@ -72,7 +73,7 @@ def test_cross_fitted_regression_is_exact_when_the_factors_are(link):
 def test_lagged_effects_and_alpha_are_recovered():
     results = repeat(10, "lagged", periods=100)
     for name in ("always", "mixed", "alpha"):
-        assert results[f"{name}_mse"] < 2.5 * results[f"{name}_variance"]
+        assert 0.3 < results[f"{name}_mse"] / results[f"{name}_variance"] < 2.5
     assert results["alpha_mse"] < 0.015**2
 
 
@@ -151,7 +152,8 @@ def test_staggered_errors_are_the_size_of_their_standard_errors(make):
         dr.staggered_effects(make(np.random.default_rng(s))).table("overall").iloc[0]
         for s in range(8)
     ]
-    assert np.mean([((row["estimate"] - 1) / row["se"]) ** 2 for row in rows]) < 2.7
+    # The central 99% of a chi-square with 8 degrees of freedom, over 8.
+    assert 0.17 < np.mean([((row["estimate"] - 1) / row["se"]) ** 2 for row in rows]) < 2.7
 
 
 def test_cohorts_too_early_to_adjust_get_no_number_if_factors_confound():

@@ -2,7 +2,8 @@
 
 `trials/` has the first and the last row of each experiment's table at smoke scale, with the sum of
 its sample added. `folders.tar.xz` has the output of `datarich family --graph`, and that of the
-pipeline for Figure 1.1 and for a sweep of tests/pipeline/toy.py. Never refresh them.
+pipeline for Figure 1.1 and for a sweep of tests/pipeline/toy.py. `names.txt` has the
+public names of its API reference. Never refresh them.
 """
 
 import tarfile

@@ -47,7 +47,8 @@ class Analysis(PanelSource):
         return [self.file, self.plan]
 
     def planned(self, panel: Panel) -> Array:
-        sheet, encoding = self.plan_sheet, self.plan_encoding or self.encoding
+        sheet = self.plan_sheet
+        encoding = self.plan_encoding or self.encoding
         try:
             frame = read_table(
                 self.plan,
@@ -113,7 +114,8 @@ class Analysis(PanelSource):
         )
         if self.drift >= y.shape[1] - 1:
             raise InputError(f"--drift must be well under the {y.shape[1]} measurements")
-        y.attrs["name"], a.attrs["name"] = self.outcome, self.treatment
+        y.attrs["name"] = self.outcome
+        a.attrs["name"] = self.treatment
         return fit_counterfactuals(
             y,
             a,
@@ -180,7 +182,8 @@ def _alerts(fit: CounterfactualFit | DynamicFit, cells: pd.DataFrame) -> list[st
 
 
 def _cells(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> pd.DataFrame:
-    table, effects = fit.what_if(plan, level=level), fit.effects(plan, level=level)
+    table = fit.what_if(plan, level=level)
+    effects = fit.effects(plan, level=level)
     observed = fit.interventions.to_numpy()
     given = {
         "treatment": observed,
@@ -196,7 +199,8 @@ def _cells(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> pd
 
 
 def _extrapolation(observed: Array, plan: Array) -> list[str]:
-    low, high = np.nanmin(observed), np.nanmax(observed)
+    low = np.nanmin(observed)
+    high = np.nanmax(observed)
     if not (beyond := np.count_nonzero((plan < low) | (plan > high))):
         return []
     return [

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from datarich.counterfactual.plots import SHOWN, paths
-from datarich.plotting import style
 from datarich.plotting.page import figure_source, fill, section
 
 
@@ -19,13 +18,14 @@ def render(
     alerts: list[str],
 ) -> str:
     """The units drawn are spread over the effects of those whose treatment the plan changes."""
-    cells, (units, measurements) = tables["what_if"], fit.outcomes.axes
+    cells = tables["what_if"]
+    (units, measurements) = fit.outcomes.axes
     effects = tables["by_unit"]["estimate"].to_numpy()
     ranked = np.argsort(effects)
     ranked = ranked[np.abs(effects[ranked]) > 0] if np.nansum(np.abs(effects)) else ranked
     shown = ranked[np.unique(np.linspace(0, len(ranked) - 1, SHOWN).round().astype(int))]
     rows = (shown[:, None] * len(measurements) + np.arange(len(measurements))).ravel()
-    label = f"Effect on {style.plain(settings['outcome'])}"
+    label = f"Effect on {settings['outcome']}"
     return fill(
         __package__,
         "counterfactuals.html",

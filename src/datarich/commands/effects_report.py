@@ -5,16 +5,17 @@ from typing import Any
 
 from datarich.effects.diagnostics import placebo_verdict
 from datarich.effects.plots import overlap, pattern
-from datarich.plotting import style
 from datarich.plotting.estimates import names
 from datarich.plotting.page import figure_source, fill, section
 
 
 def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
     """`results` holds the fit and its tables, by the names of the analysis's steps."""
-    fit, overall = results["fit"], results["overall"]
-    panel, estimand = fit.panel, overall.index[0].upper()
-    label = f"{estimand} on {style.plain(settings['outcome'])}"
+    fit = results["fit"]
+    overall = results["overall"]
+    panel = fit.panel
+    estimand = overall.index[0].upper()
+    label = f"{estimand} on {panel.outcome_name}"
     joint = ["band_lower", "band_upper", "p_adjusted"]  # which say nothing about a lone effect
     return fill(
         __package__,

@@ -81,12 +81,14 @@ class Analysis(Source):
             )
         steps = iter(track(["reading", "fitting", "drawing"]))
         next(steps)
-        sample, notes = self.sample(), []
+        sample = self.sample()
+        notes = []
         next(steps)
         fit: Any
         if self.graph:
             fit = fit_graph(sample, missing="mean")
-            table, notes = fit.table(), list(fit.notes)
+            table = fit.table()
+            notes = list(fit.notes)
         else:
             if incomplete := sample.isna().any(axis=1).sum():
                 notes.append(
@@ -108,7 +110,9 @@ class Analysis(Source):
             headline=headline,
             notes=notes,
             image=figure_source(fit.plot()),
-            section=table_cells(table.set_index(table.columns[0])),
+            section=table_cells(
+                table.set_index(table.columns[0]).iloc[:, : 2 if self.graph else None]
+            ),
         )
         files = dict(zip(self.outputs, (to_csv(table), page), strict=True))
         next(steps, None)

@@ -52,7 +52,8 @@ class Run:
         planner = Planner(config, keys)
         for folder, step in analysis_steps(config, keys):
             planner.include(folder, step)
-        self.steps, self._targets = planner.steps, planner.targets
+        self.steps = planner.steps
+        self._targets = planner.targets
 
     def _paths(self, names: Iterable[str]) -> list[str]:
         return [f"{self.root}/{name}" for name in names]

@@ -41,7 +41,8 @@ def align(values: Any, name: str, *axes: "pd.Index | None", partial: bool = Fals
         if not theirs.is_unique:
             repeated = theirs[theirs.duplicated()].unique()
             raise InputError(f"{name} has repeated labels: {listing(repeated)}")
-        given, wanted = set(theirs), set(ours)
+        given = set(theirs)
+        wanted = set(ours)
         if given == wanted or (partial and given < wanted):
             values = values.reindex(ours, axis=axis)
         elif len(theirs) != len(ours) or not (_numbered(theirs) or _numbered(ours)):

@@ -22,7 +22,8 @@ class ConfigError(DatarichError):
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key}: {problem}")
-        self.key, self.problem = key, problem
+        self.key = key
+        self.problem = problem
 
 
 def listing(items: Iterable[Any], limit: int = 8) -> str:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError
-from datarich.core.sandwich import adjusted_totals, cluster_df, leverages
+from datarich.core.sandwich import adjusted_totals, cluster_df, leverages, standard_errors
+
+_LEAST_DF = 3  # One outlier would otherwise leave an interval with no finite variance.
+_LAGS_SHARE = 4  # Autocorrelations past a quarter of a series are mostly noise.
 
 
 def critical_value(level: float) -> float:
@@ -32,7 +34,7 @@ def serial_inflation(scores: Array) -> float:
     size = np.sqrt(np.einsum("ij,ij->j", scores, scores))
     scaled = scores[:, size > 0] / size[size > 0]
     inflation = 1.0
-    for lag in range(1, len(scores) // 4):
+    for lag in range(1, len(scores) // _LAGS_SHARE):
         correlation = np.einsum("ij,ij->", scaled[lag:], scaled[:-lag]) / max(scaled.shape[1], 1)
         if correlation <= 0:
             break
@@ -41,12 +43,15 @@ def serial_inflation(scores: Array) -> float:
 
 
 def _satterthwaite(scores: Array) -> Array:
-    """The degrees of freedom of a sum of squared scores, from their kurtosis, and at least 3."""
+    """The degrees of freedom of a sum of squared scores s: 3 (sum s^2)^2 / sum s^4 - 2.
+
+    The 3 is the kurtosis of Gaussian scores, for which this is about their number.
+    """
     squares = scores**2
     variance = squares.sum(axis=0, dtype=float)
     shares = squares / np.where(variance > 0, variance, 1)
     concentration = np.maximum(np.einsum("ij,ij->j", shares, shares), 1e-12)
-    return np.maximum(3 / concentration - 2, 3)
+    return np.maximum(3 / concentration - 2, _LEAST_DF)
 
 
 def _clustered(parts: Array, clusters: Array) -> tuple[Array, Array]:
@@ -95,7 +100,7 @@ class Estimates:
         else:
             totals = parts[0] if len(parts) == 1 else parts.sum(axis=0)
             df = _satterthwaite(totals) if small_sample else None
-        return cls(estimate, np.sqrt((totals**2).sum(axis=0, dtype=float) + other_variance), df)
+        return cls(estimate, np.hypot(standard_errors(totals), np.sqrt(other_variance)), df)
 
     def margin(self, level: float) -> Array:
         """Half the width of each interval."""
@@ -113,13 +118,16 @@ class Estimates:
         return self.margin(min(level ** (1 / count), 1 - 1e-12))
 
     def interval(self, level: float) -> dict[str, Array]:
-        """The columns that every table of estimates has."""
-        estimate, margin = self.estimate, self.margin(level)
+        """The columns that every table of estimates has. A normal interval has infinite `df`."""
+        estimate = self.estimate
+        margin = self.margin(level)
+        df = np.inf if self.df is None else self.df
         return {
             "estimate": estimate,
             "se": self.se,
             "lower": estimate - margin,
             "upper": estimate + margin,
+            "df": np.where(np.isnan(margin), np.nan, df),
         }
 
     def only(self, known: Array) -> "Estimates":
@@ -144,13 +152,3 @@ class Estimates:
             "p_value": p_value,
             "p_adjusted": np.minimum(adjusted, 1),
         }
-
-
-def brief(table: Any) -> str:
-    """A table's estimates and intervals as text, followed by its rows' notes."""
-    numbers = table[["estimate", "se", "lower", "upper"]]
-    notes = {note: label for label, note in table["note"][::-1].items() if note}
-    lines = [numbers.to_string(float_format="{:.4g}".format, index_names=False, max_rows=40)]
-    for note, label in reversed(notes.items()):
-        lines.append(f"{label}: {note}" if (table["note"] == note).sum() == 1 else note)
-    return "\n".join(lines)

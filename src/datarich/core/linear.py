@@ -24,11 +24,13 @@ def independent_columns(gram: Array, least: float = 0.0) -> Array:
 
     What is left of a column must also have a squared length above `least`.
     """
-    root, free = np.zeros_like(gram), np.zeros(len(gram), bool)
+    root = np.zeros_like(gram)
+    free = np.zeros(len(gram), bool)
     for j in range(len(gram)):
         rest = gram[j:, j] - root[j:, :j] @ root[j, :j]
         if rest[0] > max(1e-9 * gram[j, j], least):
-            root[j:, j], free[j] = rest / np.sqrt(rest[0]), True
+            root[j:, j] = rest / np.sqrt(rest[0])
+            free[j] = True
     return free
 
 

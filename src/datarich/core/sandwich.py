@@ -12,6 +12,19 @@ _NODES = 16  # of the midpoint rule, whose integrand is smooth and periodic
 _MATCHING_STEPS = 4  # each of which gains about a digit
 
 
+def sandwich(bread: Array, meat: Array) -> Array:
+    """B M B': the covariance of an estimate whose error is B times a sum with covariance M.
+
+    For a minimiser, B is the inverse Hessian and M the sum of the scores' outer products.
+    """
+    return bread @ meat @ bread.mT
+
+
+def standard_errors(totals: Array) -> Array:
+    """The root of the sandwich's diagonal, from independent rows that each hold B times a score."""
+    return np.sqrt((totals**2).sum(axis=0, dtype=float))
+
+
 def cluster_sums(values: Array, clusters: Array | None) -> Array:
     """The sums of the rows in each cluster. With no `clusters`, each row is its own."""
     if clusters is None:
@@ -57,7 +70,8 @@ def cluster_df(leverage: Array) -> Array:
     most = np.maximum(np.count_nonzero(leverage, axis=0) - 1, 1)
     df = most.astype(float)
     for _ in range(_MATCHING_STEPS):
-        critical, tail = stdtrit(df, 0.5 + _MATCHED_LEVEL / 2), 0.0
+        critical = stdtrit(df, 0.5 + _MATCHED_LEVEL / 2)
+        tail = 0.0
         for x in (np.arange(_NODES) + 0.5) * np.pi / (2 * _NODES):
             t = (critical / np.sin(x)) ** 2
             rank_one = 1 - t * (diagonal * leverage / (1 + t * diagonal)).sum(axis=0)

@@ -1,6 +1,6 @@
 """What Chapter 3's fitted models answer: outcomes and effects under plans, with intervals."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
@@ -13,12 +13,18 @@ from datarich.core.alignment import align
 from datarich.core.arrays import Array, as_rows, check_choice
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
-from datarich.core.sandwich import Clustering
-from datarich.data.indexes import mark
+from datarich.core.results import Fit
+from datarich.core.sandwich import Clustering, standard_errors
+from datarich.data.indexes import cell_labels, mark
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 By = Literal["cell", "unit", "measurement", "overall"]
 _DIRECTIONS = 32  # random ones, for the shared parameters' small part in a unit's interval
 _AVERAGED = 3e6  # cells times directions, for their part in an average
+_LEAST_AVERAGED = 200  # units from which that part is taken
+_BLOCK = 100_000  # cells at a time, to bound the memory
 
 
 @dataclass(frozen=True)
@@ -59,17 +65,17 @@ class SharedError:
     def variance(self, shifts: Array, scores: Array, rows: Array) -> Array:
         """Of averages with these (directions, k) `shifts`, and these `scores` for some units."""
         if self.clustering is None or self.loadings is None:
-            return (shifts**2).sum(axis=0) + (scores**2).sum(axis=0)
+            return standard_errors(np.vstack([shifts, scores])) ** 2
         sampled, others = np.split(shifts, [self.loadings.shape[1]])
         totals = self.loadings @ sampled + self.clustering.totals(scores, rows)
-        return (totals**2).sum(axis=0) + (others**2).sum(axis=0)
+        return standard_errors(np.vstack([totals, others])) ** 2
 
 
 def _mean(values: Array, known: Array, axis: int) -> Array:
     return np.where(known, values, 0).sum(axis=axis) / known.sum(axis=axis).clip(min=1)
 
 
-class Answers(ABC):
+class Answers(Fit):
     """The questions that every fitted model takes, from its paths and their uncertainty."""
 
     if TYPE_CHECKING:  # Each is as observed, with a row for each unit.
@@ -79,6 +85,10 @@ class Answers(ABC):
 
         @property
         def interventions(self) -> pd.DataFrame: ...
+
+    @property
+    @abstractmethod
+    def outcome_name(self) -> str: ...
 
     @abstractmethod
     def _paths(self, plan: Array, rows: Array) -> Paths:
@@ -155,14 +165,22 @@ class Answers(ABC):
         paths.own[:, same] *= 0
         return self._tabulate(paths, rows, by, level, ~same)
 
+    def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
+        """Observed outcomes against those expected under the plan, for a few units."""
+        from datarich.counterfactual.plots import unit_paths
+
+        return unit_paths(self, plan, units)
+
     def _tabulate(
         self, paths: Paths, rows: Array, by: By, level: float, moving: Array | None = None
     ) -> pd.DataFrame:
         """`moving` marks the rows that depend on the parameters at all."""
         check_choice(by, "by", ["cell", "unit", "measurement", "overall"])
-        known, error = ~np.isnan(paths.mean), self._shared_error()
+        known = ~np.isnan(paths.mean)
+        error = self._shared_error()
         active = np.arange(len(rows)) if moving is None else np.flatnonzero(moving)
-        units, measurements = self.outcomes.index[rows], self.outcomes.columns
+        units = self.outcomes.index[rows]
+        measurements = self.outcomes.columns
         if by in ("cell", "unit"):
             estimates = _individual(paths, error, active, by == "unit")
             counts = known.sum(axis=1) if by == "unit" else known.ravel()
@@ -184,18 +202,9 @@ class Answers(ABC):
         return pd.DataFrame(table, labels).assign(note=notes)
 
 
-def cell_labels(units: pd.Index, measurements: pd.Index) -> pd.MultiIndex:
-    """Every unit with every measurement."""
-    parts = (
-        units.repeat(len(measurements)),
-        measurements[np.tile(range(len(measurements)), len(units))],
-    )
-    levels = [part.get_level_values(i) for part in parts for i in range(part.nlevels)]
-    return pd.MultiIndex.from_arrays(levels)
-
-
 def _individual(paths: Paths, error: SharedError, active: Array, averaged: bool) -> Estimates:
-    known, root = ~np.isnan(paths.mean), error.root
+    known = ~np.isnan(paths.mean)
+    root = error.root
 
     def reduced(values: Array, rows: Array | slice = slice(None)) -> Array:
         return _mean(values, known[rows], -1) if averaged else values
@@ -203,7 +212,7 @@ def _individual(paths: Paths, error: SharedError, active: Array, averaged: bool)
     if len(root) > (count := max(_DIRECTIONS, int(_AVERAGED / known.size))):
         root = np.random.default_rng(0).choice([-1, 1], (count, len(root))) @ root / np.sqrt(count)
     variance = (reduced(paths.own) ** 2).sum(axis=0)
-    for rows in np.array_split(active, 1 + len(active) * known.shape[1] // 100_000):
+    for rows in np.array_split(active, 1 + len(active) * known.shape[1] // _BLOCK):
         for shift in paths.shifts(root, rows) if len(rows) else ():
             variance[rows] += reduced(shift, rows) ** 2
     return error.estimates(reduced(paths.mean).ravel(), variance.ravel())
@@ -212,7 +221,8 @@ def _individual(paths: Paths, error: SharedError, active: Array, averaged: bool)
 def _average(
     paths: Paths, error: SharedError, units: Array, active: Array, overall: bool
 ) -> Estimates:
-    known, root = ~np.isnan(paths.mean), error.root
+    known = ~np.isnan(paths.mean)
+    root = error.root
     shares = known / known.sum(axis=None if overall else 0).clip(min=1)
 
     def parts(values: Array, rows: Array | slice = slice(None)) -> Array:
@@ -222,7 +232,7 @@ def _average(
 
     estimate = parts(paths.mean).sum(axis=0)
     variance = (parts(paths.own) ** 2).sum(axis=(0, 1)) * paths.shrunk
-    count = max(int(_AVERAGED / (len(root) * known.shape[1])), 200)
+    count = max(int(_AVERAGED / (len(root) * known.shape[1])), _LEAST_AVERAGED)
     rows = np.sort(np.random.default_rng(0).permutation(active)[:count])
     shifts = np.zeros((len(root), len(estimate)))
     if len(rows):

@@ -13,6 +13,7 @@ def exponents(
     `fields` and `interactions` are the thesis's theta and Theta. `mean` and `square` are the means
     of y and of its square under the uniform distribution (section 3.5.2).
     """
-    y, own = x[:, : len(interactions)], np.diag(interactions)
+    y = x[:, : len(interactions)]
+    own = np.diag(interactions)
     others = x @ interactions.T - own * y
     return -(fields + 2 * others) * (y - mean) - own * (y**2 - square)

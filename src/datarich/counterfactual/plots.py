@@ -8,7 +8,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.counterfactual.answers import Answers
 from datarich.plotting import style
 from datarich.plotting.estimates import label_ticks, names
 
@@ -26,7 +25,8 @@ def _path(axes: Axes, cells: pd.DataFrame, measurements: pd.Index) -> None:
 
 def paths(cells: pd.DataFrame, units: pd.Index, measurements: pd.Index, outcome: str) -> Figure:
     """A panel for each unit, from its rows of observed, fitted, estimate, lower and upper."""
-    columns, count = min(len(units), 3), len(measurements)
+    columns = min(len(units), 3)
+    count = len(measurements)
     rows = -(-len(units) // columns)
     with style.styled():
         figure, axes = style.grid(rows, columns, 0.7 + 1.9 * rows, sharex=True, sharey=True)
@@ -40,11 +40,11 @@ def paths(cells: pd.DataFrame, units: pd.Index, measurements: pd.Index, outcome:
     return figure
 
 
-def unit_paths(fit: Answers, plan: Any, units: Iterable[Any] | None) -> Figure:
+def unit_paths(fit: Any, plan: Any, units: Iterable[Any] | None) -> Figure:
     rows = fit.rows(fit.outcomes.index[:SHOWN] if units is None else units)
     chosen = np.isin(range(len(fit.outcomes)), rows)
     cells = fit.what_if(plan, units=chosen).assign(
         observed=fit.outcomes.to_numpy()[rows].ravel(),
         fitted=fit.expected_outcomes(units=chosen).ravel(),
     )
-    return paths(cells, fit.outcomes.index[rows], fit.outcomes.columns, "Outcome")
+    return paths(cells, fit.outcomes.index[rows], fit.outcomes.columns, fit.outcome_name)

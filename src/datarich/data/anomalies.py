@@ -27,7 +27,8 @@ def misspelt_units(units: pd.Index, present: Array) -> list[str]:
         others = np.flatnonzero(
             ~present[:, present[suspect]].any(axis=1) & (counts > counts[suspect])
         )
-        name, rows = str(units[suspect]), counts[suspect]
+        name = str(units[suspect])
+        rows = counts[suspect]
         for like in difflib.get_close_matches(name, list(map(str, units[others])), 1, _ALIKE):
             notes.append(
                 f"Unit {name!r} has only {rows} row{'s' * int(rows > 1)}, which {like!r} lacks. "

@@ -20,6 +20,11 @@ def as_index(given: Any, count: int, name: str) -> pd.Index:
     return index if any(index.names) or index.nlevels > 1 else index.rename(name)
 
 
+def name_of(values: Any, default: str) -> str:
+    """A wide table has no place for its variable's name but `attrs["name"]`."""
+    return str(getattr(values, "attrs", {}).get("name", default))
+
+
 def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | None:
     """Which labels are chosen, by name or by True and False."""
     if chosen is None:
@@ -42,3 +47,13 @@ def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | N
     if not marks.any():
         raise InputError(f"the subset of {name} is empty")
     return marks.astype(bool)
+
+
+def cell_labels(units: pd.Index, measurements: pd.Index) -> pd.MultiIndex:
+    """Every unit with every measurement."""
+    parts = (
+        units.repeat(len(measurements)),
+        measurements[np.tile(range(len(measurements)), len(units))],
+    )
+    levels = [part.get_level_values(i) for part in parts for i in range(part.nlevels)]
+    return pd.MultiIndex.from_arrays(levels)

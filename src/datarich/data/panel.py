@@ -13,7 +13,7 @@ from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
 from datarich.data.anomalies import misspelt_units, stray_values
-from datarich.data.indexes import as_index
+from datarich.data.indexes import as_index, name_of
 from datarich.data.io import columns, labels
 from datarich.data.io.periods import HOW_TO_ORDER, Order, read_periods, require_order_of_time
 
@@ -39,7 +39,8 @@ class Panel:
     unit or for each cell, and must not be affected by the treatment. `clusters` labels groups of
     units whose noise may be correlated. Measurements are in order of time, unless `ordered` is
     false; `positions` numbers them in time, skipping absent periods. Data frames lend their
-    labels, and are aligned by them. `notes` name what may be slips in the data.
+    labels, and are aligned by them. `notes` name what may be slips in the data. Summaries and plots
+    use `outcome_name` and `treatment_name`.
     """
 
     def __init__(
@@ -64,6 +65,8 @@ class Panel:
         self.ordered = ordered
         self.positions = require_order_of_time(self.measurements) if ordered else np.arange(m)
         self.notes: tuple[str, ...] = ()
+        self.outcome_name = name_of(outcomes, "outcome")
+        self.treatment_name = name_of(treatments, "treatment")
 
         treatments = align(treatments, "treatments", rows, columns)
         self.treatments = as_matrix(treatments, "treatments", allow_nan=True)
@@ -115,7 +118,8 @@ class Panel:
         if len({table[name].name for name in roles}) < len(roles):
             raise InputError(f"one column has two roles among {listing(roles)}")
         periods = read_periods(table[measurement], labels.owners([table[k] for k in keys]), order)
-        times, measurements = periods.codes, periods.labels
+        times = periods.codes
+        measurements = periods.labels
         rows, units = labels.units([table[key] for key in keys], times)
         shape = len(units), len(measurements)
         if shape[0] * shape[1] > MAX_CELLS:
@@ -148,8 +152,11 @@ class Panel:
             measurements=measurements,
             ordered=False,
         )
+        panel.outcome_name = str(table[outcome].name)
+        panel.treatment_name = str(table[treatment].name)
         if periods.positions is not None:
-            panel.ordered, panel.positions = True, periods.positions
+            panel.ordered = True
+            panel.positions = periods.positions
         notes = [*periods.notes, *misspelt_units(units, wide(1.0) == 1)]
         layers = {outcome: panel.outcomes} | dict(zip(covariates, panel.covariates, strict=True))
         for name, values in layers.items():

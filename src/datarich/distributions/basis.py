@@ -34,7 +34,8 @@ class Basis:
     def __init__(self, statistics: Statistics, support: Support) -> None:
         entries, self.shape = statistics.terms(support)
         numbers = {term: number for number, term in enumerate(dict.fromkeys(entries))}
-        self.support, self._terms = support, list(numbers)
+        self.support = support
+        self._terms = list(numbers)
         self._index = np.array([numbers[term] for term in entries], dtype=int)
         counts = np.bincount(self._index)
         self.scale = np.sqrt(counts)
@@ -80,7 +81,8 @@ class Basis:
     def values(self, x: Array, wanted: Array | None = None) -> Array:
         """The (k, n) statistics, or those marked as wanted, in the coordinates' scale."""
         wanted = np.ones(len(self), dtype=bool) if wanted is None else wanted
-        parts, order = [], []
+        parts = []
+        order = []
         for kind, (rows, vectors) in self._groups.items():
             vectors = vectors[wanted[rows]]
             order.append(rows[wanted[rows]])
@@ -130,7 +132,8 @@ class Basis:
     def moments(self, x: Array, wanted: Array | None = None) -> tuple[Array, Array]:
         """The statistics' mean and covariance over the points."""
         first = self.values(x[:1], wanted)
-        mean, products = np.zeros(len(first)), np.zeros((len(first), len(first)))
+        mean = np.zeros(len(first))
+        products = np.zeros((len(first), len(first)))
         for part in np.array_split(x, -(-len(x) * len(first) // 200_000)):
             values = self.values(part, wanted) - first
             mean += values.sum(axis=1) / len(x)

@@ -18,7 +18,8 @@ class FiniteSet(Support):
     def __init__(self, points: ArrayLike) -> None:
         self.points = np.unique(as_columns(points, "points"), axis=0)
         self.labels = getattr(points, "columns", None)
-        self.lower, self.upper = self.points.min(axis=0), self.points.max(axis=0)
+        self.lower = self.points.min(axis=0)
+        self.upper = self.points.max(axis=0)
 
     def __repr__(self) -> str:
         return f"FiniteSet({len(self.points)} points in {self.dim} dimensions)"
@@ -26,7 +27,8 @@ class FiniteSet(Support):
     def contains(self, x: Array) -> Array:
         # Coordinate by coordinate, each row gets the number of its prefix among the points'.
         found = np.ones(len(x), dtype=bool)
-        known, asked = np.zeros(len(self.points), dtype=np.int64), np.zeros(len(x), dtype=np.int64)
+        known = np.zeros(len(self.points), dtype=np.int64)
+        asked = np.zeros(len(x), dtype=np.int64)
         for ours, theirs in zip(self.points.T, x.T, strict=True):
             levels, codes = np.unique(ours, return_inverse=True)
             nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, theirs)

@@ -29,15 +29,18 @@ def _by_inversion(
     from scipy import special  # Slow to import, and rejection does without it.
 
     # Mirror the interval into the left tail, where probabilities keep their precision.
-    centre, half = (lower + upper) / 2, (upper - lower) / (2 * sd)
+    centre = (lower + upper) / 2
+    half = (upper - lower) / (2 * sd)
     offset = mean - centre
     middle = np.abs(offset) / -sd
     share = 1 - rng.random(len(mean))
-    low, high = special.ndtr(middle - half), special.ndtr(middle + half)
+    low = special.ndtr(middle - half)
+    high = special.ndtr(middle + half)
     z = special.ndtri(low + share * (high - low))
     far = np.flatnonzero(high < 1e-280)
     if far.size:
-        low, high = special.log_ndtr(middle[far] - half), special.log_ndtr(middle[far] + half)
+        low = special.log_ndtr(middle[far] - half)
+        high = special.log_ndtr(middle[far] + half)
         ratio = share[far] + (1 - share[far]) * np.exp(low - high)
         z[far] = special.ndtri_exp(high + np.log(ratio))
     return (mean + np.copysign(sd, offset) * z).clip(lower, upper)
@@ -48,9 +51,11 @@ class TruncatedGaussian:
 
     def __init__(self, mean: ArrayLike, precision: ArrayLike, box: Box) -> None:
         labels = first_labels((mean, precision), 0) if box.labels is None else box.labels
-        mean, precision = align(mean, "mean", labels), align(precision, "precision", labels, labels)
+        mean = align(mean, "mean", labels)
+        precision = align(precision, "precision", labels, labels)
         self.mean = as_rows(mean, "mean").ravel()
-        self.precision, self.box = as_matrix(precision, "precision"), box
+        self.precision = as_matrix(precision, "precision")
+        self.box = box
         if self.mean.shape != (box.dim,) or self.precision.shape != (box.dim, box.dim):
             raise InputError(
                 f"the box has {box.dim} coordinates, but the mean has shape {self.mean.shape} "
@@ -66,7 +71,8 @@ class TruncatedGaussian:
 
     def _least_energy(self) -> float:
         """A lower bound on the energy in the box: coordinate descent, less its Frank-Wolfe gap."""
-        lower, upper = self.box.lower, self.box.upper
+        lower = self.box.lower
+        upper = self.box.upper
         point = self.mean.clip(lower, upper)
         for _ in range(100):
             for t, row in enumerate(self.precision):
@@ -81,7 +87,9 @@ class TruncatedGaussian:
     def rejection(self, n: int, seed: Seed = None) -> Array:
         """(n, dim) exact draws, from the uniform or the Gaussian proposal that accepts more."""
         check_count(n, "n")
-        rng, box, floor = np.random.default_rng(seed), self.box, self._least_energy()
+        rng = np.random.default_rng(seed)
+        box = self.box
+        floor = self._least_energy()
         root = np.linalg.cholesky(np.linalg.inv(self.precision))
         uniform_envelope = np.log(box.upper - box.lower).sum() - floor
         if uniform_envelope < np.log(np.sqrt(2 * np.pi) * np.diag(root)).sum():
@@ -100,10 +108,12 @@ class TruncatedGaussian:
         """
         check_count(n, "n")
         check_count(sweeps, "sweeps")
-        rng, box = np.random.default_rng(seed), self.box
+        rng = np.random.default_rng(seed)
+        box = self.box
         diagonal = np.diag(self.precision)
         weights = np.eye(box.dim) - self.precision / diagonal[:, None]
-        intercepts, sd = self.mean - weights @ self.mean, diagonal**-0.5
+        intercepts = self.mean - weights @ self.mean
+        sd = diagonal**-0.5
         # Rows of a sparse precision touch few coordinates, and a dense row is used in place.
         neighbours = [
             np.flatnonzero(row) if np.count_nonzero(row) < box.dim / 4 else slice(None)

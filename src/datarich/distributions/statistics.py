@@ -72,7 +72,8 @@ class Polynomial(Statistics):
         check_count(self.degree, "degree")
 
     def terms(self, support: Support) -> tuple[list[Term], tuple[int, ...]]:
-        dim, levels = support.dim, np.full(support.dim, np.inf)
+        dim = support.dim
+        levels = np.full(support.dim, np.inf)
         _check_size(math.comb(dim + self.degree, dim) - 1)
         for at, part in support.blocks():
             if isinstance(part, FiniteSet):
@@ -147,7 +148,8 @@ class Function(Statistics):
     """
 
     def __init__(self, function: Callable[[Array], ArrayLike], names: str | Sequence[str]) -> None:
-        self.function, self.names = function, [names] if isinstance(names, str) else list(names)
+        self.function = function
+        self.names = [names] if isinstance(names, str) else list(names)
 
     def __repr__(self) -> str:
         return f"Function({self.names})"

@@ -139,7 +139,8 @@ class _Ball(Region):
         check_positive(radius, "radius")
         check_count(dim, "dim")
         self.radius = float(radius)
-        self.lower, self.upper = np.full(dim, -self.radius), np.full(dim, self.radius)
+        self.lower = np.full(dim, -self.radius)
+        self.upper = np.full(dim, self.radius)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.radius:g}, dim={self.dim})"
@@ -149,13 +150,14 @@ class _Ball(Region):
 
     def limits(self, x: Array) -> tuple[Array, Array]:
         powers = np.abs(x.T) ** self.order
-        reach = ((self.radius**self.order - powers.sum(axis=0)).clip(min=0) + powers) ** (
+        bound = ((self.radius**self.order - powers.sum(axis=0)).clip(min=0) + powers) ** (
             1 / self.order
         )
-        return -reach, reach
+        return -bound, bound
 
     def moments(self, exponents: Array) -> Array:
-        q, p = self.order, self.dim
+        q = self.order
+        p = self.dim
 
         def moment(exponent: list[int]) -> float:
             if any(a % 2 for a in exponent):

@@ -27,8 +27,8 @@ class ProxyError:
 
     def variance(self, weights: Array) -> float:
         slope = np.tensordot(weights, self.slopes)
-        doubt = CORRECTION_ERROR * (weights * self.corrections).sum()
-        return float(slope @ self.covariance @ slope + doubt**2)
+        model_error = CORRECTION_ERROR * (weights * self.corrections).sum()
+        return float(slope @ self.covariance @ slope + model_error**2)
 
 
 @dataclass(frozen=True)

@@ -31,10 +31,12 @@ class ColumnRows:
         if request.by == "overall":
             return self._overall(request, self._effects(request))
         if request.by == "measurement":
-            effects, small = self._effects(request), self.columns.small_sample
+            effects = self._effects(request)
+            small = self.columns.small_sample
             return _each(self.cells, effects, small, request.units, request.clusters)
         effects = self._by_unit.effects(request.estimand, request.measurements)
-        cells, small = self.cells.transposed(), self._by_unit.small_sample
+        cells = self.cells.transposed()
+        small = self._by_unit.small_sample
         rows = _each(cells, effects, small, request.measurements, None)
         inflation = serial_inflation(
             (effects.scores * (2 * cells.treated - 1))[:, rows.refusals == ""]

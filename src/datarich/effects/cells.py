@@ -31,14 +31,16 @@ class Cells:
         """From arrays with NaN. A cell is missing if anything about it is."""
         covariates = np.empty((0, *outcomes.shape)) if covariates is None else covariates
         known = ~np.isnan(outcomes) & ~np.isnan(covariates).any(axis=0)
-        treated, control = known & (treatments == 1), known & (treatments == 0)
+        treated = known & (treatments == 1)
+        control = known & (treatments == 0)
         known = treated | control
         if len(covariates) and known.any():
             spread = covariates[:, known].std(axis=1)[:, None, None]
             covariates = covariates - covariates[:, known].mean(axis=1)[:, None, None]
             covariates /= np.where(spread > 0, spread, np.inf)
         if not known.all():
-            outcomes, covariates = np.where(known, outcomes, 0), np.where(known, covariates, 0)
+            outcomes = np.where(known, outcomes, 0)
+            covariates = np.where(known, covariates, 0)
         return cls(outcomes, treated, control, covariates)
 
     @property

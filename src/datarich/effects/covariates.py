@@ -7,6 +7,11 @@ from datarich.effects.cells import Cells
 from datarich.panel_models.factors import fit_factors
 from datarich.panel_models.projection import Projection
 
+# Later regressions fit the covariates again, so these slopes need only be near.
+_SWEEPS = 10  # of removing unit and measurement means in turn
+_ROUNDS = 3  # of fitting factors and slopes in turn
+_RIDGE = 1e-3  # the share of a covariate's variation below which its slope is left alone
+
 
 def _slopes(values: Array, ridge: float) -> Array:
     """Of the last of the values on the others. The ridge is for those with no variation left."""
@@ -27,12 +32,12 @@ def less_covariates(cells: Cells, groups: list[Array]) -> Array:
     values = np.concatenate([cells.covariates, cells.outcomes[None]]).mT
     masks = np.stack([group.T for group in groups])
     within = values[:, None] * masks
-    for axis in (-1, -2) * 10:
+    for axis in (-1, -2) * _SWEEPS:
         count = masks.sum(axis=axis, keepdims=True).clip(min=1)
         within -= masks * (within.sum(axis=axis, keepdims=True) / count)
     within = within.sum(axis=1)
     slopes = _slopes(within, 1e-6 * masks.sum())
-    for _ in range(3):
+    for _ in range(_ROUNDS):
         residuals = within[-1] - np.tensordot(slopes, within[:-1], 1)
         model = fit_factors(residuals, masks, spare=1)
         if not model.rank:
@@ -40,6 +45,6 @@ def less_covariates(cells: Cells, groups: list[Array]) -> Array:
         projection = Projection(model, len(groups))
         layers = map(projection.standardise, (*within[:-1], residuals))
         rest = [projection.less_loadings(projection.less_factors(x, model.scores)) for x in layers]
-        ridge = 1e-3 * (projection.mask.sum(axis=1) / projection.noise_sd**2).sum()
+        ridge = _RIDGE * (projection.mask.sum(axis=1) / projection.noise_sd**2).sum()
         slopes += _slopes(np.array(rest), ridge)
     return cells.outcomes - np.tensordot(slopes, cells.covariates, 1)

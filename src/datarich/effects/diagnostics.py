@@ -3,11 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from datarich.core.results import Check
 from datarich.data.panel import Panel
 from datarich.effects.staggered import history
 from datarich.panel_models import factors
 
 PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward
+PLACEBO_MEANING = (
+    "units anticipate treatment, treatment follows past outcomes, or confounding remains"
+)
 
 
 def placebo_panel(panel: Panel, staggered: bool) -> Panel | None:
@@ -34,6 +38,10 @@ def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[
     used = outcome_rank(chosen)
     limit = history.largest_rank(m - 1, n) if staggered else factors.largest_rank(m, n)
     return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})
+
+
+def placebo_check(placebo: pd.DataFrame, level: float) -> Check:
+    return Check.of_zero("placebo", PLACEBO_MEANING, placebo.iloc[0], 1 - level)
 
 
 def placebo_verdict(placebo: pd.DataFrame) -> str:

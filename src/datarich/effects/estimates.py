@@ -11,7 +11,7 @@ from datarich.effects.cells import Estimand
 
 By = Literal["measurement", "unit", "overall", "event_time"]
 
-MIN_CLUSTERS = 5
+MIN_CLUSTERS = 5  # With fewer, a variance from their totals is mostly chance.
 
 FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"
 

@@ -1,26 +1,24 @@
 """Estimated treatment effects."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
-from datarich.core.alignment import align
-from datarich.core.arrays import Array, as_rows, check_choice
+from datarich.core.arrays import Array, check_choice
 from datarich.core.errors import InputError
-from datarich.core.inference import Estimates, brief
+from datarich.core.results import Check, Fit, brief, checks_table
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.cells import Estimand, always_treated
-from datarich.effects.estimates import By, Estimator, Request, Rows, few_clusters
-from datarich.effects.lagged.sequences import Lagged
+from datarich.effects.estimates import By, Estimator, Request, Rows
+from datarich.effects.estimators import estimate
 from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.switching.adjustment import FactorAdjustment
-from datarich.effects.tables import tabulate
+from datarich.effects.tables import heading, tabulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,7 +30,7 @@ _DESIGNS = {
 
 
 @dataclass(frozen=True, repr=False)
-class EffectsFit:
+class EffectsFit(Fit):
     """`ranks` are those used, `propensity` the (units, measurements) values used, if any were."""
 
     panel: Panel
@@ -42,7 +40,6 @@ class EffectsFit:
     ranks: dict[str, int]
     propensity: Array | None
     notes: tuple[str, ...]
-    _refit: Callable[[Panel, FactorAdjustment], "EffectsFit"] | None = None
 
     @property
     def estimand(self) -> Estimand:
@@ -102,9 +99,12 @@ class EffectsFit:
         return tabulate(rows, labels, level, kept, size)
 
     def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
-        if self._refit is None:
+        if not isinstance(self.method, FactorAdjustment):
             raise InputError("this diagnostic is for the default method, FactorAdjustment")
-        return self._refit(panel, method)
+        found = estimate(panel, self.design, method)
+        return replace(
+            self, panel=panel, method=method, _estimator=found.estimator, ranks=found.ranks
+        )
 
     def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """The overall "effect" of future treatment on untreated cells, which should be zero.
@@ -122,6 +122,13 @@ class EffectsFit:
         return (
             self._again(panel, self.method).table("overall", estimand, level=level).set_axis(labels)
         )
+
+    def checks(self, *, level: float = 0.95) -> pd.DataFrame:
+        """A row for the placebo: its `p_value`, whether it `passed`, and a failure's `meaning`."""
+        if not isinstance(self.method, FactorAdjustment):
+            reason = "it is for the default method, FactorAdjustment"
+            return checks_table([Check("placebo", diagnostics.PLACEBO_MEANING, None, note=reason)])
+        return checks_table([diagnostics.placebo_check(self.placebo(level=level), level)])
 
     def by_rank(
         self,
@@ -148,94 +155,13 @@ class EffectsFit:
         """The effects with their intervals and the simultaneous band."""
         from datarich.plotting.estimates import intervals
 
-        return intervals(self.table(by, estimand), (estimand or self.estimand).upper())
+        label = f"{(estimand or self.estimand).upper()} on {self.panel.outcome_name}"
+        return intervals(self.table(by, estimand), label)
 
     def summary(self, estimand: Estimand | None = None, level: float = 0.95) -> str:
         """The design, the ranks, the overall effect and the notes, as text."""
         ranks = ", ".join(f"{name}: {rank}" for name, rank in self.ranks.items())
         if len(self.ranks) > 4:
             ranks = f"{min(self.ranks.values())} to {max(self.ranks.values())}, by cohort"
-        lines = [repr(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
+        lines = [heading(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
         return "\n".join([*lines, brief(self.table("overall", estimand, level=level)), *self.notes])
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-
-@dataclass(frozen=True, repr=False)
-class LaggedFit:
-    """Effects on the last period's mean outcome, of one sequence of treatments against another."""
-
-    panel: Panel
-    _estimator: Lagged | None
-    ranks: dict[str, int]
-    notes: tuple[str, ...]
-    _refusal: str = ""
-
-    def _tabulate(
-        self, rows: Callable[[Lagged], Rows], labels: pd.Index, level: float
-    ) -> pd.DataFrame:
-        if self._estimator is None:
-            return tabulate(Rows.refused(len(labels), self._refusal), labels, level)
-        thin = few_clusters(
-            np.ones((len(self.panel.units), len(labels)), bool), self.panel.clusters
-        )
-        return tabulate(rows(self._estimator).without_errors(thin), labels, level)
-
-    def _chances(self, sequence: ArrayLike, name: str) -> Array:
-        periods = len(self.panel.measurements) - 1
-        if np.ndim(sequence) == 0:
-            sequence = np.full(periods, sequence)
-        last = self.panel.measurements[-np.size(sequence) :]
-        chances = as_rows(align(sequence, name, last), name)[0]
-        if len(chances) > periods or chances.min() < 0 or chances.max() > 1:
-            raise InputError(f"{name}: a sequence is at most {periods} values from 0 to 1")
-        return chances
-
-    def table(
-        self,
-        contrasts: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
-        *,
-        level: float = 0.95,
-    ) -> pd.DataFrame:
-        """Always against never treated, then a row for each named pair of sequences.
-
-        A sequence gives the chance of treatment in each period after the first: 0, 1 or anything
-        between. One number stands for all periods. A shorter sequence covers the last periods,
-        and starts from the outcomes as observed.
-        """
-        named = {"always - never": (1, 0), **(contrasts or {})}
-        if bad := [
-            name
-            for name, pair in named.items()
-            if not isinstance(pair, tuple | list) or len(pair) != 2
-        ]:
-            raise InputError(f"{bad[0]}: a contrast is a pair of sequences")
-        pairs = [
-            (self._chances(one, n), self._chances(other, n)) for n, (one, other) in named.items()
-        ]
-        labels = pd.Index(named, name="contrast")
-        return self._tabulate(lambda fit: fit.rows(pairs, self.panel.clusters), labels, level)
-
-    def alpha(self, *, level: float = 0.95) -> pd.DataFrame:
-        """The share of an outcome that carries over, under control and under treatment."""
-
-        def rows(fit: Lagged) -> Rows:
-            estimates = Estimates.from_scores(
-                fit.alpha, fit.alpha_scores, clusters=self.panel.clusters
-            )
-            return Rows(estimates, np.array(["", ""], dtype=object))
-
-        return self._tabulate(rows, pd.Index(["control", "treated"], name="alpha"), level)
-
-    def plot(self) -> "Figure":
-        """The effect of treating, against not treating, in each number of final periods."""
-        from datarich.plotting.estimates import intervals
-
-        lengths = range(1, min(len(self.panel.measurements), 21))
-        table = self.table({str(k): (np.ones(k), np.zeros(k)) for k in lengths})[1:]
-        return intervals(table.rename_axis("Periods treated"), "Effect on the last outcome")
-
-    def __repr__(self) -> str:
-        tables = pd.concat([self.table(), self.alpha().rename("alpha, {}".format)])
-        return "\n".join([repr(self.panel), brief(tables), *self.notes])

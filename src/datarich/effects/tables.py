@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
+from datarich.data.panel import Panel
 from datarich.effects.estimates import Rows
 
 
@@ -14,7 +15,8 @@ def tabulate(
 
     `size` is that of the outcomes, which tells a standard error from rounding.
     """
-    estimates, refusals = rows.estimates, rows.refusals
+    estimates = rows.estimates
+    refusals = rows.refusals
     # Where outcomes do not vary there is nothing to measure an error by.
     rounding = 1e-14 * size
     flat = (estimates.se <= rounding) & (refusals == "")
@@ -26,3 +28,7 @@ def tabulate(
     notes = np.where(refusals == "", rows.remarks, refusals).astype(str)
     columns = estimates.only(known).columns(level) | details | rows.counts | {"note": notes}
     return pd.DataFrame(columns, index=labels)[kept]
+
+
+def heading(panel: Panel) -> str:
+    return f"Effect of {panel.treatment_name} on {panel.outcome_name}. {panel}."

@@ -26,7 +26,7 @@ from datarich.family.penalty import Penalty, choose_ball
 from datarich.family.proximal_newton import Loss, Minimum, minimize
 from datarich.family.result import FamilyFit
 from datarich.family.standardisation import standardise
-from datarich.family.validation import check_statistics, read_sample
+from datarich.family.validation import ROWS_TO_SPAN, check_statistics, read_sample
 
 Method = Literal["likelihood", "stein", "pseudo-likelihood", "score-matching", "screening"]
 MAX_SCALE_RATIO = 1e5  # of the largest statistic to the smallest, under a norm
@@ -80,7 +80,8 @@ def fit_family(
     if not isinstance(constraint, NormBall | Penalty | None):
         raise InputError(f"constraint must be a norm ball or a Penalty, not {constraint!r}")
     data, variables = read_sample(x, family)
-    names, rng = family.basis.names(variables), np.random.default_rng(seed)
+    names = family.basis.names(variables)
+    rng = np.random.default_rng(seed)
     # A norm is of theta in the data's own units, so only a free fit may change them.
     fitted, points, back = (
         standardise(family, data) if constraint is None else (family, data, np.eye(len(names)))
@@ -89,7 +90,9 @@ def fit_family(
     # A constraint gives an estimate even if some combinations of values never occur.
     if spare := constraint is not None and not any(_continuous(family)):
         check_statistics(
-            basis, np.vstack([family.support.uniform(20 * len(basis), rng), points]), names
+            basis,
+            np.vstack([family.support.uniform(ROWS_TO_SPAN * len(basis), rng), points]),
+            names,
         )
     else:
         check_statistics(basis, points, names)
@@ -103,7 +106,8 @@ def fit_family(
             f"the {method} loss has no minimiser: the data are too few or too concentrated, or one "
             "variable is perfectly predictable; a constraint or a penalty gives one"
         )
-    theta, weight = family.basis.to_theta(back @ minimum.coordinates), None
+    theta = family.basis.to_theta(back @ minimum.coordinates)
+    weight = None
     if isinstance(constraint, Penalty):
         weight = constraint.weight or constraint.norm.dual_norm(basis.to_theta(minimum.gradient))
     binds = ball is not None and ball.norm(theta) > ball.radius * (1 - 1e-6)

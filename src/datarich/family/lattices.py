@@ -16,6 +16,12 @@ from datarich.distributions.discrete import FiniteSet
 from datarich.distributions.supports import Region, Support
 
 _VALUES = 400_000  # of statistics, held at a time
+_UNIFORM_POINTS = 32  # of a lattice, when there are no data to size it by
+_POINTS = (12, 64)  # the fewest that follow a density's shape, and the most that are affordable
+_SITE_STATISTICS = 30  # about the most that involve one coordinate
+_MARGIN = 0.25  # of the data's range, beyond each of its ends
+_CORRELATED_ROWS = 10_000  # which are enough to size a lattice by
+_ZOOM_DECADES = 2.5  # of a close look's window, below the whole one
 
 
 class Lattices(NamedTuple):
@@ -27,17 +33,21 @@ class Lattices(NamedTuple):
 
     @classmethod
     def over(cls, support: Support) -> "Lattices":
-        return cls(support.lower, support.upper, np.full(support.dim, 32))
+        return cls(support.lower, support.upper, np.full(support.dim, _UNIFORM_POINTS))
 
     @classmethod
     def around(cls, x: Array) -> "Lattices":
         """Somewhat beyond the data, with steps near each coordinate's spread given the others."""
-        lower, upper, sd = x.min(axis=0), x.max(axis=0), x.std(axis=0).clip(min=1e-150)
-        centred = (x[:10_000] - x.mean(axis=0)) / sd
+        lower = x.min(axis=0)
+        upper = x.max(axis=0)
+        sd = x.std(axis=0).clip(min=1e-150)
+        centred = (x[:_CORRELATED_ROWS] - x.mean(axis=0)) / sd
         correlation = centred.T @ centred / len(centred) + 1e-6 * np.eye(len(sd))
-        steps = 1.5 * (upper - lower) / sd * np.sqrt(np.diag(np.linalg.inv(correlation)))
-        margin = (upper - lower) / 4
-        return cls(lower - margin, upper + margin, steps.clip(12, 64).astype(int))
+        steps = (
+            (1 + 2 * _MARGIN) * (upper - lower) / sd * np.sqrt(np.diag(np.linalg.inv(correlation)))
+        )
+        margin = _MARGIN * (upper - lower)
+        return cls(lower - margin, upper + margin, steps.clip(*_POINTS).astype(int))
 
 
 def softmax(logits: Array) -> tuple[Array, Array]:
@@ -70,7 +80,8 @@ def alternatives(
         return np.broadcast_to(part.points[:, None], (*shape, part.dim)), np.ones(shape, dtype=bool)
     i = own.start
     lower, upper = (limit[i - at.start] for limit in cast(Region, part).limits(x[:, at]))
-    lower, upper = np.maximum(lower, lattices.lower[i]), np.minimum(upper, lattices.upper[i])
+    lower = np.maximum(lower, lattices.lower[i])
+    upper = np.minimum(upper, lattices.upper[i])
     step = (upper - lower).clip(min=1e-300) / (lattices.points[i] - shrink)
     position = np.floor((x[:, i] - lower) / step).clip(0, lattices.points[i] - 1)
     offsets = np.arange(lattices.points[i])[:, None] - position
@@ -88,7 +99,7 @@ def statistics_at(basis: Basis, x: Array, own: slice, values: Array) -> Array:
 
 
 def row_chunks(x: Array, basis: Basis) -> list[Array]:
-    return np.array_split(x, -(-len(x) * 12 * min(len(basis), 30) // _VALUES))
+    return np.array_split(x, -(-len(x) * _POINTS[0] * min(len(basis), _SITE_STATISTICS) // _VALUES))
 
 
 def gibbs(
@@ -105,7 +116,7 @@ def gibbs(
         for sweep in range(sweeps):
             # Every other sweep looks closely, in a random window, for detail between the points.
             width = (lattices.upper - lattices.lower)[:, None] * 10 ** (
-                -2.5 * rng.random(x.T.shape)
+                -_ZOOM_DECADES * rng.random(x.T.shape)
             )
             lower = x.T - width * rng.random(x.T.shape)
             close = (

@@ -54,7 +54,9 @@ class Family:
         if self.statistics == Quadratic():  # whose theta has a row and a column for each variable
             labels = axis_labels(theta, 0) if self.support.labels is None else self.support.labels
             theta = align(theta, "theta", labels, labels)
-        theta, rng, basis = np.asarray(theta, dtype=float), np.random.default_rng(seed), self.basis
+        theta = np.asarray(theta, dtype=float)
+        rng = np.random.default_rng(seed)
+        basis = self.basis
         if theta.shape != basis.shape or not np.isfinite(theta).all():
             raise InputError(
                 f"theta must be finite with shape {basis.shape}; its shape is {theta.shape}"
@@ -85,7 +87,8 @@ class Family:
 
     def _ceiling(self, theta: Array, exponents: Array) -> float:
         """An upper bound on `_log_density` over the support."""
-        support, coefficients = self.support, self.basis.from_theta(theta) * self.basis.scale
+        support = self.support
+        coefficients = self.basis.from_theta(theta) * self.basis.scale
         never_negative = (exponents % 2 == 0).all(axis=1)
         gains = np.where(never_negative, coefficients.clip(min=0), np.abs(coefficients))
         bounds = [float(gains @ support.largest(exponents))]

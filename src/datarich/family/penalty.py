@@ -16,6 +16,9 @@ from datarich.distributions.norms import NormBall
 from datarich.family.proximal_newton import Loss, Minimum, minimize
 
 FOLDS = 5
+_RADII = 20  # that cross-validation compares; the held-out loss is flat on a finer scale
+_BISECTIONS = 24  # which find a weight's radius to seven digits
+_WIDEST_STEPS = 10  # first Newton steps: the largest ball tried, if there is no free minimiser
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,15 @@ def choose_ball(
 ) -> NormBall:
     """The ball whose fit is the penalised one. `make_loss` builds comparable losses on any rows."""
     gradient = loss.evaluate(np.zeros(len(basis)))[1]
-    first_step, free = inverse(loss.hessian()) @ gradient, minimize(loss, basis, None, 1e-5, 30)
-    reach = free.coordinates if free and free.converged else first_step * 10
-    widest = max(penalty.norm.norm(basis.to_theta(reach)), 1e-100)
+    first_step = inverse(loss.hessian()) @ gradient
+    free = minimize(loss, basis, None, 1e-5, 30)
+    farthest = free.coordinates if free and free.converged else first_step * _WIDEST_STEPS
+    widest = max(penalty.norm.norm(basis.to_theta(farthest)), 1e-100)
     if penalty.weight is not None:
-        low, high, start = 0.0, widest, None
-        for _ in range(24):
+        low = 0.0
+        high = widest
+        start = None
+        for _ in range(_BISECTIONS):
             middle = (low + high) / 2
             (minimum,) = _path(loss, basis, penalty.norm, [middle], start)
             steep = penalty.norm.dual_norm(basis.to_theta(minimum.gradient)) > penalty.weight
@@ -73,12 +79,11 @@ def choose_ball(
                 (middle, high, minimum.coordinates) if steep else (low, middle, start)
             )
         return penalty.norm(high)
-    radii, folds = widest * np.linspace(1 / 20, 1, 20), rng.permutation(len(x)) % FOLDS
+    radii = widest * np.linspace(1 / _RADII, 1, _RADII)
+    folds = rng.permutation(len(x)) % FOLDS
     held_out = np.zeros(len(radii))
     for fold in range(FOLDS):
-        path, test = (
-            _path(make_loss(x[folds != fold]), basis, penalty.norm, radii),
-            make_loss(x[folds == fold]),
-        )
+        path = _path(make_loss(x[folds != fold]), basis, penalty.norm, radii)
+        test = make_loss(x[folds == fold])
         held_out += [test.evaluate(minimum.coordinates)[0] for minimum in path]
     return penalty.norm(float(radii[held_out.argmin()]))

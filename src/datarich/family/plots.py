@@ -21,7 +21,8 @@ def against_model(data: Array, draws: Array, variables: list[str]) -> Figure:
     """Histograms of the first variables, then each pair's correlation in both."""
     shown = min(len(variables), MAX_PANELS)
     count = shown + (len(variables) > 1)
-    columns, rows = min(count, 4), -(-count // 4)
+    columns = min(count, 4)
+    rows = -(-count // 4)
     with style.styled():
         figure, axes = style.grid(
             rows, columns, 0.4 + 1.9 * rows, min(style.WIDTH, 2.6 * columns + 0.6)
@@ -55,8 +56,10 @@ def against_model(data: Array, draws: Array, variables: list[str]) -> Figure:
 def weight_matrix(weights: Array, variables: list[str]) -> Figure:
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 5.2, 6.2)
-        reach = max(np.abs(weights).max(), 1e-9)
-        image = axes.imshow(weights, cmap="RdBu", vmin=-reach, vmax=reach, interpolation="nearest")
+        largest = max(np.abs(weights).max(), 1e-9)
+        image = axes.imshow(
+            weights, cmap="RdBu", vmin=-largest, vmax=largest, interpolation="nearest"
+        )
         label_ticks(axes, pd.Index(variables, name=""))
         axes.set_yticks(axes.get_xticks(), [label.get_text() for label in axes.get_xticklabels()])
         figure.colorbar(image, label="Weight, for standardised variables", shrink=0.7)

@@ -7,9 +7,13 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.linear import inverse
-from datarich.core.solvers import projected_gradient
+from datarich.core.solvers import SUFFICIENT_DECREASE, projected_gradient
 from datarich.distributions.basis import Basis
 from datarich.distributions.norms import NormBall
+
+_STALE = 0.01  # the squared distance, in the Hessian's norm, after which it is computed afresh
+_SLOW = 0.1  # the share of the gap that a Newton step should not leave
+_INNER_ACCURACY = 1 / 30  # of the gap, for the quadratic model's minimum in the ball
 
 
 class Loss(Protocol):
@@ -48,7 +52,8 @@ def minimize(
     start: Array | None = None,
 ) -> Minimum | None:
     """Proximal Newton steps until the gap is within `tolerance`; None if there is no minimiser."""
-    point, drift = np.zeros(len(basis)) if start is None else start, np.inf
+    point = np.zeros(len(basis)) if start is None else start
+    drift = np.inf
     value, gradient = loss.evaluate(point)
     for iteration in range(max_iterations + 1):
         if ball is not None:
@@ -58,8 +63,9 @@ def minimize(
         elif loss.unbounded():
             return None
         # The curvature is the costly part, and it changes little over a short way.
-        if drift > 0.01:
-            hessian, drift = loss.hessian(), 0
+        if drift > _STALE:
+            hessian = loss.hessian()
+            drift = 0
             inverted = inverse(hessian)
         move = -inverted @ gradient
         if ball is None:
@@ -68,7 +74,13 @@ def minimize(
                 break
         elif ball.norm(basis.to_theta(point + move)) > ball.radius:
             move = _model_minimum(
-                point, gradient, hessian, move, basis, ball, max(float(gap) / 30, tolerance / 10)
+                point,
+                gradient,
+                hessian,
+                move,
+                basis,
+                ball,
+                max(_INNER_ACCURACY * float(gap), tolerance / 10),
             )
         elif -gradient @ move <= tolerance**1.5:  # The ball does not bind, however wide it is.
             gap = -gradient @ move
@@ -77,13 +89,17 @@ def minimize(
             break
         for _ in range(50):
             reached, slope = loss.evaluate(point + move)
-            if reached <= value + 1e-4 * (gradient @ move) + 1e-13 * (1 + abs(value)):
+            if reached <= value + SUFFICIENT_DECREASE * (gradient @ move) + 1e-13 * (
+                1 + abs(value)
+            ):
                 break
             move = move / 2
         # Slow progress means that the curvature is out of date, as on the way to infinity.
-        slow = ball is None and slope @ inverted @ slope > 0.1 * gap
+        slow = ball is None and slope @ inverted @ slope > _SLOW * gap
         drift += np.inf if slow else move @ hessian @ move
-        point, value, gradient = point + move, reached, slope
+        point = point + move
+        value = reached
+        gradient = slope
     return Minimum(point, gradient, float(gap), bool(abs(gap) <= tolerance), iteration)
 
 
@@ -98,7 +114,8 @@ def _model_minimum(
 ) -> Array:
     """The move to the least value of the quadratic model in the ball."""
     size = np.trace(hessian) / len(point)  # so that the first step has about the right length
-    gradient, hessian = gradient / size, hessian / size
+    gradient = gradient / size
+    hessian = hessian / size
 
     def model(points: Array, rows: Array) -> tuple[Array, Array]:
         moves = points - point

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from datarich.core.arrays import Array, check_count
-from datarich.core.inference import Estimates, brief
+from datarich.core.inference import Estimates
+from datarich.core.results import Check, Fit, brief, checks_table
 from datarich.core.seeds import Seed
 from datarich.family.lattices import Lattices, gibbs
 from datarich.family.model import Family
@@ -16,8 +17,11 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+_PLOTTED_DRAWS = 4000
+
+
 @dataclass(frozen=True, repr=False)
-class FamilyFit:
+class FamilyFit(Fit):
     """`theta` and `se` have the shape of the statistics; `notes` say why `se` is NaN, if it is.
 
     `penalty` is the weight of a `Penalty`. The effective sample size is n but for screening.
@@ -58,7 +62,8 @@ class FamilyFit:
             return self.family.sample(self.theta, n, seed)
         check_count(n, "n")
         check_count(sweeps, "sweeps")
-        rng, basis = np.random.default_rng(seed), self.family.basis
+        rng = np.random.default_rng(seed)
+        basis = self.family.basis
         start = self.data[rng.integers(len(self.data), size=n)]
         return gibbs(
             basis, basis.from_theta(self.theta), start, Lattices.around(self.data), sweeps, rng
@@ -68,9 +73,17 @@ class FamilyFit:
         """The data against draws from the model: each variable's distribution, and correlations."""
         from datarich.family.plots import against_model
 
-        return against_model(self.data, self.sample(4000, seed), self.variables)
+        return against_model(self.data, self.sample(_PLOTTED_DRAWS, seed), self.variables)
 
-    def __repr__(self) -> str:
+    def checks(self) -> "pd.DataFrame":
+        """A row for the solver's convergence."""
+        note = f"the gap is {self.gap:.1g} after {self.iterations} steps"
+        return checks_table(
+            [Check("solver", "theta is not the minimiser", self.converged, note=note)]
+        )
+
+    def summary(self) -> str:
+        """The method and the table, as text."""
         size = f", effective sample size {self.effective_sample_size:,.0f}" * (
             self.method == "screening"
         )

@@ -20,7 +20,8 @@ def standardise(family: Family, x: Array) -> tuple[Family, Array, Array]:
     exponents = family.basis.exponents
     if exponents is None or len(divisors(exponents)) > len(exponents):
         return family, x, np.eye(len(family.basis))
-    centre, scale = x.mean(axis=0), x.std(axis=0)
+    centre = x.mean(axis=0)
+    scale = x.std(axis=0)
     scale[scale <= 1e-13 * np.abs(centre)] = 1
     parts: list[Support] = []
     for at, part in family.support.blocks():
@@ -29,11 +30,13 @@ def standardise(family: Family, x: Array) -> tuple[Family, Array, Array]:
         elif isinstance(part, FiniteSet):
             part = FiniteSet((part.points - centre[at]) / scale[at])
         else:
-            centre[at], scale[at] = 0, 1
+            centre[at] = 0
+            scale[at] = 1
         parts.append(part)
 
     # By the binomial theorem, back[b, a] is the coefficient of x^b in ((x - centre) / scale)^a.
-    back, powers = np.ones((len(exponents),) * 2), range(exponents.max() + 1)
+    back = np.ones((len(exponents),) * 2)
+    powers = range(exponents.max() + 1)
     for column, c, s in zip(exponents.T, centre, scale, strict=True):
         table = [[math.comb(a, b) * (-c) ** max(a - b, 0) / s**a for a in powers] for b in powers]
         back *= np.array(table)[np.ix_(column, column)]

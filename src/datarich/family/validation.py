@@ -11,6 +11,13 @@ from datarich.distributions.basis import Basis
 from datarich.distributions.supports import Box
 from datarich.family.model import Family
 
+# A pile on a bound is ignored up to this many rows, or this share of them, or this many times the
+# largest pile inside, which rounding made.
+_CHANCE_PILE = 5
+_SMALL_SHARE = 0.005
+_ROUNDING_PILE = 3
+ROWS_TO_SPAN = 20  # for each statistic, among which independent ones nearly always show as such
+
 
 def read_sample(data: Any, family: Family) -> tuple[Array, list[str]]:
     """The (n, dim) points and their columns' names."""
@@ -37,9 +44,11 @@ def read_sample(data: Any, family: Family) -> tuple[Array, list[str]]:
 def _check_uncensored(name: str, values: Array, lower: float, upper: float) -> None:
     """A density puts no mass on a bound, beyond what rounding puts on every value."""
     for bound in (lower, upper):
-        if (piled := np.count_nonzero(values == bound)) > max(5, len(values) / 200):
+        if (piled := np.count_nonzero(values == bound)) > max(
+            _CHANCE_PILE, _SMALL_SHARE * len(values)
+        ):
             inner = np.unique(values[(values > lower) & (values < upper)], return_counts=True)[1]
-            if piled > 3 * inner.max(initial=0):
+            if piled > _ROUNDING_PILE * inner.max(initial=0):
                 raise InputError(
                     f"{name} is exactly {bound:g} in {piled:,} of {len(values):,} rows, so it is "
                     "censored or discrete there, which no density fits; leave those rows out, "
@@ -50,7 +59,7 @@ def _check_uncensored(name: str, values: Array, lower: float, upper: float) -> N
 def check_statistics(basis: Basis, x: Array, names: list[str]) -> None:
     """Refuse statistics that determine each other, whose parameters cannot be told apart."""
     # Independence in some of the rows implies it in all, and is quicker to see.
-    for rows in (x[: 20 * len(basis)], x):
+    for rows in (x[: ROWS_TO_SPAN * len(basis)], x):
         covariance = basis.moments(rows)[1]
         size = np.sqrt(np.diag(covariance).clip(min=1e-300))
         values, vectors = np.linalg.eigh(covariance / np.outer(size, size))

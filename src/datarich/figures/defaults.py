@@ -42,7 +42,8 @@ def draw(table: pd.DataFrame) -> Figure:
     designs = table[["experiment", "design"]].drop_duplicates()
     table = table.merge(designs.assign(row=np.arange(len(designs))))
     quantities = table.groupby("quantity", sort=False)
-    columns, rows = min(len(quantities), _COLUMNS), -(-len(quantities) // _COLUMNS)
+    columns = min(len(quantities), _COLUMNS)
+    rows = -(-len(quantities) // _COLUMNS)
     height = 0.5 + rows * (0.9 + 0.17 * len(designs))
     figure, axes = style.grid(rows, columns, height, 8.5, sharey=True)
     for panel, (quantity, points) in zip(axes.flat, quantities, strict=False):
@@ -59,7 +60,8 @@ def draw(table: pd.DataFrame) -> Figure:
         if points["value"].max() > 10:
             style.log_x(panel)
         left, right = panel.get_xlim()
-        left, right = np.fmin(left, low - 0.005), np.fmax(right, high + 0.005)
+        left = np.fmin(left, low - 0.005)
+        right = np.fmax(right, high + 0.005)
         panel.axvspan(np.fmax(low, left), np.fmin(high, right), color=style.GREEN, alpha=0.13, lw=0)
         what, _, measure = str(quantity).rpartition("_")
         panel.set(

@@ -13,9 +13,11 @@ _DASHES = {"dr": (4, 2), "oi": (1, 1.2), "ipw": (5, 1.5, 1, 1.5)}
 
 def _panel(axes: Axes, rows: pd.DataFrame) -> None:
     summary = rows[rows["quantity"] != "bin"].set_index("quantity")
-    value, bins = summary["value"], rows[rows["quantity"] == "bin"]
+    value = summary["value"]
+    bins = rows[rows["quantity"] == "bin"]
     # The two outer bins are unbounded.
-    beyond, bins = bins["value"].iloc[[0, -1]].sum(), bins[1:-1]
+    beyond = bins["value"].iloc[[0, -1]].sum()
+    bins = bins[1:-1]
     edges = np.r_[bins["from_sds"], bins["to_sds"].iloc[-1]] * value["true_sd"]
     density = bins["value"] / np.diff(edges)
     label = "DR errors" + (f" ({beyond:.1%} off the axis)" if beyond else "")

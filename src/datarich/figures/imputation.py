@@ -15,12 +15,14 @@ _ROWS = {
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    counts, dims = np.unique(table["covariates"]), list(np.unique(table["dim"]))
+    counts = np.unique(table["covariates"])
+    dims = list(np.unique(table["dim"]))
     sizes = np.unique(table["n"].dropna())
     width = min(style.WIDTH, 1.5 + 2.2 * len(counts))
     figure, axes = style.grid(3, len(counts), 7.6, width, sharex=True, sharey="row")
     for (row, column), panel in np.ndenumerate(axes):
-        quantity, rows = list(_ROWS)[row], table[table["covariates"] == counts[column]]
+        quantity = list(_ROWS)[row]
+        rows = table[table["covariates"] == counts[column]]
         exponents = rows[rows["quantity"] == f"{quantity}_exponent"].set_index("dim")["value"]
         for dim, line in rows[rows["quantity"] == quantity].groupby("dim"):
             label = rf"$\tilde p$ = {dim}"

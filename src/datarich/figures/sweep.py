@@ -53,7 +53,8 @@ def draw(table: pd.DataFrame, x: str | None = None, y: str | list[str] | None = 
     """By default x is the numeric setting with the most values, and y is every result."""
     settings = list(table.columns[: table.columns.get_loc("quantity")])
     if not settings:
-        table, settings = table.assign(setting="none"), ["setting"]
+        table = table.assign(setting="none")
+        settings = ["setting"]
     sizes = {name: table[name].nunique(dropna=False) for name in settings}
     x = x or max(settings, key=lambda n: (sizes[n] > 1, _is_number(table[n]), sizes[n]))
     others = [name for name in settings if sizes[name] > 1 and name != x]

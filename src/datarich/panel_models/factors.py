@@ -13,15 +13,26 @@ from datarich.core.arrays import Array, pairs_of
 from datarich.panel_models.svd import leading_singular
 
 MIN_OBSERVED = 8  # units, for a variable to enter
-_PRIOR_OBSERVATIONS = 4  # that pull a variable's noise toward the typical one
+_PRIOR_OBSERVATIONS = 4  # that shrink a variable's noise toward the typical one
+_PRIOR_CELLS = 10  # that shrink a unit's noise toward 1 when units are evened out
+_LOADING_PRECISION = 0.5  # of the prior on the loadings of a standardised variable
+_MOST_SERIAL = 0.9  # Nearer 1, the edge of the noise's spectrum would hide every factor.
+_EM_STEPS = 12  # Later steps refine the loadings, but hardly move the space that they span.
+_SPARE_STEPS = 4  # for a factor that the data do not show, and that would never settle
+_SETTLED = 5e-4  # the mean change in the log noise variances at which EM stops
+_OUTLIER = 4  # standard deviations, at which residuals are clipped while factors are counted
+_EIGENVALUES = 8  # examined at a time: Onatski's test has three candidates and five for the slope
+_SINGLE_PRECISION_CELLS = 4_000_000
+_MOST_FACTORS = 40  # Time grows as the square of their number.
 
 
 def autocorrelation(residuals: Array) -> float:
-    """Between neighbouring rows, where both are nonzero, and at most 0.9 in size."""
-    earlier, later = residuals[:-1], residuals[1:]
+    """Between neighbouring rows, where both are nonzero, and bounded in size."""
+    earlier = residuals[:-1]
+    later = residuals[1:]
     size = np.einsum("ij,ij,ij->", earlier, earlier, later != 0, dtype=float)
     products = np.einsum("ij,ij->", earlier, later, dtype=float)
-    return float(np.clip(products / max(size, 1e-30), -0.9, 0.9))
+    return float(np.clip(products / max(size, 1e-30), -_MOST_SERIAL, _MOST_SERIAL))
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,8 @@ def _start(values: Array, observed: Array) -> FactorModel:
     values *= mask
     scale = np.sqrt(np.vecdot(values, values) / counts.clip(min=1))
     unused = (counts < MIN_OBSERVED) | (scale <= 1e-13 * np.abs(means))
-    mask[unused], scale[unused] = 0, np.inf
+    mask[unused] = 0
+    scale[unused] = np.inf
     values /= scale[:, None]
     k, n = mask.shape
     empty = np.zeros(k), np.zeros((k, 0)), np.ones(k), np.zeros((n, 0)), np.zeros((n, 0, 0))
@@ -83,7 +95,7 @@ def _start(values: Array, observed: Array) -> FactorModel:
 
 
 def _improve(
-    model: FactorModel, scores: Array, steps: int = 12, spread: Array | None = None
+    model: FactorModel, scores: Array, steps: int = _EM_STEPS, spread: Array | None = None
 ) -> FactorModel:
     """Steps of EM from these scores. Whitening them at each step speeds it up greatly."""
     n, rank = scores.shape
@@ -100,7 +112,8 @@ def _improve(
         moments = pairs_of(design).reshape(n, rank + 1, rank + 1)
         moments[:, :rank, :rank] += whiten @ spread @ whiten.T
         gram = (model.mask @ moments.reshape(n, -1)).reshape(-1, rank + 1, rank + 1)
-        right, ridge = model.values @ design, 0.5 * model.noise
+        right = model.values @ design
+        ridge = _LOADING_PRECISION * model.noise
         penalised = gram + ridge[:, None, None] * np.eye(rank + 1)
         fitted = np.linalg.solve(penalised, right[..., None])[..., 0]
         squares = counts - np.vecdot(fitted, right) - ridge * np.vecdot(fitted, fitted)
@@ -113,7 +126,7 @@ def _improve(
         precision, sums = model.evidence()
         spread = np.linalg.inv(precision + np.eye(rank))
         scores = (spread @ sums[..., None])[..., 0]
-        if change < 5e-4:
+        if change < _SETTLED:
             break
     return replace(model, scores=scores, spread=spread)
 
@@ -121,17 +134,20 @@ def _improve(
 def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     """The residuals' leading directions over units, and how many of them stand out from noise."""
     # Single precision halves a large panel's memory, and moves estimates in the sixth digit.
-    dtype: Any = np.float32 if model.mask.size > 4_000_000 else np.float64
-    residuals, counts = model.residuals().astype(dtype, copy=False), model.mask.sum(axis=1)
+    dtype: Any = np.float32 if model.mask.size > _SINGLE_PRECISION_CELLS else np.float64
+    residuals = model.residuals().astype(dtype, copy=False)
+    counts = model.mask.sum(axis=1)
     cells = model.mask.sum(axis=0)
     # Noisy units and outliers would pass for factors, so even them out.
-    spread = (np.einsum("kn,kn->n", residuals, residuals) + 10) / (cells - model.rank + 10).clip(10)
+    squares = np.einsum("kn,kn->n", residuals, residuals)
+    spread = (squares + _PRIOR_CELLS) / ((cells - model.rank).clip(min=0) + _PRIOR_CELLS)
     residuals /= np.sqrt(spread, dtype=dtype)
-    residuals.clip(-4, 4, out=residuals)
+    residuals.clip(-_OUTLIER, _OUTLIER, out=residuals)
     weights = np.sqrt(counts.clip(min=1), dtype=dtype)[:, None]
     residuals /= weights
-    n, m = len(cells), max(int(np.count_nonzero(counts)), 1)
-    values, directions = leading_singular(residuals, min(8, n, len(counts)))
+    n = len(cells)
+    m = max(int(np.count_nonzero(counts)), 1)
+    values, directions = leading_singular(residuals, min(_EIGENVALUES, n, len(counts)))
     eigenvalues = values.astype(float) ** 2
     # The edge of the Marchenko-Pastur law, widened for its fluctuation.
     edge = (1 + np.sqrt(m / n)) ** 2 * (1 + 2 * min(n, m) ** (-2 / 3))
@@ -145,18 +161,19 @@ def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     serial = abs(autocorrelation(np.moveaxis(merged, time_axis, 0)))
     share = 1 - (eigenvalues[: model.layers] - edge).clip(min=0).sum() / m
     standing = eigenvalues > edge * max(share * (1 + serial) / (1 - serial), 1)
-    if len(eigenvalues) == 8 and eigenvalues[0] > edge:
+    if len(eigenvalues) == _EIGENVALUES and eigenvalues[0] > edge:
         # Onatski's (2010) test: a gap twice as wide as the later eigenvalues' spacing predicts.
-        spacing = -np.polyfit(np.arange(3, 8) ** (2 / 3), eigenvalues[3:], 1)[0]
+        spacing = -np.polyfit(np.arange(3, _EIGENVALUES) ** (2 / 3), eigenvalues[3:], 1)[0]
         standing[0] |= -np.diff(eigenvalues[:4]).min() > 2 * spacing
-    # A much weaker direction may be an echo of the strongest, and vanish once that is fitted.
+    # A much weaker direction may be an artefact of the strongest, and vanish once that is fitted.
     strong = eigenvalues > eigenvalues.max(initial=0) / 2
     return directions * np.sqrt(n), int((standing & strong).sum())
 
 
 def largest_rank(measurements: int, units: int) -> int:
+    """With three observations for each parameter of a unit or a measurement."""
     side = min(measurements, units)
-    return int(min(2 * np.sqrt(side), side / 3, 40))
+    return int(min(2 * np.sqrt(side), side / 3, _MOST_FACTORS))
 
 
 def fit_factors(
@@ -173,7 +190,9 @@ def fit_factors(
         last = rank is None and not found
         added = directions[:, : min(spare if last else max(found, 1), limit - model.rank)]
         if added.size:
-            model = _improve(model, np.hstack([model.scores, added]), 4 if last else 12)
+            model = _improve(
+                model, np.hstack([model.scores, added]), _SPARE_STEPS if last else _EM_STEPS
+            )
         if last or not added.size:
             break
     return model

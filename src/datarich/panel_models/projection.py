@@ -8,19 +8,22 @@ import numpy as np
 from datarich.core.arrays import Array, pairs_of
 from datarich.panel_models.factors import FactorModel
 
+_RIDGE = 1e-3  # for a unit whose cells say nothing about a factor
+
 
 class Projection:
     """Uses the model's first `layers` layers, which must not overlap."""
 
     def __init__(self, model: FactorModel, layers: int) -> None:
         used = slice(len(model.mask) // model.layers * layers)
-        self.mask, rank = model.mask[used], model.rank
+        self.mask = model.mask[used]
+        rank = model.rank
         self.noise_sd = (model.scale * np.sqrt(model.noise))[used]
         self.loadings = (model.loadings / np.sqrt(model.noise)[:, None])[used]
         centred = model.values - model.intercepts[:, None] * model.mask
         self.values = (centred / np.sqrt(model.noise)[:, None])[used]  # those that were fitted
         precision = (self.mask.T @ pairs_of(self.loadings)).reshape(self.mask.shape[1], rank, rank)
-        self.inverse = np.linalg.inv(precision + 1e-3 * np.eye(rank))
+        self.inverse = np.linalg.inv(precision + _RIDGE * np.eye(rank))
 
     def standardise(self, values: Array) -> Array:
         """From (measurements, units) values, centred within each variable."""

@@ -1,79 +1,102 @@
-"""Unbiased estimates of the units' factors, and the covariances of their errors."""
+"""Unbiased estimates of the units' factors, and the covariances of their errors.
+
+In units of each variable's noise, a unit's cells are y_t = l_t' f + e_t. Generalised least
+squares gives the proxy (Bartlett's score)
+
+    g = A^-1 sum_t l_t y_t,    A = sum_t l_t l_t'.
+
+With the residual r_t = y_t - l_t' g, the cell's influence d_t = A^-1 l_t and its leverage
+h_t = l_t' d_t, the proxy that leaves out cell t is g - d_t r_t / (1 - h_t) (Sherman-Morrison).
+"""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
+from datarich.core.sandwich import sandwich
 from datarich.panel_models.factors import FactorModel, autocorrelation
 
-_RIDGE = 0.02  # bounds the proxies of a unit whose cells say nothing about a factor
+_RIDGE = 0.02  # on A, which bounds the proxy of a unit whose cells say nothing about a factor
+_LEAST_RESIDUAL_SHARE = 1e-3  # of 1 - h, for a cell that alone shows a factor
+_LEAST_SERIAL = 0.05  # A smaller autocorrelation moves nothing, and is costly to allow for.
+_NEGLIGIBLE_CORRELATION = 0.02  # past which more distant cells are left out
+_CACHED_CELLS = 12_000
 
 
 def chunks(units: int, measurements: int) -> Iterator[slice]:
     """Ranges of columns that are small enough for the processor's cache."""
-    step = max(1, 12_000 // units)
+    step = max(1, _CACHED_CELLS // units)
     return (slice(j, min(j + step, measurements)) for j in range(0, measurements, step))
 
 
 class Proxies:
-    """For each measurement, generalised least squares on a unit's other cells.
+    """`errors` holds the (units, rank * rank) covariances of the proxies' errors,
 
-    `errors` holds the (units, rank * rank) covariances of the errors. They come from each unit's
-    own residuals, so noise may differ from cell to cell. With `ordered` measurements they allow
-    for first-order autocorrelation too.
+        A^-1 (sum_t l_t l_t' r_t^2 / (1 - h_t)) A^-1,
+
+    so noise may differ from cell to cell. With `ordered` measurements, first-order autocorrelation
+    adds sum_t d_t c_t', where c_t is `noise_covariance`.
     """
 
     def __init__(self, model: FactorModel, ordered: bool = False) -> None:
-        precision, sums = model.evidence()
-        n, self.rank = sums.shape
-        inverse = np.linalg.inv(precision + _RIDGE * np.eye(self.rank))
-        self._whole = (inverse @ sums[..., None])[..., 0]
+        precision, weighted_sums = model.evidence()
+        units, self.rank = weighted_sums.shape
         shape = model.layers, len(model.noise) // model.layers
+        inverse = np.linalg.inv(precision + _RIDGE * np.eye(self.rank))
         self._inverse = np.ascontiguousarray(inverse.transpose(1, 2, 0))
+        self._proxies = (inverse @ weighted_sums[..., None])[..., 0]
         self._loadings = (model.loadings / np.sqrt(model.noise)[:, None]).reshape(*shape, self.rank)
-        self._mask = model.mask.reshape(*shape, n) > 0
-        self._residuals = model.residuals(self._whole).reshape(*shape, n).sum(axis=0)
-        layers = list(zip(map(pairs_of, self._loadings), self._mask, strict=True))
-        self._kept = np.ones(self._residuals.shape)  # one less each cell's leverage
-        for pairs, mask in layers:
-            self._kept -= pairs @ inverse.reshape(n, self.rank**2).T * mask
-        self._kept.clip(min=1e-3, out=self._kept)
-        squares = self._residuals**2 / self._kept
-        middle = np.sum([(squares * mask).T @ pairs for pairs, mask in layers], axis=0)
-        errors = inverse @ middle.reshape(inverse.shape) @ inverse
-        self._variance = squares.sum(axis=0) / model.mask.sum(axis=0).clip(min=1)
+        self._observed = model.mask.reshape(*shape, units) > 0
+        self._residuals = model.residuals(self._proxies).reshape(*shape, units).sum(axis=0)
         self.noise_sd = np.nan_to_num(model.scale * np.sqrt(model.noise), posinf=0).reshape(shape)
-        serial = autocorrelation(self._residuals) if ordered else 0
-        self.serial = serial if serial > 0.05 else 0
-        for columns in chunks(n, shape[1]) if self.serial else ():
-            errors += self._pull(columns).T @ self.echo(columns).transpose(2, 0, 1)
-        self.errors = errors.reshape(n, self.rank**2)
 
-    def _pull(self, columns: slice) -> Array:
-        """How far a unit of each cell's noise moves the proxies: (columns, rank, units)."""
-        pull = np.zeros((columns.stop - columns.start, *self._inverse.shape[1:]))
-        for loadings, mask in zip(self._loadings[:, columns], self._mask[:, columns], strict=True):
-            pull += np.tensordot(loadings, self._inverse, 1) * mask[:, None]
-        return pull
+        layers = list(zip(map(pairs_of, self._loadings), self._observed, strict=True))
+        self._residual_share = np.ones(self._residuals.shape)  # 1 - h
+        for outer, observed in layers:
+            self._residual_share -= outer @ inverse.reshape(units, self.rank**2).T * observed
+        self._residual_share.clip(min=_LEAST_RESIDUAL_SHARE, out=self._residual_share)
+
+        squares = self._residuals**2 / self._residual_share
+        self._noise_variance = squares.sum(axis=0) / model.mask.sum(axis=0).clip(min=1)
+        meat = np.sum([(squares * observed).T @ outer for outer, observed in layers], axis=0)
+        errors = sandwich(inverse, meat.reshape(inverse.shape))
+
+        serial = autocorrelation(self._residuals) if ordered else 0
+        self.serial = serial if serial > _LEAST_SERIAL else 0
+        if self.serial:
+            for columns in chunks(units, shape[1]):
+                covariance = self.noise_covariance(columns).transpose(2, 0, 1)
+                errors += self._influence(columns).T @ covariance
+        self.errors = errors.reshape(units, self.rank**2)
+
+    def _influence(self, columns: slice) -> Array:
+        """The (columns, rank, units) d_t."""
+        influence = np.zeros((columns.stop - columns.start, *self._inverse.shape[1:]))
+        for loadings, observed in zip(self._loadings, self._observed, strict=True):
+            influence += np.tensordot(loadings[columns], self._inverse, 1) * observed[columns, None]
+        return influence
 
     def without(self, columns: slice) -> tuple[Array, Array]:
-        """The (columns, rank, units) proxies that leave out each column, by Sherman-Morrison.
+        """The (columns, rank, units) proxies that leave out each column.
 
-        The second array's outer products are what leaving it out adds to `errors`.
+        The second array's outer products, s^2 d_t d_t' / (1 - h_t) for a unit with noise variance
+        s^2, are what leaving it out adds to `errors`.
         """
-        pull, kept = self._pull(columns), self._kept[columns]
-        proxies = self._whole.T - pull * (self._residuals[columns] / kept)[:, None]
-        return proxies, pull * np.sqrt(self._variance / kept)[:, None]
+        influence = self._influence(columns)
+        share = self._residual_share[columns]
+        proxies = self._proxies.T - influence * (self._residuals[columns] / share)[:, None]
+        return proxies, influence * np.sqrt(self._noise_variance / share)[:, None]
 
-    def echo(self, columns: slice) -> Array:
-        """The covariance of each cell's standardised noise with the proxies that leave it out."""
-        reach = int(np.log(0.02) / np.log(self.serial)) + 1
-        near = np.arange(max(columns.start - reach, 0), min(columns.stop + reach, len(self._kept)))
+    def noise_covariance(self, columns: slice) -> Array:
+        """Of each cell's noise with the proxy that leaves it out: s^2 sum_u rho^|t - u| d_u."""
+        longest = int(np.log(_NEGLIGIBLE_CORRELATION) / np.log(self.serial)) + 1
+        first = max(columns.start - longest, 0)
+        near = np.arange(first, min(columns.stop + longest, len(self._residuals)))
         lags = np.abs(np.arange(columns.start, columns.stop)[:, None] - near)
-        kernel = np.where(lags > 0, self.serial**lags, 0)
+        correlations = np.where(lags > 0, self.serial**lags, 0)
         filtered = sum(
-            np.tensordot(kernel[:, None] * loadings[near].T, mask[near], 1)
-            for loadings, mask in zip(self._loadings, self._mask, strict=True)
+            np.tensordot(correlations[:, None] * loadings[near].T, observed[near], 1)
+            for loadings, observed in zip(self._loadings, self._observed, strict=True)
         )
-        return np.einsum("rsn,csn->crn", self._inverse, filtered * self._variance)
+        return np.einsum("rsn,csn->crn", self._inverse, filtered * self._noise_variance)

@@ -3,6 +3,11 @@
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.newton import Local, newton
+
+_INTERCEPT_RIDGE = 1e-3  # which keeps it finite where no unit has the event
+_LOGISTIC_TOLERANCE = 1e-3  # in twice the log likelihood, before the last step
+_MOST_LEVERAGE = 0.95  # A unit that is fitted exactly has no residual to scale up.
 
 
 def weighted_mean(features: Array, weights: Array) -> Array:
@@ -16,30 +21,40 @@ def shares(weights: Array) -> Array:
 
 
 def logistic(features: Array, events: Array, used: Array) -> Array:
-    """Every unit's probability of the event, fitted to the `used` ones with a unit ridge."""
+    """Every unit's probability of the event, fitted to the `used` ones.
+
+    The slopes of the standardised features have a unit ridge, so separation leaves them finite.
+    """
     weights = shares(used.astype(float))
     centred = features - weighted_mean(features, weights)[..., None]
     centred /= np.sqrt(weighted_mean(centred**2, weights))[..., None].clip(min=1e-9)
     design = np.concatenate([centred, np.ones_like(weights)[:, None]], axis=1)
-    ridge = np.diag(np.r_[np.ones(features.shape[1]), 1e-3])
-    coefficients = np.zeros((len(design), 1, len(ridge)))
-    probability = np.full(used.shape, 0.5)
-    for _ in range(30):
-        gradient = design @ (used * (events - probability))[..., None] - ridge @ coefficients.mT
-        hessian = (design * (used * probability * (1 - probability))[:, None]) @ design.mT
-        step = np.linalg.solve(hessian + ridge, gradient).mT
-        coefficients += step
-        probability = 1 / (1 + np.exp(-(coefficients @ design)[:, 0].clip(-30, 30)))
-        if np.abs(step).max() < 1e-2:
-            break
-    return probability
+    ridge = np.r_[np.ones(features.shape[1]), _INTERCEPT_RIDGE]
+
+    def local(coefficients: Array, rows: Array) -> Local:
+        x = design[rows]
+        chance = _expit((coefficients[:, None] @ x)[:, 0])
+        gradient = (x @ (used[rows] * (chance - events[rows]))[..., None])[..., 0]
+        hessian = (x * (used[rows] * chance * (1 - chance))[:, None]) @ x.mT
+        return Local(gradient + ridge * coefficients, hessian + np.diag(ridge))
+
+    start = np.zeros(design.shape[:2])
+    fitted = newton(local, start, tolerance=_LOGISTIC_TOLERANCE, max_iterations=30).point
+    return _expit((fitted[:, None] @ design)[:, 0])
+
+
+def _expit(log_odds: Array) -> Array:
+    return 1 / (1 + np.exp(-log_odds.clip(-30, 30)))
 
 
 class CorrectedRegression:
     """Weighted least squares whose leading features are measured with known error.
 
     Ordinary regression on noisy factors shrinks their slopes, and leaves confounding that no
-    number of units removes. Subtracting the errors' covariance undoes that (Fuller, 1987).
+    number of units removes. Subtracting the errors' covariance undoes that (Fuller, 1987):
+
+        slopes = (Cov(x, x) - mean error covariance)^-1 (Cov(x, y) - shared).
+
     `errors` are each unit's flattened covariances, and `more_errors` is added to their mean.
     `shared` is the mean covariance of the errors with the outcomes' noise.
     """
@@ -55,7 +70,8 @@ class CorrectedRegression:
     ) -> None:
         count, p, _ = features.shape
         self._rank = rank = int(np.sqrt(errors.shape[1]))
-        self._weights, self._errors = shares(weights), errors
+        self._weights = shares(weights)
+        self._errors = errors
         self.centre = weighted_mean(features, self._weights)
         self.level = np.vecdot(outcomes, self._weights)
         self._centred = features - self.centre[..., None]
@@ -82,7 +98,8 @@ class CorrectedRegression:
         self.slopes = (self._inverse @ (products - self._shared))[..., 0]
         self._ordinary_slopes = (whiten @ (whiten.mT @ products))[..., 0]
         self.residuals = deviations - (self.slopes[:, None] @ self._centred)[:, 0]
-        self._whiten, self._covariance = whiten, covariance
+        self._whiten = whiten
+        self._covariance = covariance
 
     def predict(self, features: Array) -> Array:
         """The fitted outcome at one (p,) point for each regression."""
@@ -94,22 +111,23 @@ class CorrectedRegression:
 
     def leverage(self, features: Array) -> Array:
         """The variance of the prediction at each unit's features, over that of a residual."""
-        reach = self._inverse @ (features - self.centre[..., None])
-        spread = np.einsum("cpn,cpn->cn", reach, self._covariance @ reach)
+        direction = self._inverse @ (features - self.centre[..., None])
+        spread = np.einsum("cpn,cpn->cn", direction, self._covariance @ direction)
         return (1 + spread) * np.vecdot(self._weights, self._weights)[:, None]
 
     def held_out_residuals(self) -> Array:
         """Each unit's residual, about as it would be had the unit been left out."""
         white = self._whiten.mT @ self._centred
         leverage = self._weights * (1 + np.einsum("cpn,cpn->cn", white, white))
-        return self.residuals / (1 - leverage).clip(min=0.05)
+        return self.residuals / (1 - leverage).clip(min=1 - _MOST_LEVERAGE)
 
     def scores(self, features: Array) -> Array:
         """Each unit's share of the error of `predict(features)`."""
-        reach = (features - self.centre)[:, None] @ self._inverse
-        count, influence = len(reach), 1 + (reach @ self._centred)[:, 0]
-        pairs = reach.mT[:, : self._rank] * self.slopes[:, None, : self._rank]
+        direction = (features - self.centre)[:, None] @ self._inverse
+        count = len(direction)
+        influence = 1 + (direction @ self._centred)[:, 0]
+        pairs = direction.mT[:, : self._rank] * self.slopes[:, None, : self._rank]
         correction = (
-            pairs.reshape(count, self._rank**2) @ self._errors.T - (reach @ self._shared)[:, 0]
+            pairs.reshape(count, self._rank**2) @ self._errors.T - (direction @ self._shared)[:, 0]
         )
         return self._weights * (influence * self.held_out_residuals() + correction)

@@ -6,6 +6,10 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from datarich.core.arrays import Array
 
+# Lanczos beats the direct method from about this size, and this many times the rank.
+_LANCZOS_SIZE = 320
+_LANCZOS_RATIO = 12
+
 
 def leading_singular(matrix: Array, rank: int) -> tuple[Array, Array]:
     """Up to `rank` singular values above zero, falling, and their right vectors as columns.
@@ -16,13 +20,14 @@ def leading_singular(matrix: Array, rank: int) -> tuple[Array, Array]:
     wide = matrix.shape[0] < matrix.shape[1]
     values, vectors = _leading_eigenpairs(matrix @ matrix.T if wide else matrix.T @ matrix, rank)
     present = np.flatnonzero(values > 10 * np.finfo(matrix.dtype).eps * values.max())[::-1]
-    values, vectors = np.sqrt(values[present]), vectors[:, present]
+    values = np.sqrt(values[present])
+    vectors = vectors[:, present]
     return values, matrix.T @ (vectors / values) if wide else vectors
 
 
 def _leading_eigenpairs(gram: Array, rank: int) -> tuple[Array, Array]:
     size = len(gram)
-    if size >= max(320, 12 * rank):
+    if size >= max(_LANCZOS_SIZE, _LANCZOS_RATIO * rank):
         symv = linalg.get_blas_funcs("symv", [gram])
         operator = LinearOperator(gram.shape, lambda x: symv(1, gram.T, x), dtype=gram.dtype)
         try:

@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.core.arrays import Array
 from datarich.plotting import style
 
 _MOST_SHAPES = 500  # rows drawn as shapes; more become pixels, to keep a page small
@@ -30,7 +29,8 @@ def intervals(table: pd.DataFrame, label: str) -> Figure:
     """Each row's estimate and interval, and its band if there is one, in the table's order."""
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.2)
-        at, width = np.arange(len(table)), np.clip(60 / len(table), 0.2, 1.2)
+        at = np.arange(len(table))
+        width = np.clip(60 / len(table), 0.2, 1.2)
         axes.set_rasterization_zorder(2.1 if len(table) > _MOST_SHAPES else None)
         axes.set_axisbelow(False)
         axes.axhline(0, color=style.GREY, linewidth=0.6)
@@ -44,19 +44,20 @@ def intervals(table: pd.DataFrame, label: str) -> Figure:
             at, table["estimate"], "o", color="black", ms=1 + 2 * width, mew=0, label="Estimate"
         )
         label_ticks(axes, table.index)
-        axes.set(ylabel=label, xlim=(-0.75, len(table) - 0.25))
+        axes.set(ylabel=style.plain(label), xlim=(-0.75, len(table) - 0.25))
         figure.legend(loc="outside upper center", ncols=3, reverse=True)
     return figure
 
 
-def distributions(values: Array, x_label: str, y_label: str) -> Figure:
+def distributions(values: pd.DataFrame, label: str) -> Figure:
     """A box plot of each column."""
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.2)
         axes.boxplot(
-            [column[~np.isnan(column)] for column in values.T],
+            [column.dropna() for _, column in values.items()],
             positions=range(values.shape[1]),
             flierprops={"markersize": 2},
         )
-        axes.set(xlabel=x_label, ylabel=y_label)
+        label_ticks(axes, values.columns)
+        axes.set(ylabel=label)
     return figure

@@ -31,6 +31,8 @@ def figure_source(figure: Figure) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float):
+        if np.isinf(value):
+            return "∞"
         return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
     return str(value)
 

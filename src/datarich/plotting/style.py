@@ -10,16 +10,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-BLUE, RED, GREEN, ORANGE, PURPLE, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#E69F00",
-    "#CC79A7",
-    "#56B4E9",
-)
+BLUE = "#0072B2"
+RED = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
 GREY = "#555555"
-_COLOURS, _MARKERS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, "black"), "os^DvPX<"
+_COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, "black")
+_MARKERS = "os^DvPX<"
 WIDTH = 7.2  # inches: a journal's full page
 _PARAMETERS: Any = {
     "font.size": 8,

@@ -102,7 +102,8 @@ def _compare_target(outdir: Path, reference: Path, record: str, key: str) -> lis
         raise InputError("scale=smoke has other grids than the reference; verify quick or thesis")
     parts = []
     for figure in ours[key]:
-        wanted, used = _design(theirs, figure), _design(ours, figure)
+        wanted = _design(theirs, figure)
+        used = _design(ours, figure)
         if changed := [name for name in wanted | used if wanted.get(name) != used.get(name)]:
             raise InputError(f"the run and the reference differ in {listing(changed)}")
         tables = (pd.read_csv(f / "tables" / f"{figure}.csv") for f in (outdir, reference))

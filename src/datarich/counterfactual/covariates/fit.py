@@ -5,12 +5,13 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.alignment import align, first_labels
+from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.counterfactual.covariates.calibration import calibrate
 from datarich.counterfactual.covariates.result import Imputation
 from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
+from datarich.data.indexes import as_index
 from datarich.distributions.supports import Box
 
 
@@ -42,23 +43,29 @@ def impute_covariates(
     for name, value in (("alpha", alpha), ("beta", beta), ("tolerance", tolerance)):
         check_positive(value, name)
     rows = first_labels((v, y, a, clean), 0)
-    y, a = as_matrix(align(y, "y", rows), "y"), as_matrix(align(a, "a", rows), "a")
+    columns = axis_labels(v, 1)
+    y = as_matrix(align(y, "y", rows), "y")
+    a = as_matrix(align(a, "a", rows), "a")
     v = as_matrix(align(v, "v", rows), "v", allow_nan=method == "calibration")
     clean = np.asarray(align(clean, "clean", rows))
     _check(y, a, v, clean, bounds)
+    labels = as_index(rows, len(v), "unit"), as_index(columns, v.shape[1], "covariate")
     if method == "calibration":
-        covariates = calibrate(np.hstack([y, a]), v, clean)
-        return Imputation(covariates, v - covariates, clean)
+        covariates, se = calibrate(np.hstack([y, a]), v, clean)
+        return Imputation(covariates, v - covariates, clean, se, *labels)
 
     if bounds is None:
         raise InputError("the two-stage method needs the outcomes' bounds")
-    p_y, p_v = y.shape[1], v.shape[1]
+    p_y = y.shape[1]
+    p_v = v.shape[1]
     if p_y <= p_v:
         raise EstimationError(f"{p_y} outcomes are too few to identify errors in {p_v} covariates")
-    x, x_max = np.hstack([y - np.mean(bounds), a, v]), (bounds[1] - bounds[0]) / 2
+    x = np.hstack([y - np.mean(bounds), a, v])
+    x_max = (bounds[1] - bounds[0]) / 2
 
     shared = fit_shared(x[clean], p_y, x_max, alpha, beta, tolerance)
-    interactions, field = shared.point[:, :-1], shared.point[:, -1]
+    interactions = shared.point[:, :-1]
+    field = shared.point[:, -1]
     interactions[:, :p_y] = (interactions[:, :p_y] + interactions[:, :p_y].T) / 2
 
     # With observed = true + error, the error enters with a minus sign; eq. 3.35 prints a plus.
@@ -72,6 +79,9 @@ def impute_covariates(
         fields=field + errors @ directions.T,
         interactions=interactions,
         clean=clean,
+        se=np.where(clean[:, None], np.zeros_like(v), np.nan),
+        units=labels[0],
+        names=labels[1],
         gap=float(max(shared.gap.max(), units.gap.max())),
         converged=bool(shared.converged.all() and units.converged.all()),
     )

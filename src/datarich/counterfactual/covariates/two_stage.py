@@ -25,7 +25,8 @@ def fit_shared(
     """
     # Centred regressors need a tenth of the steps, but move the field and so its bound. That
     # problem, with the bound loosened, supplies the start.
-    y, means = np.ascontiguousarray(x[:, :p_y].T), x.mean(axis=0)
+    y = np.ascontiguousarray(x[:, :p_y].T)
+    means = x.mean(axis=0)
     loose = alpha + 2 * beta * np.abs(means).max()
     start = np.zeros((p_y, x.shape[1] + 1))
     start = _descend(y, x - means, x_max, start, alpha, beta, loose, tolerance / 4).point
@@ -43,17 +44,20 @@ def _descend(
     field_bound: float,
     tolerance: float,
 ) -> Solution:
-    design, squares = np.column_stack([2 * x, np.ones(len(x))]), y**2 - x_max**2 / 3
+    design = np.column_stack([2 * x, np.ones(len(x))])
+    squares = y**2 - x_max**2 / 3
 
     def objective(points: Array, rows: Array) -> tuple[Array, Array]:
         own = np.arange(len(rows)), rows
         slopes = -points
         slopes[own] = 0
-        totals, gradient = np.zeros(len(rows)), np.zeros_like(points)
+        totals = np.zeros(len(rows))
+        gradient = np.zeros_like(points)
         diagonal = np.zeros(len(rows))
         for first in range(0, len(x), _UNITS):
             units = slice(first, first + _UNITS)
-            outcome, square = y[rows, units], squares[rows, units]
+            outcome = y[rows, units]
+            square = squares[rows, units]
             terms = slopes @ design[units].T
             terms *= outcome
             terms -= points[own][:, None] * square
@@ -100,7 +104,7 @@ def fit_units(
             directions,
             np.vstack([rows, -rows]),
             np.r_[alpha - centre, alpha + centre],
-            reach=alpha,
+            radius=alpha,
             tolerance=tolerance,
         )
         for units in np.array_split(x, -(-len(x) // _UNITS))

@@ -26,15 +26,20 @@ class Specification:
     allow: str = ""  # what the linear estimator is made robust to
     probe: str = ""  # the name of a regressor that is there as a check, with one slope for all
 
+    @property
+    def instrumented(self) -> bool:
+        """Whether least squares would be biased by what is allowed for."""
+        if self.allow == "feedback":
+            return self.unit_effects
+        return self.allow == "serial-correlation" and self.lags > 0
+
     def regressors(self, panel: Panel, treatments: Array) -> tuple[list[str], Array]:
         """Names and (regressors, units, periods) values.
 
         The time effect comes first if there is one, and the lagged outcomes always come last.
         """
-        names, layers = (
-            ["time effect"] * self.time_effects,
-            [np.ones_like(treatments)] * self.time_effects,
-        )
+        names = ["time effect"] * self.time_effects
+        layers = [np.ones_like(treatments)] * self.time_effects
         for name, values, lags in (
             ("treatment", treatments, range(self.treatment_lags + 1)),
             *(
@@ -90,7 +95,8 @@ class Design:
         centre *= spec.time_effects or not spec.time_slopes
         centre[: int(spec.time_effects)] = 0
         if spec.logit and spec.lags:
-            centre[-spec.lags :], scale[-spec.lags :] = 0, 1
+            centre[-spec.lags :] = 0
+            scale[-spec.lags :] = 1
         periods = used.shape[1]
         varying = np.array([spec.time_slopes or j < spec.time_effects for j in range(len(x))])
         varying &= np.array(names) != spec.probe
@@ -117,7 +123,8 @@ class Design:
         Of the slopes that a mean over the units' own replaces, one is left at zero by design.
         """
         cells = np.ma.array(self.x[j], mask=~self.used)
-        varies, known = np.ma.ptp(cells, axis=0).filled(0) > 0, free[self.index[j]]
+        varies = np.ma.ptp(cells, axis=0).filled(0) > 0
+        known = free[self.index[j]]
         if j in self.own and not self.spec.time_slopes:
             return np.ones_like(known)
         return known | (varies & (j in self.own) & (np.count_nonzero(varies & ~known) == 1))

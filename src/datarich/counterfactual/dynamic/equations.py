@@ -7,6 +7,12 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
+from datarich.core.sandwich import standard_errors
+
+DIVERGED = 50  # A standardised coefficient this large is on its way to infinity.
+_REFRESH = 6  # steps, after which the updated derivative is measured afresh
+_TOLERANCE = 1e-4  # of a standard error, for the last step
+_LEAST_CURVATURE = 0.05  # below which Broyden's update would nearly divide by zero
 
 
 @dataclass(frozen=True)
@@ -43,14 +49,15 @@ def solve(
             ) / step
         return matrix[np.ix_(free, free)]
 
-    beta, now = start.copy(), scores(start)
+    beta = start.copy()
+    now = scores(start)
     try:
         for iteration in range(100):
-            if iteration % 6 == 0:
+            if iteration % _REFRESH == 0:
                 bread = np.linalg.inv(slope(beta, now))
             total = now.sum(axis=0)[free]
             step = bread @ total
-            if (step**2 <= 1e-8 * ((now[:, free] @ bread.T) ** 2).sum(axis=0) + 1e-24).all():
+            if (np.abs(step) <= _TOLERANCE * standard_errors(now[:, free] @ bread.T) + 1e-12).all():
                 influence = np.zeros_like(now)
                 influence[:, free] = np.linalg.solve(slope(beta, now), now[:, free].T).T
                 return Solved(beta, free, influence)
@@ -58,9 +65,9 @@ def solve(
             beta[free] += step
             now = scores(beta)
             guess = bread @ (total - now.sum(axis=0)[free])
-            if np.abs(beta).max() > 50 or not np.isfinite(guess).all():
+            if np.abs(beta).max() > DIVERGED or not np.isfinite(guess).all():
                 break
-            if step @ guess > 0.05 * step @ step:
+            if step @ guess > _LEAST_CURVATURE * step @ step:
                 bread += np.outer(step - guess, step @ bread) / (step @ guess)
     except np.linalg.LinAlgError:
         pass

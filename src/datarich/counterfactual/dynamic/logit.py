@@ -9,9 +9,11 @@ import numpy as np
 from scipy.special import expit
 
 from datarich.core.arrays import Array
+from datarich.core.newton import Local, largest_entry, newton
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved, solve
 
+_BLOCK_VALUES = 2_000_000  # of the forward recursion, held at a time
 SEPARATED = (
     "the regressors predict some outcomes perfectly, so the coefficients have no finite value; "
     "use common slopes, fewer covariates or the linear link"
@@ -29,22 +31,27 @@ def _expected_residuals(chances: Array, y: Array, used: Array) -> Array:
     `chances` has that shape too. Cells that are not `used` keep their outcomes, and do not count.
     """
     periods, states, n = chances.shape
-    totals, width = (y * used).sum(axis=0).astype(int), periods + 1
+    totals = (y * used).sum(axis=0).astype(int)
+    width = periods + 1
     one = np.where(used[:, None], chances, y[:, None])[:, :, None]
-    zero, after = 1 - one, [(2 * np.arange(states) + outcome) % states for outcome in (0, 1)]
+    zero = 1 - one
+    after = [(2 * np.arange(states) + outcome) % states for outcome in (0, 1)]
     forward = np.zeros((periods + 1, states, width + 1, n))
     forward[0, 0, 0] = 1
     for t in range(periods):
-        now, following = forward[t, :, : t + 1], forward[t + 1]
+        now = forward[t, :, : t + 1]
+        following = forward[t + 1]
         for state in range(states):
             raised = now[state] * one[t, state]
             following[after[0][state], : t + 1] += now[state] * zero[t, state]
             following[after[1][state], : t + 1] += raised * ~used[t]
             following[after[1][state], 1 : t + 2] += raised * used[t]
-    backward, found = np.zeros((states, width + 1, n)), np.zeros_like(chances)
+    backward = np.zeros((states, width + 1, n))
+    found = np.zeros_like(chances)
     backward[:, totals, np.arange(n)] = 1 / forward[-1].sum(axis=0)[totals, np.arange(n)]
     for t in range(periods - 1, -1, -1):
-        low, high = backward[after[0], : t + 1], backward[after[1], : t + 2]
+        low = backward[after[0], : t + 1]
+        high = backward[after[1], : t + 2]
         high = np.where(used[t], high[:, 1:], high[:, :-1])
         found[t] = (one[t] * zero[t])[:, 0] * (forward[t, :, : t + 1] * (high - low)).sum(axis=1)
         backward = zero[t] * low + one[t] * high
@@ -54,12 +61,16 @@ def _expected_residuals(chances: Array, y: Array, used: Array) -> Array:
 def _implied_effects(index: Array, used: Array, totals: Array) -> Array:
     """The unit effects at which the chances add up to the counts."""
     share = totals / used.sum(axis=1)
-    effects = np.log(share / (1 - share)) - (index * used).sum(axis=1) / used.sum(axis=1)
-    for _ in range(12):
-        chances = expit(index + effects[:, None]) * used
+    start = np.log(share / (1 - share)) - (index * used).sum(axis=1) / used.sum(axis=1)
+
+    def local(effects: Array, rows: Array) -> Local:
+        chances = expit(index[rows] + effects) * used[rows]
         curvature = (chances * (1 - chances)).sum(axis=1) + 1e-9
-        effects += ((totals - chances.sum(axis=1)) / curvature).clip(-2, 2)
-    return effects
+        return Local((chances.sum(axis=1) - totals[rows])[:, None], curvature[:, None, None])
+
+    # They are differentiated by differences, and so must be exact.
+    found = newton(local, start[:, None], tolerance=1e-16, max_iterations=20, length=largest_entry)
+    return found.point[:, 0]
 
 
 def informative(design: Design) -> Array:
@@ -69,16 +80,22 @@ def informative(design: Design) -> Array:
 
 
 def fit_logit(design: Design, free: Array) -> Solved:
-    lag_rows, states = design.lag_rows, histories(design.spec.lags)
-    moving, periods = np.flatnonzero(informative(design)), design.used.shape[1]
-    size = max(2_000_000 // (periods**2 * len(states)), 8)
+    lag_rows = design.lag_rows
+    states = histories(design.spec.lags)
+    moving = np.flatnonzero(informative(design))
+    periods = design.used.shape[1]
+    size = max(_BLOCK_VALUES // (periods**2 * len(states)), 8)
     blocks = np.array_split(moving, -(-len(moving) // size))
 
     def conditional(beta: Array) -> Array:
-        cells, carried = np.zeros_like(design.x), beta[design.index[lag_rows]]
+        cells = np.zeros_like(design.x)
+        carried = beta[design.index[lag_rows]]
         for rows in blocks:
-            x, y, used = design.x[:, rows], design.y[rows], design.used[rows]
-            index, totals = design.predict(beta, x[: lag_rows.start]), (y * used).sum(axis=1)
+            x = design.x[:, rows]
+            y = design.y[rows]
+            used = design.used[rows]
+            index = design.predict(beta, x[: lag_rows.start])
+            totals = (y * used).sum(axis=1)
             typical = np.outer(totals / used.sum(axis=1), carried.sum(axis=0))
             index += _implied_effects(index + typical, used, totals)[:, None]
             chances = expit(index.T[:, None] + (states @ carried).T[..., None])
@@ -96,9 +113,11 @@ def fit_logit(design: Design, free: Array) -> Solved:
         chances = expit(design.predict(beta))
         if not design.spec.unit_effects:
             return design.gram(design.used * chances * (1 - chances))
-        index, used = design.predict(beta)[moving], design.used[moving]
+        index = design.predict(beta)[moving]
+        used = design.used[moving]
         effects = _implied_effects(index, used, (design.y[moving] * used).sum(axis=1))
-        chances, weights = expit(index + effects[:, None]), np.zeros_like(chances)
+        weights = np.zeros_like(chances)
+        chances = expit(index + effects[:, None])
         weights[moving] = used * chances * (1 - chances)
         return design.gram(weights)
 

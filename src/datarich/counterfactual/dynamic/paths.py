@@ -14,12 +14,15 @@ def expected(design: Design, beta: Array, x: Array, own: Array, unchanged: Array
     `own` is what the units' own terms add to each cell. A path starts from observed outcomes, and
     after a gap starts again only while the plan is `unchanged` from what was observed.
     """
-    lag_rows, periods = design.lag_rows, own.shape[1]
+    lag_rows = design.lag_rows
+    periods = own.shape[1]
     index = design.predict(beta, x[: lag_rows.start]) + own
     if not lag_rows:
         return expit(index) if design.spec.logit else index
-    carried, states = beta[design.index[lag_rows]], histories(len(lag_rows) * design.spec.logit)
-    centre, scale = design.centre[lag_rows, None], design.scale[lag_rows, None]
+    carried = beta[design.index[lag_rows]]
+    states = histories(len(lag_rows) * design.spec.logit)
+    centre = design.centre[lag_rows, None]
+    scale = design.scale[lag_rows, None]
     means = np.empty_like(index)
     past = np.full((len(states) if design.spec.logit else len(lag_rows), len(index)), np.nan)
     for t in range(periods):

@@ -11,6 +11,8 @@ from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
 from datarich.panel_models.fixed_effects import unit_solver
 
+_PRIOR_PERIODS = 4  # that the pooled noise counts for, to steady a short unit's own
+
 
 @dataclass(frozen=True)
 class Recovered:
@@ -67,7 +69,9 @@ class Recovered:
 
 
 def recover(design: Design, solved: Solved, own: OwnTerms | None) -> Recovered:
-    z, used, index = design.z, design.used, design.predict(solved.beta)
+    z = design.z
+    used = design.used
+    index = design.predict(solved.beta)
     n, _, r = z.shape
     if not r:
         terms = OwnTerms(np.zeros((1, n, 0)), np.ones((1, n)))
@@ -78,16 +82,19 @@ def recover(design: Design, solved: Solved, own: OwnTerms | None) -> Recovered:
         weights = used * (chances * (1 - chances) + 1e-9)
         span = np.eye(r) * (used.sum(axis=1) > 0)[:, None, None]
         # Shrunk slopes do not follow the data fully, so only the effect makes up for a change.
-        solver, common = np.zeros_like(z).swapaxes(1, 2), np.zeros((r, r))
-        solver[:, :1], common[0, 0] = unit_solver(z[..., :1], weights), weights.sum() ** -0.5
+        solver = np.zeros_like(z).swapaxes(1, 2)
+        common = np.zeros((r, r))
+        solver[:, :1] = unit_solver(z[..., :1], weights)
+        common[0, 0] = weights.sum() ** -0.5
         return Recovered(terms, solver, span, common)
 
-    solver, residuals = unit_solver(z, 1.0 * used), used * (design.y - index)
-    mean, span = np.vecdot(solver, residuals[:, None]), solver @ z
+    solver = unit_solver(z, 1.0 * used)
+    residuals = used * (design.y - index)
+    mean = np.vecdot(solver, residuals[:, None])
+    span = solver @ z
     squares = ((residuals - np.vecdot(z, mean[:, None])) ** 2).sum(axis=1)
     spare = used.sum(axis=1) - np.trace(span, axis1=1, axis2=2)
-    # A unit's noise level is its own, with the pooled one counted as four more periods.
-    variance = (squares + 4 * squares.sum() / spare.sum()) / (spare + 4)
+    variance = (squares + _PRIOR_PERIODS * squares.sum() / spare.sum()) / (spare + _PRIOR_PERIODS)
     vectors, values, _ = np.linalg.svd(solver, full_matrices=False)
     steps = (vectors * values[:, None] * np.sqrt(r * variance)[:, None, None]).transpose(2, 0, 1)
     terms = OwnTerms(mean + np.vstack([steps, -steps]), np.full((2 * r, n), 0.5 / r))
@@ -101,12 +108,16 @@ def coefficients(
 
     If the units' slopes are `recovered` by least squares, their mean is added to the shared ones.
     """
-    beta, scores, known = solved.beta.copy(), solved.influence.copy(), solved.free.copy()
-    index, fitted = design.index, np.flatnonzero(design.used.any(axis=0))
+    beta = solved.beta.copy()
+    scores = solved.influence.copy()
+    known = solved.free.copy()
+    index = design.index
+    fitted = np.flatnonzero(design.used.any(axis=0))
     for place, j in enumerate(design.own if recovered else [], 1):
         assert recovered is not None
         share = recovered.complete / max(recovered.complete.sum(), 1)
-        slopes, rows = recovered.terms.mean[:, place], np.unique(index[j])
+        slopes = recovered.terms.mean[:, place]
+        rows = np.unique(index[j])
         moved = share @ design.collect(design.x * recovered.solver[:, place])
         beta[rows] += share @ slopes
         scores[:, rows] += (share * (slopes - share @ slopes) - solved.influence @ moved)[:, None]

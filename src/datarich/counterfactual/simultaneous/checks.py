@@ -2,12 +2,15 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
+from statistics import NormalDist
 
 import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, listing
 from datarich.core.linear import whitened
+from datarich.core.results import Check
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import overlap
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients
@@ -20,42 +23,68 @@ _REMEDY = (
     "or, if each period follows from earlier ones, use the dynamic panel model"
 )
 _EXTRA = 2  # vectors that the basis is tried with
+_FEW_OUTCOMES = 4  # Among so few, any one link is a large share of all.
+# A found pattern is dense past this share of the pairs of outcomes, or of a unit parameter's size.
+_DENSE = 0.5
+# Chance gives a canonical correlation of (sqrt(p) + sqrt(q)) / sqrt(n), to which these are added.
+_MARGIN_OF_ALL = 4
+_MARGIN_OF_LEADING = 1
+_LEAST_CORRELATION = 0.1  # A smaller one cannot move an effect much.
+_LINEARISED_UNITS = 1000  # whose mean conditional variances stand for all
+# Hausman's test fails on a sure change that matters, or on a likely one that is large.
+_SURE_Z = 3
+_MATERIAL_SHARE = 0.1
+_LIKELY_Z = 2
+_LARGE_SHARE = 0.5
+_CLEAR_EFFECT_Z = 4  # Below it, a share of the effect is a share of noise.
+_LEAST_VARIANCE_SHARE = 1 / 3  # of the wider fit's, since neither estimator is efficient
 
 
-class _CannotRun(Exception):
-    """A check that the data are too few for, which has neither passed nor failed."""
+def run_checks(search: Search, fit: Coefficients) -> list[Check]:
+    """An error if one fails, unless all it contradicts is a basis and pattern that were stated."""
+    dense = _dense(search)
+    improper = _improper(search.model(fit))
+    checks = [
+        Check("sparsity", "the interactions look like hidden confounders", not dense, note=dense),
+        Check("density", "the outcomes wander with no limit", not improper, note=improper),
+    ]
+    if not (dense or improper):
+        unexplained = _unexplained(search, fit)
+        meaning = "a confounder lies outside the basis, or an intervention touches more outcomes"
+        checks.append(Check("residuals", meaning, not unexplained, note=unexplained))
+        checks.append(_missing_vectors(search, fit))
+        if not search.guessed and "intervention" not in search.pattern.assumed:
+            return checks
+    if failed := [check.note for check in checks if check.passed is False]:
+        raise EstimationError(f"the effect is not identified: {failed[0]}; {_REMEDY}")
+    return checks
 
 
-def check(search: Search, fit: Coefficients) -> tuple[str, ...]:
-    """Refuse, or return a note if the data contradict a basis and pattern that the user stated."""
-    problem = _dense(search) or _improper(search.model(fit)[0])
-    stated = not (problem or search.guessed) and "intervention" not in search.pattern.assumed
-    try:
-        problem = problem or _unexplained(search, fit) or _missing_vectors(search, fit)
-    except _CannotRun as reason:
-        return (f"The check for a confounder outside the basis could not be run: {reason}.",)
-    if not problem:
-        return ()
-    if stated:
-        return (f"The data contradict the stated model: {problem}.",)
-    raise EstimationError(f"the effect is not identified: {problem}; {_REMEDY}")
+def check_notes(checks: list[Check]) -> tuple[str, ...]:
+    contradictions = [check.note for check in checks if check.passed is False]
+    notes = [f"The data contradict the stated model: {note}." for note in contradictions[:1]]
+    return (*notes, *(check.warning for check in checks if check.passed is None))
 
 
 def _dense(search: Search) -> str:
     """With so many entries found, a sparser Theta might fit as well."""
-    variables, p, acting = search.variables, search.variables.p_y, search.variables.interventions
+    variables = search.variables
+    p = search.variables.p_y
+    acting = search.variables.interventions
     touches = (search.pattern.kept | search.found[:, :-1])[:, acting].T
     dense = [
         name
         for name, touched, added in zip(
             variables.names[acting], touches, search.found[:, acting].T, strict=True
         )
-        if added.any() and touched.sum() > 3 and overlap(search.basis, touched) > 0.5
+        if added.any()
+        and touched.sum() >= _FEW_OUTCOMES
+        and overlap(search.basis, touched) > _DENSE
     ]
     links = search.found[:, :p].sum()
-    if links and p <= 4:
+    if links and p <= _FEW_OUTCOMES:
         return f"among {p} outcomes, the pairs that interact cannot be told from those that do not"
-    if search.settled and not dense and links < p * (p - 1) / 4:
+    if search.settled and not dense and links < _DENSE * p * (p - 1) / 2:
         return ""
     which = f"{listing(dense, 3)} would touch most outcomes" if dense else "most outcomes interact"
     return f"the interactions are not sparse ({which}), and look like hidden confounders"
@@ -73,16 +102,18 @@ def _unexplained(search: Search, fit: Coefficients) -> str:
 
     A confounder shows first in the leading components of both, where chance explains less.
     """
-    variables, n, residuals = search.variables, search.variables.n, fit.residuals.T
+    variables = search.variables
+    n = search.variables.n
+    residuals = fit.residuals.T
     acting = whitened(variables.values[variables.interventions].T)
     leading = residuals @ _components(variables, search.basis)
     for left, right, margin in (
-        (whitened(residuals), acting, 4),
-        (whitened(leading), acting[:, : search.basis.shape[1] + _EXTRA], 1),
+        (whitened(residuals), acting, _MARGIN_OF_ALL),
+        (whitened(leading), acting[:, : search.basis.shape[1] + _EXTRA], _MARGIN_OF_LEADING),
     ):
         correlation = np.linalg.norm(left.T @ right / n, 2) if left.size else 0
         chance = (np.sqrt(left.shape[1]) + np.sqrt(right.shape[1]) + margin) / np.sqrt(n)
-        if correlation > max(chance, 0.1):
+        if correlation > max(chance, _LEAST_CORRELATION):
             return (
                 "the interventions still predict what the model leaves unexplained (correlation "
                 f"{correlation:.2f}, against at most {chance:.2f} by chance), so a confounder lies "
@@ -97,16 +128,20 @@ def _total_effect(model: Model) -> tuple[float, Array]:
 
     Each intervention moves one standard deviation, in the direction that raises outcomes.
     """
-    p, acting, rows = model.variables.p_y, model.variables.interventions, np.array(model.terms)
-    state = np.ascontiguousarray(model.variables.values[:, :1000])
+    p = model.variables.p_y
+    acting = model.variables.interventions
+    rows = np.array(model.terms)
+    state = np.ascontiguousarray(model.variables.values[:, :_LINEARISED_UNITS])
     fields = model.fields(state, np.zeros((state.shape[1], model.basis.shape[1])))
     stiffness = np.diag(1 / model.conditionals(state, fields)[1].mean(axis=1)) - model.coupling
     second = np.flatnonzero((rows[:, 1] >= 0) & (rows[:, 2] < 0))
-    first, move = Derivatives(rows[second].tolist(), np.arange(p)), np.zeros((len(state), 1))
+    first = Derivatives(rows[second].tolist(), np.arange(p))
+    move = np.zeros((len(state), 1))
     signs = np.sign(np.bincount(rows[second, 1], model.theta[second], len(state)))
     move[acting, 0] = signs[acting]
     push = first.gradient(model.theta[second], first.at(move), p)
-    move[:p], weights = np.linalg.solve(stiffness, push), np.linalg.solve(stiffness, np.ones(p))
+    move[:p] = np.linalg.solve(stiffness, push)
+    weights = np.linalg.solve(stiffness, np.ones(p))
     gradient = np.bincount(
         second[first.term], weights[first.outcome] * first.at(move)[:, 0], len(rows)
     )
@@ -125,32 +160,42 @@ def _components(variables: Variables, basis: Array) -> Array:
     return np.hstack(vectors)
 
 
-def _missing_vectors(search: Search, fit: Coefficients) -> str:
+def _missing_vectors(search: Search, fit: Coefficients) -> Check:
     """Hausman's test: the same terms, with the outcomes' leading components added to the basis.
 
     Each half of the units is fitted with the components of the other half.
     """
-    variables, basis = search.variables, search.basis
+    verdict = partial(Check, "basis", "a confounder lies outside the basis")
+    variables = search.variables
     halves = [replace(variables, values=variables.values[:, i::2].copy()) for i in (0, 1)]
     kept = search.pattern.kept | search.found[:, :-1]
     pattern = replace(search.pattern, kept=kept, open=np.zeros_like(kept))
-    model, covariance = search.model(fit)
-    (effect, gradient), change, variance = _total_effect(model), 0.0, 0.0
+    model = search.model(fit)
+    effect, gradient = _total_effect(model)
+    change = 0.0
+    wider_variance = 0.0
     for half, other in itertools.permutations(halves):
-        if not (vectors := _components(other, basis)).size:
-            raise _CannotRun("there are too few outcomes to add vectors to the basis")
-        rival = Search(half, np.hstack([basis, vectors]), pattern, search.order)
+        if not (vectors := _components(other, search.basis)).size:
+            return verdict(None, note="there are too few outcomes to add vectors to it")
+        rival = Search(half, np.hstack([search.basis, vectors]), pattern, search.order)
         try:
-            wider, spread = rival.model(rival.run())
+            wider = rival.run()
             order = [wider.terms.index(rows) for rows in model.terms]
         except (EstimationError, ValueError):
-            raise _CannotRun("half of the units cannot fit a larger basis") from None
-        change += gradient @ (wider.theta[order] - model.theta) / 2
-        variance += gradient @ spread[np.ix_(order, order)] @ gradient / 4
-    variance = max(variance - gradient @ covariance @ gradient, variance / 3)
-    z, share = abs(change) / np.sqrt(variance + 1e-300), change / (effect or 1)
-    clear = abs(effect) > 4 * np.sqrt(gradient @ covariance @ gradient)
-    return (
-        "the units differ in a way that the basis lacks: with the outcomes' leading components "
-        f"added to it, the effect changes by {share:+.0%} (z = {z:.1f})"
-    ) * bool((z > 3 and abs(share) > 0.1) or (clear and z > 2 and abs(share) > 0.5))
+            return verdict(None, note="half of the units cannot fit a larger one")
+        theta, covariance = wider.estimate
+        change += gradient @ (theta[order] - model.theta) / 2
+        wider_variance += gradient @ covariance[np.ix_(order, order)] @ gradient / 4
+    own = slice(len(model.terms))
+    variance = gradient @ search.uncertainty(fit)[0][own, own] @ gradient
+    of_change = max(wider_variance - variance, _LEAST_VARIANCE_SHARE * wider_variance)
+    z = abs(change) / np.sqrt(of_change + 1e-300)
+    share = change / (effect or 1)
+    clear = abs(effect) > _CLEAR_EFFECT_Z * np.sqrt(variance)
+    sure = z > _SURE_Z and abs(share) > _MATERIAL_SHARE
+    likely = clear and z > _LIKELY_Z and abs(share) > _LARGE_SHARE
+    note = (
+        "with the outcomes' leading components added to the basis, the effect changes by "
+        f"{share:+.0%} (z = {z:.1f})"
+    )
+    return verdict(not (sure or likely), 2 * NormalDist().cdf(-z), note)

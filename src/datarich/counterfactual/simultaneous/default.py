@@ -4,7 +4,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import listing
-from datarich.counterfactual.simultaneous.checks import check
+from datarich.counterfactual.simultaneous.checks import check_notes, run_checks
 from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
 from datarich.counterfactual.simultaneous.sparse_search import Search
@@ -25,7 +25,8 @@ def fit_conditional(
     """If the basis is only `guessed`, its entries for continuous outcomes may be corrected."""
     search = Search(variables, basis, pattern, order, guessed)
     fit = search.run()
-    notes = check(search, fit)
+    checks = run_checks(search, fit)
+    notes = check_notes(checks)
     if pattern.assumed:
         notes += (
             f"Sparsity is assumed for each pattern not stated ({listing(pattern.assumed)}): "
@@ -37,15 +38,16 @@ def fit_conditional(
             "Discrete outcomes have unequal rows in the basis, so the units' parameters cancel "
             "only nearly, and a small bias remains however many units there are.",
         )
-    model, (covariance, corrected) = search.model(fit)[0], search.uncertainty(fit)
+    model = search.model(fit)
+    covariance, corrected = search.uncertainty(fit)
     if corrected:
         notes += ("The unit effect has its own fitted size on each continuous outcome.",)
     if search.strict is not None:
         earlier = dict(zip(search.strict.terms, search.strict.theta, strict=True))
-        doubt = model.theta - [earlier.get(rows, 0) for rows in model.terms]
-        covariance[: len(doubt), : len(doubt)] += np.outer(doubt, doubt)
-        if doubt.any():
+        change = model.theta - [earlier.get(rows, 0) for rows in model.terms]
+        covariance[: len(change), : len(change)] += np.outer(change, change)
+        if change.any():
             notes += (
                 "Some interactions are barely significant; what they change counts as error.",
             )
-    return Fitted(model, fit_units(model, rng, sparsity), covariance, notes, corrected)
+    return Fitted(model, fit_units(model, rng, sparsity), covariance, notes, corrected, checks)

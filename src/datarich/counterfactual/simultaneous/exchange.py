@@ -26,7 +26,8 @@ class Drift:
 
 def partners(variables: Variables, basis: Array) -> tuple[list[tuple[int, int]], bool]:
     """Ordered pairs of outcomes of one kind with close rows of D, and whether all are equal."""
-    rows, rng = basis / variables.scale[: len(basis), None], np.random.default_rng(0)
+    rows = basis / variables.scale[: len(basis), None]
+    rng = np.random.default_rng(0)
     found: set[tuple[int, int]] = set()
     exact = True
     for t in np.flatnonzero(variables.kinds).tolist():
@@ -63,8 +64,10 @@ class Exchange:
     def __init__(
         self, variables: Variables, block: slice, basis: Array, terms: list[Term], drift: Drift
     ) -> None:
-        values, rows = variables.values[:, block], np.array(terms)
-        self.shape, self.count = (variables.p_y, values.shape[1]), len(terms)
+        values = variables.values[:, block]
+        rows = np.array(terms)
+        self.shape = (variables.p_y, values.shape[1])
+        self.count = len(terms)
         self.moves = []
         for up, down in partners(variables, basis)[0]:
             ladders = [np.array(variables.ranges[t].levels) for t in (up, down)]
@@ -89,7 +92,8 @@ class Exchange:
 
     def derivatives(self, theta: Array) -> tuple[Array, Array]:
         """The loss's Hessian and gradient."""
-        hessian, gradient = np.zeros((self.count, self.count)), np.zeros(self.count)
+        hessian = np.zeros((self.count, self.count))
+        gradient = np.zeros(self.count)
         for move in self.moves:
             chances = move.chances(theta)
             gradient[move.terms] += move.changes @ chances
@@ -99,7 +103,8 @@ class Exchange:
 
     def scores(self, theta: Array) -> tuple[Array, Array, Array]:
         """Each unit's gradient, (terms, units), and the residuals and sums of `Coefficients`."""
-        scores, residuals = np.zeros((self.count, self.shape[1])), np.zeros(self.shape)
+        scores = np.zeros((self.count, self.shape[1]))
+        residuals = np.zeros(self.shape)
         cross = np.zeros((self.shape[0], self.shape[0]))
         for move in self.moves:
             chances = move.chances(theta) / _PARTNERS

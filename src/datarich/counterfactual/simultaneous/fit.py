@@ -21,10 +21,12 @@ from datarich.counterfactual.simultaneous.patterns import (
 )
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
 from datarich.counterfactual.simultaneous.variables import Variables, outcome_ranges
-from datarich.data.indexes import as_index
+from datarich.data.indexes import as_index, name_of
 from datarich.data.panel import Panel
 
-MAX_OUTCOMES, MAX_CELLS, MIN_UNITS = 500, 50_000_000, 50
+MAX_OUTCOMES = 500  # The search's time grows as their cube.
+MAX_CELLS = 50_000_000  # A fit holds some tens of copies.
+MIN_UNITS = 50  # Each outcome has about five parameters, which need ten units each.
 
 
 def fit_counterfactuals(
@@ -76,7 +78,8 @@ def fit_counterfactuals(
         for frame in frames.values()
         for label in frame.columns
     )
-    outcomes, interventions = frames["y"], frames["a"]
+    outcomes = frames["y"]
+    interventions = frames["a"]
     columns = outcomes.columns
     limits: Any = (-np.inf, np.inf) if bounds is None else bounds
     if isinstance(limits, tuple | list):
@@ -114,7 +117,9 @@ def fit_counterfactuals(
             rng=rng,
         )
     else:
-        allowed, sparse, pooled = pattern.kept | pattern.open, bool(sparsity), method == "pooled"
+        allowed = pattern.kept | pattern.open
+        sparse = bool(sparsity)
+        pooled = method == "pooled"
         fitted = fit_joint(
             variables, vectors, allowed, alpha=alpha, beta=beta, sparse=sparse, pooled=pooled
         )
@@ -129,9 +134,11 @@ def _frames(y: Any, a: Any, v: Any) -> dict[str, pd.DataFrame]:
     frames: dict[str, pd.DataFrame] = {}
     units = first_labels((y, a, v), 0)
     for name, given in (("y", y), ("a", a), ("v", v))[: 2 + (v is not None)]:
-        given, columns = align(given, name, units), axis_labels(given, 1)
+        columns = axis_labels(given, 1)
+        given = align(given, name, units)
         if frames and columns is not None and set(columns) == set(frames["y"].columns):
-            given, columns = align(given, name, None, frames["y"].columns), frames["y"].columns
+            given = align(given, name, None, frames["y"].columns)
+            columns = frames["y"].columns
         values = as_columns(given, name)
         if frames and len(values) != len(frames["y"]):
             raise InputError(f"y has {len(frames['y'])} units, but {name} has {len(values)}")
@@ -140,7 +147,7 @@ def _frames(y: Any, a: Any, v: Any) -> dict[str, pd.DataFrame]:
             as_index(units, len(values), "unit"),
             as_index(columns, values.shape[1], "measurement"),
         )
-        frames[name].attrs["name"] = getattr(given, "attrs", {}).get("name", name)
+        frames[name].attrs["name"] = name_of(given, name)
     n, p = frames["y"].shape
     if p > MAX_OUTCOMES or sum(frame.size for frame in frames.values()) > MAX_CELLS:
         raise InputError(

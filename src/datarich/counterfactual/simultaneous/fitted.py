@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from datarich.core.arrays import Array
+from datarich.core.results import Check
 from datarich.counterfactual.simultaneous.model import Model
-from datarich.counterfactual.simultaneous.unit_posterior import Posterior
+from datarich.counterfactual.simultaneous.posterior import Posterior
 
 
 @dataclass(frozen=True)
@@ -19,3 +20,4 @@ class Fitted:
     covariance: Array | None
     notes: tuple[str, ...]
     corrected: Sequence[int] = ()
+    checks: Sequence[Check] = ()

@@ -16,6 +16,9 @@ from datarich.counterfactual.simultaneous.variables import Range
 
 _DROP = 14.0  # in the log density, past which a tail is left out
 _CELLS = 256  # of the histogram from which a smooth draw comes
+# Nodes for four digits: a least number, and more by the root of each power's coefficient.
+_LEAST_NODES = 3.5
+_NODES_BY_POWER = (1.0, 3.0, 4.0)
 
 Field = Array | float
 
@@ -46,8 +49,9 @@ def _window(where: Range, linear: Array, square: Field, cube: Field) -> tuple[Fi
     ):
         peak = np.clip(linear / (-2 * square), lower, upper)
         slope = np.abs(linear + 2 * square * peak)
-        reach = 2 * _DROP / (slope + np.sqrt(slope**2 - 4 * _DROP * square))
-        lower, upper = np.maximum(lower, peak - reach), np.minimum(upper, peak + reach)
+        distance = 2 * _DROP / (slope + np.sqrt(slope**2 - 4 * _DROP * square))
+        lower = np.maximum(lower, peak - distance)
+        upper = np.minimum(upper, peak + distance)
     return (lower + upper) / 2, (upper - lower) / 2
 
 
@@ -74,13 +78,16 @@ def site(
     middle, half = _window(where, linear, square, cube)
     powers = np.ones((4, len(linear)), np.float32)  # of the coordinate that runs from -1 to 1
     np.multiply(linear + (2 * square + 3 * cube * middle) * middle, half, out=powers[1])
-    powers[2], powers[3] = (square + 3 * cube * middle) * half**2, cube * half**3
+    powers[2] = (square + 3 * cube * middle) * half**2
+    powers[3] = cube * half**3
     if where.levels:
-        nodes, logs = (np.array(where.levels) - middle) / half, np.zeros(len(where.levels))
+        nodes = (np.array(where.levels) - middle) / half
+        logs = np.zeros(len(where.levels))
     elif smooth:
-        nodes, logs = np.arange(1 - _CELLS, _CELLS, 2) / _CELLS, np.zeros(_CELLS)
+        nodes = np.arange(1 - _CELLS, _CELLS, 2) / _CELLS
+        logs = np.zeros(_CELLS)
     else:
-        needed = 3.5 + np.sqrt(np.abs(powers[1:]).max(axis=1)) @ [1.0, 3.0, 4.0]
+        needed = _LEAST_NODES + np.sqrt(np.abs(powers[1:]).max(axis=1)) @ _NODES_BY_POWER
         nodes, logs = _legendre(int(min(needed, _CELLS)))
     table = np.array([logs, nodes, nodes**2, nodes**3], np.float32)
     mass = table.T @ powers
@@ -98,7 +105,9 @@ def site(
     index = (mass[:-1] < target).sum(axis=0, dtype=np.int16)
     draw = nodes[index]
     if smooth and not where.levels:
-        edges, units = np.vstack([0 * total, mass[:-1], total]), np.arange(len(total))
-        low, high = edges[index, units], edges[index + 1, units]
+        edges = np.vstack([0 * total, mass[:-1], total])
+        units = np.arange(len(total))
+        low = edges[index, units]
+        high = edges[index + 1, units]
         draw += (2 * ((target - low) / (high - low).clip(min=1e-30)).clip(0, 1) - 1) / _CELLS
     return Site(middle + half * first, variance, middle + half * draw)

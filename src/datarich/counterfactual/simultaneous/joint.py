@@ -7,13 +7,16 @@ import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
 from datarich.core.errors import EstimationError, InputError
+from datarich.core.newton import Local, largest_entry, newton
 from datarich.core.solvers import minimize_exponential_sums, projected_gradient
 from datarich.counterfactual.loss import exponents
 from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.model import Model
-from datarich.counterfactual.simultaneous.unit_posterior import Posterior
+from datarich.counterfactual.simultaneous.posterior import Posterior
 from datarich.counterfactual.simultaneous.variables import Range, Variables
 from datarich.distributions.norms import l1_support, project_l1
+
+_NEWTON_STEPS = 8  # A unit that needs more has its minimum on the boundary.
 
 
 def on_unit_box(variables: Variables) -> Variables:
@@ -35,11 +38,15 @@ def _uniform_moments(where: Range) -> tuple[float, float]:
 
 def project(interactions: Array, allowed: Array, alpha: float, beta: float) -> Array:
     """The nearest Theta in the set of eq. 3.8 that is zero where not `allowed`, by Dykstra."""
-    p, point, correction = len(interactions), interactions * allowed, 0.0
+    p = len(interactions)
+    point = interactions * allowed
+    correction = 0.0
     for _ in range(500):
         point[:, :p] = (point[:, :p] + point[:, :p].T) / 2
         bounded = project_l1(point + correction, beta, alpha)
-        correction, moved, point = point + correction - bounded, bounded - point, bounded
+        correction = point + correction - bounded
+        moved = bounded - point
+        point = bounded
         if np.abs(moved).max() < 1e-10:
             break
     point[:, :p] = (point[:, :p] + point[:, :p].T) / 2
@@ -48,26 +55,42 @@ def project(interactions: Array, allowed: Array, alpha: float, beta: float) -> A
 
 def _dense_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: float) -> Array:
     """Each unit's minimiser with |Dc| at most alpha: Newton's, unless that leaves the set."""
-    point, k, pairs = start.copy(), basis.shape[1], pairs_of(basis)
-    for _ in range(8):
-        terms = np.exp(offsets - y * (point @ basis.T)) * y
-        hessian = (terms * y @ pairs).reshape(-1, k, k) + 1e-12 * np.eye(k)
-        step = np.linalg.solve(hessian, (terms @ basis)[..., None])[..., 0]
-        reach = np.abs(step @ basis.T).max(axis=1)
-        point += step / reach.clip(min=1)[:, None]
-        if np.quantile(reach, 0.99) < 1e-4:
-            break
-    if (hard := (reach > 1e-4) | (np.abs(point @ basis.T).max(axis=1) > alpha)).any():
+    k = basis.shape[1]
+    pairs = pairs_of(basis)
+
+    def local(points: Array, rows: Array) -> Local:
+        terms = np.exp(offsets[rows] - y[rows] * (points @ basis.T)) * y[rows]
+        return Local(
+            -terms @ basis, (terms * y[rows] @ pairs).reshape(-1, k, k) + 1e-12 * np.eye(k)
+        )
+
+    def largest_field(points: Array) -> Array:
+        return largest_entry(points @ basis.T)
+
+    found = newton(local, start, tolerance=1e-8, max_iterations=_NEWTON_STEPS, length=largest_field)
+    point = found.point
+    if (hard := ~found.converged | (largest_field(point) > alpha)).any():
         point[hard] = minimize_exponential_sums(
             offsets[hard],
             -y[hard],
             basis,
             np.vstack([basis, -basis]),
             np.full(2 * len(basis), alpha),
-            reach=alpha * np.abs(np.linalg.pinv(basis)).sum(axis=1).max(),
+            radius=alpha * np.abs(np.linalg.pinv(basis)).sum(axis=1).max(),
             tolerance=1e-9,
         ).point
     return point
+
+
+def _pooled_field(offsets: Array, y: Array, start: Array, alpha: float) -> Array:
+    """The one theta of all units. Each of its entries is a problem of its own."""
+
+    def local(points: Array, rows: Array) -> Local:
+        terms = np.exp(offsets[:, rows] - y[:, rows] * points.T) * y[:, rows]
+        return Local(-terms.mean(axis=0)[:, None], (terms * y[:, rows]).mean(axis=0)[:, None, None])
+
+    found = newton(local, start[:, None], tolerance=1e-12, max_iterations=20, length=largest_entry)
+    return found.point[:, 0].clip(-alpha, alpha)
 
 
 def _sparse_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: float) -> Array:
@@ -98,21 +121,21 @@ def fit_joint(
     pooled: bool,
 ) -> Fitted:
     """If `pooled`, all units share one theta, as if nothing were hidden."""
-    x, (p, k), n = variables.values[:-1].T.copy(), basis.shape, variables.n
+    x = variables.values[:-1].T.copy()
+    (p, k) = basis.shape
+    n = variables.n
     first, second = np.array(list(map(_uniform_moments, variables.ranges))).T
-    y, squares = x[:, :p] - first, x[:, :p] ** 2 - second
-    own, field, coefficients = np.diag_indices(p), np.zeros(p), np.zeros((n, k))
+    y = x[:, :p] - first
+    squares = x[:, :p] ** 2 - second
+    own = np.diag_indices(p)
+    field = np.zeros(p)
+    coefficients = np.zeros((n, k))
 
     def objective(points: Array, _: Array) -> tuple[Array, Array]:
         theta = points.reshape(p, -1)
         offsets = exponents(x, 0, theta, first, second)
         if pooled:
-            for _round in range(20):
-                terms = np.exp(offsets - y * field) * y
-                step = (terms.sum(axis=0) / (terms * y).sum(axis=0)).clip(-1, 1)
-                before, field[:] = field.copy(), (field + step).clip(-alpha, alpha)
-                if np.abs(field - before).max() < 1e-6:
-                    break
+            field[:] = _pooled_field(offsets, y, field, alpha)
         else:
             solve = _sparse_units if sparse else _dense_units
             coefficients[:] = solve(offsets, y, basis, coefficients, alpha)

@@ -11,6 +11,9 @@ from datarich.counterfactual.simultaneous.full_conditional import Field, Site, s
 from datarich.counterfactual.simultaneous.terms import ONE, Term, pairs, summing, term
 from datarich.counterfactual.simultaneous.variables import Variables
 
+_BLOCK = 8192  # units at a time, to stay in the processor's cache
+_SPARSE_ROW = 0.25  # With fewer neighbours than this share, picking them out is faster.
+
 
 @dataclass(frozen=True)
 class Model:
@@ -42,8 +45,10 @@ class Model:
     @cached_property
     def quadratic(self) -> Array:
         """The matrix Phi(y, y)."""
-        (rows, degree), p = self._rows, self.variables.p_y
-        both, matrix = (degree == 2) & (rows[:, 2] == ONE), np.zeros((p, p))
+        (rows, degree) = self._rows
+        p = self.variables.p_y
+        both = (degree == 2) & (rows[:, 2] == ONE)
+        matrix = np.zeros((p, p))
         matrix[rows[both, 0], rows[both, 1]] = self.theta[both]
         return (matrix + matrix.T) / 2
 
@@ -69,14 +74,17 @@ class Model:
                 higher[t].append((self.terms[j].count(t), self.theta[j], u, w))
         p = len(higher)
         near = (
-            np.flatnonzero(r) if np.count_nonzero(r) < p / 4 else slice(p) for r in self.coupling
+            np.flatnonzero(r) if np.count_nonzero(r) < _SPARSE_ROW * p else slice(p)
+            for r in self.coupling
         )
         return list(zip(near, higher, strict=True))
 
     def fields(self, state: Array, coefficients: Array) -> Array:
         """The (p_y, units) part of the linear fields that no outcome enters."""
-        (rows, degree), p = self._rows, self.variables.p_y
-        weights, plain = np.zeros((p, len(state))), (degree == 1) & (rows[:, 2] == ONE)
+        (rows, degree) = self._rows
+        p = self.variables.p_y
+        weights = np.zeros((p, len(state)))
+        plain = (degree == 1) & (rows[:, 2] == ONE)
         weights[rows[plain, 0], rows[plain, 1]] = self.theta[plain]
         t, u, w = rows[rest := (degree == 1) & ~plain].T
         third = summing(t, p, self.theta[rest]) @ (state[u] * state[w])
@@ -85,31 +93,33 @@ class Model:
     def sweep(
         self, state: Array, fields: Array, uniform: Array | None = None, *, smooth: bool = False
     ) -> Iterator[tuple[Array, Site]]:
-        """For each outcome in turn, its neighbours' pull and its conditional distribution.
+        """For each outcome in turn, its neighbours' field and its conditional distribution.
 
         With (p_y, units) `uniform` numbers it is a Gibbs sweep, which changes the state.
         """
         for t, (near, higher) in enumerate(self._sites):
-            pull = self.coupling[t, near] @ state[near]
+            local_field = self.coupling[t, near] @ state[near]
             powers: list[Field] = [0.0, self.quadratic[t, t], 0.0]
             for power, coefficient, u, w in higher:
                 powers[power - 1] += coefficient * (1 if u == ONE else state[u] * state[w])
             chance = None if uniform is None else uniform[t]
-            linear = fields[t] + pull + powers[0]
+            linear = fields[t] + local_field + powers[0]
             one = site(
                 self.variables.ranges[t], linear, powers[1], powers[2], chance, smooth=smooth
             )
             if uniform is not None:
                 state[t] = one.draw
-            yield pull, one
+            yield local_field, one
 
     def conditionals(self, state: Array, fields: Array) -> tuple[Array, Array]:
         """Each outcome's mean and variance given the others, both (p_y, units)."""
-        means, variances = np.empty_like(fields), np.empty_like(fields)
-        for start in range(0, fields.shape[1], 8192):
-            block = slice(start, start + 8192)
+        means = np.empty_like(fields)
+        variances = np.empty_like(fields)
+        for start in range(0, fields.shape[1], _BLOCK):
+            block = slice(start, start + _BLOCK)
             for t, (_, one) in enumerate(self.sweep(state[:, block], fields[:, block])):
-                means[t, block], variances[t, block] = one.mean, one.variance
+                means[t, block] = one.mean
+                variances[t, block] = one.variance
         return means, variances
 
     def run(self, state: Array, fields: Array, uniform: Array, *, smooth: bool = False) -> None:

@@ -11,6 +11,8 @@ from datarich.core.errors import EstimationError, InputError, listing
 from datarich.counterfactual.simultaneous.variables import Variables
 
 BLOCKS = ("outcome", "intervention", "covariate")
+_UNLIKE = 1.5  # the ratio of spreads past which outcomes are taken to be in different units
+_UNBOUNDED_RANGE = 4  # standard deviations that stand for the range of an outcome with no bounds
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,14 @@ def make_pattern(variables: Variables, stated: list[Any]) -> Pattern:
     """`stated` holds None, a number of lags or a mask for each of the `BLOCKS`."""
     p = variables.p_y
     widths = p, variables.p_a, len(variables.scale) - p - variables.p_a
-    kept, free, bands, assumed, start = [], [], [], [], 0
+    kept = []
+    free = []
+    bands = []
+    assumed = []
+    start = 0
     for block, width, given in zip(BLOCKS, widths, stated, strict=True):
-        columns, aligned = np.arange(width), width % p == 0
+        columns = np.arange(width)
+        aligned = width % p == 0
         lags = np.arange(p)[:, None] - columns % p
         if block == "outcome":
             lags = np.abs(lags)
@@ -71,7 +78,8 @@ def make_basis(variables: Variables, given: Any) -> Array:
 
     Each kind of outcome, continuous or with some set of levels, gets its own copy of the columns.
     """
-    p, scale = variables.p_y, variables.scale[: variables.p_y]
+    p = variables.p_y
+    scale = variables.scale[: variables.p_y]
     if given is None:
         basis = _constant(variables)[:, None]
     else:
@@ -102,7 +110,7 @@ def make_basis(variables: Variables, given: Any) -> Array:
 def unlike_units(variables: Variables) -> bool:
     """Whether unbounded outcomes differ so in spread that an equal tilt on all means nothing."""
     spreads = variables.scale[: variables.p_y][[not where.bounded for where in variables.ranges]]
-    return bool(spreads.size and spreads.max() > 1.5 * spreads.min())
+    return bool(spreads.size and spreads.max() > _UNLIKE * spreads.min())
 
 
 def _constant(variables: Variables) -> Array:
@@ -112,7 +120,7 @@ def _constant(variables: Variables) -> Array:
     if (endless := tilt == 0).any():
         tilt[endless] = (
             1 if unlike_units(variables) else scale[endless] / scale[endless].mean()
-        ) / 4
+        ) / _UNBOUNDED_RANGE
     return tilt
 
 

@@ -8,13 +8,14 @@ from datarich.core.arrays import Array, pairs_of
 from datarich.counterfactual.answers import Paths
 from datarich.counterfactual.simultaneous.gibbs import moments, respond
 from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.posterior import Posterior
 from datarich.counterfactual.simultaneous.terms import Derivatives
-from datarich.counterfactual.simultaneous.unit_posterior import Posterior
 
 
 def planned(model: Model, plan: Array, rows: Array) -> Array:
     """The state of some units with the plan, in natural units, for their interventions."""
-    variables, acting = model.variables, model.variables.interventions
+    variables = model.variables
+    acting = model.variables.interventions
     state = np.ascontiguousarray(variables.values[:, rows])
     state[acting] = ((plan - variables.centre[acting]) / variables.scale[acting]).T
     return state
@@ -34,29 +35,35 @@ def predict(
     A change in the shared parameters is one in theta, then in the `corrected` entries of the
     basis, and then in every unit's coefficients.
     """
-    variables, p = model.variables, model.variables.p_y
-    state, points = planned(model, plan, rows), posterior.points(rows)
+    variables = model.variables
+    p = model.variables.p_y
+    state = planned(model, plan, rows)
+    points = posterior.points(rows)
     found = moments(model, state, points, tolerance, np.random.default_rng(seed))
     state[:p], variance, gain = (part.mean(axis=1) for part in vars(found).values())
     own = (found.mean - state[:p, None]).transpose(1, 2, 0) / np.sqrt(len(points))
-    first, scale = Derivatives(model.terms, np.arange(p)), variables.scale[:p]
+    first = Derivatives(model.terms, np.arange(p))
+    scale = variables.scale[:p]
 
     def shifts(changes: Array, chosen: Array) -> Iterator[Array]:
-        units, k = rows[chosen], model.basis.shape[1]
+        units = rows[chosen]
+        k = model.basis.shape[1]
         seen = np.ascontiguousarray(variables.values[:, units])
         seen[:p], weight = model.conditionals(seen, model.fields(seen, posterior.mean[units]))
         inverse = np.linalg.inv((weight.T @ pairs_of(model.basis)).reshape(len(units), k, k))
-        then, now = first.at(seen), first.at(np.ascontiguousarray(state[:, chosen]))
+        then = first.at(seen)
+        now = first.at(np.ascontiguousarray(state[:, chosen]))
         slope, gains = (np.ascontiguousarray(part[:, chosen]) for part in (variance, gain))
         effects = posterior.mean[units, 0] - posterior.mean[:, 0].mean()
         for change in changes:
             theta, loadings, common = np.split(change, [len(model.terms), -k])
-            before, after = first.gradient(theta, then, p), first.gradient(theta, now, p)
+            before = first.gradient(theta, then, p)
+            after = first.gradient(theta, now, p)
             for fields in (before, after):
                 fields[list(corrected)] += np.outer(loadings, effects)
             # A unit's coefficients make up for what the change does to its observed outcomes.
-            pull = (weight * before).T @ model.basis
-            coefficients = common - np.einsum("ijk,ik->ij", inverse, pull)
+            gradient = (weight * before).T @ model.basis
+            coefficients = common - np.einsum("ijk,ik->ij", inverse, gradient)
             push = slope * (after + model.basis @ coefficients.T)
             yield respond(model.coupling, gains, push).T * scale
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, listing
 from datarich.core.inference import Estimates
 from datarich.core.linear import power
+from datarich.core.results import Check, checks_table
 from datarich.core.seeds import Seed
 from datarich.counterfactual.answers import Answers, Paths, SharedError
 from datarich.counterfactual.simultaneous import gibbs
@@ -21,9 +22,6 @@ from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
 from datarich.counterfactual.simultaneous.prediction import planned, predict
 from datarich.counterfactual.simultaneous.terms import ONE, natural_map, orderings
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -44,18 +42,28 @@ class CounterfactualFit(Answers):
         """What was assumed, and what the data say about it."""
         return self._fitted.notes
 
+    @property
+    def outcome_name(self) -> str:
+        return self.outcomes.attrs["name"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_recent": {}}
+
     @cached_property
     def _natural(self) -> Array:
         """Takes the model's theta to the entries of the thesis's matrices and tensors."""
-        model, variables = self._fitted.model, self._fitted.model.variables
+        model = self._fitted.model
+        variables = self._fitted.model.variables
         counts = np.array(list(map(orderings, model.terms)))
         return natural_map(model.terms, variables.centre, variables.scale) / counts[:, None]
 
     @property
     def interactions(self) -> Array:
         """Theta = [Phi(y, y), Phi(y, a), Phi(y, v)], with a row for each outcome."""
-        model, p = self._fitted.model, self.outcomes.shape[1]
-        (t, u, w), matrix = np.array(model.terms).T, np.zeros(self._pattern.kept.shape)
+        model = self._fitted.model
+        p = self.outcomes.shape[1]
+        (t, u, w) = np.array(model.terms).T
+        matrix = np.zeros(self._pattern.kept.shape)
         second = (u != ONE) & (w == ONE)
         matrix[t[second], u[second]] = (self._natural @ model.theta)[second]
         matrix[:, :p] += np.triu(matrix[:, :p], 1).T
@@ -64,14 +72,18 @@ class CounterfactualFit(Answers):
     @property
     def fields(self) -> Array:
         """Each unit's theta, as (units, outcomes)."""
-        model, p = self._fitted.model, self.outcomes.shape[1]
+        model = self._fitted.model
+        p = self.outcomes.shape[1]
         own = self._fitted.posterior.mean @ model.basis.T / model.variables.scale[:p]
         return (self._natural @ model.theta)[:p] + own
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each entry of Theta in the model, and for each third-order term."""
-        model, covariance, p = self._fitted.model, self._fitted.covariance, self.outcomes.shape[1]
-        theta, names = self._natural[p:] @ model.theta, model.variables.names
+        model = self._fitted.model
+        covariance = self._fitted.covariance
+        p = self.outcomes.shape[1]
+        theta = self._natural[p:] @ model.theta
+        names = model.variables.names
         if covariance is None:
             variance = theta * np.nan
         else:
@@ -88,16 +100,15 @@ class CounterfactualFit(Answers):
 
     def _check_plan(self, plan: Array, rows: Array) -> None:
         """Refuse to change an intervention that the data say nothing about."""
-        model, observed = self._fitted.model, self.interventions.to_numpy()
+        model = self._fitted.model
+        observed = self.interventions.to_numpy()
         acting = model.variables.interventions
         unused = ~np.isin(range(acting.start, acting.stop), np.array(model.terms)[model.theta != 0])
         searched, kept = (
             mask[:, acting].any(axis=0) for mask in (self._pattern.open, self._pattern.kept)
         )
-        changed, names = (
-            (plan != observed[rows]).any(axis=0),
-            np.array(model.variables.names[acting]),
-        )
+        changed = (plan != observed[rows]).any(axis=0)
+        names = np.array(model.variables.names[acting])
         for unknown, reason in (
             ((searched | kept) & (np.ptp(observed, axis=0) == 0), "all units had the same value"),
             (
@@ -118,7 +129,8 @@ class CounterfactualFit(Answers):
             self._check_plan(plan, rows)
             if len(self._recent) == 2:
                 del self._recent[next(iter(self._recent))]
-            fitted, tolerance = self._fitted, self._tolerance
+            fitted = self._fitted
+            tolerance = self._tolerance
             paths = predict(
                 fitted.model, fitted.posterior, plan, rows, tolerance, self._seed, fitted.corrected
             )
@@ -149,8 +161,11 @@ class CounterfactualFit(Answers):
         Each draw has its own value of the unit's parameters, from their posterior.
         """
         check_count(draws, "draws")
-        rows, rng = self.rows(units), np.random.default_rng(seed)
-        model, chosen, p = self._fitted.model, self._plan(plan)[rows], self.outcomes.shape[1]
+        rows = self.rows(units)
+        rng = np.random.default_rng(seed)
+        model = self._fitted.model
+        chosen = self._plan(plan)[rows]
+        p = self.outcomes.shape[1]
         self._check_plan(chosen, rows)
         state = np.tile(planned(model, chosen, rows), draws)
         found = gibbs.draws(
@@ -158,19 +173,22 @@ class CounterfactualFit(Answers):
         )
         return model.variables.natural_outcomes(found).reshape(draws, len(rows), p)
 
-    def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
-        """Observed outcomes against those expected under the plan, for a few units."""
-        from datarich.counterfactual.plots import unit_paths
-
-        return unit_paths(self, plan, units)
+    def checks(self) -> pd.DataFrame:
+        """Of sparsity, the density, the residuals and the basis, for the default method."""
+        reason = f"the {self.method} method has no covariance to check it with"
+        unchecked = Check("basis", "a confounder lies outside the basis", None, note=reason)
+        return checks_table(self._fitted.checks or [unchecked])
 
     @property
     def description(self) -> str:
-        (n, p), model = self.outcomes.shape, self._fitted.model
+        (n, p) = self.outcomes.shape
+        model = self._fitted.model
         return (
-            f"Simultaneous model of {p} outcomes for {n:,} units, by the {self.method} method: "
+            f"Simultaneous model of {self.outcome_name} on {self.interventions.attrs['name']}, "
+            f"with {p} outcomes for {n:,} units, by the {self.method} method: "
             f"{len(model.terms):,} shared parameters, and {model.basis.shape[1]} for each unit."
         )
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
+        """The model and what was assumed, as text."""
         return "\n".join([self.description, *self.notes])

@@ -18,11 +18,13 @@ def weights(variables: Variables) -> tuple[Array, Array]:
     Their mean is about an outcome's variance within units, as a likelihood would weigh it.
     """
     y = variables.values[: variables.p_y]
-    value, slope = np.zeros_like(y), np.zeros_like(y)
+    value = np.zeros_like(y)
+    slope = np.zeros_like(y)
     continuous = np.flatnonzero(variables.kinds == 0)
     within = max(y[continuous].var(axis=0).mean(), 1e-3) if len(continuous) else 0
     for t in continuous:
-        lower, upper = variables.ranges[t].lower, variables.ranges[t].upper
+        lower = variables.ranges[t].lower
+        upper = variables.ranges[t].upper
         above = y[t] - lower if np.isfinite(lower) else np.ones_like(y[t])
         below = upper - y[t] if np.isfinite(upper) else np.ones_like(y[t])
         size = np.mean(above * below) / within
@@ -38,7 +40,9 @@ class Matching:
         self, values: Array, weight: Array, slope: Array, basis: Array, terms: list[Term]
     ) -> None:
         continuous = np.flatnonzero(weight[:, 0])
-        self.values, self.weight, self.count = values, weight, len(terms)
+        self.values = values
+        self.weight = weight
+        self.count = len(terms)
         self.first = first = Derivatives(terms, continuous)
         self._to_terms = summing(first.term, len(terms))
         # Second derivatives: a term, two of its outcomes, and its remaining factor.
@@ -68,7 +72,8 @@ class Matching:
 
     def equations(self) -> tuple[Array, Array]:
         """The loss's Hessian, and its gradient at zero."""
-        first, entries = self.first, self.first.at(self.values)
+        first = self.first
+        entries = self.first.at(self.values)
         hessian = np.zeros((self.count, self.count))
         for t in np.unique(first.outcome):
             own = first.outcome == t

@@ -1,10 +1,17 @@
-"""Finding the nonzero entries of a sparse Theta: try the promising, keep the significant."""
+"""Finding the nonzero entries of a sparse Theta, by stepwise selection.
 
-from dataclasses import dataclass, field, replace
-from statistics import NormalDist
+Each round fits the entries found, tries the most promising absent ones, and keeps those that are
+significant (see `selection`). It ends when a round changes nothing.
+
+A basis whose first column d is only guessed is corrected on the way. If the true column is d + e,
+the log density has the further terms e_t y_t c, for the unit's coefficient c. So the units'
+predicted c is added as one more variable, and its terms' coefficients are added to d. They are
+tested during the search, where they could hide links, and are all fitted once it has settled.
+"""
+
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtri
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, listing
@@ -13,112 +20,135 @@ from datarich.counterfactual.simultaneous.exchange import Drift, partners
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import Pattern, unlike_units
 from datarich.counterfactual.simultaneous.score_matching import unit_effects
+from datarich.counterfactual.simultaneous.selection import Candidates, threshold
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients, fit_terms
 from datarich.counterfactual.simultaneous.terms import ONE, Term, term
 from datarich.counterfactual.simultaneous.unit_posterior import fit_units, summaries
 from datarich.counterfactual.simultaneous.variables import Variables
 
-_ROUNDS = 35
-_FALSE_FINDS = 0.01  # the chance of any, among entries and among bands
-# While the entries left out are clearly not all zero, the bar for one is lowered, down to this z.
-_LOOSEST, _EXCESS = 2.0, 3.0
+_ROUNDS = 35  # A Theta that has not settled by then is taken as dense.
+# While the absent entries exceed chance by so many standard errors, the z that an entry needs is
+# lowered by a step at a time, down to that of an ordinary 5% test.
+_EXCESS = 3.0
+_Z_STEP = 0.6
+_LEAST_Z = 2.0
 _LEEWAY = 0.5  # the prior's spread around a guessed entry of the basis, whose greatest is 1
+_BASIS_SETTLED = 0.1  # a correction's squared z, so a third of its standard error
+_DRIFT_SETTLED = 0.03  # the relative change in the drift's slope
 
 
-def _threshold(tests: int) -> float:
-    return -NormalDist().inv_cdf(_FALSE_FINDS / (2 * max(tests, 1)))
-
-
-@dataclass
 class Search:
     """`found` marks the open entries accepted so far.
 
-    If the first column of `basis` is only `guessed`, the units' predicted coefficients of it are
-    one more variable, whose terms correct its entries for continuous outcomes. They are tested
-    during the search, where they could hide links, and are all fitted once it has settled.
+    `strict` is the model as it stood before the z that an entry needs was lowered, if it was.
     """
 
-    variables: Variables
-    basis: Array
-    pattern: Pattern
-    order: int
-    guessed: bool = False
-    found: Array = field(init=False)
-    settled: bool = False
-    strict: Model | None = None  # as it stood before the bar was lowered, if it was
+    def __init__(
+        self,
+        variables: Variables,
+        basis: Array,
+        pattern: Pattern,
+        order: int,
+        guessed: bool = False,
+    ) -> None:
+        self.variables = variables
+        self.basis = basis
+        self.pattern = pattern
+        self.order = order
+        self.guessed = guessed
+        self.exact = partners(variables, basis)[1]
+        self.settled = False
+        self.strict: Model | None = None
 
-    def __post_init__(self) -> None:
-        variables, p = self.variables, self.variables.p_y
-        self._powers = np.r_[variables.highest_powers(), 3]
-        self._effect = len(variables.scale)  # the added variable's row
-        self._effect_size, self._guess, k = 1.0, self.basis[:, 0].copy(), self.basis.shape[1]
-        self._drift = Drift(np.zeros((variables.n, k)), np.zeros((k, k)))
+        p, k = basis.shape
+        self._guess = basis[:, 0].copy()
+        self._effect = len(variables.scale)  # the row of the units' predicted c
+        self._effect_size = 1.0  # by which that row is standardised
         self._data = replace(variables, values=np.insert(variables.values, -1, 0, axis=0))
-        self.exact = partners(variables, self.basis)[1]
-        guessed = (variables.kinds == 0) & self.guessed
-        self._kept = np.column_stack([self.pattern.kept, np.zeros(p, bool)])
-        self._open = np.column_stack([self.pattern.open, guessed]) & (self._powers > 0)
-        self._bands = np.column_stack([self.pattern.bands, np.zeros(p, int)]) * self._open
-        self._open[:, :p] = np.triu(self._open[:, :p])
-        self.found, self._single = np.zeros_like(self._open), _threshold(self._open.sum())
+        self._powers = np.r_[variables.highest_powers(), 3]
+        self._drift = Drift(np.zeros((variables.n, k)), np.zeros((k, k)))
+        self._kept = np.column_stack([pattern.kept, np.zeros(p, bool)])
 
-    def _fit(self, trial: Array) -> Coefficients:
-        """Terms that counterfactuals hold fixed come first, so that those dropped are others."""
-        p, acting = self.variables.p_y, self.variables.interventions
-        linked = spelling.pairs(self._kept)
-        found = spelling.pairs(self.found)
-        higher = spelling.triples([*linked, *(t for t in found if t[1] != self._effect)], p)
-        endless = [t for t, where in enumerate(self.variables.ranges) if not where.bounded]
-        higher = [t for t in higher if self.order == 3 and sum(row in endless for row in t) < 2]
-        linked.sort(key=lambda t: (t[1] < acting.stop, t[1] >= p))
-        terms = [*map(term, range(p)), *linked, *found, *higher, *spelling.pairs(trial)]
-        terms = spelling.distinct(terms, self._powers)
-        precision = (np.array(terms)[:, 1] == self._effect) / (_LEEWAY * self._effect_size) ** 2
-        return fit_terms(self._data, self.basis, terms, self._drift, precision, -self._made(terms))
-
-    def _made(self, terms: list[Term]) -> Array:
-        """The corrections to the basis so far, as coefficients of their terms."""
-        t, u, _ = np.array(terms).T
-        return (u == self._effect) * (self.basis[t, 0] - self._guess[t]) * self._effect_size
+        correctable = (variables.kinds == 0) & guessed
+        searched = np.column_stack([pattern.open, correctable]) & (self._powers > 0)
+        bands = np.column_stack([pattern.bands, np.zeros(p, int)]) * searched
+        searched[:, :p] = np.triu(searched[:, :p])
+        self._candidates = Candidates(pattern, searched, bands, p, variables.interventions.stop)
+        self.found = np.zeros_like(searched)
+        self._least_z = threshold(searched.sum())
 
     def run(self) -> Coefficients:
-        searching, seen = self._open.any(), set[bytes]()
-        loadings = self._open & (np.arange(self._effect + 1) == self._effect)
-        floor = loadings & unlike_units(self.variables)
+        searching = bool(self._candidates.open.any())
+        visited = set[bytes]()
+        corrections = self._candidates.open & (np.arange(self._effect + 1) == self._effect)
+        required = corrections & unlike_units(self.variables)
         for _ in range(_ROUNDS):
             fit = self._fit(np.zeros_like(self.found))
             self._check(fit)
-            moved, found = self._correct_basis(fit), self.found
-            if not self.exact and (model := self.model(fit)[0]).proper:
-                before, self._drift = self._drift.slope, _drift(model)
-                moved |= bool(
-                    np.abs(self._drift.slope - before).max() > 0.03 * np.abs(before).max()
-                )
-            if searching:
-                trial = self._fit(self._promising(fit))
-                found = self._significant(
-                    replace(trial, theta=trial.theta + self._made(trial.terms))
-                )
-            found = found | floor
-            if (found == self.found).all() and not moved:
-                if (loadings & ~found).any():
-                    floor = found = found | loadings
-                elif searching and self._single > _LOOSEST and self._excess(fit) > _EXCESS:
-                    self.strict = self.strict or self.model(fit)[0]
-                    self._single, seen = max(self._single - 0.6, _LOOSEST), set()
+            basis_moved = self._correct_basis(fit)
+            drift_moved = self._update_drift(fit)
+            found = (self._select(fit) if searching else self.found) | required
+            if (found == self.found).all() and not (basis_moved or drift_moved):
+                if (corrections & ~found).any():
+                    found = found | corrections
+                    required = found
+                elif searching and self._least_z > _LEAST_Z and self._excess(fit) > _EXCESS:
+                    self.strict = self.strict or self.model(fit)
+                    self._least_z = max(self._least_z - _Z_STEP, _LEAST_Z)
+                    visited.clear()
                 else:
                     self.settled = True
                     break
-            seen.add(self.found.tobytes())
-            if (found != self.found).any() and found.tobytes() in seen:  # Keep what comes and goes.
-                searching, found = False, found | self.found
-            self.found, self.basis = found, self.basis.copy()
+            visited.add(self.found.tobytes())
+            if (found != self.found).any() and found.tobytes() in visited:
+                found = found | self.found  # Keep what comes and goes.
+                searching = False
+            self.found = found
+            self.basis = self.basis.copy()
             self.basis[:, 0] = np.where(found[:, -1], self.basis[:, 0], self._guess)
         return fit
 
+    def _select(self, fit: Coefficients) -> Array:
+        trial = self._fit(self._candidates.promising(fit, self._data.values[:-1], self.found))
+        from_guess = replace(trial, theta=trial.theta + self._corrections(trial.terms))
+        return self._candidates.significant(from_guess, self._least_z)
+
+    def _excess(self, fit: Coefficients) -> float:
+        return self._candidates.excess(fit, self._data.values[:-1], self.found, self.basis)
+
+    def _fit(self, trial: Array) -> Coefficients:
+        """Terms that counterfactuals hold fixed come first, so that those dropped are others."""
+        p = self.variables.p_y
+        stated = spelling.pairs(self._kept)
+        found = spelling.pairs(self.found)
+        higher = self._third_order([*stated, *found]) if self.order == 3 else []
+        stated.sort(key=lambda t: (t[1] < self.variables.interventions.stop, t[1] >= p))
+        terms = [*map(term, range(p)), *stated, *found, *higher, *spelling.pairs(trial)]
+        terms = spelling.distinct(terms, self._powers)
+        precision = self._corrects(terms) / (_LEEWAY * self._effect_size) ** 2
+        centre = -self._corrections(terms)
+        return fit_terms(self._data, self.basis, terms, self._drift, precision, centre)
+
+    def _third_order(self, links: list[Term]) -> list[Term]:
+        """With at most one unbounded outcome in each, or the density could not fall off."""
+        unbounded = [t for t, where in enumerate(self.variables.ranges) if not where.bounded]
+        triples = spelling.triples([t for t in links if t[1] != self._effect], self.variables.p_y)
+        return [t for t in triples if sum(row in unbounded for row in t) < 2]
+
+    def _corrects(self, terms: list[Term]) -> Array:
+        """Whether each term corrects the basis."""
+        return np.array(terms)[:, 1] == self._effect
+
+    def _corrections(self, terms: list[Term]) -> Array:
+        """Those made to the basis so far, as coefficients of their terms."""
+        outcome = np.array(terms)[:, 0]
+        change = self.basis[outcome, 0] - self._guess[outcome]
+        return self._corrects(terms) * change * self._effect_size
+
     def _check(self, fit: Coefficients) -> None:
         """Refuse if a term that the user asked for, and that counterfactuals need, is not free."""
-        names, stop = self.variables.names, self.variables.interventions.stop
+        names = self.variables.names
+        stop = self.variables.interventions.stop
         lost = [
             f"{names[t]} with {names[u]}"
             for (t, u, w), free in zip(fit.terms, fit.free, strict=True)
@@ -134,99 +164,40 @@ class Search:
 
     def _correct_basis(self, fit: Coefficients) -> bool:
         """Move the guessed column by its terms' coefficients, and say whether that mattered."""
-        if not self._open[:, -1].any():
+        if not self._candidates.open[:, -1].any():
             return False
-        theta, covariance = fit.restricted(fit.free)
-        own = [j for j, rows in enumerate(fit.terms) if rows[1] == self._effect]
+        theta, covariance = fit.estimate
+        own = self._corrects(fit.terms)
         self.basis = self.basis.copy()
-        self.basis[[fit.terms[j][0] for j in own], 0] += theta[own] / self._effect_size
-        model, features = self.model(fit)[0], summaries(self.variables, self.basis)
+        self.basis[np.array(fit.terms)[own, 0], 0] += theta[own] / self._effect_size
+        model = self.model(fit)
+        features = summaries(self.variables, self.basis)
         effects = unit_effects(self._data, model.terms, model.theta, self.basis[:, 0], features)
         self._effect_size = max(effects.std(), 1e-6)
         self._data.values[self._effect] = (effects - effects.mean()) / self._effect_size
-        return bool((theta[own] ** 2 > 0.1 * np.diag(covariance)[own]).any())
+        return bool((theta[own] ** 2 > _BASIS_SETTLED * np.diag(covariance)[own]).any())
 
-    def _scores(self, fit: Coefficients, values: Array) -> Array:
-        """About the z of each absent entry, and zero for the others."""
-        p, residuals = self.variables.p_y, fit.residuals
-        gradient, variance = residuals @ values.T, residuals**2 @ (values**2).T
-        gradient[:, :p] += gradient[:, :p].T + fit.cross
-        own = residuals * values[:p]
-        variance[:, :p] += variance[:, :p].T + 2 * own @ own.T
-        return (self._open & ~self.found) * gradient / np.sqrt(variance.clip(min=1e-300))
+    def _update_drift(self, fit: Coefficients) -> bool:
+        """Where exchanges change D'y, estimate what that does, and say whether it has moved."""
+        if self.exact or not (model := self.model(fit)).proper:
+            return False
+        before = self._drift.slope
+        self._drift = _drift(model)
+        return bool(
+            np.abs(self._drift.slope - before).max() > _DRIFT_SETTLED * np.abs(before).max()
+        )
 
-    def _excess(self, fit: Coefficients) -> float:
-        """By how many standard errors the absent entries' squared z's exceed chance, in a block."""
-        p, values = self.variables.p_y, self._data.values[:-1].copy()
-        stop = self.variables.interventions.stop
-        for layer in values[: p if stop % p else stop].reshape(-1, p, self.variables.n):
-            layer -= self.basis @ (np.linalg.pinv(self.basis) @ layer)  # or the z's move together
-        blocks = (z[z != 0] for z in np.split(self._scores(fit, values)[:, :stop], [p], axis=1))
-        return max((z**2 - 1).sum() / np.sqrt(2 * z.size + 1) for z in blocks)
-
-    def _promising(self, fit: Coefficients) -> Array:
-        """Each outcome's best entry of each block, and the best or the nearest whole bands."""
-        p, absent = self.variables.p_y, self._open & ~self.found
-        z = self._scores(fit, self._data.values[:-1])
-        trial = np.zeros_like(absent)
-        trial[:, -1] = True
-        for block in np.split(np.arange(self._effect), [p, self.variables.interventions.stop]):
-            if block.size:
-                best = block[np.abs(z[:, block]).argmax(axis=1)]
-                trial[np.arange(p), best] = True
-        bands = self._bands * absent
-        counts = np.bincount(bands.ravel())
-        pooled = np.abs(np.bincount(bands.ravel(), z.ravel())) / np.sqrt(counts.clip(min=1))
-        pooled[0] = 0
-        best = np.argsort(-pooled)[:3]
-        own_period = self.pattern.bands[self.pattern.kept & (self.pattern.bands > 0)]
-        chosen = np.r_[best[pooled[best] > 3], own_period + 1]
-        return absent & (trial | np.isin(bands, chosen[chosen > 0]))
-
-    def _significant(self, fit: Coefficients) -> Array:
-        """Drop the weakest open entries until each is significant, or is in a band that is."""
-        t, u, w = np.array(fit.terms).T
-        optional = (w == ONE) & (u != ONE) & self._open[t, u]
-        bands, kept = self._bands[t, u] * optional, fit.free.copy()
-        sizes = np.bincount((self._bands * self._open).ravel())
-        joint, entries = _threshold((sizes > 0).sum()), optional & (u == self._effect)
-        while True:
-            theta, covariance = fit.restricted(kept)
-            z = np.abs(theta) / np.sqrt(np.diag(covariance).clip(min=1e-300))
-            weak = kept & optional & (z < self._single)
-            if (rest := weak & entries).sum() > 2:
-                square = theta[rest] @ np.linalg.pinv(covariance[np.ix_(rest, rest)]) @ theta[rest]
-                weak &= ~(rest & (square > chdtri(rest.sum(), _FALSE_FINDS)))
-                z[rest] = np.sqrt(abs(square) / rest.sum())
-            for band in np.unique(bands[weak & (bands > 0)]):
-                members = kept & (bands == band)
-                rest = members & weak
-                pooled = theta[rest].sum() ** 2 > joint**2 * covariance[np.ix_(rest, rest)].sum()
-                mostly = 2 * rest.sum() < members.sum()
-                if members.sum() >= max(0.9 * sizes[band], 3) and (pooled or mostly):
-                    weak &= ~rest
-                elif members.sum() >= max(0.9 * sizes[band], 3):
-                    z[rest] = np.sqrt(np.mean(z[rest] ** 2))  # so that a band goes as a whole
-            if not weak.any():
-                break
-            kept &= ~(weak & (z <= np.quantile(z[weak], 0.6)))
-        found = np.zeros_like(self.found)
-        found[t[kept & optional], u[kept & optional]] = True
-        return found
-
-    def model(self, fit: Coefficients) -> tuple[Model, Array]:
-        """The model, without the added variable, and the covariance of its coefficients."""
-        theta, covariance = fit.restricted(fit.free)
-        own = [j for j, rows in enumerate(fit.terms) if rows[1] != self._effect]
-        model = Model(self.variables, [fit.terms[j] for j in own], theta[own], self.basis)
-        return model, covariance[np.ix_(own, own)]
+    def model(self, fit: Coefficients) -> Model:
+        """Without the added variable."""
+        own = np.flatnonzero(~self._corrects(fit.terms))
+        return Model(self.variables, [fit.terms[j] for j in own], fit.estimate[0][own], self.basis)
 
     def uncertainty(self, fit: Coefficients) -> tuple[Array, list[int]]:
         """The covariance of theta and then of the basis's corrected entries, and their rows."""
-        added = np.array(fit.terms)[:, 1] == self._effect
+        added = self._corrects(fit.terms)
         order = np.argsort(added, kind="stable")
         scale = np.where(added, 1 / self._effect_size, 1)
-        covariance = fit.restricted(fit.free)[1] * np.outer(scale, scale)
+        covariance = fit.estimate[1] * np.outer(scale, scale)
         return covariance[np.ix_(order, order)], [fit.terms[j][0] for j in np.flatnonzero(added)]
 
 

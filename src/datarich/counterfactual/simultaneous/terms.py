@@ -55,7 +55,8 @@ def orderings(rows: Term) -> int:
 
 def natural_map(terms: list[Term], centre: Array, scale: Array) -> Array:
     """The matrix that takes coefficients of standardized variables to those of natural ones."""
-    place, matrix = {rows: j for j, rows in enumerate(terms)}, np.zeros((len(terms), len(terms)))
+    place = {rows: j for j, rows in enumerate(terms)}
+    matrix = np.zeros((len(terms), len(terms)))
     for j, rows in enumerate(terms):
         factors = [row for row in rows if row != ONE]
         parts: Counter[Term] = Counter()

@@ -9,6 +9,9 @@ from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 
 MAX_LEVELS = 8  # of an outcome that is taken as discrete unless `levels` says otherwise
+# Rounding puts a few units, and a small share of them, exactly on a bound.
+_CHANCE_ON_BOUND = 5
+_ROUNDED_TO_BOUND = 0.01
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,8 @@ class Variables:
         cls, x: Array, ranges: list[Range], p_a: int, names: tuple[str, ...] = ()
     ) -> "Variables":
         """From the (units, p) table of y, a and v, left in its own units."""
-        values, p = np.vstack([x.T, np.ones(len(x))]), x.shape[1]
+        values = np.vstack([x.T, np.ones(len(x))])
+        p = x.shape[1]
         sets = list(dict.fromkeys([(), *(where.levels for where in ranges)]))
         kinds = np.array([sets.index(where.levels) for where in ranges])
         return cls(values, np.zeros(p), np.ones(p), tuple(ranges), kinds, sets, p_a, names)
@@ -125,7 +129,8 @@ def outcome_ranges(
                 f"{name} lies outside {where} for units {listing(units[rows])}, such as "
                 f"{column[rows[0]]:g}"
             )
-        if not allowed and (piled := np.isin(column, (low, high)).sum()) > 5 + len(column) / 100:
+        piled = np.isin(column, (low, high)).sum()
+        if not allowed and piled > _CHANCE_ON_BOUND + _ROUNDED_TO_BOUND * len(column):
             raise InputError(
                 f"{name} is exactly on a bound for {piled:,} units, which no density allows; "
                 "leave out the bounds, or give its levels"

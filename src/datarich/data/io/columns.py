@@ -50,7 +50,8 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
     """The named columns, whatever their letter case, without the rows that are empty in all."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"the table must be a pandas DataFrame, not {type(frame).__name__}")
-    found, levels = {}, [name for name in frame.index.names if name and name not in frame]
+    found = {}
+    levels = [name for name in frame.index.names if name and name not in frame]
     if levels and frame.index.name != "line":
         frame = frame.reset_index(levels)
     for name in names:

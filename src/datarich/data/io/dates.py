@@ -48,7 +48,8 @@ def date_readings(labels: pd.Index) -> dict[str, Array]:
     """Under each pattern that all of the text labels fit, their days since 1970."""
     if labels.str.len().max() > MAX_LABEL:
         return {}
-    seconds, words = [], []
+    seconds = []
+    words = []
     for label in map(normal, labels):
         clock = _CLOCK.search(label)
         hour, minute, second, half = clock.groups() if clock else (0, 0, 0, None)

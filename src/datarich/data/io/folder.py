@@ -52,7 +52,8 @@ class Folder:
 
     def source(self, name: str) -> str | None:
         """What the file was made from, if this command wrote it and it is unchanged."""
-        record, path = self._records.get(name), self.root / name
+        record = self._records.get(name)
+        path = self.root / name
         ours = record and record.command == self.command and path.is_file()
         return record.source if record and ours and record.sha256 == file_digest(path) else None
 

@@ -97,7 +97,8 @@ def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
     if is_text(names):
         totals = names.astype(str).map(normal).isin(_TOTALS) & (np.bincount(codes) == 1)
         reject(columns[0], totals[codes] & (times.max() > 0), "has a total, which is not a unit,")
-    exact, folded = _combine(keys), _combine([fold(*key) for key in keys])
+    exact = _combine(keys)
+    folded = _combine([fold(*key) for key in keys])
     if len(folded[1]) == len(exact[1]):
         return exact
     cells = [len(np.unique(rows * (times.max() + 1) + times)) for rows, _ in (exact, folded)]
@@ -153,7 +154,8 @@ def locate(column: pd.Series, labels: pd.Index, problem: str, *, dates: bool = T
     """Each row's number among the labels, however it is spelt. `problem` is said of any other."""
     reject(column, text(column) == "", "is empty")
     codes, written = pd.factorize(column)
-    found, spellings = np.full(len(written), -1), _spellings(written)
+    found = np.full(len(written), -1)
+    spellings = _spellings(written)
     for keys, known in zip(spellings, _spellings(labels), strict=True):
         found = np.where(found < 0, _places(keys, known), found)
     if dates and found.min() < 0:

@@ -132,7 +132,8 @@ def _one_order(found: list[Timeline], labels: pd.Index) -> Timeline:
 def _successions(codes: Array, units: Array) -> Array:
     """The distinct (earlier, later) pairs of periods that are in a unit's successive rows."""
     order = np.argsort(units, kind="stable")
-    earlier, later = codes[order][:-1], codes[order][1:]
+    earlier = codes[order][:-1]
+    later = codes[order][1:]
     kept = (np.diff(units[order]) == 0) & (earlier != later)
     size = codes.max() + 1
     return np.column_stack(divmod(np.unique(earlier[kept] * size + later[kept]), size))
@@ -142,13 +143,15 @@ def _first_of_cycle(
     times: Array, line: Timeline, codes: Array, units: Array, labels: pd.Index
 ) -> int:
     """Which of the sorted labels comes first, where they could start again, as weeks do."""
-    pairs, count = _successions(codes, units), len(times)
+    pairs = _successions(codes, units)
+    count = len(times)
 
     def rows_run_from(first: int) -> bool:
         steps = np.diff((pairs - first) % count)
         return bool((steps > 0).all() or (steps < 0).all())
 
-    steps, wrap = np.diff(times), times[0] + line.cycle - times[-1]
+    steps = np.diff(times)
+    wrap = times[0] + line.cycle - times[-1]
     first = next((first for first in range(count) if rows_run_from(first)), 0)
     if first and (steps[first - 1] > wrap or (line.named and steps[first - 1] == wrap)):
         return first

@@ -31,7 +31,8 @@ def place_plan(
     With no `unit` columns, each row is for all units.
     """
     table = columns.select(frame, [*unit, measurement, treatment])
-    times, rows = _locate(table[measurement], panel.measurements, dates=True), 0
+    times = _locate(table[measurement], panel.measurements, dates=True)
+    rows = 0
     if unit:
         levels = [pd.factorize(panel.units.get_level_values(i)) for i in range(len(unit))]
         wanted = [_locate(table[key], names) for key, (_, names) in zip(unit, levels, strict=True)]

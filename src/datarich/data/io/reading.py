@@ -57,7 +57,8 @@ def _records(path: Path, reader: Any, width: int, skipped: int) -> Iterator[list
 
 def _lines(path: Path, encoding: str) -> Generator[str]:
     """Unpacked as its suffix says, and decoded as its byte order mark says, if it has one."""
-    size, rest = 0, ""
+    size = 0
+    rest = ""
     with pyarrow.input_stream(path) as stream:
         codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
         blocks = iter(lambda: stream.read(_BLOCK), b"")
@@ -92,10 +93,8 @@ def _delimited(path: Path, names: Sequence[str], encoding: str, others: bool) ->
         if not wanted <= set(map(normal, header)):
             return pd.DataFrame(columns=header)  # which is enough to say what is lacking
         kept = [i for i, name in enumerate(header) if normal(name) in wanted or others]
-        records, parts = (
-            _records(path, reader, len(header), line),
-            [pd.DataFrame(columns=kept, dtype=str)],
-        )
+        records = _records(path, reader, len(header), line)
+        parts = [pd.DataFrame(columns=kept, dtype=str)]
         while rows := list(itertools.islice(records, _CHUNK)):
             parts.append(
                 pd.DataFrame({i: [row[i] for row in rows] for i in kept}, [row[-1] for row in rows])
@@ -145,7 +144,8 @@ def read_table(
     `others` asks for the remaining columns too.
     Text is kept as typed, since only a column's role says whether "NA" is missing or Namibia.
     """
-    path, suffix = Path(path), Path(path).suffix.lower()
+    suffix = Path(path).suffix.lower()
+    path = Path(path)
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is larger than the limit of {MAX_BYTES / 1e9:g} GB")

@@ -135,10 +135,12 @@ def _counted(labels: pd.Index) -> list[Timeline]:
     if len({template(label) for label in labels}) > 1 or len(pattern) == 1:
         return []
     digits = np.array([_NUMBER.findall(label) for label in labels])
-    widths, numbers = np.char.str_len(digits), digits.astype(object).astype(float)
+    widths = np.char.str_len(digits)
+    numbers = digits.astype(object).astype(float)
     words = re.findall(r"[^\W\d_]+", " ".join(pattern))
     per_year = next((_PER_YEAR[word] for word in words if word in _PER_YEAR), 0)
-    years, varying = (widths == 4).all(axis=0), (numbers != numbers[0]).any(axis=0)
+    years = (widths == 4).all(axis=0)
+    varying = (numbers != numbers[0]).any(axis=0)
     if varying.sum() <= 1:
         word = words[0] if len(words) == 1 and not years.any() else ""
         return [_of_counts(numbers[:, varying.argmax()], word)]

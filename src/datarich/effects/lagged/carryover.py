@@ -25,13 +25,13 @@ MIN_MEMORIES = 6
 
 def _bias(projection: Projection, alpha: Array, chances: Array) -> Array:
     """For noise of unit variance, each unit's (units, 2) mean product of lag and residual."""
-    (periods, n), rank = chances.shape, projection.loadings.shape[1]
-    loadings, mask = (
-        projection.loadings.reshape(2, periods, rank),
-        projection.mask.reshape(2, periods, n),
-    )
+    (periods, n) = chances.shape
+    rank = projection.loadings.shape[1]
+    loadings = projection.loadings.reshape(2, periods, rank)
+    mask = projection.mask.reshape(2, periods, n)
     sd = projection.noise_sd.reshape(2, periods, 1)
-    entering, leaving = loadings * np.nan_to_num(sd, posinf=0), loadings / sd
+    entering = loadings * np.nan_to_num(sd, posinf=0)
+    leaving = loadings / sd
     pulls = np.zeros((periods, n, rank))  # the covariance of each lag with the fitted factors
     for t in range(periods - 1):
         carry = alpha[0] + (alpha[1] - alpha[0]) * chances[t, :, None]
@@ -84,11 +84,13 @@ def estimate_alpha(cells: Cells, lagged: Array, rank: int | None) -> tuple[Array
             model = refit(model, layers(alpha + step), observed)
         return _conditions(model, past, alpha + step, chances)(np.zeros(2))
 
-    alpha, chosen_at = np.zeros(2), np.full(2, np.inf)
+    alpha = np.zeros(2)
+    chosen_at = np.full(2, np.inf)
     for _ in range(60):
         # A wrong alpha looks like more factors, so their number is chosen again as it moves.
         if np.abs(alpha - chosen_at).max() > 0.03:
-            model, chosen_at = fit_factors(layers(alpha), observed, rank=rank, spare=1), alpha
+            model = fit_factors(layers(alpha), observed, rank=rank, spare=1)
+            chosen_at = alpha
         else:
             model = refit(model, layers(alpha), observed)
         if (influence := _influence(_conditions(model, past, alpha, chances))) is None:

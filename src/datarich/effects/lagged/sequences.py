@@ -45,9 +45,11 @@ class Lagged:
         self.alpha, self.alpha_scores = estimate_alpha(cells, lagged, rank)
         self.cells = _innovations(cells, lagged, self.alpha)
         adjuster = Adjuster(self.cells, rank)
-        self.ranks, self.effects = adjuster.ranks, adjuster.effects("ate", None)
+        self.ranks = adjuster.ranks
+        self.effects = adjuster.effects("ate", None)
         counts = cells.observed.sum(axis=0).clip(min=1)
-        self._before, after = lagged.sum(axis=0) / counts, cells.outcomes.sum(axis=0) / counts
+        self._before = lagged.sum(axis=0) / counts
+        after = cells.outcomes.sum(axis=0) / counts
         # A period without overlap is taken as observed, which matters only if it is recent.
         as_observed = after - self.alpha[:, None] * self._before
         self._means = np.where(self.effects.notes == "", self.effects.means, as_observed)
@@ -55,7 +57,9 @@ class Lagged:
     def _follow(self, chances: Array) -> Sequence:
         """Treat with these chances in the last periods, after the outcomes actually observed."""
         periods = len(self._before)
-        mean, by_means, by_alpha = self._before[-len(chances)], np.zeros((2, periods)), np.zeros(2)
+        mean = self._before[-len(chances)]
+        by_means = np.zeros((2, periods))
+        by_alpha = np.zeros(2)
         for t, chance in enumerate(chances, periods - len(chances)):
             arms = np.array([1 - chance, chance])
             carry = arms @ self.alpha
@@ -66,7 +70,10 @@ class Lagged:
         return Sequence(mean, by_means, by_alpha)
 
     def rows(self, contrasts: list[tuple[Array, Array]], clusters: Array | None) -> Rows:
-        values, scores, beyond, refusals = [], [], [], []
+        values = []
+        scores = []
+        beyond = []
+        refusals = []
         for pair in contrasts:
             one, other = map(self._follow, pair)
             weights = one.by_means - other.by_means

@@ -12,6 +12,7 @@ from datarich.effects.staggered.history import History, read_history
 from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
 
 MIN_GROUP = 5  # units, to estimate a variance from
+_UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
 
 
 def history_of(cells: Cells, units: Array, start: int, rank: int | None) -> History:
@@ -53,7 +54,8 @@ class Imputed:
 
 def impute(cells: Cells, adoption: Adoption, target: Array, rank: int | None) -> Imputed:
     """The effect in each treated cell of `target`, a cohort at a time."""
-    adopted, (n, m) = adoption.starts, target.shape
+    adopted = adoption.starts
+    (n, m) = target.shape
     effects, corrections, counts, variance, by_period = np.zeros((5, n, m))
     by_event = np.zeros((n, len(adoption.event_times)))
     scores = {"measurement": by_period, "event_time": by_event}
@@ -76,7 +78,9 @@ def impute(cells: Cells, adoption: Adoption, target: Array, rank: int | None) ->
         history = history_of(cells, units, start, rank)
         features, outcomes = _regressors(cells, units, start, history)
         controls = cells.control[units, start:].T & history.usable
-        enough = controls.sum(axis=1) >= max(MIN_GROUP, 3 * (features.shape[1] + 1))
+        enough = controls.sum(axis=1) >= max(
+            MIN_GROUP, _UNITS_PER_COEFFICIENT * (features.shape[1] + 1)
+        )
         cohort = np.flatnonzero(adopted[units] == start)
         wanted = (target[units[cohort], start:].T & history.usable[cohort]) & enough[:, None]
         if not wanted.any():
@@ -115,7 +119,8 @@ class CommonHistory:
     small_sample = True
 
     def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
-        cells, later = self.cells, slice(self.start, None)
+        cells = self.cells
+        later = slice(self.start, None)
         n, m = cells.outcomes.shape
         features, outcomes = _regressors(cells, np.arange(n), self.start, self.history)
         if units is not None:
@@ -123,7 +128,8 @@ class CommonHistory:
                 [features, np.broadcast_to(units, (len(features), 1, n))], axis=1
             )
         goal = weighted_mean(features, shares(1.0 * cells.target("ate", units)[:, later].T))
-        means, scores = np.zeros((2, m)), np.zeros((n, m))
+        means = np.zeros((2, m))
+        scores = np.zeros((n, m))
         for arm, members in enumerate((cells.control, cells.treated)):
             fit = CorrectedRegression(
                 features, outcomes, 1.0 * members[:, later].T, self.history.errors
@@ -131,5 +137,9 @@ class CommonHistory:
             means[arm, later] = fit.predict(goal)
             scores[:, later] += fit.scores(goal).T
         return ColumnEffects(
-            means, scores, shortage(cells, units, max(10, 3 * (features.shape[1] + 1)))
+            means,
+            scores,
+            shortage(
+                cells, units, max(2 * MIN_GROUP, _UNITS_PER_COEFFICIENT * (features.shape[1] + 1))
+            ),
         )

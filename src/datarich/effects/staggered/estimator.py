@@ -1,7 +1,7 @@
 """The default estimator when units adopt a treatment at different times and keep it.
 
 Each cohort is compared with the units not yet treated, given what all of their outcomes before
-its adoption say about them. It is ours, not the thesis's, and docs/methods.md describes it.
+its adoption say about them. It is ours, not the thesis's: see docs/methods/staggered.md.
 """
 
 from dataclasses import replace
@@ -20,12 +20,16 @@ from datarich.effects.staggered.adoption import Adoption
 from datarich.effects.staggered.cohorts import MIN_GROUP, CommonHistory, Imputed, history_of, impute
 
 MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
+_CLEARLY = 3  # standard errors by which the factors must move an effect, to count as confounding
+_MIN_EVENT_GROUP = 3  # units at one event time, to measure their effects from their own mean
+_MANY_UNITS = 20  # treated ones, whose own spread can be trusted with no floor
 
 
 class Staggered:
     def __init__(self, cells: Cells, adoption: Adoption, rank: int | None) -> None:
         self.cells = replace(cells, outcomes=less_covariates(cells, [cells.control]))
-        self._rank, self.adoption = rank, adoption
+        self._rank = rank
+        self.adoption = adoption
         self.left_out: list[int] = []
         self._whole = whole = self._impute(cells.treated)
         # If factors confound the cohorts that show them, the others cannot do without.
@@ -34,7 +38,7 @@ class Staggered:
         )
         scores = whole.scores["measurement"].sum(axis=1)
         variance = whole.unit_variance[adjusted].sum() + scores @ scores
-        confounded = abs(whole.adjustment.sum()) > 3 * np.sqrt(variance)
+        confounded = abs(whole.adjustment.sum()) > _CLEARLY * np.sqrt(variance)
         self.left_out = [start for start, rank in whole.ranks.items() if confounded and not rank]
         if self.left_out:
             self._whole = self._impute(cells.treated)
@@ -53,18 +57,20 @@ class Staggered:
 
         The groups are its cohort and period, its event time, and all treated cells.
         """
-        known, effects = imputed.known, imputed.effects
+        known = imputed.known
+        effects = imputed.effects
         centre = np.full(effects.shape, effects.sum() / max(known.sum(), 1))
         inflation = np.ones(effects.shape)
         by_event = self.adoption.by_event(known), self.adoption.by_event(effects)
         event_members = count_clusters(by_event[0], clusters)
         event_means = by_event[1].sum(axis=0) / by_event[0].sum(axis=0).clip(min=1)
         for start in imputed.ranks:
-            rows, events = self.adoption.starts == start, self.adoption.events(start)
+            rows = self.adoption.starts == start
+            events = self.adoption.events(start)
             cohort = known[rows, start:]
             members = count_clusters(cohort, None if clusters is None else clusters[rows])
             means = effects[rows, start:].sum(axis=0) / cohort.sum(axis=0).clip(min=1)
-            enough = [members >= MIN_GROUP, event_members[events] >= 3]
+            enough = [members >= MIN_GROUP, event_members[events] >= _MIN_EVENT_GROUP]
             centre[rows, start:] = np.select(
                 enough, [means, event_means[events]], centre[rows, start:]
             )
@@ -91,7 +97,8 @@ class Staggered:
         )
 
     def _units(self, target: Array, imputed: Imputed) -> Rows:
-        count, wanted = imputed.known.sum(axis=1), target.sum(axis=1)
+        count = imputed.known.sum(axis=1)
+        wanted = target.sum(axis=1)
         size = count.clip(min=1)
         controls = np.where(imputed.known, imputed.controls, np.inf).min(axis=1)
         controls = np.where(count > 0, controls, 0).astype(int)
@@ -135,19 +142,21 @@ class Staggered:
                 for a in (wanted, known, effects, corrections, deviations, scores)
             )
             variance = imputed.unit_variance[:, None]
-        count, controls = known.sum(axis=0), scores != 0
-        size, treated = count.clip(min=1), np.count_nonzero(known, axis=0)
+        count = known.sum(axis=0)
+        controls = scores != 0
+        size = count.clip(min=1)
+        treated = np.count_nonzero(known, axis=0)
         few = treated < MIN_GROUP
         deviations = deviations * ~few
         # A handful of units can look quieter than they are, so the controls' noise is a floor.
         shortfall = (variance.sum(axis=0) - (deviations**2).sum(axis=0)).clip(min=0)
-        doubt = CORRECTION_ERROR * corrections.sum(axis=0)
+        model_error = CORRECTION_ERROR * corrections.sum(axis=0)
         estimates = Estimates.from_scores(
             effects.sum(axis=0) / size,
             np.array([scores, deviations]) / size,
             clusters=request.clusters,
             small_sample=True,
-            other_variance=((treated < 4 * MIN_GROUP) * shortfall + doubt**2) / size**2,
+            other_variance=((treated < _MANY_UNITS) * shortfall + model_error**2) / size**2,
         )
         pairs = zip(count, wanted.sum(axis=0), strict=True)
         refusals, remarks = np.array(

@@ -1,27 +1,39 @@
 """What outcomes before any treatment say about each unit.
 
-Outcomes are a period effect, a unit effect, factors, and noise whose autocorrelation may be
-anything from 0 to 1. With no factor this is
-difference-in-differences: from the history's mean if noise is independent, and from its last
-period if noise is a random walk.
+Less their period's mean, outcomes are y_t = a + l_t' f + e_t: a unit effect, factors, and noise
+whose autocorrelation may be anything from 0 to 1. Contrasts z_t = y_t - y_L with the unit's last
+period L are free of a. Their noise has the covariance
+
+    V_st = g(s - L) + g(t - L) - g(s - t),
+
+with g the variogram. With D the loadings' contrasts, generalised least squares gives the proxy
+(D' V^-1 D)^-1 D' V^-1 z. The baseline y_L + w' z, with kriging weights w = V^-1 V_(past, ahead), is
+what the unit effect and past noise add to a later outcome.
+
+With no factor this is difference-in-differences: from the history's mean if noise is independent,
+and from its last period if noise is a random walk.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.effects.staggered.noise_model import complete, structure, variogram
+from datarich.effects.staggered.completion import complete
+from datarich.effects.staggered.noise_model import NoiseModel, fit_noise_model, variogram
 
-MAX_PERIODS = 60
-MAX_RANK = 8
-MIN_SEEN = 0.25  # a period with fewer units than this share of the fullest one is skipped
+MAX_PERIODS = 60  # Time grows as their cube, and older ones say little about the present.
+MAX_RANK = 8  # Past this, so many periods leave the proxies mostly noise.
+MIN_SEEN = 0.25  # A period with fewer units than this share of the fullest one is skipped.
+_SPARE_PERIODS = 3  # beyond the factors: one for the unit effect, and two to measure the noise
+_CONTROLS_PER_FACTOR = 10
 
 
 @dataclass(frozen=True)
 class History:
     """For the `usable` units: factor `proxies` (rank, units), their flattened `errors`, and the
-    `baseline` (periods ahead, units) that unit effect and past noise add to later outcomes.
+    `baseline` (periods ahead, units).
     """
 
     usable: Array
@@ -35,58 +47,81 @@ class History:
 
 
 def largest_rank(periods: int, controls: int) -> int:
-    return max(0, min((periods - 3) // 2, controls // 10, MAX_RANK))
+    """With two periods for each factor, beyond the spare ones."""
+    return max(0, min((periods - _SPARE_PERIODS) // 2, controls // _CONTROLS_PER_FACTOR, MAX_RANK))
 
 
 def read_history(outcomes: Array, ahead: int, controls: int, rank: int | None) -> History:
     """From (units, periods) untreated outcomes with NaN, for the next `ahead` periods."""
-    periods, seen = outcomes.shape[1], (~np.isnan(outcomes)).sum(axis=0)
-    times = np.flatnonzero(seen >= MIN_SEEN * seen.max())[-MAX_PERIODS:]
-    outcomes = outcomes[:, times]
-    known = ~np.isnan(outcomes)
-    filled, hidden = complete(outcomes[known.any(axis=1)])
-    outcomes, changes = outcomes - filled.mean(axis=0), np.diff(filled - filled.mean(axis=0))
+    future = outcomes.shape[1] + np.arange(ahead)
+    counts = (~np.isnan(outcomes)).sum(axis=0)
+    times = np.flatnonzero(counts >= MIN_SEEN * counts.max())[-MAX_PERIODS:]
     limit = largest_rank(len(times), controls)
     ranks = range(limit + 1) if rank is None else range(min(rank, limit), min(rank, limit) + 1)
-    size = (
-        known.sum() ** 2 / len(filled) / len(times) ** 2
-    )  # units seen in a typical pair of periods
-    serial, loadings = structure(changes, np.diff(np.diff(hidden), axis=0), times, size, ranks)
-    n, r = len(outcomes), loadings.shape[1]
-    loadings = np.vstack([np.zeros(r), loadings.cumsum(axis=0)])
+    centred, model = _fit(outcomes[:, times], times, ranks)
+    return _read_units(centred, model, times, future)
 
-    usable = known.sum(axis=1) >= (r + 3 if r else 1)
-    proxies, errors = np.zeros((r, n)), np.zeros((n, r * r))
-    baseline, leaks = np.zeros((ahead, n)), []
-    packed = np.ascontiguousarray(np.packbits(known & usable[:, None], axis=1))
+
+def _fit(outcomes: Array, times: Array, ranks: range) -> tuple[Array, NoiseModel]:
+    """The outcomes less their periods' means, and the model of their changes."""
+    known = ~np.isnan(outcomes)
+    filled, unseen_covariance = complete(outcomes[known.any(axis=1)])
+    means = filled.mean(axis=0)
+    units_in_a_pair = known.sum() ** 2 / len(filled) / len(times) ** 2  # of periods, typically
+    unseen_changes = np.diff(np.diff(unseen_covariance), axis=0)
+    model = fit_noise_model(np.diff(filled - means), unseen_changes, times, units_in_a_pair, ranks)
+    return outcomes - means, model
+
+
+def _by_pattern(known: Array) -> Iterator[Array]:
+    """The numbers of the units that share each pattern of known periods, if it has any."""
+    packed = np.ascontiguousarray(np.packbits(known, axis=1))
     patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
     order = np.argsort(patterns, kind="stable")
-    for units in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
-        if not usable[units[0]]:
+    groups = np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1)
+    return (units for units in groups if known[units[0]].any())
+
+
+def _kriging(serial: float, seen: Array, future: Array) -> tuple[Array, Array]:
+    """V^-1 and w, for a unit that is seen at these times."""
+    earlier = seen[:-1]
+    others = np.r_[earlier, future]
+    from_last = variogram(serial, others - seen[-1])
+    between = variogram(serial, earlier[:, None] - others)
+    past, ahead = np.split(from_last[: len(earlier), None] + from_last - between, [len(earlier)], 1)
+    precision = np.linalg.inv(past)
+    return precision, precision @ ahead
+
+
+def _read_units(outcomes: Array, model: NoiseModel, times: Array, future: Array) -> History:
+    known = ~np.isnan(outcomes)
+    rank = model.loadings.shape[1]
+    usable = known.sum(axis=1) >= (rank + _SPARE_PERIODS if rank else 1)
+    proxies = np.zeros((rank, len(outcomes)))
+    errors = np.zeros((len(outcomes), rank * rank))
+    baseline = np.zeros((len(future), len(outcomes)))
+    groups = []
+    baseline_loadings = []
+    for units in _by_pattern(known & usable[:, None]):
+        seen = np.flatnonzero(known[units[0]])
+        earlier = seen[:-1]
+        last = seen[-1]
+        precision, weights = _kriging(model.serial, times[seen], future)
+        contrasts = (outcomes[np.ix_(units, earlier)] - outcomes[units, last, None]).T
+        baseline[:, units] = outcomes[units, last] + weights.T @ contrasts
+        if not rank:
             continue
-        *earlier, last = seen = np.flatnonzero(known[units[0]])
-        # The covariance of the noise's changes from the last period seen, past and future.
-        others = np.r_[times[earlier], periods + np.arange(ahead)]
-        apart = variogram(serial, others - times[last])
-        between = variogram(serial, times[earlier][:, None] - others)
-        covariance = apart[: len(earlier), None] + apart - between
-        precision = np.linalg.inv(covariance[:, : len(earlier)])
-        forecast = precision @ covariance[:, len(earlier) :]
-        contrasts = (outcomes[np.ix_(units, seen[:-1])] - outcomes[units, last, None]).T
-        baseline[:, units] = outcomes[units, last] + forecast.T @ contrasts
-        if r:
-            design = loadings[earlier] - loadings[last]
-            spread = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
-            proxies[:, units] = spread @ design.T @ precision @ contrasts
-            residuals = contrasts - design @ proxies[:, units]
-            variance = np.vecdot(residuals.T, residuals.T @ precision) / (len(earlier) - r)
-            errors[units] = variance[:, None] * spread.ravel()
-            leaks.append((units, loadings[last] + forecast.T @ design))
-    if len(leaks) > 1:
+        design = model.loadings[earlier] - model.loadings[last]
+        covariance = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
+        proxies[:, units] = covariance @ design.T @ precision @ contrasts
+        residuals = contrasts - design @ proxies[:, units]
+        noise = np.vecdot(residuals.T, residuals.T @ precision) / (len(earlier) - rank)
+        errors[units] = noise[:, None] * covariance.ravel()
+        groups.append(units)
+        baseline_loadings.append(model.loadings[last] + weights.T @ design)
+    if len(groups) > 1:
         # A baseline holds some of the factors. Make that part the same whatever a unit lacks.
-        typical = np.average(
-            [leak for _, leak in leaks], axis=0, weights=[len(u) for u, _ in leaks]
-        )
-        for units, leak in leaks:
-            baseline[:, units] -= (leak - typical) @ proxies[:, units]
+        typical = np.average(baseline_loadings, axis=0, weights=list(map(len, groups)))
+        for units, loadings in zip(groups, baseline_loadings, strict=True):
+            baseline[:, units] -= (loadings - typical) @ proxies[:, units]
     return History(usable, proxies, errors, baseline)

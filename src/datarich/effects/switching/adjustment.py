@@ -1,6 +1,6 @@
 """The default estimator: doubly robust regression on estimated factors, corrected for their noise.
 
-It is ours, not the thesis's, and docs/methods.md describes it.
+It is ours, not the thesis's, and docs/methods/switching.md describes it.
 """
 
 from dataclasses import dataclass
@@ -24,10 +24,10 @@ from datarich.panel_models.regression import (
 
 MIN_SIDE = 10  # measurements, to estimate a unit's factors from
 MIN_CELLS = 5  # observed ones, in the units that hold most of the panel
-MIN_ARM = 10
+MIN_ARM = 10  # cells of a column, for a variance that means something
 MIN_SUBSET = 5  # of a subset's units in each arm
 CLIP = 0.1  # of an arm's share of the column
-MAX_CLIPPED = 1 / 3
+MAX_CLIPPED = 1 / 3  # of a column's cells, past which its effect is mostly extrapolation
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,15 @@ def _regress(
     weights: Array,
     errors: Array,
     added: Array,
-    echo: Array | None,
+    noise_covariance: Array | None,
     noise_sd: Array,
 ) -> CorrectedRegression:
     weights = shares(weights)
-    shared = None if echo is None else weighted_mean(echo, weights) * noise_sd[:, None]
+    shared = (
+        None
+        if noise_covariance is None
+        else weighted_mean(noise_covariance, weights) * noise_sd[:, None]
+    )
     return CorrectedRegression(
         features, y, weights, errors, (added * weights[:, None]) @ added.mT, shared
     )
@@ -73,7 +77,8 @@ class Adjuster:
     small_sample = True
 
     def __init__(self, cells: Cells, rank: int | None, time_axis: int = 0) -> None:
-        self.cells, observed = cells, cells.observed
+        self.cells = cells
+        observed = cells.observed
         # One factor more than the data show, in case a weak one confounds.
         model = fit_factors(*outcome_variables(cells), rank=rank, spare=1, time_axis=time_axis)
         self._outcome = Proxies(model, ordered=time_axis == 0)
@@ -95,14 +100,17 @@ class Adjuster:
         return np.concatenate([self._assignment.without(columns)[0], covariates], axis=1)
 
     def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
-        cells, factors = self.cells, self._outcome
-        (n, m), target = cells.outcomes.shape, cells.target(estimand, units)
-        means, slopes = np.zeros((2, m)), np.zeros((2, m, factors.rank))
+        cells = self.cells
+        factors = self._outcome
+        (n, m) = cells.outcomes.shape
+        target = cells.target(estimand, units)
+        means = np.zeros((2, m))
+        slopes = np.zeros((2, m, factors.rank))
         corrections, imputed, weighted, sizes = np.zeros((4, 2, m))
         scores = np.zeros((n, m), order="F")
         for columns in chunks(n, m):
             noisy, added = factors.without(columns)
-            echo = factors.echo(columns) if factors.serial else None
+            noise_covariance = factors.noise_covariance(columns) if factors.serial else None
             parts = [noisy, self._error_free(columns)]
             if units is not None:  # The subset's own intercepts keep the estimate doubly robust.
                 parts.append(np.broadcast_to(units, (len(noisy), 1, n)))
@@ -111,7 +119,7 @@ class Adjuster:
             goal = weighted_mean(features, shares(target.T[columns].astype(float)))
             for arm, members in enumerate((cells.control.T[columns], cells.treated.T[columns])):
                 weights = members * (p if estimand == "att" else 1) / (p if arm else 1 - p)
-                noise = factors.errors, added, echo, factors.noise_sd[arm, columns]
+                noise = factors.errors, added, noise_covariance, factors.noise_sd[arm, columns]
                 fit = _regress(features, y, weights, *noise)
                 means[arm, columns] = fit.predict(goal)
                 corrections[arm, columns] = fit.correction(goal)
@@ -128,8 +136,8 @@ class Adjuster:
         )
         clipped = (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
         details = comparisons(imputed, weighted, sizes) | {"share_clipped": clipped}
-        reach = shares(target.sum(axis=1).astype(float))
-        factor_error = (reach**2 @ factors.errors).reshape(factors.rank, factors.rank)
+        unit_shares = shares(target.sum(axis=1).astype(float))
+        factor_error = (unit_shares**2 @ factors.errors).reshape(factors.rank, factors.rank)
         notes = self._notes(features.shape[1], units, clipped)
         return ColumnEffects(
             means, scores, notes, details, ProxyError(slopes, factor_error, corrections)

@@ -32,7 +32,8 @@ class CrossFittedRegression:
         check_clip(self.clip)
 
     def nuisances(self, cells: Cells, seed: Seed) -> Nuisances:
-        y, rng = cells.outcomes, np.random.default_rng(seed)
+        y = cells.outcomes
+        rng = np.random.default_rng(seed)
         start = int(cells.treated.any(axis=0).argmax())
         if start < self.rank or not cells.control[:, :start].all():
             raise InputError(
@@ -40,13 +41,15 @@ class CrossFittedRegression:
                 f"there are {start}, with {(~cells.control[:, :start]).sum()} missing cells"
             )
         factors = leading_singular(y[:, :start].T, self.rank)[1]
-        propensity, outcomes = np.full(y.shape, 0.5), np.zeros((2, *y.shape))
+        propensity = np.full(y.shape, 0.5)
+        outcomes = np.zeros((2, *y.shape))
 
         def regress(values: Array, rows: Array) -> Array:
             return factors @ np.linalg.lstsq(factors[rows], values[rows])[0]
 
         for t in range(start, y.shape[1]):
-            arms, first = (cells.control[:, t], cells.treated[:, t]), np.zeros(len(y), dtype=bool)
+            arms = (cells.control[:, t], cells.treated[:, t])
+            first = np.zeros(len(y), dtype=bool)
             for arm in arms:
                 first[rng.permutation(np.flatnonzero(arm))[::2]] = True
             for half in (first, ~first):

@@ -15,6 +15,7 @@ from datarich.effects.thesis.tall_wide import extend
 from datarich.panel_models.svd import leading_singular
 
 Completion = Callable[[Array], Array]
+_SINGLE_PRECISION_CELLS = 500_000  # A smaller panel is quick in double precision.
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def _groups(partition: Partition | None, shape: tuple[int, ...]) -> tuple[Array,
     """The partition's masks, checked; with no partition, the first halves in the order given."""
     if partition is None:
         partition = Partition(*(np.arange(size) < size // 2 for size in shape))
-    rows, columns = np.asarray(partition.rows), np.asarray(partition.columns)
+    rows = np.asarray(partition.rows)
+    columns = np.asarray(partition.columns)
     for name, mask, size in (("rows", rows, shape[0]), ("columns", columns, shape[1])):
         if mask.dtype != bool or mask.shape != (size,) or mask.all() or not mask.any():
             raise InputError(
@@ -99,7 +101,8 @@ class CrossFittedSVD:
         check_choice(self.precision, "precision", ["double", "single", None])
 
     def nuisances(self, cells: Cells) -> Nuisances:
-        outcomes, treatments = cells.outcomes, cells.treated
+        outcomes = cells.outcomes
+        treatments = cells.treated
         if missing := np.count_nonzero(~cells.observed):
             raise InputError(f"CrossFittedSVD needs a complete panel; {missing} cells are missing")
         rows, columns = _groups(self.partition, outcomes.shape)
@@ -119,9 +122,14 @@ class CrossFittedSVD:
             )
             return estimate
 
-        single = self.precision == "single" if self.precision else outcomes.size >= 500_000
+        single = (
+            self.precision == "single"
+            if self.precision
+            else outcomes.size >= _SINGLE_PRECISION_CELLS
+        )
         dtype: Any = np.float32 if single else np.float64
-        y, a = outcomes.astype(dtype, copy=False), treatments.astype(dtype, copy=False)
+        y = outcomes.astype(dtype, copy=False)
+        a = treatments.astype(dtype, copy=False)
         treated = y * a
         propensity = complete(a, self.ranks[0]).clip(self.clip, 1 - self.clip)
         return Nuisances(

@@ -61,9 +61,13 @@ class DoublyRobust:
     small_sample = False
 
     def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
-        cells, fitted, y = self.cells, self.nuisances, self.cells.outcomes
-        p, target = fitted.propensity, cells.target(estimand, units).astype(y.dtype)
-        size, scores = target.sum(axis=0, dtype=float).clip(min=1), np.zeros_like(y)
+        cells = self.cells
+        fitted = self.nuisances
+        y = self.cells.outcomes
+        p = fitted.propensity
+        target = cells.target(estimand, units).astype(y.dtype)
+        size = target.sum(axis=0, dtype=float).clip(min=1)
+        scores = np.zeros_like(y)
         means, imputed, weighted, effective = np.zeros((4, 2, len(size)))
         arms = (cells.control, fitted.control, 1 - p), (cells.treated, fitted.treated, p)
         for arm, (members, outcomes, chance) in enumerate(arms):
@@ -71,7 +75,8 @@ class DoublyRobust:
             weights = (members * p if estimand == "att" else members) / chance
             terms = weights * (y - outcomes)
             scores += terms
-            imputed[arm], weighted[arm] = _sums(target, outcomes) / size, _sums(weights, y) / size
+            imputed[arm] = _sums(target, outcomes) / size
+            weighted[arm] = _sums(weights, y) / size
             means[arm] = imputed[arm] + _sums(terms) / size
             effective[arm] = effective_size(weights.T)
         scores /= size.astype(y.dtype)

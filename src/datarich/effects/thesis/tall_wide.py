@@ -26,7 +26,8 @@ def tall_wide(matrix: ArrayLike, rank: int) -> Array:
     matrix = as_matrix(matrix, "matrix", allow_nan=True)
     check_count(rank, "rank")
     observed = ~np.isnan(matrix)
-    rows, columns = observed.all(axis=1), observed.all(axis=0)
+    rows = observed.all(axis=1)
+    columns = observed.all(axis=0)
     if rank > min(rows.sum(), columns.sum()):
         raise InputError(
             f"rank {rank} needs as many complete rows and columns, but the matrix has "

@@ -13,26 +13,35 @@ from datarich.family.graph.result import GraphFit
 from datarich.family.lattices import Lattices, alternatives
 
 MAX_LEVELS = 12  # a column with more distinct values is continuous
-MAX_VARIABLES = 5000
-MIN_ROWS = 30
+MAX_VARIABLES = 5000  # Their correlations take 200 MB.
+MIN_ROWS = 30  # Fewer could show no edge at the threshold.
+_POINTS = (24, 400)  # the fewest and the most of a continuous node's lattice
+_POINTS_PER_SD = 1.5  # of the node given its closest neighbour
+_EXTENDED_BIC = 4  # times log p in an edge's threshold: gamma = 1 for p^2 candidate edges
+_WILD = 10  # standard deviations
 
 
 def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float) -> Node:
     z = z if rows.all() else z[:, rows]
-    values, levels = z[node], np.unique(z[node])
+    values = z[node]
+    levels = np.unique(z[node])
     if len(levels) < 2 or len(values) < MIN_ROWS:
         return Node(np.zeros(1), np.zeros(1), [], np.zeros(0))
     discrete = levels if len(levels) <= MAX_LEVELS else None
     if discrete is None:
         # Given that it lies in the range seen, so that no bounds need be known.
         closest = np.delete(np.abs(correlation[node]), node).max()
-        points = int(np.clip(1.5 * np.ptp(levels) / np.sqrt(max(1 - closest**2, 1e-9)), 24, 400))
-        span, site = Box(levels[0], levels[-1]), slice(0, 1)
+        points = int(
+            np.clip(_POINTS_PER_SD * np.ptp(levels) / np.sqrt(max(1 - closest**2, 1e-9)), *_POINTS)
+        )
+        span = Box(levels[0], levels[-1])
+        site = slice(0, 1)
         lattices = Lattices(span.lower, span.upper, np.array([points]))
         choices = alternatives(values[:, None], (site, site, span), lattices)[0][..., 0]
-        grid = levels[0] + (np.arange(400) + 0.5) / 400 * (levels[-1] - levels[0])
+        grid = levels[0] + (np.arange(_POINTS[1]) + 0.5) / _POINTS[1] * (levels[-1] - levels[0])
     else:
-        choices, grid = levels[:, None], levels
+        choices = levels[:, None]
+        grid = levels
     likelihood = NodeLikelihood(own_terms(choices, discrete), own_terms(values, discrete), z)
     neighbours, point = likelihood.select(node, correlation, threshold)
     own = own_terms(grid, discrete)
@@ -49,7 +58,8 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     check_choice(missing, "missing", ["refuse", "mean"])
     columns = getattr(x, "columns", None)
     x = as_matrix(x, "x", allow_nan=missing == "mean")
-    (n, p), known = x.shape, ~np.isnan(x)
+    (n, p) = x.shape
+    known = ~np.isnan(x)
     names = [f"x{i}" for i in range(p)] if columns is None else list(map(str, columns))
     if n < MIN_ROWS or not 2 <= p <= MAX_VARIABLES:
         raise InputError(
@@ -63,7 +73,8 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     z /= scale[:, None]
     scale[np.isinf(scale)] = 1
 
-    correlation, threshold = z @ z.T / n, np.log(n) + 4 * np.log(p)
+    correlation = z @ z.T / n
+    threshold = np.log(n) + _EXTENDED_BIC * np.log(p)
     nodes = [_node(z, i, known[:, i], correlation, threshold) for i in range(p)]
     directed = np.zeros((p, p))
     for row, node in zip(directed, nodes, strict=True):
@@ -75,12 +86,12 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     if not known.all():
         notes.append(f"{(~known).sum():,} missing values count as their column's mean.")
     wild = [
-        len(node.grid) > MAX_LEVELS and np.abs(row).max() > 10
+        len(node.grid) > MAX_LEVELS and np.abs(row).max() > _WILD
         for row, node in zip(z, nodes, strict=True)
     ]
     if any(wild):
         raise InputError(
-            f"{listing(np.array(names)[wild])}: a value is over 10 standard deviations out, "
+            f"{listing(np.array(names)[wild])}: a value is over {_WILD} standard deviations out, "
             "and would decide the edges alone; correct it, or take logarithms or ranks"
         )
     if idle := [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]:

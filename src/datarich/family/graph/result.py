@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 
 from datarich.core.alignment import align
 from datarich.core.arrays import Array, as_matrix
-from datarich.core.errors import InputError
+from datarich.core.errors import InputError, listing
+from datarich.core.inference import Estimates
+from datarich.core.results import Check, Fit, checks_table
 from datarich.family.graph.nodes import Node
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class GraphFit:
+class GraphFit(Fit):
     """`weights` is the symmetric (p, p) matrix of coefficients of x_i x_j, zero off the edges."""
 
     weights: Array
@@ -34,14 +36,22 @@ class GraphFit:
         return self.weights != 0
 
     def table(self) -> "pd.DataFrame":
-        """A row for each edge. Edges are selected from the data, so they have no intervals."""
+        """A row for each edge, whose `weight` is its `estimate`. Being selected, it has no se."""
         import pandas as pd
 
         one, other = np.nonzero(np.triu(self.weights))
         names = np.array(self.variables)
-        return pd.DataFrame(
-            {"variable": names[one], "neighbour": names[other], "weight": self.weights[one, other]}
-        )
+        weights = self.weights[one, other]
+        edges = pd.DataFrame({"variable": names[one], "neighbour": names[other], "weight": weights})
+        interval = Estimates(weights, np.full(len(weights), np.nan)).interval(0.95)
+        return edges.assign(**interval, note="no interval: the edge was selected from the data")
+
+    def checks(self) -> "pd.DataFrame":
+        """A row for whether every variable could have had an edge."""
+        nodes = zip(self.variables, self._nodes, strict=True)
+        idle = listing(name for name, node in nodes if len(node.grid) == 1)
+        meaning = "some are constant or rarely seen, so their lack of edges says nothing"
+        return checks_table([Check("variables", meaning, not idle, note=idle)])
 
     def predict(self, x: ArrayLike) -> Array:
         """Each variable's expected value given the row's other values; NaN counts as the mean."""
@@ -59,8 +69,9 @@ class GraphFit:
 
         return weight_matrix(self.weights * np.outer(self._scale, self._scale), self.variables)
 
-    def __repr__(self) -> str:
-        table = self.table()
+    def summary(self) -> str:
+        """The edges and the notes, as text."""
+        table = self.table()[["variable", "neighbour", "weight"]]
         head = f"Graph of {len(self.variables):,} variables with {len(table):,} edges"
         return "\n".join(
             [head, *([table.to_string(max_rows=20)] if len(table) else []), *self.notes]

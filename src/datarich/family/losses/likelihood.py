@@ -2,6 +2,7 @@
 
 from datarich.core.arrays import Array
 from datarich.core.linear import inverse
+from datarich.core.sandwich import sandwich
 from datarich.family.losses.screening import Screening
 
 
@@ -10,8 +11,8 @@ class Likelihood(Screening):
 
     def __init__(self, statistics: Array, mean: Array, covariance: Array, n: int) -> None:
         super().__init__(mean[:, None] - statistics)
-        self._covariance, self._n = covariance, n
+        self._covariance = covariance
+        self._n = n
 
     def covariance(self) -> Array:
-        bread = inverse(self.hessian())
-        return bread @ self._covariance @ bread / self._n
+        return sandwich(inverse(self.hessian()), self._covariance / self._n)

@@ -6,6 +6,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.linear import inverse
+from datarich.core.sandwich import sandwich
 from datarich.distributions.basis import Basis
 from datarich.distributions.supports import Region
 from datarich.family.lattices import (
@@ -18,20 +19,31 @@ from datarich.family.lattices import (
 )
 from datarich.family.proximal_newton import Minimum
 
+_LEAST_SURPRISE = 0.7  # about log 2: the observed point has over half of its lattice's chance
+_FINEST = 256  # points of a lattice, from which it is refined no further
+_FLAT = 1e12  # the factor by which the curvature has fallen since the start
+
 
 class PseudoLikelihood:
     """The sum over sites of the negative log probability of the observed alternative."""
 
     def __init__(self, x: Array, basis: Basis) -> None:
-        self._x, self._basis, self._lattices = x, basis, Lattices.around(x)
+        self._x = x
+        self._basis = basis
+        self._lattices = Lattices.around(x)
 
     def evaluate(self, point: Array) -> tuple[float, Array]:
-        basis, k, n = self._basis, len(point), len(self._x)
-        value, gradient = 0.0, np.zeros(k)
-        self._hessian, self._spread = np.zeros((k, k)), np.zeros((k, k))
+        basis = self._basis
+        k = len(point)
+        n = len(self._x)
+        value = 0.0
+        gradient = np.zeros(k)
+        self._hessian = np.zeros((k, k))
+        self._spread = np.zeros((k, k))
         self._surprise = np.zeros(self._x.shape[1])
         for x in row_chunks(self._x, basis):
-            observed, scores = basis.values(x), np.zeros((k, len(x)))
+            observed = basis.values(x)
+            scores = np.zeros((k, len(x)))
             for site in sites(basis.support):
                 rows = basis.involving(site[0])
                 values, inside = alternatives(x, site, self._lattices)
@@ -55,20 +67,22 @@ class PseudoLikelihood:
     def refined(self, solve: Callable[[], Minimum | None], free: bool) -> Minimum | None:
         """Solve, and again on finer lattices while the observed points are nearly certain."""
         self.evaluate(np.zeros(len(self._basis)))
-        curvature, minimum = np.diag(self._hessian), solve()
-        while (coarse := (self._surprise < 0.7) & (self._lattices.points < 256)).any():
+        curvature = np.diag(self._hessian)
+        minimum = solve()
+        while (
+            coarse := (self._surprise < _LEAST_SURPRISE) & (self._lattices.points < _FINEST)
+        ).any():
             self._lattices.points[coarse] *= 4
             minimum = solve()
         # On the way to infinity the gradient vanishes too, and so does the curvature.
-        flat = free and (np.diag(inverse(self._hessian)) * curvature).max() > 1e12
+        flat = free and (np.diag(inverse(self._hessian)) * curvature).max() > _FLAT
         return None if flat else minimum
 
     def hessian(self) -> Array:
         return self._hessian
 
     def covariance(self) -> Array:
-        bread = inverse(self._hessian)
-        return bread @ self._spread @ bread / len(self._x)
+        return sandwich(inverse(self._hessian), self._spread / len(self._x))
 
     def unbounded(self) -> bool:
         return False

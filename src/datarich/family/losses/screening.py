@@ -8,6 +8,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.linear import inverse
+from datarich.core.sandwich import sandwich
 
 _CHUNK = 512  # observations at a time, to stay in the processor's cache
 
@@ -25,7 +26,8 @@ class Screening:
         self.weights = np.exp(exponents, out=exponents)
         total = self.weights.sum()
         self.weights /= total
-        self._peak, self._gradient = peak, -(self._statistics @ self.weights)
+        self._peak = peak
+        self._gradient = -(self._statistics @ self.weights)
         return float(peak + np.log(total / len(exponents))), self._gradient
 
     def _moment(self, weights: Array) -> Array:
@@ -42,8 +44,7 @@ class Screening:
 
     def covariance(self) -> Array:
         """Theorem 2.2's sandwich."""
-        bread = inverse(self._moment(self.weights))
-        return bread @ self._moment(self.weights**2) @ bread
+        return sandwich(inverse(self._moment(self.weights)), self._moment(self.weights**2))
 
     def unbounded(self) -> bool:
         # Were zero inside the statistics' convex hull, some term would be at least 1.

@@ -14,6 +14,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.linear import inverse
+from datarich.core.sandwich import sandwich
 from datarich.distributions.basis import Basis
 from datarich.distributions.supports import Region, monomials
 
@@ -28,7 +29,8 @@ def divisors(exponents: Array) -> Array:
 
 def _derivative(x: Array, exponents: Array, *coordinates: int) -> tuple[Array, Array]:
     """The monomials whose derivative by these coordinates is not zero, and its values."""
-    lowered, factor = exponents.copy(), np.ones(len(exponents))
+    lowered = exponents.copy()
+    factor = np.ones(len(exponents))
     for i in coordinates:
         factor *= lowered[:, i]
         lowered[:, i] -= 1
@@ -50,12 +52,18 @@ class Stein:
     """The loss is quadratic: the conditions' mean, offsets + slopes @ coordinates, weighted."""
 
     def __init__(self, x: Array, basis: Basis, efficient: bool) -> None:
-        self._x, self._basis, self._exponents = x, basis, cast(Array, basis.exponents)
+        self._x = x
+        self._basis = basis
+        self._exponents = cast(Array, basis.exponents)
         self._tests = divisors(self._exponents)
         # The divisors span the same functions about any centre, and are best conditioned here.
-        self._centre, self._scale = x.mean(axis=0), x.std(axis=0).clip(min=1e-100)
-        m, k = len(self._tests), len(basis)
-        offsets, slopes, energy = np.zeros(m), np.zeros((m, k)), np.zeros((m, m))
+        self._centre = x.mean(axis=0)
+        self._scale = x.std(axis=0).clip(min=1e-100)
+        m = len(self._tests)
+        k = len(basis)
+        offsets = np.zeros(m)
+        slopes = np.zeros((m, k))
+        energy = np.zeros((m, m))
         for own, directions in self._parts():
             offsets += own.sum(axis=1) / len(x)
             for weight, rows, tests, columns, statistics in directions:
@@ -64,7 +72,8 @@ class Stein:
 
         def weigh(covariance: Array) -> None:
             self._weighted = slopes.T @ inverse(covariance)
-            self._hessian, self._linear = self._weighted @ slopes, self._weighted @ offsets
+            self._hessian = self._weighted @ slopes
+            self._linear = self._weighted @ offsets
 
         weigh(energy)  # This is score matching.
         self._spread = self._second_moment(-inverse(self._hessian) @ self._linear)
@@ -73,10 +82,14 @@ class Stein:
 
     def _parts(self) -> Iterator[tuple[Array, list[_Direction]]]:
         """For a chunk of rows: div(W grad psi), and W's directions."""
-        exponents, tests, scale = self._exponents, self._tests, self._scale
+        exponents = self._exponents
+        tests = self._tests
+        scale = self._scale
         for x in np.array_split(self._x, -(-len(self._x) // _ROWS)):
             x = np.asfortranarray(x)
-            z, own, directions = (x - self._centre) / scale, np.zeros((len(tests), len(x))), []
+            z = (x - self._centre) / scale
+            own = np.zeros((len(tests), len(x)))
+            directions = []
             for at, part in self._basis.support.blocks():
                 diagonal, outer, divergence = cast(Region, part).diffusion(x[:, at])
                 coordinates = list(enumerate(range(at.start, at.stop)))
@@ -119,8 +132,7 @@ class Stein:
         return self._hessian
 
     def covariance(self) -> Array:
-        solver = inverse(self._hessian) @ self._weighted
-        return solver @ self._spread @ solver.T / len(self._x)
+        return sandwich(inverse(self._hessian) @ self._weighted, self._spread / len(self._x))
 
     def unbounded(self) -> bool:
         return False

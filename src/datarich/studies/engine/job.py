@@ -63,7 +63,8 @@ def arguments() -> argparse.Namespace:
 @contextmanager
 def running() -> Iterator[Job]:
     """The job that the command line names. Its outputs appear once what it loaded is on record."""
-    watch, args = Watch(), arguments()
+    watch = Watch()
+    args = arguments()
     with plain_errors(f"error while making {args.outputs[0]}"), ExitStack() as stack:
         (step,) = read_steps(args.outdir, [args.step])
         partials = [stack.enter_context(atomic(path)) for path in args.outputs]

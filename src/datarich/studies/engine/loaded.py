@@ -70,7 +70,8 @@ class Watch:
 
     def _items(self) -> tuple[dict[str, bytes], set[str]]:
         """The text of each source, and the libraries."""
-        names, libraries = {}, set()
+        names = {}
+        libraries = set()
         for name, path in _modules().items():
             if fingerprints.is_installed(path):
                 libraries.add(f"module:{name.partition('.')[0]}")

@@ -69,7 +69,8 @@ def cover(folder: Path, trials: int, size: int) -> list[str]:
     A trial's result does not depend on its batch, so finished work is never cut up again.
     """
     finished = [batch_trials(path) for path in folder.glob("[0-9]*-*[0-9].npz")]
-    names, at = [], 0
+    names = []
+    at = 0
     while at < trials:
         batch = max((done for done in finished if at in done), key=lambda r: r.stop, default=None)
         if batch is None:

@@ -90,7 +90,8 @@ class Planner:
         self.targets["all"].append(self._publish(folder, copies))
 
     def _thesis(self) -> None:
-        config, figures = self._config, {}
+        config = self._config
+        figures = {}
         self._experiments("experiments")
         for name, entry in config["figures"].items():
             self._check_figure(name, entry)
@@ -144,7 +145,8 @@ class Planner:
         self.targets["all"].append(self._publish("report", copies))
 
     def _check_figure(self, name: str, entry: Mapping[str, Any]) -> None:
-        key, options = f"figures.{name}", entry.get("options", {})
+        key = f"figures.{name}"
+        options = entry.get("options", {})
         for wanted in entry["experiments"]:
             if wanted not in self._cells:
                 problem = f"no experiment {wanted!r}; {suggestion(wanted, self._cells)}"

@@ -42,7 +42,8 @@ def _outputs(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
     stages: dict[str, set[Path]] = {stage: set() for stage in _STAGES.values()}
     while steps := read_steps(outdir, names):
         for step in steps:
-            kind, outputs = step.name.partition("/")[0], [outdir / path for path in step.outputs]
+            kind = step.name.partition("/")[0]
+            outputs = [outdir / path for path in step.outputs]
             stages[_STAGES[kind]].update(outputs if kind == "cells" else outputs[:1])
             if kind == "cells":
                 stages["generate"].update(path.with_suffix(".samples") for path in outputs)
@@ -51,7 +52,8 @@ def _outputs(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
 
 
 def provenance(outdir: Path, report: Step) -> dict[str, Any]:
-    stages, processors = {}, set()
+    stages = {}
+    processors = set()
     for stage, outputs in _outputs(outdir, report.needs).items():
         paths = [usage_path(output) for output in sorted(outputs)]
         jobs = [json.loads(path.read_bytes()) for path in paths if path.exists()]

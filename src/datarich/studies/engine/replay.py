@@ -29,7 +29,8 @@ def replay(row: Mapping[str, Any]) -> Trial:
     values = {name: v.item() if isinstance(v, np.generic) else v for name, v in dict(row).items()}
     try:
         study = import_study(values["study"], "study")
-        data, method = _stored(study.Data, values), _stored(study.Method, values)
+        data = _stored(study.Data, values)
+        method = _stored(study.Method, values)
         truth_seed = int(values["truth_seed"]) if hasattr(study, "draw_truth") else 0
         cell = Cell(values["experiment"], study.__name__, data, method, values["seed"], truth_seed)
         trial = int(values["trial"])

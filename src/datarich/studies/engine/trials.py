@@ -27,7 +27,8 @@ def hashes(paths: Iterable[str | Path], key: str) -> dict[str, str]:
 
 def experiment_cells(name: str, section: str, config: Mapping[str, Any]) -> list[Cell]:
     """At the config's scale. The full grid is checked at every scale."""
-    entry, seeds = config[section][name], (config["seed"], config["truth_seed"])
+    entry = config[section][name]
+    seeds = (config["seed"], config["truth_seed"])
     cells = expand(name, entry, f"{section}.{name}", *seeds)
     if config["scale"] != "smoke" or "smoke" not in entry:
         return cells
@@ -41,7 +42,8 @@ def experiment_steps(
     cells: list[Cell], section: str, config: Mapping[str, Any], keys: Keys
 ) -> Iterator[Step]:
     """The last is the one that collects."""
-    name, study = cells[0].experiment, cells[0].module
+    name = cells[0].experiment
+    study = cells[0].module
     entry = config[section][name]
     trials = entry["trials"]
     trials = trials[config["scale"]] if isinstance(trials, Mapping) else trials

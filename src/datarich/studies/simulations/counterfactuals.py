@@ -15,9 +15,10 @@ from datarich.counterfactual.simultaneous import gibbs
 from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import cosines
+from datarich.counterfactual.simultaneous.posterior import Posterior
 from datarich.counterfactual.simultaneous.prediction import predict
 from datarich.counterfactual.simultaneous.terms import term
-from datarich.counterfactual.simultaneous.unit_posterior import Posterior, fit_units
+from datarich.counterfactual.simultaneous.unit_posterior import fit_units
 from datarich.counterfactual.simultaneous.variables import Range, Variables
 from datarich.studies.engine.protocol import Arrays, Cost, require
 
@@ -68,7 +69,9 @@ def interactions(data: Data) -> Array:
 
 
 def true_model(data: Data, y: Array, a: Array) -> Model:
-    p, interval, flag = data.outcomes, Range(-1, 1), Range(-1, 1, (-1, 1))
+    p = data.outcomes
+    interval = Range(-1, 1)
+    flag = Range(-1, 1, (-1, 1))
     ranges = {
         "binary": [flag] * p,
         "mixed": [interval, flag] * (p // 2),
@@ -102,7 +105,9 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    y, a, rows = sample["y"], sample["a"], np.arange(min(_SCORED, data.n))
+    y = sample["y"]
+    a = sample["a"]
+    rows = np.arange(min(_SCORED, data.n))
     sparsity = _USED if data.design == "sparse-basis" else None
     fit = fit_counterfactuals(
         y,
@@ -134,7 +139,8 @@ def estimate(
         errors = np.linalg.norm(fit.interactions - interactions(data), axis=1)
         results["theta_error"] = errors.max()  # the (2, infinity) norm of Theorem 3.1
     if method.estimator == "conditional":
-        table, target = fit.what_if(0.5, units=rows), true[0].ravel()
+        table = fit.what_if(0.5, units=rows)
+        target = true[0].ravel()
         results["cell_coverage"] = np.mean((table["lower"] <= target) & (target <= table["upper"]))
         results["oracle_variance"] = np.mean(
             (means(fit_units(model, rng, sparsity), 0.01) - true) ** 2

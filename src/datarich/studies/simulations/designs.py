@@ -16,7 +16,8 @@ def thesis_design(
     scales: tuple[float, float] = (1.0, 2.0),
 ) -> Arrays:
     """Steps 1 to 4 of appendix 4.H: propensities and both mean outcomes."""
-    rank, limits = max(rank_propensity, rank_outcome), (overlap**0.5, (1 - overlap) ** 0.5)
+    rank = max(rank_propensity, rank_outcome)
+    limits = (overlap**0.5, (1 - overlap) ** 0.5)
     shared = rng.uniform(*limits, (units, rank))
     assignment, *loadings = rng.uniform(*limits, (3, measurements, rank))
     propensity = shared[:, :rank_propensity] @ assignment[:, :rank_propensity].T / rank_propensity

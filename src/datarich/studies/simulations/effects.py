@@ -122,7 +122,8 @@ def estimate(
     effects = DoublyRobust(cells, nuisances).effects("ate", None)
     dr = Estimates.from_scores(effects.means[1] - effects.means[0], effects.scores)
     estimates = {"dr": dr.estimate, "oi": effects.details["oi"], "ipw": effects.details["ipw"]}
-    errors, se = {name: value - truth["effect"] for name, value in estimates.items()}, dr.se
+    errors = {name: value - truth["effect"] for name, value in estimates.items()}
+    se = dr.se
     return {
         **{f"rmse_{name}": np.sqrt(np.mean(error**2)) for name, error in errors.items()},
         "coverage": np.mean(np.abs(errors["dr"]) <= dr.margin(0.95)),

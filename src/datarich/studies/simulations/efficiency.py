@@ -63,14 +63,17 @@ def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     model = _model(data.model, data.dim, data.strength, data.n)
-    family, theta, x = models.family(model), models.true_theta(model), sample["x"]
+    family = models.family(model)
+    theta = models.true_theta(model)
+    x = sample["x"]
     fit = fit_family(x, family, method=None if method.estimator == "default" else method.estimator)
     # Tilting draws from the truth gives the MLE's distance from the truth.
     tilt = minimize(
         Likelihood(truth["statistics"], *family.basis.moments(x), len(x)), family.basis, None, 1e-6
     )
     assert tilt is not None
-    table, entries = fit.table(), family.basis.from_theta(theta) / family.basis.scale
+    table = fit.table()
+    entries = family.basis.from_theta(theta) / family.basis.scale
     return {
         "theta_mse": ((fit.theta - theta) ** 2).sum(),
         "oracle_variance": tilt.coordinates @ tilt.coordinates,

@@ -110,7 +110,8 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    theta, ball = true_theta(data), BALLS.get(method.constraint)
+    theta = true_theta(data)
+    ball = BALLS.get(method.constraint)
     fit = fit_family(
         sample["x"],
         family(data),

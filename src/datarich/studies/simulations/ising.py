@@ -62,5 +62,6 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    found, edges = fit_graph(sample["x"]).adjacency, truth["weights"] != 0
+    found = fit_graph(sample["x"]).adjacency
+    edges = truth["weights"] != 0
     return {"exact_recovery": (found == edges).all(), "share_of_edges_found": found[edges].mean()}

@@ -14,7 +14,8 @@ def score(name: str, table: Any, truth: Array | float) -> Arrays:
     answered = table["estimate"].notna().to_numpy()
     if not answered.any():
         raise EstimationError(f"{name}: {table['note'].iloc[-1]}")
-    rows, truth = table[answered], np.broadcast_to(truth, len(table))[answered]
+    rows = table[answered]
+    truth = np.broadcast_to(truth, len(table))[answered]
     return {
         f"{name}_coverage": ((rows["lower"] <= truth) & (truth <= rows["upper"])).mean(),
         f"{name}_band": ((rows["band_lower"] <= truth) & (truth <= rows["band_upper"])).all(),

@@ -73,7 +73,8 @@ def estimate(
     }
     fit = staggered_effects(Panel(**sample), method=methods[method.estimator], seed=rng)
     observed = ~np.isnan(sample["outcomes"])
-    effects, treated = truth["treated"] - truth["control"], sample["treatments"] & observed
+    effects = truth["treated"] - truth["control"]
+    treated = sample["treatments"] & observed
     since = (sample["treatments"].cumsum(axis=1) - 1)[treated]
 
     results = score("overall", fit.table("overall", "att"), average(effects, treated, None))

@@ -70,7 +70,8 @@ def draw_truth(
         truth = strong_design(rng, units, measurements, rank)
     if not confounded:
         truth["propensity"] = np.full((units, measurements), 0.5)
-    centre, spread = truth["control"].mean(), truth["control"].std()
+    centre = truth["control"].mean()
+    spread = truth["control"].std()
     for arm in ("control", "treated"):
         truth[f"{arm}_sd"] = truth[arm].std()
         if outcome == "binary":
@@ -101,7 +102,8 @@ def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     fit = treatment_effects(Panel(**sample), method=FactorAdjustment(method.fit_rank))
-    effects, observed = truth["treated"] - truth["control"], ~np.isnan(sample["outcomes"])
+    effects = truth["treated"] - truth["control"]
+    observed = ~np.isnan(sample["outcomes"])
     oracle = true_standard_errors(truth["propensity"], truth["control_sd"], truth["treated_sd"])
     results = {
         "oracle_variance": np.mean(oracle**2) / (1 - data.missing),

@@ -51,7 +51,8 @@ class Claim:
         return np.minimum(value - self.low, self.high - value) / np.maximum(se, 1e-12)
 
     def verdict(self) -> str:
-        margins, df = self.margins(), np.array([measure.df for measure in self.measures])
+        margins = self.margins()
+        df = np.array([measure.df for measure in self.measures])
         if len(df) and (margins < stdtrit(df, 0.025 / len(df))).any():
             return "differs"
         if len(df) and (margins > stdtrit(df, 0.95)).all():
@@ -85,7 +86,8 @@ def claims_table(figure: str, claims: Sequence[Claim]) -> pd.DataFrame:
     """A row for each claim, which shows its least favourable measure."""
     rows = []
     for claim in claims:
-        worst, values = Measure("", np.nan, np.nan, np.nan), [m.value for m in claim.measures]
+        worst = Measure("", np.nan, np.nan, np.nan)
+        values = [m.value for m in claim.measures]
         if np.isfinite(claim.margins()).any():
             worst = claim.measures[int(np.nanargmin(claim.margins()))]
         detail = f"Measure: {claim.quantity}; accepted {claim.accepted()}."

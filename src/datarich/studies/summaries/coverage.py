@@ -27,7 +27,8 @@ def table(trials: pd.DataFrame) -> pd.DataFrame:
     for _, cell in panels(trials):
         for variance in _VARIANCES:
             covered = _covered(cell, variance)
-            spread, columns = covered.mean(axis=0).std(), np.arange(1, covered.shape[1] + 1)
+            spread = covered.mean(axis=0).std()
+            columns = np.arange(1, covered.shape[1] + 1)
             parts += [
                 cell.mean("mean_coverage", covered.mean(axis=1), variance=variance),
                 cell.rows("sd_over_columns", "descriptive", spread, variance=variance),

@@ -13,7 +13,7 @@ from datarich.studies.summaries.claims import jackknife
 from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
 
 _SIZE = ("units", "measurements", "periods")
-_NAMED = ("design", "model", "before", "outcomes", "k", "lag", "alpha_treated", "estimator")
+_USUAL = 0.75  # A default that more than this share of the cells have goes unsaid.
 
 
 def _rmse_ratio(results: Array) -> float:
@@ -33,24 +33,25 @@ _RATIOS: dict[str, tuple[Callable[[Array], float], tuple[str, ...]]] = {
 }
 
 
-def _describe(row: pd.Series, named: set[str]) -> str:
-    """The panel's size, the `named` settings, and each other that is not the study's default."""
+def _describe(row: pd.Series, cells: pd.DataFrame) -> str:
+    """The panel's size, and each setting that tells this row from the other `cells`."""
     study = importlib.import_module(row["study"])
-    words = [
-        " x ".join(f"{row[name]:.0f}" for name in _SIZE if name in row and pd.notna(row[name]))
-    ]
+    sizes = [f"{row[name]:.0f}" for name in _SIZE if name in row and pd.notna(row[name])]
+    words = [" x ".join(sizes)]
     for field in (*dataclasses.fields(study.Data), *dataclasses.fields(study.Method)):
         value = row[field.name]
-        if field.name in (*_SIZE, "by_unit") or pd.isna(value):
+        if field.name in _SIZE or pd.isna(value):
             continue
-        if field.name not in named and value == field.default:
+        share = (cells[field.name].dropna() == value).mean()
+        if value == field.default and share > _USUAL:
             continue
+        name = field.name.replace("_", " ")
         if isinstance(value, str):
             words.append(value)
         elif isinstance(field.default, bool):
-            words.append(f"not {field.name}")
+            words.append(name if value else f"not {name}")
         else:
-            words.append(f"{field.name.replace('_', ' ')} {value:g}")
+            words.append(f"{name} {value:g}")
     return ", ".join(filter(None, words))
 
 
@@ -72,12 +73,11 @@ def _measure(cell: CellTrials, quantity: str) -> pd.DataFrame | None:
 def table(trials: pd.DataFrame, targets: dict[str, list[float | None]]) -> pd.DataFrame:
     """`targets` maps each quantity to its least and greatest acceptable values."""
     firsts = trials.groupby(["experiment", "cell"], sort=False).head(1)
-    varying = {name for name in _NAMED if name in firsts and firsts[name].nunique() > 1}
     parts = []
     for cell, (_, first) in zip(by_cell(trials, ["experiment"]), firsts.iterrows(), strict=True):
         for quantity, (low, high) in targets.items():
             if (rows := _measure(cell, quantity)) is not None:
                 parts.append(
-                    rows.assign(design=_describe(first, varying), target_low=low, target_high=high)
+                    rows.assign(design=_describe(first, firsts), target_low=low, target_high=high)
                 )
     return tidy(parts)

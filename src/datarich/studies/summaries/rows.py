@@ -61,7 +61,8 @@ class CellTrials:
 
     def sd(self, quantity: str, values: Array, **labels: Any) -> pd.DataFrame:
         """With the delta method's standard error, which does not assume normality."""
-        sd, squares = values.std(axis=0, ddof=1), (values - values.mean(axis=0)) ** 2
+        sd = values.std(axis=0, ddof=1)
+        squares = (values - values.mean(axis=0)) ** 2
         se = squares.std(axis=0, ddof=1) / (2 * sd * np.sqrt(len(values)))
         return self.rows(quantity, "sd", sd, se, **labels)
 

@@ -1,0 +1,129 @@
+"""Estimated effects of treatment sequences."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_rows
+from datarich.core.errors import InputError
+from datarich.core.inference import Estimates
+from datarich.core.results import Fit, brief, checks_table
+from datarich.data.panel import Panel
+from datarich.effects import diagnostics
+from datarich.effects.estimates import Request, Rows, few_clusters
+from datarich.effects.estimators import estimate
+from datarich.effects.lagged.sequences import Lagged
+from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.tables import heading, tabulate
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, repr=False)
+class LaggedFit(Fit):
+    """Effects on the last period's mean outcome, of one sequence of treatments against another."""
+
+    panel: Panel
+    _estimator: Lagged | None
+    ranks: dict[str, int]
+    notes: tuple[str, ...]
+    _refusal: str = ""
+
+    def _tabulate(
+        self, rows: Callable[[Lagged], Rows], labels: pd.Index, level: float
+    ) -> pd.DataFrame:
+        if self._estimator is None:
+            return tabulate(Rows.refused(len(labels), self._refusal), labels, level)
+        thin = few_clusters(
+            np.ones((len(self.panel.units), len(labels)), bool), self.panel.clusters
+        )
+        return tabulate(rows(self._estimator).without_errors(thin), labels, level)
+
+    def _chances(self, sequence: ArrayLike, name: str) -> Array:
+        periods = len(self.panel.measurements) - 1
+        if np.ndim(sequence) == 0:
+            sequence = np.full(periods, sequence)
+        last = self.panel.measurements[-np.size(sequence) :]
+        chances = as_rows(align(sequence, name, last), name)[0]
+        if len(chances) > periods or chances.min() < 0 or chances.max() > 1:
+            raise InputError(f"{name}: a sequence is at most {periods} values from 0 to 1")
+        return chances
+
+    def table(
+        self,
+        contrasts: Mapping[str, tuple[ArrayLike, ArrayLike]] | None = None,
+        *,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Always against never treated, then a row for each named pair of sequences.
+
+        A sequence gives the chance of treatment in each period after the first: 0, 1 or anything
+        between. One number stands for all periods. A shorter sequence covers the last periods,
+        and starts from the outcomes as observed.
+        """
+        named = {"always - never": (1, 0), **(contrasts or {})}
+        if bad := [
+            name
+            for name, pair in named.items()
+            if not isinstance(pair, tuple | list) or len(pair) != 2
+        ]:
+            raise InputError(f"{bad[0]}: a contrast is a pair of sequences")
+        pairs = [
+            (self._chances(one, n), self._chances(other, n)) for n, (one, other) in named.items()
+        ]
+        labels = pd.Index(named, name="contrast")
+        return self._tabulate(lambda fit: fit.rows(pairs, self.panel.clusters), labels, level)
+
+    def alpha(self, *, level: float = 0.95) -> pd.DataFrame:
+        """The share of an outcome that carries over, under control and under treatment."""
+
+        def rows(fit: Lagged) -> Rows:
+            estimates = Estimates.from_scores(
+                fit.alpha, fit.alpha_scores, clusters=self.panel.clusters
+            )
+            return Rows(estimates, np.array(["", ""], dtype=object))
+
+        return self._tabulate(rows, pd.Index(["control", "treated"], name="alpha"), level)
+
+    def plot(self) -> "Figure":
+        """The effect of treating, against not treating, in each number of final periods."""
+        from datarich.plotting.estimates import intervals
+
+        lengths = range(1, min(len(self.panel.measurements), 21))
+        table = self.table({str(k): (np.ones(k), np.zeros(k)) for k in lengths})[1:]
+        return intervals(
+            table.rename_axis("Periods treated"), f"Effect on the last {self.panel.outcome_name}"
+        )
+
+    def checks(self, *, level: float = 0.95) -> pd.DataFrame:
+        """A row for the placebo: the next treatment's "effect" on untreated innovations."""
+        panel = None
+        if self._estimator is not None:
+            cells = self._estimator.cells
+            innovations = np.where(cells.observed, cells.outcomes, np.nan)
+            covariates = dict(zip(self.panel.covariate_names, cells.covariates, strict=True))
+            whole = Panel(
+                innovations,
+                self.panel.treatments[:, 1:],
+                covariates=covariates,
+                clusters=self.panel.clusters,
+            )
+            panel = diagnostics.placebo_panel(whole, staggered=False)
+        rows = Rows.refused(1, self._refusal or "no untreated cell comes before a treated one")
+        if panel is not None:
+            placebo = estimate(panel, "switching", FactorAdjustment()).estimator
+            rows = placebo.rows(Request("overall", "ate", clusters=panel.clusters))
+        return checks_table(
+            [diagnostics.placebo_check(tabulate(rows, pd.RangeIndex(1), level), level)]
+        )
+
+    def summary(self) -> str:
+        """Always against never treated, the carry-over and the notes, as text."""
+        tables = pd.concat([self.table(), self.alpha().rename("alpha, {}".format)])
+        return "\n".join([heading(self.panel), brief(tables), *self.notes])

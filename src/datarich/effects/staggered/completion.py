@@ -1,0 +1,48 @@
+"""Filling in a history's missing outcomes, by EM for a Gaussian with any covariance."""
+
+import numpy as np
+
+from datarich.core.arrays import Array
+
+# The result only serves to fit the loadings, for which these steps are enough.
+_ADDITIVE_STEPS = 10
+_EM_STEPS = 12
+_PRIOR_UNITS = 0.25  # with independent noise, for each period; they matter when units are few
+
+
+def complete(outcomes: Array) -> tuple[Array, Array]:
+    """The (units, periods) outcomes with each NaN at its conditional mean, and the mean conditional
+    covariance, which filled-in values lack.
+
+    With precision P, a unit's missing part m has covariance (P_mm)^-1, and its mean is reached by
+    subtracting (P_mm)^-1 (P y)_m from any values.
+    """
+    missing = np.isnan(outcomes)
+    units, periods = outcomes.shape
+    if not missing.any():
+        return outcomes, np.zeros((periods, periods))
+    filled = np.where(missing, np.nanmean(outcomes, axis=1, keepdims=True), outcomes)
+    for _ in range(_ADDITIVE_STEPS):  # Start from unit and period effects.
+        additive = filled.mean(axis=0) + filled.mean(axis=1, keepdims=True) - filled.mean()
+        filled = np.where(missing, additive, outcomes)
+    noise = np.mean((filled - additive)[~missing] ** 2) + 1e-200
+    prior = noise * _PRIOR_UNITS * periods / units * np.eye(periods)
+
+    # Each unit's missing periods, padded to one length so that all are solved at once.
+    rows = np.flatnonzero(missing.any(axis=1))
+    gaps = np.argsort(~missing[rows], axis=1, kind="stable")[:, : missing.sum(axis=1).max()]
+    real = missing[rows[:, None], gaps]
+    both = real[:, :, None] & real[:, None]
+    pairs = gaps[:, :, None] * periods + gaps[:, None]
+    padding = np.eye(gaps.shape[1]) / noise
+
+    unseen = np.diag(noise * missing.mean(axis=0))
+    for _ in range(_EM_STEPS):
+        centred = filled - filled.mean(axis=0)
+        precision = np.linalg.inv(centred.T @ centred / units + unseen + prior)
+        covariance = np.linalg.inv(np.where(both, precision.ravel()[pairs], padding)) * both
+        gradient = np.take_along_axis(centred[rows] @ precision, gaps, axis=1)
+        filled[rows[:, None], gaps] -= (covariance @ gradient[..., None])[..., 0]
+        unseen = np.bincount(pairs.ravel(), covariance.ravel(), periods**2) / units
+        unseen = unseen.reshape(periods, periods)
+    return filled, unseen

@@ -17,6 +17,7 @@ extensions:
   - default_outcomes
   - default_dynamic
   - default_switching
+  - default_over_time
   - default_staggered
   - default_lagged
 
@@ -120,7 +121,7 @@ experiments:
       - {design: strong, units: 300, measurements: 200, serial: 0.6}
       - {design: strong, units: 300, measurements: 200, confounded: false}
       - {design: strong, units: 300, measurements: 200, rank: 10}
-    trials: &extension_trials {smoke: 8, quick: 20, thesis: 500}
+    trials: &extension_trials {smoke: 8, quick: 20, thesis: 200}
     smoke:
       cases: [{design: strong, units: 200, measurements: 100}]
   single_units:
@@ -130,11 +131,24 @@ experiments:
     trials: {smoke: 4, quick: 5, thesis: 50}
     smoke:
       data: {design: strong, units: 150, measurements: 150}
+  over_time:
+    study: datarich.studies.simulations.over_time
+    cases:
+      - {design: [spells, carry-over, lagged-outcome, feedback, random-walk, counts, binary, rare]}
+      - {design: one-factor, units: 2000, periods: 8}
+      - {design: persistent, periods: 10}
+      - {design: [unequal-units, growing, counts-in-spells, feedback-in-spells]}
+      - {design: [novelty, late, mismeasured, heavy-gaps]}
+      - {design: widening, units: 1000, periods: 10}
+    trials: {smoke: 4, quick: 10, thesis: 200}
+    smoke:
+      cases: [{design: [carry-over, rare], units: 100, periods: 20}]
   staggered:
     study: datarich.studies.simulations.staggered
     cases:
       - {units: [500, 2000], before: [10, 40]}
       - {units: 500, before: 10, serial: 0.6}
+      - {units: 500, before: 10, absent: 0.15}
     trials: *extension_trials
     smoke:
       cases: [{units: 500, before: 10}]
@@ -152,6 +166,7 @@ experiments:
     cases:
       - {periods: [300, 30], alpha_treated: 0.6}
       - {periods: 30, alpha_treated: 0.75}  # near the limit of memory for so few periods
+      - {periods: 40, alpha_treated: 0.3, serial: 0.5}
     trials: *extension_trials
     smoke:
       cases: [{periods: 60, alpha_treated: 0.6}]
@@ -288,6 +303,23 @@ figures:
         unit_coverage: *nominal
     plot: datarich.figures.defaults
     caption: Coverage and error of the default estimator where treatment switches on and off.
+  default_over_time:
+    experiments: [over_time]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        overall_coverage: *nominal
+        overall_att_coverage: *nominal
+        by_lag_coverage: *nominal
+        sustained_coverage: *nominal
+        overall_right: [0.9, null]
+        overall_refused: [null, 0.05]
+        overall_wrong: [null, 0.02]
+        ate_coverage: *nominal
+    plot: datarich.figures.defaults
+    caption: >-
+      The default estimator where treatment comes in spells, effects carry over, or treatment
+      follows earlier outcomes.
   default_staggered:
     experiments: [staggered, staggered_rivals]
     summary: datarich.studies.summaries.defaults

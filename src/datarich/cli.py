@@ -2,12 +2,14 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from datarich.core.errors import DatarichError
+from datarich.core.progress import listening
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
@@ -69,12 +71,18 @@ def _effects(commands: Any) -> None:
         commands,
         "effects",
         "treatment effects under hidden confounding",
-        "Treatment effects by measurement, by unit and overall, with a report. Staggered adoption "
-        "is recognised, and gets its own estimator.",
+        "Treatment effects by measurement, by unit, by lag and overall, with a report. "
+        "Staggered adoption is recognised, and gets its own estimator.",
         "cell",
     )
     _roles(add, "0/1")
-    add("--estimand", choices=["ate", "att"], type=str.lower, help="default: att if staggered")
+    add(
+        "--estimand",
+        choices=["ate", "att"],
+        type=str.lower,
+        help="default: att if adoption is staggered or the data cannot show the ate",
+    )
+    add("--lags", type=int, help="earlier periods to allow for (default: chosen from the data)")
     add("--rank", type=int, help="the number of hidden factors (default: chosen from the data)")
 
 
@@ -147,19 +155,31 @@ def _family(commands: Any) -> None:
     )
 
 
-def _track(steps: list[str]) -> Iterable[str]:
-    """A progress bar, if a person is watching."""
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[list[str]], Iterable[str]]]:
+    """A wrapper for a command's steps, which shows them if a person is watching."""
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
 
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("", total=len(steps))
-        for step in steps:
-            bar.update(task, description=step.replace("_", " "))
-            yield step
-            bar.advance(task)
+    columns = SpinnerColumn(), *Progress.get_default_columns()[:2], TimeElapsedColumn()
+    hidden = not sys.stderr.isatty()
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=hidden) as bar:
+        task = bar.add_task("")
+        step = 0
+
+        def within(share: float) -> None:
+            bar.update(task, completed=max(bar.tasks[0].completed, step + share))
+
+        def track(steps: list[str]) -> Iterator[str]:
+            nonlocal step
+            for step, name in enumerate(steps):
+                bar.update(
+                    task, description=name.replace("_", " "), total=len(steps), completed=step
+                )
+                yield name
+
+        with listening(within):
+            yield track
 
 
 def _run(arguments: list[str]) -> None:
@@ -170,7 +190,9 @@ def _run(arguments: list[str]) -> None:
     name = options.pop("command")
     out = options.pop("out")
     analysis = import_module(f"datarich.commands.{name}").Analysis(**options)
-    print(import_module("datarich.commands.output").run_into(out, name, analysis, _track))
+    with _progress_bar() as track:
+        summary = import_module("datarich.commands.output").run_into(out, name, analysis, track)
+    print(summary)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

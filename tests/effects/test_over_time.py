@@ -55,8 +55,8 @@ def test_periods_with_no_control_get_no_number():
         "too few units are still untreated"
         in dr.staggered_effects(dr.Panel(y, a)).table()["note"].iloc[-1]
     )
-    a[3, -2:] = 1, 0
-    with pytest.raises(dr.InputError, match="3 left treatment"):
+    a[:200, -2:] = 1, 0
+    with pytest.raises(dr.InputError, match="192 more left treatment"):
         dr.staggered_effects(dr.Panel(y, a))
 
 

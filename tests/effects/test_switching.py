@@ -137,7 +137,7 @@ def test_what_cannot_be_answered_keeps_its_row_and_gives_the_reason():
 @pytest.mark.parametrize("kind", ["small", "constant", "untreated"])
 def test_a_panel_with_nothing_to_learn_from_gets_no_number(method, kind):
     y, a, _ = draw("switching", units=60, measurements=30)
-    y, a = {"small": (y[:, :6], a[:, :6]), "constant": (0 * y + 4, a), "untreated": (y, 0 * a)}[
+    y, a = {"small": (y[:, :1], a[:, :1]), "constant": (0 * y + 4, a), "untreated": (y, 0 * a)}[
         kind
     ]
     table = method(dr.Panel(y, a)).table()

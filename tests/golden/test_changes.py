@@ -33,7 +33,8 @@ def larger(value):
         ("staggered_rivals", "regression", "effects.thesis.cross_regression.logistic"),
         ("switching", "units=200", "effects.switching.adjustment.logistic"),
         ("staggered", "", "effects.staggered.cohorts.weighted_mean"),
-        ("lagged", "periods=30", "effects.lagged.carryover._bias"),
+        ("lagged", "periods=30", "panel_models.autoregression.responses"),
+        ("over_time", "persistent", "panel_models.autoregression.responses"),
     ],
 )
 def test_a_small_change_is_caught(monkeypatch, experiment, word, name):

@@ -41,6 +41,7 @@ class Entry(Section):
     order: Columns = Field(default_factory=list)
     estimand: Literal["ate", "att"] = "ate"
     rank: Annotated[Whole, Field(ge=0)] = 0
+    lags: Annotated[Whole, Field(ge=0)] = 0
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     sheet: str = ""
     encoding: str = "utf-8"

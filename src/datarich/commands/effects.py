@@ -21,10 +21,11 @@ from datarich.effects.switching.adjustment import FactorAdjustment
 class Analysis(PanelSource):
     estimand: Estimand | None = None
     rank: int | None = None
+    lags: int | None = None
     outputs = EFFECTS_FILES
 
     def run(self, track: Track) -> Results:
-        method = FactorAdjustment(self.rank)
+        method = FactorAdjustment(self.rank, self.lags)
         done: dict[str, Any] = {}
 
         def table(by: Any) -> Callable[[], pd.DataFrame]:
@@ -37,6 +38,7 @@ class Analysis(PanelSource):
             "overall": table("overall"),
             "by_unit": table("unit"),
             "by_event_time": table("event_time"),
+            "by_lag": lambda: _with_sustained(table("lag")(), table("sustained")()),
             "placebo": lambda: done["fit"].placebo(self.estimand, level=self.level),
             "by_rank": lambda: done["fit"].by_rank(None, self.estimand, level=self.level),
         }
@@ -46,4 +48,11 @@ class Analysis(PanelSource):
         files = {f"{name}.csv": labelled_csv(done[name]) for name in EFFECTS_TABLES}
         files["report.html"] = render(vars(self) | {"file": Path(self.file).name}, done)
         summary = done["fit"].summary(self.estimand, self.level)
-        return Results(files, f"{summary}\n{placebo_verdict(done['placebo'])}")
+        return Results(
+            files, f"{summary}\n{placebo_verdict(done['placebo'], done['fit'].lags > 0)}"
+        )
+
+
+def _with_sustained(by_lag: pd.DataFrame, sustained: pd.DataFrame) -> pd.DataFrame:
+    """A fit that has no lags has one row, with the reason."""
+    return pd.concat([by_lag, sustained]) if len(by_lag) > 1 else by_lag

@@ -24,8 +24,9 @@ def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
         fit=fit,
         estimand=estimand,
         overall=overall.iloc[0],
+        sustained=results["by_lag"].iloc[-1],
         answered=overall["estimate"].notna().all(),
-        verdict=placebo_verdict(results["placebo"]),
+        verdict=placebo_verdict(results["placebo"], fit.lags > 0),
         always=names(panel.units[fit.always_treated]),
         pattern=figure_source(pattern(panel)),
         overlap=None if fit.propensity is None else figure_source(overlap(panel, fit.propensity)),
@@ -34,6 +35,9 @@ def render(settings: Mapping[str, Any], results: Mapping[str, Any]) -> str:
             "by_measurement": section(results["by_measurement"], label),
             "by_event_time": section(results["by_event_time"], label)
             if fit.design == "staggered"
+            else None,
+            "by_lag": section(results["by_lag"].drop(index="sustained"), label)
+            if len(results["by_lag"]) > 1
             else None,
             "by_unit": section(results["by_unit"], label, ranked=True),
             "placebo": section(results["placebo"].drop(columns=joint), label),

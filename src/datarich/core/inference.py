@@ -1,5 +1,6 @@
 """From estimates and their scores to standard errors, intervals, bands and p-values."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -10,6 +11,7 @@ from datarich.core.errors import InputError
 from datarich.core.sandwich import adjusted_totals, cluster_df, leverages, standard_errors
 
 _LEAST_DF = 3  # One outlier would otherwise leave an interval with no finite variance.
+_BLOCK_VALUES = 4_000_000
 _LAGS_SHARE = 4  # Autocorrelations past a quarter of a series are mostly noise.
 
 
@@ -101,6 +103,25 @@ class Estimates:
             totals = parts[0] if len(parts) == 1 else parts.sum(axis=0)
             df = _satterthwaite(totals) if small_sample else None
         return cls(estimate, np.hypot(standard_errors(totals), np.sqrt(other_variance)), df)
+
+    @classmethod
+    def in_blocks(
+        cls, wanted: Array, rows: int, block: Callable[[Array], "Estimates"]
+    ) -> "Estimates":
+        """The `wanted` ones, a few at a time, so that the `rows` of their scores fit in memory."""
+        found = np.full((3, len(wanted)), np.nan)
+        chosen = np.flatnonzero(wanted)
+        for some in np.array_split(chosen, 1 + len(chosen) * rows // _BLOCK_VALUES):
+            if len(some):
+                found[:, some] = block(some).stacked()
+        return cls(*found)
+
+    def stacked(self) -> Array:
+        df = np.full(len(self.se), np.inf) if self.df is None else self.df
+        return np.array([self.estimate, self.se, df])
+
+    def with_first(self, first: "Estimates") -> "Estimates":
+        return Estimates(*np.hstack([first.stacked(), self.stacked()[:, 1:]]))
 
     def margin(self, level: float) -> Array:
         """Half the width of each interval."""

@@ -8,6 +8,7 @@ import pandas as pd
 from datarich.core.arrays import Array
 from datarich.core.errors import listing
 from datarich.data.io.labels import is_text
+from datarich.data.observations import Observations
 
 _FRAGMENT = 0.2  # of the typical unit's rows, or fewer, makes a unit suspect
 _MOST_SUSPECTS = 20  # with more, short units are how the panel is made
@@ -16,17 +17,17 @@ _FAR = 2  # times the range of all other values; heavy tails seldom leave so wid
 _LEAST_VALUES = 20  # distinct ones, for their range to mean something
 
 
-def misspelt_units(units: pd.Index, present: Array) -> list[str]:
+def misspelt_units(units: pd.Index, present: Observations) -> list[str]:
     """Units with few rows, whose label is nearly that of a unit which lacks just those rows."""
-    counts = present.sum(axis=1)
+    counts = np.bincount(present.unit, minlength=len(units))
     suspects = np.flatnonzero(counts <= _FRAGMENT * np.median(counts))
-    if len(suspects) > _MOST_SUSPECTS or not (is_text(units) or units.nlevels > 1):
+    gappy = 2 * np.median(counts) < present.shape[1]  # so that most units lack any given row
+    if gappy or len(suspects) > _MOST_SUSPECTS or not (is_text(units) or units.nlevels > 1):
         return []
     notes = []
     for suspect in suspects:
-        others = np.flatnonzero(
-            ~present[:, present[suspect]].any(axis=1) & (counts > counts[suspect])
-        )
+        shared = present.by_unit(np.isin(present.time, present.time[present.unit == suspect]))
+        others = np.flatnonzero((shared == 0) & (counts > counts[suspect]))
         name = str(units[suspect])
         rows = counts[suspect]
         for like in difflib.get_close_matches(name, list(map(str, units[others])), 1, _ALIKE):
@@ -37,7 +38,9 @@ def misspelt_units(units: pd.Index, present: Array) -> list[str]:
     return notes
 
 
-def stray_values(name: str, values: Array, units: pd.Index, measurements: pd.Index) -> list[str]:
+def stray_values(
+    name: str, values: Array, rows: Observations, units: pd.Index, measurements: pd.Index
+) -> list[str]:
     """The least or the greatest value, if it lies far from all others, as a code like -999 does."""
     levels = np.unique(values[~np.isnan(values)])
     if len(levels) < _LEAST_VALUES:
@@ -45,7 +48,11 @@ def stray_values(name: str, values: Array, units: pd.Index, measurements: pd.Ind
     notes = []
     for extreme, nearest in (levels[:2], levels[:-3:-1]):
         if abs(extreme - nearest) > _FAR * (levels[-2] - levels[1]):
-            cells = [f"{units[i]} at {measurements[t]}" for i, t in np.argwhere(values == extreme)]
+            found = rows.only(values == extreme)
+            cells = [
+                f"{units[i]} at {measurements[t]}"
+                for i, t in zip(found.unit, found.time, strict=True)
+            ]
             notes.append(
                 f"{name} is {extreme:g} in {len(cells):,} cell{'s' * (len(cells) > 1)}, far from "
                 f"all other values: {listing(cells, 5)}. It counts as a value; if it is a code for "

@@ -16,8 +16,11 @@ from datarich.data.anomalies import misspelt_units, stray_values
 from datarich.data.indexes import as_index, name_of
 from datarich.data.io import columns, labels
 from datarich.data.io.periods import HOW_TO_ORDER, Order, read_periods, require_order_of_time
+from datarich.data.observations import Observations, is_sparse
 
-MAX_CELLS = 100_000_000
+MAX_CELLS = 100_000_000  # of a table with a place for every cell
+MAX_SPARSE_MEASUREMENTS = 10_000  # The equations of so many period effects take 1 GB.
+_TABLES = ("outcomes", "treatments", "covariates")
 _OCTOBER = (
     ". A spreadsheet saves October, 2019.10, as 2019.1, which is January too; write it as 2019-10"
 )
@@ -57,6 +60,7 @@ class Panel:
         if not isinstance(covariates, Mapping | None):
             raise InputError("covariates must map each name to its values")
         covariates = covariates or {}
+        self._rows: Observations | None = None
         self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True)
         n, m = shape = self.outcomes.shape
         arguments = [outcomes, treatments, *covariates.values(), clusters]
@@ -122,10 +126,12 @@ class Panel:
         measurements = periods.labels
         rows, units = labels.units([table[key] for key in keys], times)
         shape = len(units), len(measurements)
-        if shape[0] * shape[1] > MAX_CELLS:
+        if is_sparse(shape, len(rows)) and shape[1] > MAX_SPARSE_MEASUREMENTS:
             raise InputError(
-                f"{shape[0]:,} units by {shape[1]:,} measurements is above the limit of "
-                f"{MAX_CELLS:,} cells; are {listing(keys)} and {measurement} the right columns?"
+                f"{shape[1]:,} measurements, in which most units have no row, is above the "
+                "limit of "
+                f"{MAX_SPARSE_MEASUREMENTS:,}; are {listing(keys)} and {measurement} the right "
+                "columns?"
             )
         cells = pd.Series(rows * shape[1] + times, table[measurement].index)
         if (repeated := cells.duplicated(keep=False).to_numpy()).any():
@@ -138,45 +144,85 @@ class Panel:
                 f"{where}; {repeated.sum():,} rows share a cell in all{hint}"
             )
 
-        def wide(values: Array | float) -> Array:
-            matrix = np.full(shape, np.nan)
-            matrix[rows, times] = values
-            return matrix
+        order_of_cells = np.argsort(cells.to_numpy())
+        layers = [columns.numbers(table[name], decimal) for name in covariates]
+        present = Observations(
+            shape,
+            rows,
+            times,
+            columns.numbers(table[outcome], decimal),
+            columns.doses(table[treatment], decimal),
+            np.reshape(layers, (len(layers), len(rows))),
+        ).only(order_of_cells)
 
-        panel = cls(
-            wide(columns.numbers(table[outcome], decimal)),
-            wide(columns.doses(table[treatment], decimal)),
-            covariates={name: wide(columns.numbers(table[name], decimal)) for name in covariates},
-            clusters=None if cluster is None else labels.per_unit(table[cluster], rows, units),
-            units=units,
-            measurements=measurements,
-            ordered=False,
-        )
+        panel = cls.__new__(cls)
+        panel.units = as_index(units, shape[0], "unit")
+        panel.measurements = as_index(measurements, shape[1], "measurement")
+        panel.ordered = periods.positions is not None
+        panel.positions = np.arange(shape[1]) if periods.positions is None else periods.positions
         panel.outcome_name = str(table[outcome].name)
         panel.treatment_name = str(table[treatment].name)
-        if periods.positions is not None:
-            panel.ordered = True
-            panel.positions = periods.positions
-        notes = [*periods.notes, *misspelt_units(units, wide(1.0) == 1)]
-        layers = {outcome: panel.outcomes} | dict(zip(covariates, panel.covariates, strict=True))
-        for name, values in layers.items():
-            notes += stray_values(name, values, units, measurements)
+        panel.covariate_names = list(covariates)
+        panel.clusters = None
+        if cluster is not None:
+            panel.clusters = pd.factorize(labels.per_unit(table[cluster], rows, units))[0]
+        notes = [*periods.notes, *misspelt_units(units, present)]
+        for name, values in zip(
+            [outcome, *covariates], [present.outcomes, *present.covariates], strict=True
+        ):
+            notes += stray_values(name, values, present, units, measurements)
         panel.notes = tuple(notes)
+        return panel.with_observations(present)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.units), len(self.measurements)
+
+    def observations(self) -> Observations:
+        """The cells that have an outcome or a treatment, as rows."""
+        if self._rows is not None:
+            return self._rows
+        unit, time = np.nonzero(~(np.isnan(self.outcomes) & np.isnan(self.treatments)))
+        values = (
+            part[..., unit, time] for part in (self.outcomes, self.treatments, self.covariates)
+        )
+        return Observations(self.shape, unit, time, *values)
+
+    def with_observations(self, rows: Observations) -> "Panel":
+        """A sparse panel keeps only its rows, until a method asks for its tables."""
+        panel = copy.copy(self)
+        panel._rows = rows if rows.sparse else None
+        for name in _TABLES:
+            vars(panel).pop(name, None)
+            if not rows.sparse:
+                setattr(panel, name, rows.wide(getattr(rows, name)))
         return panel
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _TABLES or self._rows is None:
+            raise AttributeError(name)
+        if self.shape[0] * self.shape[1] > MAX_CELLS:
+            raise InputError(
+                f"this needs every cell of {self.shape[0]:,} units by {self.shape[1]:,} "
+                f"measurements, which is above the limit of {MAX_CELLS:,}"
+            )
+        table = self._rows.wide(getattr(self._rows, name))
+        table.flags.writeable = False  # since an edit would not reach the rows
+        return vars(self).setdefault(name, table)
 
     @property
     def missing(self) -> Array:
         """Whether each cell lacks its outcome, its treatment or a covariate."""
         return np.isnan(self.outcomes + self.treatments) | np.isnan(self.covariates).any(axis=0)
 
-    def require_binary(self, name: str, values: Array) -> None:
-        """Raise an error unless the outcomes or treatments given are all 0 or 1."""
+    def require_binary(self, name: str, rows: Observations, values: Array) -> None:
+        """Raise an error unless the rows' outcomes or treatments are all 0 or 1."""
         if (other := (values != 0) & (values != 1) & ~np.isnan(values)).any():
-            row, column = np.argwhere(other)[0]
+            row = other.argmax()
             raise InputError(
-                f"the {name} must be 0 or 1, but is {values[row, column]:g} for unit "
-                f"{self.units[row]} at {self.measurements[column]}; {other.sum():,} cells are "
-                "neither"
+                f"the {name} must be 0 or 1, but is {values[row]:g} for unit "
+                f"{self.units[rows.unit[row]]} at {self.measurements[rows.time[row]]}; "
+                f"{other.sum():,} cells are neither"
             )
 
     def gaps(self) -> pd.Index:
@@ -199,24 +245,31 @@ class Panel:
 
     def with_treatments(self, treatments: Array) -> "Panel":
         panel = copy.copy(self)
+        panel.outcomes = self.outcomes
+        panel.covariates = self.covariates
         panel.treatments = treatments
+        panel._rows = None
         return panel
 
     def __repr__(self) -> str:
-        n, m = self.outcomes.shape
-        treated = self.treatments == 1
-        binary = (treated | (self.treatments == 0) | np.isnan(self.treatments)).all()
-        share = f", {treated.mean():.0%} of cells treated" * bool(binary)
+        n, m = self.shape
+        treatments = self.observations().treatments
+        known = treatments[~np.isnan(treatments)]
+        binary = len(known) and ((known == 0) | (known == 1)).all()
+        share = f", {known.mean():.0%} of cells treated" if binary else ""
         return f"Panel of {n:,} units by {m:,} measurements{share}"
 
 
-def check_panel(panel: Any) -> None:
+def check_panel(panel: Any) -> Observations:
+    """Its rows, of which some are complete."""
     if not isinstance(panel, Panel):
         raise InputError(f"panel must be a Panel, not {type(panel).__name__}; see Panel.from_frame")
-    if panel.missing.all():
-        parts = {"outcome": panel.outcomes, "treatment": panel.treatments}
-        parts |= dict(zip(panel.covariate_names, panel.covariates, strict=True))
+    rows = panel.observations()
+    if not rows.complete.any():
+        parts = {"outcome": rows.outcomes, "treatment": rows.treatments}
+        parts |= dict(zip(panel.covariate_names, rows.covariates, strict=True))
         empty = [name for name, values in parts.items() if np.isnan(values).all()]
         raise InputError(
             f"every cell lacks its {listing(empty) or 'outcome, treatment or a covariate'}"
         )
+    return rows

@@ -36,7 +36,8 @@ class ColumnEffects:
     """`means` is (2, measurements), control first, and `scores` is (units, measurements).
 
     A cell's score is its share of the error of the mean of the arm that it is in. A column with a
-    `note` has no estimate. `details` are further columns for its table.
+    `note` has no estimate. `details` are further columns for its table. `shared_scores` are the
+    units' shares of an error that is common to all of the treated means.
     """
 
     means: Array
@@ -44,11 +45,14 @@ class ColumnEffects:
     notes: Array
     details: dict[str, Array] = field(default_factory=dict)
     proxy_error: ProxyError | None = None
+    shared_scores: Array | None = None
 
     def combine(self, weights: Array, treated: Array) -> tuple[float, Array, float]:
         """A weighted sum of the means: its value, each unit's score, and the variance beyond."""
         weights = np.where(self.notes == "", weights, 0)
         scores = (self.scores * treated) @ (weights[1] - weights[0]) + self.scores @ weights[0]
+        if self.shared_scores is not None:
+            scores = scores + self.shared_scores * weights[1].sum()
         beyond = self.proxy_error.variance(weights) if self.proxy_error else 0.0
         return float((weights * self.means).sum()), scores, beyond
 

@@ -62,6 +62,10 @@ class ColumnRows:
             )
         weights = covered / max(covered.sum(), 1)
         value, scores, beyond = effects.combine(np.array([-weights, weights]), self.cells.treated)
+        if effects.proxy_error:
+            # Weights from noisy factors undo only about half of what a nonlinear mean leaves, so
+            # what they change counts as error once more.
+            beyond += (value - weights @ effects.details["oi"]) ** 2
         estimates = Estimates.from_scores(
             np.array([value]),
             scores[:, None],
@@ -92,7 +96,11 @@ def _each(
     if clusters is not None:
         signed = np.array([signed * cells.treated, -signed * cells.control])
     estimates = Estimates.from_scores(
-        effects.means[1] - effects.means[0], signed, clusters=clusters, small_sample=small
+        effects.means[1] - effects.means[0],
+        signed,
+        clusters=clusters,
+        small_sample=small,
+        other_variance=0 if effects.shared_scores is None else (effects.shared_scores**2).sum(),
     )
     arms = _arms(cells, units)
     few = np.logical_or(*(few_clusters(arm, clusters) for arm in arms.values()))

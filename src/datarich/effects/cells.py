@@ -6,12 +6,13 @@ from typing import Literal
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.data.observations import Observations
 
 Estimand = Literal["ate", "att"]
 
 
-def always_treated(treatments: Array) -> Array:
-    return np.logical_and((treatments == 1).any(axis=1), ~(treatments == 0).any(axis=1))
+def always_treated(rows: Observations) -> Array:
+    return (rows.by_unit(rows.treatments == 1) > 0) & (rows.by_unit(rows.treatments == 0) == 0)
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ def _slopes(values: Array, ridge: float) -> Array:
     """Of the last of the values on the others. The ridge is for those with no variation left."""
     flat = values.reshape(len(values), -1)
     products = flat[:-1] @ flat.T
-    return np.linalg.solve(products[:, :-1] + ridge * np.eye(len(products)), products[:, -1])
+    return np.linalg.solve(products[:, :-1] + (ridge or 1) * np.eye(len(products)), products[:, -1])
 
 
 def less_covariates(cells: Cells, groups: list[Array]) -> Array:

@@ -1,31 +1,34 @@
 """The panels and settings on which a fit is repeated, to check it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from datarich.core.results import Check
 from datarich.data.panel import Panel
 from datarich.effects.staggered import history
+from datarich.effects.staggered.adoption import Adoption
 from datarich.panel_models import factors
 
 PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward
+FEEDBACK_MEANING = (
+    "treatment follows past outcomes, which the estimates allow for, or units anticipate it, "
+    "which they do not"
+)
 PLACEBO_MEANING = (
     "units anticipate treatment, treatment follows past outcomes, or confounding remains"
 )
 
 
-def placebo_panel(panel: Panel, staggered: bool) -> Panel | None:
-    """Only the untreated cells, each given the treatment of a little later."""
-    treatments = panel.treatments
-    later = np.full(treatments.shape, np.nan)
-    if staggered:
-        ever = np.maximum.accumulate(treatments == 1, axis=1)
-        ahead = (np.arange(ever.shape[1]) + PLACEBO_PERIODS).clip(max=ever.shape[1] - 1)
-        later[:] = ever[:, ahead]
-    else:
-        later[:, :-1] = treatments[:, 1:]
-    later[treatments != 0] = np.nan
-    return panel.with_treatments(later) if ((later == 1) & ~panel.missing).any() else None
+def earlier_adoption(panel: Panel) -> Panel | None:
+    """Only the cells before adoption, with each adoption brought forward."""
+    rows = panel.observations()
+    starts = Adoption(rows, panel.positions).starts[rows.unit]
+    before = (rows.treatments == 0) & (rows.time < starts)
+    soon = (rows.time + PLACEBO_PERIODS >= starts) & (starts < rows.shape[1])
+    rows = replace(rows, treatments=1.0 * soon).only(before)
+    return panel.with_observations(rows) if (rows.complete & (rows.treatments == 1)).any() else None
 
 
 def outcome_rank(ranks: dict[str, int]) -> int:
@@ -34,24 +37,27 @@ def outcome_rank(ranks: dict[str, int]) -> int:
 
 
 def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[int]:
-    n, m = panel.outcomes.shape
+    n, m = panel.shape
     used = outcome_rank(chosen)
     limit = history.largest_rank(m - 1, n) if staggered else factors.largest_rank(m, n)
     return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})
 
 
-def placebo_check(placebo: pd.DataFrame, level: float) -> Check:
-    return Check.of_zero("placebo", PLACEBO_MEANING, placebo.iloc[0], 1 - level)
+def placebo_check(placebo: pd.DataFrame, level: float, given_past: bool) -> Check:
+    meaning = FEEDBACK_MEANING if given_past else PLACEBO_MEANING
+    return Check.of_zero("placebo", meaning, placebo.iloc[0], 1 - level)
 
 
-def placebo_verdict(placebo: pd.DataFrame) -> str:
+def placebo_verdict(placebo: pd.DataFrame, given_past: bool) -> str:
     row = placebo.iloc[0]
     if np.isnan(row["se"]):
         return f"The placebo check could not be run: {row['note']}."
-    found = f"{row['estimate']:.3g} ({row['lower']:.3g} to {row['upper']:.3g})"
-    if row["lower"] <= 0 <= row["upper"]:
-        return f"The placebo check passes: future treatment has an effect of {found}."
-    return (
-        f"The placebo check fails: future treatment has an effect of {found}. Units may anticipate "
-        "treatment, or treatment may follow past outcomes, so doubt these estimates."
+    found = (
+        f"future treatment has an effect of {row['estimate']:.3g} ({row['lower']:.3g} to "
+        f"{row['upper']:.3g})"
     )
+    if row["lower"] <= 0 <= row["upper"]:
+        return f"The placebo check passes: {found}."
+    if given_past:
+        return f"The placebo check fails: {found}. Either {FEEDBACK_MEANING}."
+    return f"The placebo check fails: {found}. Doubt these estimates: {PLACEBO_MEANING}."

@@ -7,9 +7,11 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
+from datarich.data.observations import Observations
 from datarich.effects.cells import Estimand
+from datarich.panel_models.absorption import summing
 
-By = Literal["measurement", "unit", "overall", "event_time"]
+By = Literal["measurement", "unit", "overall", "event_time", "lag", "sustained"]
 
 MIN_CLUSTERS = 5  # With fewer, a variance from their totals is mostly chance.
 
@@ -25,6 +27,14 @@ class Request:
     units: Array | None = None
     measurements: Array | None = None
     clusters: Array | None = None
+
+    def subset(self, rows: Observations) -> Array:
+        """Whether each row is in the subset."""
+        chosen = np.ones(len(rows), bool)
+        for marks, groups in ((self.units, rows.unit), (self.measurements, rows.time)):
+            if marks is not None:
+                chosen &= marks[groups]
+        return chosen
 
 
 @dataclass(frozen=True)
@@ -46,8 +56,10 @@ class Rows:
         return replace(self, estimates=estimates, remarks=np.where(thin, joined, self.remarks))
 
     @classmethod
-    def refused(cls, count: int, reason: str) -> "Rows":
-        return cls(Estimates(*np.full((2, count), np.nan)), np.full(count, reason, dtype=object))
+    def refused(cls, count: int, reason: str, *columns: dict[str, Array]) -> "Rows":
+        """`columns` are the counts and the details, if there are any."""
+        unknown = Estimates(*np.full((2, count), np.nan))
+        return cls(unknown, np.full(count, reason, dtype=object), *columns)  # type: ignore[arg-type]
 
 
 class Estimator(Protocol):
@@ -58,9 +70,7 @@ def count_clusters(members: Array, clusters: Array | None) -> Array:
     """For each column of (units, k) `members`, how many clusters, or else units, they are."""
     if clusters is None:
         return members.sum(axis=0)
-    present = np.zeros((clusters.max() + 1, members.shape[1]), dtype=bool)
-    np.logical_or.at(present, clusters, members)
-    return present.sum(axis=0)
+    return (summing(clusters, clusters.max() + 1) @ members > 0).sum(axis=0)
 
 
 def few_clusters(members: Array, clusters: Array | None) -> Array:

@@ -1,4 +1,4 @@
-"""Running the estimator for a design, and what the user is told about it."""
+"""Running the estimator for a design."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -9,15 +9,18 @@ from datarich.core.alignment import align
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.core.seeds import Seed
-from datarich.data.io.periods import HOW_TO_ORDER
+from datarich.data.observations import Observations
 from datarich.data.panel import Panel
+from datarich.effects import notes
 from datarich.effects.arm_means import Refusal
 from datarich.effects.averages import ColumnRows
-from datarich.effects.cells import Cells, always_treated
+from datarich.effects.cells import Cells
 from datarich.effects.estimates import Estimator
-from datarich.effects.staggered.adoption import Adoption, reversals
+from datarich.effects.staggered.adoption import Adoption, after_leaving, is_staggered
 from datarich.effects.staggered.estimator import Staggered
-from datarich.effects.switching.adjustment import Adjuster, FactorAdjustment, Transposed, adjuster
+from datarich.effects.staggered.imputation import TwoWayImputation
+from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.switching.estimator import Switching
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.effects.thesis.crossfit import CrossFittedMC, CrossFittedSVD, Partition
 from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances
@@ -36,80 +39,68 @@ class Estimated:
 
 
 def estimate(panel: Panel, design: Design, method: Method, seed: Seed = 0) -> Estimated:
-    cells = Cells.of(panel.outcomes, panel.treatments, panel.covariates)
+    rows = panel.observations()
     if design == "staggered":
-        return _staggered(panel, cells, method, seed)
-    return _switching(panel, cells, method)
-
-
-def _switching(panel: Panel, cells: Cells, method: Method) -> Estimated:
-    notes = panel_notes(
-        panel, cells, "They get no effect of their own, and are kept in the averages."
+        return _staggered(panel, rows, method, seed)
+    found = notes.panel_notes(
+        panel, rows, "They get no effect of their own, and are kept in the averages."
     )
-    if not isinstance(method, FactorAdjustment):
-        nuisances = _aligned(method, panel).nuisances(cells)
-        transposed = DoublyRobust(cells.transposed(), nuisances.transposed())
-        rows = ColumnRows(cells, DoublyRobust(cells, nuisances), transposed)
-        return Estimated(rows, {}, nuisances.propensity, notes)
+    if isinstance(method, FactorAdjustment):
+        check_rank(method.rank, panel)
+        if method.lags:
+            panel.gaps()
+        switching = Switching(rows, panel.positions, panel.ordered, method)
+        found += notes.switching_notes(switching, method)
+        return Estimated(switching, switching.ranks, switching.propensity, found)
+    cells = _cells(panel)
+    nuisances = _aligned(method, panel).nuisances(cells)
+    transposed = DoublyRobust(cells.transposed(), nuisances.transposed())
+    columns = ColumnRows(cells, DoublyRobust(cells, nuisances), transposed)
+    return Estimated(columns, {}, nuisances.propensity, found)
 
-    check_rank(method.rank, cells)
-    columns = adjuster(cells, method.rank)
-    rows = ColumnRows(cells, columns, Transposed(cells, method.rank))
-    ranks, propensity = (
-        (columns.ranks, columns.propensity) if isinstance(columns, Adjuster) else ({}, None)
-    )
-    return Estimated(rows, ranks, propensity, notes)
+
+def _cells(panel: Panel) -> Cells:
+    return Cells.of(panel.outcomes, panel.treatments, panel.covariates)
 
 
-def _staggered(panel: Panel, cells: Cells, chosen: Method, seed: Seed) -> Estimated:
-    gaps = panel.gaps()
-    if (leaving := reversals(panel.treatments)).any():
-        raise InputError(
-            f"adoption is not staggered: {listing(panel.units[leaving])} left treatment; "
-            "use treatment_effects"
-        )
-    notes = panel_notes(
-        panel, cells, "They have no history to compare, and are left out of every average."
-    )
-    adoption = Adoption(panel.treatments, panel.positions)
-    if len(gaps):
-        notes += (f"The measurements skip ahead at {listing(gaps)}; event times count the gaps.",)
-    if len(adoption.uncertain):
-        notes += (
-            f"Units whose treatment is unknown just before it is first seen "
-            f"({len(adoption.uncertain):,}): {listing(panel.units[adoption.uncertain])}. Their "
-            "event times count from when it is seen.",
-        )
-    if isinstance(chosen, CrossFittedRegression):
-        nuisances = chosen.nuisances(cells, seed)
-        columns = DoublyRobust(cells, nuisances, least=2 * chosen.rank + 2)
-        by_unit = Refusal(cells.outcomes.T.shape, "CrossFittedRegression has no effects by unit")
-        rows = ColumnRows(cells, columns, by_unit)
-        return Estimated(rows, {"outcome": chosen.rank}, nuisances.propensity, notes)
-    if not isinstance(chosen, FactorAdjustment):
+def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> Estimated:
+    if not isinstance(method, FactorAdjustment | CrossFittedRegression):
         raise InputError("method must be FactorAdjustment or CrossFittedRegression")
-    estimator = Staggered(cells, adoption, chosen.rank)
-    ranks = {f"cohort {panel.measurements[start]}": rank for start, rank in estimator.ranks.items()}
-    if chosen.rank and (most := max(ranks.values(), default=0)) < chosen.rank:
-        notes += (
-            f"Rank {chosen.rank} is more than the histories support; at most {most} is used.",
-        )
-    if estimator.left_out:
-        notes += (
-            f"The cohorts of {listing(panel.measurements[estimator.left_out])} get no estimate: "
-            "factors confound the other cohorts, and none shows in their own comparison, where "
-            "there are fewer periods before adoption or fewer units still untreated.",
-        )
-    if plain := [panel.measurements[start] for start, rank in estimator.ranks.items() if not rank]:
-        notes += (
-            f"No factor is fitted for the cohorts of {listing(plain)}: their history is short or "
-            "shows none, so their effects rest on parallel trends.",
-        )
-    return Estimated(estimator, ranks, None, notes)
+    found = notes.panel_notes(
+        panel, rows, "They have no history to compare, and are left out of every average."
+    )
+    if (left := after_leaving(rows)).any():
+        if not is_staggered(rows):
+            leavers = listing(panel.units[np.unique(rows.unit[left])])
+            raise InputError(
+                f"adoption is not staggered: {leavers} left treatment; use treatment_effects"
+            )
+        found += (notes.leavers_note(panel, rows.only(left)),)
+        rows = rows.only(~left)
+        panel = panel.with_observations(rows)
+    adoption = Adoption(rows, panel.positions)
+    found += notes.adoption_notes(panel, adoption)
+    if isinstance(method, CrossFittedRegression):
+        cells = _cells(panel)
+        nuisances = method.nuisances(cells, seed)
+        columns = DoublyRobust(cells, nuisances, least=2 * method.rank + 2)
+        by_unit = Refusal(cells.outcomes.T.shape, "CrossFittedRegression has no effects by unit")
+        estimator = ColumnRows(cells, columns, by_unit)
+        return Estimated(estimator, {"outcome": method.rank}, nuisances.propensity, found)
+    if method.lags is not None:
+        found += ("`lags` is not used: adoption is staggered, so effects are by event time.",)
+    if rows.sparse:
+        imputation = TwoWayImputation(rows, panel.positions, adoption)
+        return Estimated(imputation, {"outcome": 0}, None, (*found, notes.SPARSE_ADOPTION))
+    staggered = Staggered(_cells(panel), adoption, method.rank)
+    ranks = {f"cohort {panel.measurements[start]}": rank for start, rank in staggered.ranks.items()}
+    return Estimated(
+        staggered, ranks, None, found + notes.cohort_notes(panel, staggered, method.rank)
+    )
 
 
-def check_rank(rank: int | None, cells: Cells) -> None:
-    if rank is not None and rank > (limit := largest_rank(*cells.outcomes.shape)):
+def check_rank(rank: int | None, panel: Panel) -> None:
+    if rank is not None and rank > (limit := largest_rank(*panel.shape)):
         raise InputError(f"rank {rank} is above {limit}, the most that this panel supports")
 
 
@@ -122,21 +113,3 @@ def _aligned(method: Any, panel: Panel) -> Any:
         return method
     sides = zip(vars(method.partition).values(), axes, strict=True)
     return replace(method, partition=Partition(*(align(s, "partition", axis) for s, axis in sides)))
-
-
-def panel_notes(panel: Panel, cells: Cells, fate: str) -> tuple[str, ...]:
-    notes = list(panel.notes)
-    if missing := np.count_nonzero(~cells.observed):
-        notes.append(
-            f"{missing:,} of {cells.observed.size:,} cells are missing. Effects are averages over "
-            "the observed cells."
-        )
-    if (always := always_treated(panel.treatments)).any():
-        notes.append(
-            f"Units always treated ({always.sum():,}): {listing(panel.units[always])}. {fate}"
-        )
-    if (empty := ~cells.observed.any(axis=1)).any():
-        notes.append(f"Units with no usable cell ({empty.sum():,}): {listing(panel.units[empty])}.")
-    if not panel.ordered:
-        notes.append(f"The measurements are taken to have no order in time; {HOW_TO_ORDER}.")
-    return tuple(notes)

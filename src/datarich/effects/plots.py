@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from datarich.data.panel import Panel
+from datarich.effects.staggered.adoption import Adoption
 from datarich.plotting import style
 from datarich.plotting.estimates import label_ticks
 
@@ -16,13 +17,18 @@ _MAX_PIXELS = 1500
 
 def pattern(panel: Panel) -> Figure:
     """Which cells are treated, with the units in order of their first treatment."""
-    treated = panel.treatments == 1
-    first = np.where(treated.any(axis=1), treated.argmax(axis=1), treated.shape[1])
-    order = np.lexsort((-treated.sum(axis=1), first))[:: -(-len(first) // _MAX_PIXELS)]
+    rows = panel.observations()
+    rows = rows.only(rows.complete)
+    starts = Adoption(panel.observations(), panel.positions).starts
+    order = np.lexsort((-rows.by_unit(rows.treatments), starts))[:: -(-len(starts) // _MAX_PIXELS)]
+    places = np.full(len(starts), -1)
+    places[order] = np.arange(len(order))
+    shown = rows.only(places[rows.unit] >= 0)
+    cells = np.full((len(order), rows.shape[1]), 2, np.int8)
+    cells[places[shown.unit], shown.time] = shown.treatments
     colours = {"Control": "#CFE3F0", "Treated": style.BLUE, "Missing": style.ORANGE}
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.6)
-        cells = np.where(panel.missing[order], 2, treated[order])
         look: dict[str, Any] = {
             "cmap": ListedColormap(list(colours.values())),
             "vmin": 0,
@@ -30,7 +36,7 @@ def pattern(panel: Panel) -> Figure:
         }
         axes.imshow(cells, aspect="auto", interpolation="nearest", **look)
         label_ticks(axes, panel.measurements)
-        axes.set(yticks=[], ylabel=f"{len(first):,} units, by first treatment")
+        axes.set(yticks=[], ylabel=f"{len(starts):,} units, by first treatment")
         handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
         figure.legend(handles=handles, loc="outside upper center", ncols=3)
     return figure
@@ -41,7 +47,7 @@ def overlap(panel: Panel, propensity: np.ndarray) -> Figure:
         figure, ((axes,),) = style.grid(1, 1, 2.4)
         for arm, name, colour in ((0, "Control", style.ORANGE), (1, "Treated", style.BLUE)):
             values = propensity[(panel.treatments == arm) & ~np.isnan(panel.outcomes)]
-            counts, edges = np.histogram(values, 40, (0, 1))
+            counts, edges = np.histogram(values[~np.isnan(values)], 40, (0, 1))
             axes.stairs(counts, edges, fill=True, alpha=0.55, color=colour, label=name)
         axes.set(xlabel="Propensity used", ylabel="Cells", xlim=(0, 1))
         axes.legend()

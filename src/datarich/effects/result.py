@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -17,15 +18,18 @@ from datarich.effects.cells import Estimand, always_treated
 from datarich.effects.estimates import By, Estimator, Request, Rows
 from datarich.effects.estimators import estimate
 from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.staggered.imputation import TwoWayImputation
 from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.switching.estimator import Switching
 from datarich.effects.tables import heading, tabulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DEFAULT_ONLY = "this diagnostic is for the default method, FactorAdjustment"
 _DESIGNS = {
     "switching": "Treatment switches on and off",
-    "staggered": "Adoption is staggered: no unit leaves treatment",
+    "staggered": "Adoption is staggered",
 }
 
 
@@ -41,24 +45,63 @@ class EffectsFit(Fit):
     propensity: Array | None
     notes: tuple[str, ...]
 
-    @property
+    @cached_property
     def estimand(self) -> Estimand:
-        """What tables show unless asked: the ATT if adoption is staggered, or else the ATE."""
-        return "att" if self.design == "staggered" else "ate"
+        """What tables show unless asked: the ATE, or the ATT if adoption is staggered or only the
+        ATT can be learnt.
+        """
+        only_att = self._switching is not None and self._switching.only_att
+        return "att" if self.design == "staggered" or only_att else "ate"
+
+    @property
+    def _switching(self) -> Switching | None:
+        return self._estimator if isinstance(self._estimator, Switching) else None
+
+    @property
+    def lags(self) -> int:
+        """The number of earlier periods that a switching treatment's effect is conditioned on."""
+        return self._switching.lags if self._switching else 0
+
+    @property
+    def carries_over(self) -> bool:
+        """Whether a period's treatment clearly moves later outcomes."""
+        return self._switching is not None and self._switching.carries_over
 
     @property
     def always_treated(self) -> Array:
         """Whether each unit is treated wherever its treatment is known."""
-        return always_treated(self.panel.treatments)
+        return always_treated(self.panel.observations())
 
     @property
     def description(self) -> str:
         kind = type(self.method).__name__
         if isinstance(self._estimator, Staggered):
             kind += ", comparing each cohort with the units not yet treated"
-        treated, control = ((self.panel.treatments == arm).any(axis=1) for arm in (1, 0))
-        design = _DESIGNS[self.design] if (treated & control).any() else "No unit changes treatment"
+        elif isinstance(self._estimator, TwoWayImputation):
+            kind += ", imputing from unit and period effects"
+        elif self._switching:
+            kind += ", period by period" if self._switching.by_period else ", pooled over periods"
+        rows = self.panel.observations()
+        changing = rows.by_unit(rows.treatments == 1) * rows.by_unit(rows.treatments == 0)
+        design = _DESIGNS[self.design] if changing.any() else "No unit changes treatment"
         return f"{design}. Estimator: {kind}."
+
+    @cached_property
+    def _size(self) -> float:
+        return np.nanmax(np.abs(self.panel.observations().outcomes))
+
+    def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
+        """Those of a table's rows, or why this fit has no such table."""
+        if by == "event_time":
+            if isinstance(self._estimator, Staggered | TwoWayImputation):
+                return pd.Index(self._estimator.adoption.event_times, name=by)
+            return "event times are for staggered adoption, with the default method"
+        if by in ("lag", "sustained"):
+            if self._switching is None:
+                return "lags are for a treatment that switches on and off, with the default method"
+            return pd.Index(range(self._switching.horizon + 1) if by == "lag" else [by], name="lag")
+        overall = pd.Index([estimand], name="estimand")
+        return {"unit": self.panel.units, "measurement": self.panel.measurements}.get(by, overall)
 
     def table(
         self,
@@ -74,33 +117,26 @@ class EffectsFit(Fit):
         The ATE averages the effects in the observed cells, and the ATT in the treated ones.
         `units` and `measurements` name a subset to average over. `lower` and `upper` cover one
         row at `level`; `band_lower` and `band_upper` cover all rows at once.
+
+        By "lag", it is the effect of one period's treatment on the outcome 0, 1, 2, ... periods
+        later, with later treatments held fixed. "sustained" is their sum: the effect of lasting
+        treatment against none.
         """
-        check_choice(by, "by", ["measurement", "unit", "overall", "event_time"])
+        check_choice(by, "by", get_args(By))
         estimand = self.estimand if estimand is None else estimand
         check_choice(estimand, "estimand", ["ate", "att"])
-        if by == "event_time" and not isinstance(self._estimator, Staggered):
-            reason = "event times are for staggered adoption, with the default method"
-            return tabulate(Rows.refused(1, reason), pd.RangeIndex(1, name=by), level)
-        panel = self.panel
-        chosen = (
-            mark(panel.units, units, "units"),
-            mark(panel.measurements, measurements, "measurements"),
-        )
-        size = np.nanmax(np.abs(panel.outcomes))
-        rows = self._estimator.rows(Request(by, estimand, *chosen, panel.clusters))
-        if by == "event_time" and isinstance(self._estimator, Staggered):
-            times = pd.Index(self._estimator.adoption.event_times, name=by)
-            return tabulate(rows, times, level, None, size)
-        labels, kept = {
-            "unit": (panel.units, chosen[0]),
-            "measurement": (panel.measurements, chosen[1]),
-            "overall": (pd.Index([estimand], name="estimand"), None),
-        }[by]
-        return tabulate(rows, labels, level, kept, size)
+        if isinstance(labels := self._labels(by, estimand), str):
+            return tabulate(Rows.refused(1, labels), pd.RangeIndex(1, name=by), level)
+        chosen = {
+            "unit": mark(self.panel.units, units, "units"),
+            "measurement": mark(self.panel.measurements, measurements, "measurements"),
+        }
+        request = Request(by, estimand, chosen["unit"], chosen["measurement"], self.panel.clusters)
+        return tabulate(self._estimator.rows(request), labels, level, chosen.get(by), self._size)
 
     def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
         if not isinstance(self.method, FactorAdjustment):
-            raise InputError("this diagnostic is for the default method, FactorAdjustment")
+            raise InputError(_DEFAULT_ONLY)
         found = estimate(panel, self.design, method)
         return replace(
             self, panel=panel, method=method, _estimator=found.estimator, ranks=found.ranks
@@ -112,11 +148,15 @@ class EffectsFit(Fit):
         If it is not, units anticipate treatment, treatment follows past outcomes, or confounding
         remains; the estimates are then not to be trusted.
         """
-        panel = diagnostics.placebo_panel(self.panel, self.design == "staggered")
         labels = pd.Index(["placebo"], name="estimand")
+        if not isinstance(self.method, FactorAdjustment):
+            raise InputError(_DEFAULT_ONLY)
         if not self.panel.ordered:
             return tabulate(Rows.refused(1, "the measurements have no order"), labels, level)
-        if panel is None:
+        if self._switching:
+            request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
+            return tabulate(self._switching.placebo(request), labels, level, None, self._size)
+        if (panel := diagnostics.earlier_adoption(self.panel)) is None:
             reason = "no untreated cell comes before a treated one"
             return tabulate(Rows.refused(1, reason), labels, level)
         return (
@@ -126,9 +166,12 @@ class EffectsFit(Fit):
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for the placebo: its `p_value`, whether it `passed`, and a failure's `meaning`."""
         if not isinstance(self.method, FactorAdjustment):
-            reason = "it is for the default method, FactorAdjustment"
-            return checks_table([Check("placebo", diagnostics.PLACEBO_MEANING, None, note=reason)])
-        return checks_table([diagnostics.placebo_check(self.placebo(level=level), level)])
+            return checks_table(
+                [Check("placebo", diagnostics.PLACEBO_MEANING, None, note=_DEFAULT_ONLY)]
+            )
+        return checks_table(
+            [diagnostics.placebo_check(self.placebo(level=level), level, self.lags > 0)]
+        )
 
     def by_rank(
         self,
@@ -142,13 +185,15 @@ class EffectsFit(Fit):
             ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
         tables = {}
         for rank in ranks:
-            fit = self._again(self.panel, FactorAdjustment(rank))
+            fit = self._again(
+                self.panel, FactorAdjustment(rank, self.lags if self._switching else None)
+            )
             used = diagnostics.outcome_rank(fit.ranks)
             if fit.ranks and used < rank:
                 rows = Rows.refused(1, f"the panel supports a rank of at most {used}")
                 tables[rank] = tabulate(rows, pd.RangeIndex(1), level)
             else:
-                tables[rank] = fit.table("overall", estimand, level=level)
+                tables[rank] = fit.table("overall", estimand or self.estimand, level=level)
         return pd.concat(tables, names=["rank"]).droplevel(1)
 
     def plot(self, by: By = "measurement", estimand: Estimand | None = None) -> "Figure":
@@ -164,4 +209,9 @@ class EffectsFit(Fit):
         if len(self.ranks) > 4:
             ranks = f"{min(self.ranks.values())} to {max(self.ranks.values())}, by cohort"
         lines = [heading(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
-        return "\n".join([*lines, brief(self.table("overall", estimand, level=level)), *self.notes])
+        lines.append(brief(self.table("overall", estimand, level=level)))
+        if self.carries_over:
+            later = [self.table(by, estimand, level=level) for by in ("lag", "sustained")]
+            shown = pd.concat([later[0][1 : self.lags + 1].rename("lag {}".format), later[1]])
+            lines += ["The effect carries over. On later outcomes, and if sustained:", brief(shown)]
+        return "\n".join([*lines, *self.notes])

@@ -26,6 +26,9 @@ def tabulate(
     hidden = np.where(known, 0, np.nan)
     details = {n: v + hidden if n in ("oi", "ipw") else v for n, v in rows.details.items()}
     notes = np.where(refusals == "", rows.remarks, refusals).astype(str)
+    notes = np.where(
+        np.isnan(estimates.se) & (notes == ""), "too few cells to estimate an error", notes
+    )
     columns = estimates.only(known).columns(level) | details | rows.counts | {"note": notes}
     return pd.DataFrame(columns, index=labels)[kept]
 

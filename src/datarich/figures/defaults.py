@@ -13,6 +13,8 @@ _WHAT = {
     "att": "ATT by measurement",
     "overall": "Overall effect",
     "overall_att": "Overall ATT",
+    "by_lag": "Effects by lag",
+    "sustained": "Sustained effect",
     "unit": "Effect by unit",
     "period": "ATT by period",
     "period_ate": "ATE by period",
@@ -34,6 +36,9 @@ _MEASURES = {
     "efficiency": "MSE / MLE's",
     "ratio": "Estimated / true",
     "bias": "Bias",
+    "right": "Share right",
+    "refused": "Share refused",
+    "wrong": "Share confidently wrong",
     "se": "Standard error / sd",
 }
 

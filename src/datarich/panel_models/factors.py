@@ -177,14 +177,20 @@ def largest_rank(measurements: int, units: int) -> int:
 
 
 def fit_factors(
-    values: Array, observed: Array, *, rank: int | None = None, spare: int = 0, time_axis: int = 0
+    values: Array,
+    observed: Array,
+    *,
+    rank: int | None = None,
+    spare: int = 0,
+    time_axis: int = 0,
+    most: int = _MOST_FACTORS,
 ) -> FactorModel:
     """Add factors while the residuals show any, then `spare` more; or fit exactly `rank`.
 
     `time_axis` is 0 if noise may be correlated between neighbouring measurements, 1 if units.
     """
     model = _start(values, observed)
-    limit = largest_rank(*observed.shape[1:]) if rank is None else rank
+    limit = min(largest_rank(*observed.shape[1:]) if rank is None else rank, most)
     while model.rank < limit:
         directions, found = _candidates(model, time_axis)
         last = rank is None and not found

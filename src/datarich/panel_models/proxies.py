@@ -48,21 +48,21 @@ class Proxies:
         self._proxies = (inverse @ weighted_sums[..., None])[..., 0]
         self._loadings = (model.loadings / np.sqrt(model.noise)[:, None]).reshape(*shape, self.rank)
         self._observed = model.mask.reshape(*shape, units) > 0
-        self._residuals = model.residuals(self._proxies).reshape(*shape, units).sum(axis=0)
+        self.residuals = model.residuals(self._proxies).reshape(*shape, units).sum(axis=0)
         self.noise_sd = np.nan_to_num(model.scale * np.sqrt(model.noise), posinf=0).reshape(shape)
 
         layers = list(zip(map(pairs_of, self._loadings), self._observed, strict=True))
-        self._residual_share = np.ones(self._residuals.shape)  # 1 - h
+        self._residual_share = np.ones(self.residuals.shape)  # 1 - h
         for outer, observed in layers:
             self._residual_share -= outer @ inverse.reshape(units, self.rank**2).T * observed
         self._residual_share.clip(min=_LEAST_RESIDUAL_SHARE, out=self._residual_share)
 
-        squares = self._residuals**2 / self._residual_share
+        squares = self.residuals**2 / self._residual_share
         self._noise_variance = squares.sum(axis=0) / model.mask.sum(axis=0).clip(min=1)
         meat = np.sum([(squares * observed).T @ outer for outer, observed in layers], axis=0)
         errors = sandwich(inverse, meat.reshape(inverse.shape))
 
-        serial = autocorrelation(self._residuals) if ordered else 0
+        serial = autocorrelation(self.residuals) if ordered else 0
         self.serial = serial if serial > _LEAST_SERIAL else 0
         if self.serial:
             for columns in chunks(units, shape[1]):
@@ -85,14 +85,14 @@ class Proxies:
         """
         influence = self._influence(columns)
         share = self._residual_share[columns]
-        proxies = self._proxies.T - influence * (self._residuals[columns] / share)[:, None]
+        proxies = self._proxies.T - influence * (self.residuals[columns] / share)[:, None]
         return proxies, influence * np.sqrt(self._noise_variance / share)[:, None]
 
     def noise_covariance(self, columns: slice) -> Array:
         """Of each cell's noise with the proxy that leaves it out: s^2 sum_u rho^|t - u| d_u."""
         longest = int(np.log(_NEGLIGIBLE_CORRELATION) / np.log(self.serial)) + 1
         first = max(columns.start - longest, 0)
-        near = np.arange(first, min(columns.stop + longest, len(self._residuals)))
+        near = np.arange(first, min(columns.stop + longest, len(self.residuals)))
         lags = np.abs(np.arange(columns.start, columns.stop)[:, None] - near)
         correlations = np.where(lags > 0, self.serial**lags, 0)
         filtered = sum(

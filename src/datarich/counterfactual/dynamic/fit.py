@@ -83,7 +83,8 @@ def _check_limits(panel: Panel, spec: Specification) -> None:
             f"and {MAX_COEFFICIENTS:,}"
         )
     if spec.logit:
-        panel.require_binary("outcome of a logit", panel.outcomes)
+        rows = panel.observations()
+        panel.require_binary("outcome of a logit", rows, rows.outcomes)
         if spec.lags > MAX_LOGIT_LAGS or 1 + len(spec.own(covariates)) > max(NODES):
             raise InputError(
                 f"a logit takes at most {MAX_LOGIT_LAGS} lags of the outcome, and unit slopes for "

@@ -8,8 +8,9 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.counterfactual.simultaneous.full_conditional import Field, Site, site
-from datarich.counterfactual.simultaneous.terms import ONE, Term, pairs, summing, term
+from datarich.counterfactual.simultaneous.terms import ONE, Term, pairs, term
 from datarich.counterfactual.simultaneous.variables import Variables
+from datarich.panel_models.absorption import summing
 
 _BLOCK = 8192  # units at a time, to stay in the processor's cache
 _SPARSE_ROW = 0.25  # With fewer neighbours than this share, picking them out is faster.

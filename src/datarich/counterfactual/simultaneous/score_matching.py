@@ -8,8 +8,9 @@ density. It is quadratic in the coefficients.
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.simultaneous.terms import Derivatives, Term, summing
+from datarich.counterfactual.simultaneous.terms import Derivatives, Term
 from datarich.counterfactual.simultaneous.variables import Variables
+from datarich.panel_models.absorption import summing
 
 
 def weights(variables: Variables) -> tuple[Array, Array]:

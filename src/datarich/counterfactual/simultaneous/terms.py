@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import sparse
 
 from datarich.core.arrays import Array
+from datarich.panel_models.absorption import summing
 
 ONE = -1  # the row of ones
 Term = tuple[int, int, int]
@@ -67,12 +67,6 @@ def natural_map(terms: list[Term], centre: Array, scale: Array) -> Array:
             if lower in place:
                 matrix[place[lower], j] = weight
     return matrix
-
-
-def summing(groups: Array, count: int, weights: Array | float = 1.0) -> sparse.csr_array:
-    """The matrix that adds up weighted rows by their groups."""
-    entries = np.broadcast_to(weights, len(groups)), (groups, np.arange(len(groups)))
-    return sparse.csr_array(entries, shape=(count, len(groups)))
 
 
 class Derivatives:

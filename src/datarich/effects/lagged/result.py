@@ -16,9 +16,9 @@ from datarich.core.results import Fit, brief, checks_table
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.estimates import Request, Rows, few_clusters
-from datarich.effects.estimators import estimate
 from datarich.effects.lagged.sequences import Lagged
-from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.switching.history import lags_of
+from datarich.effects.switching.placebo import next_treatment
 from datarich.effects.tables import heading, tabulate
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ class LaggedFit(Fit):
         return tabulate(rows(self._estimator).without_errors(thin), labels, level)
 
     def _chances(self, sequence: ArrayLike, name: str) -> Array:
-        periods = len(self.panel.measurements) - 1
+        periods = max(len(self.panel.measurements) - 1, 1)
         if np.ndim(sequence) == 0:
             sequence = np.full(periods, sequence)
         last = self.panel.measurements[-np.size(sequence) :]
@@ -84,8 +84,9 @@ class LaggedFit(Fit):
         """The share of an outcome that carries over, under control and under treatment."""
 
         def rows(fit: Lagged) -> Rows:
+            found = fit.carry_over
             estimates = Estimates.from_scores(
-                fit.alpha, fit.alpha_scores, clusters=self.panel.clusters
+                found.alpha, found.influence, clusters=self.panel.clusters
             )
             return Rows(estimates, np.array(["", ""], dtype=object))
 
@@ -102,26 +103,14 @@ class LaggedFit(Fit):
         )
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for the placebo: the next treatment's "effect" on untreated innovations."""
-        panel = None
+        """A row for the placebo: the next treatment's slope, beside this one's and the past."""
+        rows = Rows.refused(1, self._refusal)
         if self._estimator is not None:
-            cells = self._estimator.cells
-            innovations = np.where(cells.observed, cells.outcomes, np.nan)
-            covariates = dict(zip(self.panel.covariate_names, cells.covariates, strict=True))
-            whole = Panel(
-                innovations,
-                self.panel.treatments[:, 1:],
-                covariates=covariates,
-                clusters=self.panel.clusters,
-            )
-            panel = diagnostics.placebo_panel(whole, staggered=False)
-        rows = Rows.refused(1, self._refusal or "no untreated cell comes before a treated one")
-        if panel is not None:
-            placebo = estimate(panel, "switching", FactorAdjustment()).estimator
-            rows = placebo.rows(Request("overall", "ate", clusters=panel.clusters))
-        return checks_table(
-            [diagnostics.placebo_check(tabulate(rows, pd.RangeIndex(1), level), level)]
-        )
+            lags = lags_of(self._estimator.carry_over.fit)
+            request = Request("overall", "ate", clusters=self.panel.clusters)
+            rows = next_treatment(self._estimator.history, lags, None, request)
+        placebo = tabulate(rows, pd.RangeIndex(1), level)
+        return checks_table([diagnostics.placebo_check(placebo, level, given_past=True)])
 
     def summary(self) -> str:
         """Always against never treated, the carry-over and the notes, as text."""

@@ -1,23 +1,26 @@
 """Effects of treatment sequences when each outcome carries over into the next (appendix 4.I)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
 from datarich.core.inference import Estimates
+from datarich.data.observations import Observations
+from datarich.effects.arm_means import ColumnEffects
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Rows
-from datarich.effects.lagged.carryover import estimate_alpha
-from datarich.effects.switching.adjustment import Adjuster
+from datarich.effects.lagged.carryover import fit_carry_over
+from datarich.effects.switching.adjustment import MIN_ARM, Adjuster
+from datarich.effects.switching.estimator import is_rich, stands_alone
+from datarich.effects.switching.history import History
+from datarich.effects.switching.overlap import Overlap
+from datarich.effects.switching.pooled import effect_gradient
+from datarich.panel_models.absorption import GroupBasis, absorb
+from datarich.panel_models.autoregression import OUTCOME
 
 NEGLIGIBLE = 0.01  # the weight in a sequence's effect that periods without overlap may have
-
-
-def _innovations(cells: Cells, lagged: Array, alpha: Array) -> Cells:
-    return replace(
-        cells, outcomes=cells.outcomes - np.where(cells.treated, alpha[1], alpha[0]) * lagged
-    )
 
 
 @dataclass(frozen=True)
@@ -32,66 +35,115 @@ class Sequence:
 class Lagged:
     """Eq. 4.93 with every period, on the innovations y_t - alpha y_(t-1).
 
-    The first measurement is the initial outcome y_0, and its treatment is not used.
+    The first measurement is the initial outcome y_0. A panel whose periods cannot stand alone is
+    `pooled`: one slope is then the effect in them all.
     """
 
-    def __init__(
-        self, outcomes: Array, treatments: Array, covariates: Array, rank: int | None
-    ) -> None:
-        centred = outcomes - np.nanmean(outcomes)
-        lagged = centred[:, :-1]
-        cells = Cells.of(centred[:, 1:] + 0 * lagged, treatments[:, 1:], covariates[..., 1:])
-        lagged = np.where(cells.observed, lagged, 0)
-        self.alpha, self.alpha_scores = estimate_alpha(cells, lagged, rank)
-        self.cells = _innovations(cells, lagged, self.alpha)
-        adjuster = Adjuster(self.cells, rank)
+    def __init__(self, rows: Observations, positions: Array, rank: int | None) -> None:
+        self.history = History(rows, positions, ordered=True)
+        self._rows, regressors = self.history.regressors(1)
+        self._last = regressors.values[:, regressors.terms.source == OUTCOME][:, 0]
+        self._before = self._mean(self._last)
+        self.pooled = not (is_rich(self._rows, MIN_ARM) and self._by_period(rank))
+        if self.pooled:
+            self._pool(rank)
+
+    def _mean(self, values: Array) -> Array:
+        return self._rows.by_time(values) / self._rows.by_time(np.ones(len(values))).clip(min=1)
+
+    def _innovations(self) -> Array:
+        return (
+            self._rows.outcomes
+            - self.carry_over.alpha[self._rows.treatments.astype(int)] * self._last
+        )
+
+    def _by_period(self, rank: int | None) -> bool:
+        """Estimate each arm's mean innovation in each period, and say whether that can be done."""
+        rows = self._rows
+        self.carry_over = fit_carry_over(self.history, rank, by_arm=True)
+        adjuster = Adjuster(
+            Cells.of(*map(rows.wide, (self._innovations(), rows.treatments, rows.covariates))), rank
+        )
         self.ranks = adjuster.ranks
-        self.effects = adjuster.effects("ate", None)
-        counts = cells.observed.sum(axis=0).clip(min=1)
-        self._before = lagged.sum(axis=0) / counts
-        after = cells.outcomes.sum(axis=0) / counts
-        # A period without overlap is taken as observed, which matters only if it is recent.
-        as_observed = after - self.alpha[:, None] * self._before
-        self._means = np.where(self.effects.notes == "", self.effects.means, as_observed)
+        self._effects = adjuster.effects("ate", None)
+        self._lasts = self._before + self._imbalance()
+        return stands_alone(adjuster)
+
+    def _imbalance(self) -> Array:
+        """(2, periods): how far each arm's last outcome is from its period's, given the factors.
+
+        By that much more, an error in alpha moves the arm's mean innovation.
+        """
+        fit = self.carry_over.fit
+        rows = fit.rows
+        last = fit.regressors.values[:, fit.regressors.terms.source == OUTCOME][:, :1]
+        by_period = GroupBasis(rows.time, rows.shape[1], fit.absorbed.scores[rows.unit])
+        within = absorb(last, fit.absorbed.by_unit, by_period)[:, 0]
+        arms = rows.treatments == 0, rows.treatments == 1
+        return np.array(
+            [rows.by_time(within * arm) / rows.by_time(arm).clip(min=1) for arm in arms]
+        )
+
+    def _pool(self, rank: int | None) -> None:
+        rows = self._rows
+        self.carry_over = fit_carry_over(self.history, rank, by_arm=False)
+        fit = self.carry_over.fit
+        if reason := Overlap(fit).unidentified:
+            raise EstimationError(reason)
+        self.ranks = {"outcome": fit.absorbed.rank}
+        # The effect at the mean of each lag, less the part that the last outcome accounts for.
+        gradient = effect_gradient(fit).mean(axis=0)
+        by_alpha = np.array([1, -1]) * self._last.mean()
+        effect = gradient @ fit.slopes[OUTCOME] + by_alpha @ self.carry_over.alpha
+        scores = fit.influence @ gradient  # `_follow` allows for the error in alpha.
+        control = self._mean(self._innovations() - effect * rows.treatments)
+        notes = np.where(rows.by_time(np.ones(len(rows))) > 0, "", "no cell has a last outcome")
+        own = np.broadcast_to(0.0, rows.shape)
+        self._effects = ColumnEffects(
+            np.array([control, control + effect]), own, notes, shared_scores=scores
+        )
+        self._lasts = np.array([self._before, self._before])
 
     def _follow(self, chances: Array) -> Sequence:
         """Treat with these chances in the last periods, after the outcomes actually observed."""
+        alpha = self.carry_over.alpha
+        # A period without overlap is taken as observed, which matters only if it is recent.
+        as_observed = self._mean(self._rows.outcomes) - alpha[:, None] * self._before
+        means = np.where(self._effects.notes == "", self._effects.means, as_observed)
         periods = len(self._before)
         mean = self._before[-len(chances)]
         by_means = np.zeros((2, periods))
         by_alpha = np.zeros(2)
         for t, chance in enumerate(chances, periods - len(chances)):
             arms = np.array([1 - chance, chance])
-            carry = arms @ self.alpha
-            by_alpha = carry * by_alpha + arms * (mean - self._before[t])
+            carry = arms @ alpha
+            by_alpha = carry * by_alpha + arms * (mean - self._lasts[:, t])
             by_means *= carry
             by_means[:, t] = arms
-            mean = carry * mean + arms @ self._means[:, t]
+            mean = carry * mean + arms @ means[:, t]
         return Sequence(mean, by_means, by_alpha)
 
     def rows(self, contrasts: list[tuple[Array, Array]], clusters: Array | None) -> Rows:
-        values = []
-        scores = []
-        beyond = []
-        refusals = []
-        for pair in contrasts:
+        values, beyond = np.zeros((2, len(contrasts)))
+        scores = np.zeros((self._rows.shape[0], len(contrasts)))
+        refusals = np.full(len(contrasts), "", object)
+        notes = self._effects.notes
+        treated = self._rows.wide(self._rows.treatments) == 1
+        for number, pair in enumerate(contrasts):
             one, other = map(self._follow, pair)
+            values[number] = one.mean - other.mean
             weights = one.by_means - other.by_means
-            _, unit_scores, variance = self.effects.combine(weights, self.cells.treated)
-            values.append(one.mean - other.mean)
-            scores.append(unit_scores + self.alpha_scores @ (one.by_alpha - other.by_alpha))
-            beyond.append(variance)
-            lacking = np.abs(weights).sum(axis=0) * (self.effects.notes != "")
-            worst = int(lacking.argmax())
-            reason = (
-                f"{len(lacking) - 1 - worst} periods before the last, {self.effects.notes[worst]}"
+            _, of_means, beyond[number] = self._effects.combine(weights, treated)
+            scores[:, number] = of_means + self.carry_over.influence @ (
+                one.by_alpha - other.by_alpha
             )
-            refusals.append(reason if lacking.sum() > NEGLIGIBLE * np.abs(weights).sum() else "")
+            lacking = np.abs(weights).sum(axis=0) * (notes != "")
+            if lacking.sum() > NEGLIGIBLE * np.abs(weights).sum():
+                worst = int(lacking.argmax())
+                refusals[number] = (
+                    f"{len(lacking) - 1 - worst} periods before the last, {notes[worst]}"
+                )
         estimates = Estimates.from_scores(
-            np.array(values),
-            np.array(scores).T,
-            clusters=clusters,
-            small_sample=True,
-            other_variance=np.array(beyond),
+            values, scores, clusters=clusters, small_sample=True, other_variance=beyond
         )
-        return Rows(estimates, np.array(refusals, dtype=object))
+        return Rows(estimates, refusals)

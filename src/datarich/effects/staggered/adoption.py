@@ -3,38 +3,71 @@
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.data.observations import Observations
+
+# Adoption is still staggered if one unit leaves treatment, or this share of the number that adopt.
+_FEW_LEAVERS = 0.2
+
+
+def _first(rows: Observations, marked: Array) -> Array:
+    """Each unit's first marked measurement, or the number of measurements if it has none."""
+    first = np.full(rows.shape[0], rows.shape[1])
+    np.minimum.at(first, rows.unit[marked], rows.time[marked])
+    return first
+
+
+def after_leaving(rows: Observations) -> Array:
+    """Whether each row is at or after its unit's return from treatment."""
+    starts = _first(rows, rows.treatments == 1)
+    returns = _first(rows, (rows.treatments == 0) & (rows.time > starts[rows.unit]))
+    return rows.time >= returns[rows.unit]
+
+
+def is_staggered(rows: Observations) -> bool:
+    """Whether units adopt treatment, and all but a few keep it."""
+    starts = _first(rows, rows.treatments == 1)
+    adopters = (starts < rows.shape[1]) & (_first(rows, rows.treatments == 0) < starts)
+    leavers = rows.by_unit(after_leaving(rows)) > 0
+    few = leavers.sum() <= max(_FEW_LEAVERS * adopters.sum(), 1)
+    return bool(few and (adopters & ~leavers).sum() > leavers.sum())
 
 
 class Adoption:
     """When units adopt, from their treatments alone, whatever else a cell lacks.
 
     `starts` is each unit's first treated measurement, or the number of measurements if it has none.
-    `event_times` are those that occur, in periods, so they count absent periods too.
+    `event_times` are those that occur, in periods, so they count absent periods too. `uncertain`
+    numbers the adopters whose treatment is unknown in the period before.
     """
 
-    def __init__(self, treatments: Array, positions: Array) -> None:
-        treated = treatments == 1
-        self.starts = np.where(treated.any(axis=1), treated.argmax(axis=1), treated.shape[1])
-        adopters = np.flatnonzero(treated.any(axis=1) & (treatments == 0).any(axis=1))
-        self._since = {s: positions[s:] - positions[s] for s in np.unique(self.starts[adopters])}
-        self.event_times = np.unique(np.concatenate([[0], *self._since.values()]))
-        starts = self.starts[adopters]
-        unseen = np.isnan(treatments[adopters, starts - 1]) | (np.diff(positions)[starts - 1] > 1)
-        self.uncertain = adopters[unseen]  # whose treatment is unknown in the period before
+    def __init__(self, rows: Observations, positions: Array) -> None:
+        self._positions = positions
+        self.starts = _first(rows, rows.treatments == 1)
+        seen_untreated = rows.by_unit(rows.treatments == 0) > 0
+        adopting = (rows.time == self.starts[rows.unit]) & seen_untreated[rows.unit]
+        self._cohorts = np.unique(rows.time[adopting])
+        last = len(positions) - 1
+        if rows.sparse:  # Most of the times up to the panel's end are seen for no unit.
+            since = positions[rows.time] - positions[self.starts.clip(max=last)][rows.unit]
+            times = [since[(rows.treatments == 1) & seen_untreated[rows.unit]]]
+        else:
+            times = [positions[start:] - positions[start] for start in self._cohorts]
+        self.event_times = np.unique(np.concatenate([[0], *times]))
+        before = rows.earlier(positions, 1)
+        self.uncertain = rows.unit[adopting & ((before < 0) | np.isnan(rows.treatments[before]))]
+
+    def place(self, start: Array | int, time: Array | slice) -> Array:
+        """The place among the event times of a measurement, for a unit with that start."""
+        return np.searchsorted(self.event_times, self._positions[time] - self._positions[start])
 
     def events(self, start: int) -> Array:
-        """The place among the event times of each measurement from a cohort's start."""
-        return np.searchsorted(self.event_times, self._since[start])
+        """The place of each measurement from a cohort's start."""
+        return self.place(start, slice(start, None))
 
     def by_event(self, values: Array) -> Array:
         """From columns of measurements to columns of event times."""
         moved = np.zeros((len(values), len(self.event_times)), values.dtype)
-        for start in self._since:
+        for start in self._cohorts:
             rows = np.flatnonzero(self.starts == start)
             moved[np.ix_(rows, self.events(start))] = values[rows, start:]
         return moved
-
-
-def reversals(treatments: Array) -> Array:
-    """Whether each unit is untreated at some time after being treated."""
-    return ((treatments == 0) & np.maximum.accumulate(treatments == 1, axis=1)).sum(axis=1) > 0

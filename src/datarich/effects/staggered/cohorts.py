@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.progress import tracked
 from datarich.effects.arm_means import ColumnEffects, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.staggered.adoption import Adoption
@@ -71,7 +72,7 @@ def impute(cells: Cells, adoption: Adoption, target: Array, rank: int | None) ->
         np.zeros(m),
         {},
     )
-    for start in np.unique(adopted[target.any(axis=1)]):
+    for start in tracked(np.unique(adopted[target.any(axis=1)])):
         units = np.flatnonzero((adopted >= start) & cells.control[:, :start].any(axis=1))
         if not (adopted[units] == start).any():
             continue

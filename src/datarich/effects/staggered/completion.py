@@ -25,7 +25,7 @@ def complete(outcomes: Array) -> tuple[Array, Array]:
     for _ in range(_ADDITIVE_STEPS):  # Start from unit and period effects.
         additive = filled.mean(axis=0) + filled.mean(axis=1, keepdims=True) - filled.mean()
         filled = np.where(missing, additive, outcomes)
-    noise = np.mean((filled - additive)[~missing] ** 2) + 1e-200
+    noise = np.mean((filled - additive)[~missing] ** 2) + 1e-10 * filled.var() + 1e-100
     prior = noise * _PRIOR_UNITS * periods / units * np.eye(periods)
 
     # Each unit's missing periods, padded to one length so that all are solved at once.

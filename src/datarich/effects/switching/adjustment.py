@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array, check_count
-from datarich.core.inference import effective_size
+from datarich.core.inference import Estimates, effective_size
 from datarich.effects.arm_means import ColumnEffects, ProxyError, Refusal, comparisons, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.covariates import less_covariates
-from datarich.panel_models.factors import FactorModel, fit_factors
+from datarich.panel_models.factors import fit_factors
 from datarich.panel_models.proxies import Proxies, chunks
 from datarich.panel_models.regression import (
     CorrectedRegression,
@@ -28,27 +28,29 @@ MIN_ARM = 10  # cells of a column, for a variance that means something
 MIN_SUBSET = 5  # of a subset's units in each arm
 CLIP = 0.1  # of an arm's share of the column
 MAX_CLIPPED = 1 / 3  # of a column's cells, past which its effect is mostly extrapolation
+_MEMORY_LEVEL = 0.01  # A false alarm costs only time.
+_PERSISTENT = 2 / 3  # the noise's autocorrelation, past which its lags nearly halve the variance
 
 
 @dataclass(frozen=True)
 class FactorAdjustment:
-    """`rank` is the number of outcome factors; by default it is chosen from the data."""
+    """`rank` is the number of outcome factors, and `lags` that of the earlier periods which a
+    switching treatment's effect is conditioned on. By default both are chosen from the data.
+    """
 
     rank: int | None = None
+    lags: int | None = None
 
     def __post_init__(self) -> None:
-        if self.rank is not None:
-            check_count(self.rank, "rank", least=0)
+        for name, count in vars(self).items():
+            if count is not None:
+                check_count(count, name, least=0)
 
 
 def outcome_variables(cells: Cells) -> tuple[Array, Array]:
     """Values and masks for `fit_factors`: a variable for each measurement under each arm."""
     arms = [cells.control, cells.treated]
     return less_covariates(cells, arms).T, np.stack([arm.T for arm in arms])
-
-
-def assignment_model(cells: Cells, time_axis: int = 0) -> FactorModel:
-    return fit_factors(cells.treated.T, cells.observed.T[None], spare=1, time_axis=time_axis)
 
 
 def _regress(
@@ -72,18 +74,26 @@ def _regress(
 
 
 class Adjuster:
-    """The factors and propensities of a panel, from which any of its column effects follow."""
+    """The factors and propensities of a panel, from which any of its column effects follow.
+
+    The assignment's factors are fitted to the treatments, or to their `innovations` if given.
+    """
 
     small_sample = True
 
-    def __init__(self, cells: Cells, rank: int | None, time_axis: int = 0) -> None:
+    def __init__(
+        self, cells: Cells, rank: int | None, time_axis: int = 0, innovations: Array | None = None
+    ) -> None:
         self.cells = cells
         observed = cells.observed
         # One factor more than the data show, in case a weak one confounds.
         model = fit_factors(*outcome_variables(cells), rank=rank, spare=1, time_axis=time_axis)
         self._outcome = Proxies(model, ordered=time_axis == 0)
         del model
-        self._assignment = Proxies(assignment_model(cells, time_axis))
+        assigned = cells.treated if innovations is None else innovations
+        self._assignment = Proxies(
+            fit_factors(assigned.T, observed.T[None], spare=1, time_axis=time_axis)
+        )
         self.ranks = {"outcome": self._outcome.rank, "assignment": self._assignment.rank}
         self._fitted = np.empty(observed.shape, order="F")
         for columns in chunks(*observed.shape):
@@ -93,6 +103,33 @@ class Adjuster:
         share = cells.treated.sum(axis=0) / observed.sum(axis=0).clip(min=1)
         share = share.clip(1e-6, 1 - 1e-6)
         self.propensity = self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
+
+    def has_memory(self, lags: int) -> bool:
+        """Whether the noise is persistent, or is related to the treatment of other periods."""
+        outcome = self._outcome.residuals
+        treatment = self._assignment.residuals
+        products = np.array(
+            [
+                np.einsum("tn,tn->n", later[lag:], earlier[:-lag])
+                for lag in range(1, lags + 1)
+                for later, earlier in ((outcome, treatment), (treatment, outcome))
+            ]
+        )
+        found = Estimates.from_scores(products.sum(axis=1), products.T)
+        related = (np.abs(found.estimate) > found.band_margin(1 - _MEMORY_LEVEL)).any()
+        return bool(related or self._outcome.serial > _PERSISTENT)
+
+    def answered(self) -> Array:
+        """Whether each column has an ATE."""
+        regressors = self._outcome.rank + self._assignment.rank + len(self.cells.covariates)
+        return self._notes(regressors, None, self._clipped("ate", self.cells.observed)) == ""
+
+    def _clipped(self, estimand: Estimand, target: Array) -> Array:
+        """The ATT needs controls like the treated, but no treated like the controls."""
+        lacking = (
+            self._fitted > self.propensity if estimand == "att" else self._fitted != self.propensity
+        )
+        return (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
 
     def _error_free(self, columns: slice) -> Array:
         """Regressors whose noise, if any, has nothing to do with the outcomes' noise."""
@@ -130,11 +167,7 @@ class Adjuster:
                 sizes[arm, columns] = effective_size(weights)
                 imputed[arm, columns] = _regress(features, y, 1.0 * members, *noise).predict(goal)
 
-        # The ATT needs controls like the treated, but no treated like the controls.
-        lacking = (
-            self._fitted > self.propensity if estimand == "att" else self._fitted != self.propensity
-        )
-        clipped = (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
+        clipped = self._clipped(estimand, target)
         details = comparisons(imputed, weighted, sizes) | {"share_clipped": clipped}
         unit_shares = shares(target.sum(axis=1).astype(float))
         factor_error = (unit_shares**2 @ factors.errors).reshape(factors.rank, factors.rank)

@@ -7,7 +7,7 @@ import numpy as np
 from datarich.data.panel import Panel
 from datarich.effects.fit import lagged_effects
 from datarich.studies.engine.protocol import Arrays, Cost, require
-from datarich.studies.simulations.designs import thesis_design
+from datarich.studies.simulations.designs import autoregressive, thesis_design
 from datarich.studies.simulations.scoring import score
 
 
@@ -17,6 +17,7 @@ class Data:
     periods: int = 300
     alpha_control: float = 0.3
     alpha_treated: float = 0.6
+    serial: float = 0.0  # the noise's autocorrelation
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Method:
     fit_rank: int | None = None  # unset: chosen from the data
 
 
+ADDED = ("serial",)
 TRUTH = ("units", "periods")
 
 
@@ -32,6 +34,7 @@ def check(data: Data, method: Method) -> None:
     require(data.periods >= 10, "periods", "must be at least 10")
     for name in ("alpha_control", "alpha_treated"):
         require(abs(getattr(data, name)) <= 1, name, "must lie between -1 and 1")
+    require(0 <= data.serial < 1, "serial", "must be from 0 to below 1")
 
 
 def cost(data: Data, method: Method) -> Cost:
@@ -46,6 +49,8 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     """The first column is the initial outcome, zero."""
     treated = rng.random(truth["propensity"].shape) < truth["propensity"]
     noise = rng.standard_normal(treated.shape)
+    if data.serial:
+        noise = autoregressive(rng, treated.shape, data.serial)
     arms = [truth[arm] + truth[arm].std() * noise for arm in ("treated", "control")]
     outcomes = np.pad(np.where(treated, *arms), ((0, 0), (1, 0)))
     for t, now in enumerate(treated.T):

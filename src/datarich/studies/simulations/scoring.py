@@ -26,6 +26,25 @@ def score(name: str, table: Any, truth: Array | float) -> Arrays:
     }
 
 
+def judge(name: str, table: Any, truth: Array | float) -> Arrays:
+    """As `score`, but a refusal is counted too: the shares of rows right, refused and wrong.
+
+    A row is right if its interval covers the truth. It is confidently wrong if it misses the truth
+    by more than half of its own width, which a correct interval does once in 10,000 times.
+    """
+    answered = table["se"].notna().to_numpy()
+    error = np.abs(table["estimate"].to_numpy() - truth)
+    width = (table["upper"] - table["lower"]).to_numpy()
+    shares = {
+        f"{name}_right": np.mean(error <= width / 2),
+        f"{name}_refused": 1 - answered.mean(),
+        f"{name}_wrong": np.mean(error > width),
+    }
+    if not answered.any():
+        return shares
+    return shares | score(name, table[answered], np.broadcast_to(truth, len(table))[answered])
+
+
 def average(effects: Array, cells: Array, axis: int | None) -> Array:
     """The true effects' mean over some cells."""
     return (effects * cells).sum(axis=axis) / cells.sum(axis=axis).clip(min=1)

@@ -21,6 +21,7 @@ class Data:
     after: int = 10
     serial: float = 0.0  # the noise's autocorrelation
     missing: float = 0.0  # the share of cells
+    absent: float = 0.0  # the share of cells that lack their treatment too
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Method:
     estimator: Literal["default", "cross-fitted-regression", "parallel-trends"] = "default"
 
 
+ADDED = ("absent",)
 TRUTH = ("units", "before", "after")
 
 
@@ -36,14 +38,15 @@ def check(data: Data, method: Method) -> None:
     require(data.units >= 50, "units", "must be at least 50")
     require(data.before >= 3, "before", "must be at least 3")
     require(0 <= data.serial < 1, "serial", "must be from 0 to below 1")
-    require(0 <= data.missing < 0.3, "missing", "must be from 0 to below 0.3")
-    complete = method.estimator != "cross-fitted-regression" or not data.missing
+    for name in ("missing", "absent"):
+        require(0 <= getattr(data, name) < 0.3, name, "must be from 0 to below 0.3")
+    complete = method.estimator != "cross-fitted-regression" or not data.missing + data.absent
     require(complete, "missing", "must be 0 for cross-fitted-regression")
 
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * (data.before + data.after)
-    return Cost(0.05 + 2e-6 * cells * (1 + 100 * data.missing), 0, 400 * cells)
+    return Cost(0.05 + 2e-6 * cells * (1 + 100 * (data.missing + data.absent)), 0, 400 * cells)
 
 
 def draw_truth(rng: np.random.Generator, units: int, before: int, after: int) -> Arrays:
@@ -60,7 +63,11 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     outcomes = autoregressive(rng, treated.shape, data.serial)
     outcomes += np.where(treated, truth["treated"], truth["control"])
     outcomes[rng.random(treated.shape) < data.missing] = np.nan
-    return {"outcomes": outcomes, "treatments": treated}
+    sample = {"outcomes": outcomes, "treatments": treated}
+    if data.absent:
+        sample["absent"] = rng.random(treated.shape) < data.absent
+        outcomes[sample["absent"]] = np.nan
+    return sample
 
 
 def estimate(
@@ -71,11 +78,14 @@ def estimate(
         "cross-fitted-regression": CrossFittedRegression(rank=3),  # two factors and the level
         "parallel-trends": FactorAdjustment(rank=0),
     }
-    fit = staggered_effects(Panel(**sample), method=methods[method.estimator], seed=rng)
+    treatments = np.where(sample.get("absent", False), np.nan, sample["treatments"])
+    fit = staggered_effects(
+        Panel(sample["outcomes"], treatments), method=methods[method.estimator], seed=rng
+    )
     observed = ~np.isnan(sample["outcomes"])
     effects = truth["treated"] - truth["control"]
     treated = sample["treatments"] & observed
-    since = (sample["treatments"].cumsum(axis=1) - 1)[treated]
+    since = (np.maximum.accumulate(treatments == 1, axis=1).cumsum(axis=1) - 1)[treated]
 
     results = score("overall", fit.table("overall", "att"), average(effects, treated, None))
     results |= score("period", fit.table("measurement", "att"), average(effects, treated, 0))

@@ -64,6 +64,8 @@ def _measure(cell: CellTrials, quantity: str) -> pd.DataFrame | None:
         raise ConfigError("options.targets", f"no study has the result {missing[0]!r}")
     if len(cell.trials) and cell.trials[columns].isna().all(axis=None):
         return None
+    # A refused row has no error or coverage, and is counted by a quantity of its own.
+    cell = dataclasses.replace(cell, trials=cell.trials.dropna(subset=columns))
     if statistic is None or cell.trials.empty:
         return cell.mean(quantity)
     ratio = jackknife("", statistic, cell.trials[columns].to_numpy(float))

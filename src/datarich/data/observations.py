@@ -1,0 +1,73 @@
+"""A panel's rows, which take memory for the cells that are present and for no others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from datarich.core.arrays import Array
+
+# A table is sparse with more cells than this for each row, unless it is small in any case.
+_CELLS_PER_ROW = 10
+_SMALL_TABLE = 100_000
+
+
+def is_sparse(shape: tuple[int, int], rows: int) -> bool:
+    return shape[0] * shape[1] > max(_CELLS_PER_ROW * rows, _SMALL_TABLE)
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Rows in order of `unit` and then of `time`, which number those of a panel of this `shape`.
+
+    `covariates` is (k, rows). A value that a row lacks is NaN.
+    """
+
+    shape: tuple[int, int]
+    unit: Array
+    time: Array
+    outcomes: Array
+    treatments: Array
+    covariates: Array
+
+    def __len__(self) -> int:
+        return len(self.unit)
+
+    @property
+    def sparse(self) -> bool:
+        return is_sparse(self.shape, len(self))
+
+    @property
+    def complete(self) -> Array:
+        """Whether each row has all of its values."""
+        return ~np.isnan(self.outcomes + self.treatments + self.covariates.sum(axis=0))
+
+    def only(self, rows: Array) -> "Observations":
+        return replace(
+            self,
+            unit=self.unit[rows],
+            time=self.time[rows],
+            outcomes=self.outcomes[rows],
+            treatments=self.treatments[rows],
+            covariates=self.covariates[:, rows],
+        )
+
+    def wide(self, values: Array, absent: float = np.nan) -> Array:
+        """A value for each row, or layers of them, as (units, measurements)."""
+        matrix = np.full((*values.shape[:-1], *self.shape), absent, float)
+        matrix[..., self.unit, self.time] = values
+        return matrix
+
+    def by_unit(self, values: Array) -> Array:
+        return np.bincount(self.unit, values, self.shape[0])
+
+    def by_time(self, values: Array) -> Array:
+        return np.bincount(self.time, values, self.shape[1])
+
+    def earlier(self, positions: Array, lag: int) -> Array:
+        """The number of the same unit's row `lag` periods before each, or -1 if it has none."""
+        ranks = np.searchsorted(positions, positions - lag).clip(max=len(positions) - 1)
+        exists = (positions[ranks] == positions - lag)[self.time]
+        cells = self.unit * self.shape[1] + self.time
+        wanted = self.unit * self.shape[1] + ranks[self.time]
+        found = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
+        return np.where(exists & (cells[found] == wanted), found, -1)

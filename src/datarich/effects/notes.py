@@ -1,0 +1,125 @@
+"""What the user is told about the panel, and about what its estimator assumed and left out."""
+
+import numpy as np
+
+from datarich.core.errors import listing
+from datarich.data.io.periods import HOW_TO_ORDER
+from datarich.data.observations import Observations
+from datarich.data.panel import Panel
+from datarich.effects.cells import always_treated
+from datarich.effects.staggered.adoption import Adoption
+from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.switching.estimator import Switching
+
+_TWO_WAY = (
+    "so only unit and period effects are taken out. That assumes that whatever confounds treatment "
+    "is constant for a unit or shared by a period (parallel trends)."
+)
+SPARSE_ADOPTION = f"Units share too few periods to show hidden factors, {_TWO_WAY}"
+
+
+def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
+    """`fate` is that of the units which are always treated."""
+    notes = list(panel.notes)
+    complete = rows.complete
+    size = rows.shape[0] * rows.shape[1]
+    if missing := size - complete.sum():
+        notes.append(
+            f"{missing:,} of {size:,} cells are missing. Effects are averages over the "
+            "observed cells."
+        )
+    if (always := always_treated(rows)).any():
+        notes.append(
+            f"Units always treated ({always.sum():,}): {listing(panel.units[always])}. {fate}"
+        )
+    if (empty := rows.by_unit(complete) == 0).any():
+        notes.append(f"Units with no usable cell ({empty.sum():,}): {listing(panel.units[empty])}.")
+    if not panel.ordered:
+        notes.append(f"The measurements are taken to have no order in time; {HOW_TO_ORDER}.")
+    return tuple(notes)
+
+
+def switching_notes(fit: Switching, method: FactorAdjustment) -> tuple[str, ...]:
+    if fit.by_period and not fit.lags:
+        return ()
+    regression = fit.pooled.fit
+    if fit.pooled.overlap.unidentified:
+        return ()
+    notes = []
+    if fit.lags:
+        lost = fit.history.rows.complete.sum() - len(regression.rows)
+        periods = "the period" if fit.lags == 1 else f"the {fit.lags} periods"
+        notes.append(
+            f"An effect is that of one period's treatment, given the outcomes and treatments of "
+            f"{periods} before. The {lost:,} cells that lack those are left out."
+        )
+    elif fit.history.ordered and method.lags is None and not fit.history.most_lags():
+        notes.append(
+            "Too few units are seen in enough periods in a row to allow for the past, so effects "
+            "must not carry over, nor treatment follow earlier outcomes."
+        )
+    if fit.by_period:
+        return tuple(notes)
+    if not regression.absorbed.rank:
+        cause = "The rank is 0" if method.rank == 0 else "The panel cannot show hidden factors"
+        notes.append(f"{cause}, {_TWO_WAY}")
+    if fit.only_att:
+        notes.append(
+            "Only the effect on the treated (ATT) can be learnt: most cells are in units or "
+            "periods that are never treated."
+        )
+    rows = regression.rows
+    seen = np.unique(rows.unit)
+    if still := np.count_nonzero(
+        (rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments))[seen] == 0
+    ):
+        notes.append(
+            f"{still:,} of {len(seen):,} units never change treatment. Their effect is "
+            "extrapolated "
+            "from the others', by the share of periods in which each is treated."
+        )
+    return tuple(notes)
+
+
+def leavers_note(panel: Panel, left: Observations) -> str:
+    units, first = np.unique(left.unit, return_index=True)
+    names = [
+        f"{panel.units[u]} from {panel.measurements[t]}"
+        for u, t in zip(units, left.time[first], strict=True)
+    ]
+    return (
+        f"Units that leave treatment ({len(units):,}) have their {len(left):,} later cells left "
+        f"out: {listing(names)}."
+    )
+
+
+def adoption_notes(panel: Panel, adoption: Adoption) -> tuple[str, ...]:
+    notes = []
+    if len(gaps := panel.gaps()):
+        notes.append(f"The measurements skip ahead at {listing(gaps)}; event times count the gaps.")
+    if len(adoption.uncertain):
+        notes.append(
+            f"Units whose treatment is unknown just before it is first seen "
+            f"({len(adoption.uncertain):,}): {listing(panel.units[adoption.uncertain])}. Their "
+            "event times count from when it is seen."
+        )
+    return tuple(notes)
+
+
+def cohort_notes(panel: Panel, fit: Staggered, rank: int | None) -> tuple[str, ...]:
+    notes = []
+    if rank and (most := max(fit.ranks.values(), default=0)) < rank:
+        notes.append(f"Rank {rank} is more than the histories support; at most {most} is used.")
+    if fit.left_out:
+        notes.append(
+            f"The cohorts of {listing(panel.measurements[fit.left_out])} get no estimate: "
+            "factors confound the other cohorts, and none shows in their own comparison, where "
+            "there are fewer periods before adoption or fewer units still untreated."
+        )
+    if plain := [panel.measurements[start] for start, used in fit.ranks.items() if not used]:
+        notes.append(
+            f"No factor is fitted for the cohorts of {listing(plain)}: their history is short or "
+            "shows none, so their effects rest on parallel trends."
+        )
+    return tuple(notes)

@@ -1,0 +1,107 @@
+"""Regressing outcomes on the treatment and on as much of the past as the data call for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError
+from datarich.data.observations import Observations
+from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Terms
+from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
+
+MAX_LAGS = 6  # that are tried; each costs a period, and the cells after each gap
+_PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
+_LEAST_PERIODS = 4  # for one lag
+_KEPT_SHARE = 0.5  # of the complete cells, which must have every lag
+# The first lag is kept on less evidence, since it does the most harm if it is wrongly left out.
+_FIRST_LAG_LEVEL = 0.1
+LEVEL = 0.01
+
+
+class History:
+    """A panel's rows, with each one's earlier rows. Without an order in time there are none."""
+
+    def __init__(self, rows: Observations, positions: Array, ordered: bool) -> None:
+        centred = rows.covariates - np.nanmean(rows.covariates[:, rows.complete], 1, keepdims=True)
+        self.centre = np.nanmean(rows.outcomes)
+        self.rows = replace(rows, outcomes=rows.outcomes - self.centre, covariates=centred)
+        self.positions = positions
+        self.ordered = ordered
+
+    def _at(self, lag: int) -> Array:
+        """The treatment, the outcome and the covariates, `lag` periods before each row."""
+        rows = self.rows
+        values = np.vstack([rows.treatments, rows.outcomes, rows.covariates])
+        earlier = rows.earlier(self.positions, lag)
+        return np.where(earlier >= 0, values[:, earlier], np.nan)
+
+    def most_lags(self) -> int:
+        """How many the panel can afford to try."""
+        usable = self.rows.complete
+        units = self.rows.unit[usable]
+        typical = int(np.median(np.bincount(units)[units]))
+        most = (
+            np.clip(typical // _PERIODS_PER_LAG, typical >= _LEAST_PERIODS, MAX_LAGS) * self.ordered
+        )
+        for lag in range(1, most + 1):
+            usable = usable & ~np.isnan(self._at(lag).sum(axis=0))
+            if usable.sum() < _KEPT_SHARE * len(units):
+                return lag - 1
+        return int(most)
+
+    def regressors(self, lags: int, *, lead: bool = False) -> tuple[Observations, Regressors]:
+        """The rows that have them all: the treatment first, and with `lead` the next one last."""
+        sources = np.r_[TREATMENT, OUTCOME, np.full(len(self.rows.covariates), OTHER)]
+        wanted = [sources != OUTCOME, *[np.ones(len(sources), bool)] * lags]
+        parts = dict(enumerate(wanted)) | ({-1: sources == TREATMENT} if lead else {})
+        values = np.vstack([self._at(lag)[kept] for lag, kept in parts.items()])
+        source = np.concatenate([sources[kept] for kept in parts.values()])
+        lag = np.concatenate([np.full(kept.sum(), lag) for lag, kept in parts.items()])
+        usable = ~np.isnan(values.sum(axis=0) + self.rows.outcomes)
+        terms = Terms(source, lag, np.zeros_like(lag))
+        values = np.ascontiguousarray(values[:, usable].T)
+        return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))
+
+    def fit(self, lags: int, rank: int | None, *, lead: bool = False) -> Regression:
+        rows, regressors = self.regressors(lags, lead=lead)
+        if not len(rows):
+            raise InputError(f"no cell has {lags} earlier periods{' and a next one' * lead}")
+        return fit_interactive(rows, self.positions, regressors, rank)
+
+    def choose(self, rank: int | None) -> Regression:
+        """The fit with the longest lag that is significant."""
+        most = self.most_lags()
+        longest = self.fit(most, rank)
+        lags = lags_called_for(longest)
+        return longest if lags == most else self.fit(lags, rank)
+
+
+def lags_called_for(fit: Regression) -> int:
+    terms = fit.regressors.terms
+    for lag in range(lags_of(fit), 0, -1):
+        if fit.p_value(terms.lag == lag) < (LEVEL if lag > 1 else _FIRST_LAG_LEVEL):
+            return lag
+    return 0
+
+
+def lags_of(fit: Regression) -> int:
+    return int(fit.regressors.terms.lag.max())
+
+
+def with_past_modifiers(fit: Regression, regressors: Regressors, target: Array) -> Regressors:
+    """Let the effect depend on the last treatment, and on the last outcome, where it clearly does.
+
+    They are measured from their means over the `target` rows, whose average effect is then the
+    treatment's own slope.
+    """
+    terms = fit.regressors.terms
+    arm = fit.rows.treatments - fit.rows.treatments.mean()
+    last = np.flatnonzero((terms.lag == 1) & (terms.source != OTHER))
+    centred = fit.regressors.values[:, last] - fit.regressors.values[target][:, last].mean(axis=0)
+    if not len(last):
+        return regressors
+    trial = Regression(fit.absorbed, fit.regressors.times(arm, last, centred))
+    added = np.arange(len(trial.free))[-len(last) :]
+    clear = np.array([trial.p_value(np.arange(len(trial.free)) == j) < LEVEL for j in added])
+    return regressors.times(arm, last[clear], centred[:, clear]) if clear.any() else regressors

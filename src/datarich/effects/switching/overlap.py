@@ -1,0 +1,149 @@
+"""Whether a pooled regression has treated and untreated cells that are alike."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.inference import Estimates
+from datarich.core.sandwich import Clustering
+from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, few_clusters
+from datarich.effects.switching.adjustment import CLIP
+from datarich.panel_models.effects_and_factors import Absorbed
+from datarich.panel_models.interactive import Regression
+
+# Of the treatment's variation within units and periods. With less left beside the outcome's
+# factors, the estimate would rest on a few exceptional cells.
+_LEAST_VARIATION = 1 / 3
+_MOST_LACKING = 0.5  # of an average's cells, which may be in units or periods with one arm only
+
+
+def partial_treatment(fit: Regression) -> Array:
+    """The treatment less the effects, the factors and the other regressors."""
+    others = fit.within[:, 1:][:, fit.free[1:]]
+    return fit.within[:, 0] - others @ np.linalg.solve(
+        others.T @ others, others.T @ fit.within[:, 0]
+    )
+
+
+class Overlap:
+    def __init__(self, fit: Regression) -> None:
+        self._fit = fit
+        self._rows = fit.rows
+
+    @cached_property
+    def _fitted(self) -> Array:
+        """The treatment as the effects and factors predict it from the other cells."""
+        return self._rows.treatments - self._fit.absorbed.held_out(self._fit.within[:, 0])
+
+    @cached_property
+    def propensity(self) -> Array:
+        share = self._rows.treatments.mean().clip(1e-6, 1 - 1e-6)
+        return self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
+
+    @cached_property
+    def unidentified(self) -> str:
+        """Why no effect at all can be estimated, if none can."""
+        fit = self._fit
+        rows = self._rows
+        if np.bincount(rows.unit).max() == 1:
+            return "each unit has one cell, so nothing shows its level; is that the right column?"
+        if not np.ptp(rows.treatments):
+            return f"no {'control' if rows.treatments[0] else 'treated'} cells"
+        plain = Absorbed(rows, fit.absorbed.positions) if fit.absorbed.rank else fit.absorbed
+        variation = (plain.residuals(rows.treatments[:, None]) ** 2).sum()
+        if variation < 1e-9:
+            return "no overlap: treatment varies only between units, or only between periods"
+        if not fit.free[0]:
+            return "no overlap: treatment follows exactly from the past, the factors or a covariate"
+        left = (fit.within[:, 0] ** 2).sum() / fit.absorbed.residual_share.sum()
+        left /= variation / plain.residual_share.sum()
+        if left < _LEAST_VARIATION:
+            return (
+                f"no overlap: the hidden factors of the outcome explain {1 - left:.0%} of the "
+                "changes of treatment, as when a group of units shares both. It would take units "
+                "that are alike and treated at different times, or many such groups with one "
+                "unit for each"
+            )
+        return ""
+
+    def _one_arm_beyond_chance(self, arm: int, target: Array) -> float:
+        """The share of the target in units or periods that never have the arm, less chance's.
+
+        By chance, treatment is one Markov chain for all.
+        """
+        rows = self._rows
+        has = rows.treatments == arm
+        follows = (np.diff(rows.unit) == 0) & ~has[:-1]
+        entry = has[1:][follows].mean() if follows.any() else 0
+        lengths = np.bincount(rows.unit)[rows.unit]
+        chances = (
+            (1 - entry) ** (lengths - 1),
+            (1 - has.mean()) ** (np.bincount(rows.time) - 1.0).clip(0)[rows.time],
+        )
+        covered = 1.0
+        for groups, chance in zip((rows.unit, rows.time), chances, strict=True):
+            lacking = (np.bincount(groups, has) == 0)[groups][target].mean()
+            expected = (chance * ~has)[target].mean()
+            covered *= min((1 - lacking) / max(1 - expected, 1e-9), 1)
+        return 1 - covered
+
+    def refusal(self, target: Array, request: Request) -> str:
+        if self.unidentified:
+            return self.unidentified
+        never, always = (self._one_arm_beyond_chance(arm, target) for arm in (1, 0))
+        if never + always > _MOST_LACKING:
+            kind = "never" if never > always else "always"
+            other = "; only the effect on the treated (att) can be learnt" * (kind == "never")
+            return f"no overlap: most of these cells are in units or periods {kind} treated{other}"
+        return ""
+
+    def describe(
+        self, request: Request, groups: Array, count: int
+    ) -> tuple[dict[str, Array], dict[str, Array]]:
+        """The counts and the details of each group's row."""
+        rows = self._rows
+        p = self.propensity
+        chosen = request.subset(rows)
+        counts = {}
+        means = []
+        details = {"oi": np.full(count, np.nan), "ipw": np.full(count, np.nan)}
+        for name, arm, chance in (("treated", 1, p), ("control", 0, 1 - p)):
+            members = chosen & (rows.treatments == arm)
+            counts[f"{name}_cells"] = np.bincount(groups[members], minlength=count)
+            weights = members * (p if request.estimand == "att" else 1) / chance
+            total = np.bincount(groups, weights, count)
+            means.append(
+                np.bincount(groups, weights * rows.outcomes, count) / total.clip(min=1e-300)
+            )
+            details[f"effective_{name}"] = total**2 / np.bincount(groups, weights**2, count).clip(
+                min=1e-300
+            )
+        details["ipw"] = means[0] - means[1]
+        target = chosen & ((rows.treatments == 1) | (request.estimand == "ate"))
+        clipped = self._fitted > p if request.estimand == "att" else self._fitted != p
+        wanted = np.bincount(groups, target, count).clip(min=1)
+        return counts, details | {
+            "share_clipped": np.bincount(groups, clipped & target, count) / wanted
+        }
+
+    @cached_property
+    def _information(self) -> Array:
+        """Each unit's share in the treatment's slope, up to a factor."""
+        return self._rows.by_unit(partial_treatment(self._fit) ** 2)
+
+    def estimates(self, values: Array, influence: Array, request: Request) -> Estimates:
+        """Errors clustered by unit or by cluster, where a few may hold most of the changes."""
+        clusters = np.arange(len(influence)) if request.clusters is None else request.clusters
+        clustering = Clustering.of(self._information, clusters)
+        found = Estimates.from_scores(values, clustering.totals(influence), small_sample=True)
+        return replace(found, df=np.minimum(np.array(found.df), clustering.df))
+
+    def without_thin_errors(self, found: Rows, request: Request) -> Rows:
+        rows = self._rows
+        changing = (rows.by_unit(rows.treatments) > 0) & (rows.by_unit(1 - rows.treatments) > 0)
+        thin = (
+            changing.sum() < MIN_CLUSTERS or few_clusters(changing[:, None], request.clusters).any()
+        )
+        return found.without_errors(np.full(len(found.refusals), thin))

@@ -1,0 +1,69 @@
+"""Taking fixed effects and factors out of variables that are observed in any pattern of cells.
+
+Near a fit with unit factors g_i and loadings l_t, the model's mean can move along
+
+    c_i + u_i' l_t    and    d_t + g_i' v_t,
+
+for any c, u, d and v. Slopes are estimated from what is orthogonal to both, so that errors in the
+fitted factors move them only to second order (Bai, 2009).
+"""
+
+import numpy as np
+from scipy import sparse
+
+from datarich.core.arrays import Array
+
+_TOLERANCE = 1e-7  # of a variable's size, for the part of it that is still to be taken out
+_COLLINEAR = 1e-9  # an eigenvalue's share of its group's largest
+
+
+def summing(groups: Array, count: int, weights: Array | float = 1.0) -> sparse.csr_array:
+    """The matrix that adds up weighted rows by their groups."""
+    entries = np.broadcast_to(weights, len(groups)), (groups, np.arange(len(groups)))
+    return sparse.csr_array(entries, shape=(count, len(groups)))
+
+
+class GroupBasis:
+    """For each group of rows, an orthonormal basis of a `constant` and the (rows, r) `features`."""
+
+    def __init__(self, groups: Array, count: int, features: Array, constant: float = 1) -> None:
+        design = np.column_stack([np.full(len(groups), constant), features])
+        rows, k = design.shape
+        grams = np.stack([summing(groups, count, column) @ design for column in design.T], axis=1)
+        values, vectors = np.linalg.eigh(grams)
+        values = np.where(values > _COLLINEAR * values[:, -1:], values, np.inf)
+        self.columns = groups[:, None] * k + np.arange(k)
+
+        def blocks(entries: Array) -> sparse.csr_array:
+            layout = entries.ravel(), self.columns.ravel(), k * np.arange(rows + 1)
+            return sparse.csr_array(layout, shape=(rows, count * k))
+
+        self.values = blocks(design) @ (vectors / np.sqrt(values)[:, None]).reshape(count * k, k)
+        self.matrix = blocks(self.values)
+        self.leverage = np.vecdot(self.values, self.values)
+
+    def residuals(self, variables: Array) -> Array:
+        return variables - self.matrix @ (self.matrix.T @ variables)
+
+
+def absorb(variables: Array, by_unit: GroupBasis, by_period: GroupBasis) -> Array:
+    """The (rows, k) residuals on both bases, by conjugate gradients in the periods' coefficients.
+
+    A complete panel takes one step.
+    """
+    periods = by_period.matrix
+    residuals = by_unit.residuals(variables)
+    enough = _TOLERANCE**2 * np.einsum("nk,nk->k", residuals, residuals) + 1e-300
+    gradient = periods.T @ residuals
+    direction = gradient
+    size = np.einsum("jk,jk->k", gradient, gradient)
+    for _ in range(2 * periods.shape[1]):
+        if not (going := size > enough).any():
+            break
+        move = by_unit.residuals(periods @ direction)
+        residuals -= move * (going * size / np.einsum("nk,nk->k", move, move).clip(min=1e-300))
+        gradient = periods.T @ residuals
+        previous = size
+        size = np.einsum("jk,jk->k", gradient, gradient)
+        direction = gradient + size / previous.clip(min=1e-300) * direction
+    return residuals

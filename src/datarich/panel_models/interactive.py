@@ -1,0 +1,205 @@
+"""Regression beside unit effects, period effects and factors, with lags among the regressors.
+
+    y_it = x_it' b + c_i + d_t + g_i' l_t + e_it
+
+Fits of the factors alternate with `CorrectedEquations` for the slopes.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.linear import independent_columns
+from datarich.core.progress import tracked
+from datarich.data.observations import Observations
+from datarich.panel_models.autoregression import OUTCOME, CorrectedEquations, Terms
+from datarich.panel_models.effects_and_factors import Absorbed
+from datarich.panel_models.factors import fit_factors, refit
+from datarich.panel_models.svd import leading_singular
+
+_ROUNDS = 8  # Strong factors settle in three, and a spare one need not.
+_SETTLED = 0.1  # the root mean square of a step in the slopes, in standard errors
+_RECHOOSE = 3  # the length of such a step, after which the number of factors is chosen again
+_LEAST_CELLS = 6  # of a unit, to show a factor beside its effect and its noise
+_LONG = 14  # cells of a unit, with which a spare factor does no harm
+_BEYOND_EDGE = 1.1  # for the edge's own fluctuation, and for noise that differs between periods
+_ABSORBED = 1e-10  # the share of a regressor's square that is left if the effects cover it
+_MOST_LEVERAGE = 0.75  # Past it, a period has too few cells for a residual to be scaled up.
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """(rows, terms) `values`, and the (rows, modifiers) factors that some of them have."""
+
+    terms: Terms
+    values: Array
+    modifiers: Array
+
+    def times(self, modifier: Array, chosen: Array, values: Array | None = None) -> "Regressors":
+        """With the `chosen` terms added again, or `values` in their place, times a modifier."""
+        terms = self.terms
+        number = np.full(len(terms.lag[chosen]), self.modifiers.shape[1] + 1)
+        added = (self.values[:, chosen] if values is None else values) * modifier[:, None]
+        return Regressors(
+            Terms(
+                np.r_[terms.source, terms.source[chosen]],
+                np.r_[terms.lag, terms.lag[chosen]],
+                np.r_[terms.modifier, number],
+            ),
+            np.hstack([self.values, added]),
+            np.column_stack([self.modifiers, modifier]),
+        )
+
+
+class Regression:
+    """The corrected fit beside given effects and factors. A slope that is not `free` is zero.
+
+    `slopes` is (2, terms), for the treatment's equation and the outcome's. `within` holds the
+    regressors less what is `absorbed`, and `residuals` those of both equations.
+    """
+
+    def __init__(self, absorbed: Absorbed, regressors: Regressors) -> None:
+        self.absorbed = absorbed
+        self.regressors = regressors
+        self.rows = rows = absorbed.rows
+        within = absorbed.residuals(
+            np.column_stack([regressors.values, rows.treatments, rows.outcomes])
+        )
+        self.within = within[:, :-2]
+        gram = within.T @ within
+        size = np.linalg.norm(regressors.values, axis=0).clip(min=1e-150)
+        # The first regressor comes last, so that one which repeats it does not go unnoticed.
+        scaled = np.roll(gram[:-2, :-2] / np.outer(size, size), -1, axis=(0, 1))
+        plain = np.roll(regressors.terms.modifier == 0, -1)
+        order = np.argsort(~plain, kind="stable")
+        free = np.zeros(len(order), bool)
+        free[order] = independent_columns(scaled[np.ix_(order, order)], least=_ABSORBED)
+        self.free = np.roll(free, 1)
+
+        kept = np.r_[self.free, True, True]
+        terms = regressors.terms[self.free]
+        self.slopes = np.zeros((2, len(self.free)))
+        self.residuals = within[:, -2:]
+        # The correction needs the noise's variances, which least squares supplies.
+        for corrected in (False, True) if (terms.lag > 0).any() else (False,):
+            lag_sums = self._lag_sums() if corrected else None
+            self._equations = CorrectedEquations(terms, gram[np.ix_(kept, kept)], lag_sums)
+            self.slopes[:, self.free] = self._equations.solve()
+            self.residuals = within[:, -2:] - self.within @ self.slopes.T
+
+    def _lag_sums(self) -> Array:
+        factors = [np.ones(len(self.rows)), *self.regressors.modifiers.T]
+        sums = np.zeros((2, len(factors), self.rows.shape[1]))
+        for equation, residuals in enumerate(self.residuals.T):
+            variances = self.absorbed.variances(residuals) / max(residuals @ residuals, 1e-300)
+            for number, factor in enumerate(factors if equation == OUTCOME else factors[:1]):
+                sums[equation, number] = self.absorbed.lag_sums(factor, variances)
+        return sums
+
+    @cached_property
+    def influence(self) -> Array:
+        """(units, terms) shares of the error in the outcome's slopes."""
+        absorbed = self.absorbed
+        slopes = self.slopes[:, self.free]
+        within = self.within[:, self.free]
+        # A residual is smaller than its error by the cell's leverage among its period's.
+        inflation = (1 - absorbed.by_period.leverage.clip(max=_MOST_LEVERAGE)) ** -0.5
+        scores = np.zeros((self.rows.shape[0], *slopes.shape))
+        for equation, correction in enumerate(self._equations.correction(slopes)):
+            residuals = self.residuals[:, equation]
+            scores[:, equation] = absorbed.unit_sums @ (within * (inflation * residuals)[:, None])
+            noise = absorbed.unit_sums @ (absorbed.variances(residuals) * absorbed.by_unit.leverage)
+            scores[:, equation] += np.outer(noise / max(noise.sum(), 1e-300), correction)
+        influence = np.zeros((len(scores), len(self.free)))
+        influence[:, self.free] = self._equations.influence(slopes, scores)
+        return influence
+
+    def p_value(self, chosen: Array) -> float:
+        """Wald's, that the chosen slopes of the outcome are all zero."""
+        from scipy.special import chdtrc
+
+        chosen = chosen & self.free
+        errors = np.linalg.norm(self.influence[:, chosen], axis=0)
+        if not (chosen.any() and errors.all()):
+            return 1.0
+        z = self.slopes[OUTCOME, chosen] / errors
+        scores = self.influence[:, chosen] / errors
+        return float(chdtrc(chosen.sum(), z @ np.linalg.pinv(scores.T @ scores) @ z))
+
+
+def _shorter_side(rows: Observations) -> float:
+    """The cells in the typical row's unit, or in its period if they are fewer."""
+    return min(np.median(np.bincount(groups)[groups]) for groups in (rows.unit, rows.time))
+
+
+def is_long(rows: Observations) -> bool:
+    return _shorter_side(rows) >= _LONG
+
+
+def largest_rank(rows: Observations) -> int:
+    """With two cells a factor, beyond a unit's effect and noise. A sparse panel gets none."""
+    side = _shorter_side(rows)
+    if rows.sparse or side < _LEAST_CELLS:
+        return 0
+    return int(min((side - 2) // 2, 2 * np.sqrt(side)))
+
+
+def _shows_factor(fit: Regression) -> bool:
+    """Whether the standardised residuals' top eigenvalue is beyond the Marchenko-Pastur edge."""
+    residuals = fit.residuals[:, OUTCOME]
+    table = fit.rows.wide(residuals / np.sqrt(fit.absorbed.variances(residuals) + 1e-300), 0)
+    by_unit, by_period = (
+        np.bincount(groups)[groups].mean() for groups in (fit.rows.unit, fit.rows.time)
+    )
+    edge = (np.sqrt(by_unit) + np.sqrt(by_period)) ** 2
+    return bool(leading_singular(table, 1)[0].max(initial=0) ** 2 > _BEYOND_EDGE * edge)
+
+
+def _alternate(fit: Regression, rank: int | None) -> Regression:
+    """Fit factors and slopes in turn. With no `rank`, it is that which shows, and one to spare."""
+    rows = fit.rows
+    by_arm = fit.absorbed.by_arm
+    layers = [rows.treatments == 0, rows.treatments == 1] if by_arm else [np.ones(len(rows))]
+    observed = rows.wide(np.array(layers), 0).mT > 0
+    model = None
+    moved = np.inf
+    for _ in tracked(range(_ROUNDS)):
+        previous = fit.slopes[OUTCOME]
+        values = rows.wide(rows.outcomes - fit.regressors.values @ previous, 0).T
+        if model is None or (rank is None and moved > _RECHOOSE):
+            model = fit_factors(values, observed, rank=rank, spare=1, most=largest_rank(rows))
+        elif model.rank:
+            model = refit(model, values, observed)
+        fit = Regression(Absorbed(rows, fit.absorbed.positions, model, by_arm), fit.regressors)
+        change = fit.within @ (fit.slopes[OUTCOME] - previous)
+        moved = np.sqrt(change @ change / max(np.mean(fit.residuals[:, OUTCOME] ** 2), 1e-300))
+        if moved < _SETTLED * np.sqrt(len(previous)):
+            break
+    return fit
+
+
+def fit_interactive(
+    rows: Observations,
+    positions: Array,
+    regressors: Regressors,
+    rank: int | None,
+    by_arm: bool = False,
+) -> Regression:
+    """With `rank` factors, or as many as the data call for.
+
+    A long panel gets a spare one, in case a weak one confounds. In a short one that would imitate
+    a lag, so factors are added only while the regression's residuals show them.
+    """
+    fit = Regression(Absorbed(rows, positions, None, by_arm), regressors)
+    most = largest_rank(rows)
+    if not most or rank == 0:
+        return fit
+    if rank is not None or is_long(rows):
+        return _alternate(fit, rank)
+    for tried in range(1, most + 1):
+        if not _shows_factor(fit):
+            break
+        fit = _alternate(fit, tried)
+    return fit

@@ -1,0 +1,50 @@
+"""Unit and period effects, fitted to rows in any pattern, for very many right-hand sides."""
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse.csgraph import connected_components
+
+from datarich.core.arrays import Array
+from datarich.data.observations import Observations
+
+
+class TwoWay:
+    """With C the (units, periods) incidence and n, m its margins, the period effects d solve
+
+        (diag(m) - C' diag(1 / n) C) d = (sums by period) - C' (means by unit).
+
+    Each connected part of the panel has the effect of its first period at zero.
+    """
+
+    def __init__(self, rows: Observations) -> None:
+        self.rows = rows
+        self._incidence = self.table(np.ones(len(rows)))
+        self.counts = self._incidence.sum(axis=1)
+        shared = self._incidence.T @ (self._incidence / self.counts.clip(min=1)[:, None])
+        self._parts = connected_components(shared, directed=False)[1]
+        matrix = np.diag(self._incidence.sum(axis=0)) - shared.toarray()
+        first = np.unique(self._parts, return_index=True)[1]
+        matrix[first, first] += 1
+        self._factor = linalg.cho_factor(matrix, overwrite_a=True)
+
+    def table(self, values: Array) -> sparse.csr_array:
+        return sparse.csr_array((values, (self.rows.unit, self.rows.time)), shape=self.rows.shape)
+
+    def reaches(self, others: Observations) -> Array:
+        """Whether the rows fix the sum of the two effects in each of the other cells."""
+        unit_parts = np.full(self.rows.shape[0], -1)
+        unit_parts[self.rows.unit] = self._parts[self.rows.time]
+        return unit_parts[others.unit] == self._parts[others.time]
+
+    def period_effects(self, by_unit: Array, by_period: Array) -> Array:
+        """(periods, k), from the sums by unit and by period, which may be sparse."""
+        right = by_period - self._incidence.T @ (by_unit / self.counts.clip(min=1)[:, None])
+        return linalg.cho_solve(self._factor, right.toarray() if sparse.issparse(right) else right)
+
+    def predict(self, values: Array, others: Observations) -> Array:
+        """The fit to the rows' (rows, k) values, in other cells."""
+        by_unit = np.column_stack([self.rows.by_unit(column) for column in values.T])
+        by_period = np.column_stack([self.rows.by_time(column) for column in values.T])
+        periods = self.period_effects(by_unit, by_period)
+        units = (by_unit - self._incidence @ periods) / self.counts.clip(min=1)[:, None]
+        return units[others.unit] + periods[others.time]

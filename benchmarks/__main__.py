@@ -9,7 +9,9 @@ NAMES = [
     "sampler",
     "planning",
     "growth",
+    "sparse",
     "peers",
+    "real_outcomes",
     "families",
     "counterfactuals",
 ]

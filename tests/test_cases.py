@@ -127,3 +127,9 @@ def test_the_staggered_ate_when_every_cell_is_treated():
     table = dr.staggered_effects(dr.Panel(y, np.ones_like(y))).table("overall", "ate")
     assert table["estimate"].isna().all()
     assert table["note"].item()
+
+
+def test_one_reversal_leaves_adoption_staggered():
+    assert fit("one_reversal").table("overall").loc["att", "estimate"] == pytest.approx(
+        2.04, abs=0.02
+    )

@@ -70,7 +70,7 @@ def test_an_effect_planted_on_real_wages_is_recovered():
         a = np.random.default_rng(seed).random(wages.shape) < 1 / (1 + np.exp(-level / level.std()))
         tables.append(dr.treatment_effects(dr.Panel(wages + 0.1 * a, a)).table().dropna())
     table = pd.concat(tables)
-    assert len(table) > 0.9 * 15 * 40
+    assert len(table) > 0.9 * 15 * 34  # The first six years may serve only as lags.
     assert table["estimate"].mean() == pytest.approx(0.1, abs=0.005)
     assert 0.92 < ((table["lower"] < 0.1) & (table["upper"] > 0.1)).mean() < 0.98
 
@@ -82,3 +82,19 @@ def test_firms_degrees_of_freedom_are_not_those_of_a_handful():
     slope, effect = firms.table().iloc[0], firms.effects(1, 0, "overall").iloc[0]
     assert (slope["lower"], slope["upper"]) == pytest.approx((effect["lower"], effect["upper"]))
     assert 1.96 < (slope["upper"] - slope["estimate"]) / slope["se"] < 2.1
+
+
+def test_union_wages_are_near_the_published_fixed_effects_estimate():
+    frame = pd.read_csv(Path(FOLDER, "wagepan.csv"))
+    roles = {"unit": "nr", "measurement": "year", "treatment": "union", "outcome": "lwage"}
+    panel = dr.Panel.from_frame(frame, **roles, covariates=["married", "expersq"])
+    plain = dr.treatment_effects(panel, method=dr.FactorAdjustment(0, 0)).table("overall")
+    assert plain["oi"].item() == pytest.approx(0.080, abs=5e-4)
+    att = dr.treatment_effects(panel).table("overall", "att").iloc[0]
+    assert att["lower"] < 0.080 < att["upper"] < 0.2
+
+
+def test_democracy_is_conditioned_on_several_years():
+    found = fit("democracy", "wbcode2", "year", "dem", "y")
+    assert found.lags >= 2
+    assert 0 < found.table("overall")["estimate"].item() < 3

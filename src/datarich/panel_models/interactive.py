@@ -24,6 +24,7 @@ _SETTLED = 0.1  # the root mean square of a step in the slopes, in standard erro
 _RECHOOSE = 3  # the length of such a step, after which the number of factors is chosen again
 _LEAST_CELLS = 6  # of a unit, to show a factor beside its effect and its noise
 _LONG = 14  # cells of a unit, with which a spare factor does no harm
+_SHORT_PASSES = 3  # In a short panel, least squares distorts the periods' variances too.
 _BEYOND_EDGE = 1.1  # for the edge's own fluctuation, and for noise that differs between periods
 _ABSORBED = 1e-10  # the share of a regressor's square that is left if the effects cover it
 _MOST_LEVERAGE = 0.75  # Past it, a period has too few cells for a residual to be scaled up.
@@ -82,8 +83,9 @@ class Regression:
         terms = regressors.terms[self.free]
         self.slopes = np.zeros((2, len(self.free)))
         self.residuals = within[:, -2:]
-        # The correction needs the noise's variances, which least squares supplies.
-        for corrected in (False, True) if (terms.lag > 0).any() else (False,):
+        # The correction needs the noise's variances, which each pass takes from the last one.
+        passes = (1 if is_long(rows) else _SHORT_PASSES) * (terms.lag > 0).any()
+        for corrected in range(1 + passes):
             lag_sums = self._lag_sums() if corrected else None
             self._equations = CorrectedEquations(terms, gram[np.ix_(kept, kept)], lag_sums)
             self.slopes[:, self.free] = self._equations.solve()

@@ -131,9 +131,16 @@ class Switching:
     def rows(self, request: Request) -> Rows:
         if request.by in ("lag", "sustained"):
             return self._over_time(request)
-        if self.by_period is None:
-            return self.pooled.rows(request)
-        return self.by_period.rows(request)
+        found = (self.by_period or self.pooled).rows(request)
+        if not self.lags or request.by == "overall":
+            return found
+        whole = self.history.rows.only(self.history.rows.complete)
+        had, has = (
+            (rows.by_unit if request.by == "unit" else rows.by_time)(request.subset(rows)) > 0
+            for rows in (whole, self.pooled.fit.rows)
+        )
+        reason = f"no cell has the {self.lags} earlier period{'s' * (self.lags > 1)} to condition on"
+        return replace(found, refusals=np.where(had & ~has, reason, found.refusals))
 
     @cached_property
     def _shown_lags(self) -> int:

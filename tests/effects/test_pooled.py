@@ -1,0 +1,157 @@
+"""Spells, carry-over and feedback, against dense algebra, a peer and planted effects."""
+
+import numpy as np
+import pandas as pd
+import pyfixest
+import pytest
+
+import datarich as dr
+from datarich.cli import main
+from datarich.effects.switching.history import History
+from datarich.panel_models.absorption import GroupBasis, absorb
+from datarich.studies.simulations import over_time
+from tests.effects.panels import repeat
+
+
+def sample(design, units=300, periods=40, seed=0):
+    found = over_time.generate(
+        over_time.Data(design, units, periods), {}, np.random.default_rng(seed)
+    )
+    return found["outcomes"], found["treatments"]
+
+
+def long(y, a, **others):
+    unit, period = np.indices(y.shape)
+    columns = {"unit": unit, "period": period, "y": y, "a": a} | others
+    return pd.DataFrame({name: values.ravel() for name, values in columns.items()})
+
+
+def test_absorbing_is_least_squares_on_both_sets_of_terms():
+    rng = np.random.default_rng(0)
+    unit, time = np.nonzero(rng.random((15, 9)) < 0.8)
+    loadings, scores, x = (
+        rng.normal(size=(9, 1)),
+        rng.normal(size=(15, 1)),
+        rng.normal(size=(len(unit), 2)),
+    )
+    units, periods = np.eye(15)[unit], np.eye(9)[time]
+    design = np.hstack([units, units * loadings[time], periods, periods * scores[unit]])
+    found = absorb(x, GroupBasis(unit, 15, loadings[time]), GroupBasis(time, 9, scores[unit]))
+    np.testing.assert_allclose(found, x - design @ np.linalg.lstsq(design, x)[0], atol=1e-5)
+
+
+def test_with_no_factor_and_no_lag_the_slope_is_that_of_fixed_effects():
+    y, a = sample("spells", 50, 12)
+    x = np.random.default_rng(0).normal(size=y.shape)
+    y[x > 1.5] = np.nan
+    fit = dr.treatment_effects(
+        dr.Panel(y, a, covariates={"x": x}), method=dr.FactorAdjustment(0, 0)
+    )
+    peer = pyfixest.feols("y ~ a + x | unit + period", long(y, a, x=x).dropna())
+    assert fit.table("overall")["oi"].item() == pytest.approx(peer.coef()["a"])
+    assert "only unit and period effects" in repr(fit)
+
+
+def test_the_bias_of_lags_and_feedback_is_removed_with_five_periods():
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=20_000)
+    y, a = np.zeros((2, 25, 20_000))
+    for t in range(1, 25):
+        a[t] = 0.5 * level + 0.3 * y[t - 1] + rng.normal(size=20_000)
+        y[t] = level + 0.5 * y[t - 1] - 0.5 * a[t] + rng.normal(size=20_000)
+    panel = dr.Panel(y[-5:].T, a[-5:].T)
+    fit = History(panel.observations(), panel.positions, ordered=True).fit(1, rank=0)
+    np.testing.assert_allclose(fit.slopes, [[0, 0, 0.3], [-0.5, 0, 0.5]], atol=0.015)
+
+
+@pytest.mark.parametrize(
+    ("design", "units", "periods"),
+    [
+        ("carry-over", 100, 24),
+        ("feedback", 100, 24),
+        ("random-walk", 60, 30),
+        ("one-factor", 500, 8),
+        ("persistent", 300, 10),
+        ("rare", 150, 30),
+    ],
+)
+def test_errors_are_the_size_of_their_standard_errors(design, units, periods):
+    results = repeat(20, "over_time", design=design, units=units, periods=periods)
+    assert results["overall_att_refused"] == 0
+    for name in ("overall_att", "by_lag"):
+        # The central 99.8% of a chi-square with 20 degrees of freedom, over 20.
+        assert 0.3 < results[f"{name}_mse"] / results[f"{name}_variance"] < 2.27
+
+
+def test_effects_that_carry_over_are_shown_in_three_ways(tmp_path, capsys):
+    long(*sample("lagged-outcome")).to_csv(tmp_path / "in.csv")
+    roles = ["--unit=unit", "--measurement=period", "--treatment=a", "--outcome=y"]
+    assert main(["effects", str(tmp_path / "in.csv"), *roles, "--out", str(tmp_path)]) == 0
+    table = pd.read_csv(tmp_path / "by_lag.csv", index_col="lag").loc[["0", "1", "2", "sustained"]]
+    assert (np.abs(table["estimate"] - [1, 0.5, 0.25, 2]) < 3 * table["se"]).all()
+    assert table["estimate"].iloc[0] == pd.read_csv(tmp_path / "overall.csv")["estimate"].item()
+    assert "\nsustained " in capsys.readouterr().out
+    assert "Sustained treatment, against none" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_lasting_noise_is_no_carry_over_and_has_no_sustained_effect():
+    fit = dr.treatment_effects(dr.Panel(*sample("random-walk")))
+    assert fit.lags > 0
+    assert not fit.carries_over
+    assert "too near 1" in fit.table("sustained")["note"].item()
+
+
+def test_lagged_effects_tell_correlated_noise_from_carry_over():
+    rng = np.random.default_rng(0)
+    a = rng.random((400, 40)) < 0.5
+    noise = rng.normal(size=a.shape)
+    for t in range(1, 40):
+        noise[:, t] += 0.6 * noise[:, t - 1]
+    fit = dr.lagged_effects(dr.Panel(a + noise, a))
+    np.testing.assert_allclose(fit.alpha()["estimate"], 0, atol=0.08)
+    assert fit.table()["lower"].item() < 1 < fit.table()["upper"].item()
+    once = dr.lagged_effects(dr.Panel(a + noise + 0.6 * np.roll(a, 1, axis=1), a))
+    assert "does not fade geometrically" in once.table()["note"].item()
+
+
+def test_averages_are_not_weighted_by_variance():
+    rng = np.random.default_rng(0)
+    chance = rng.choice([0.5, 0.85], (3000, 1))
+    a = rng.random((3000, 13)) < chance
+    effects = np.where(chance > 0.5, 3.0, 1.0) + 0 * a
+    y = rng.normal(size=(3000, 1)) + effects * a + rng.normal(size=a.shape)
+    fit = dr.treatment_effects(dr.Panel(y, a))
+    for estimand, truth in (("ate", effects.mean()), ("att", effects[a].mean())):
+        row = fit.table("overall", estimand).iloc[0]
+        assert abs(row["estimate"] - truth) < 0.1 < abs(row["oi"] - truth) / 2
+
+
+def test_a_subset_and_a_period_get_their_own_effects():
+    y, a = sample("one-factor", 2000, 8)
+    y[:500] += 2 * a[:500]
+    y[:, 5] += a[:, 5]
+    fit = dr.treatment_effects(dr.Panel(y, a), method=dr.FactorAdjustment(lags=0))
+    subset = fit.table("overall", units=range(500)).iloc[0]
+    assert subset["estimate"] == pytest.approx(3 + 1 / 8, abs=0.3)
+    assert fit.table().loc[5, "estimate"] - fit.table().loc[1, "estimate"] == pytest.approx(
+        1, abs=0.35
+    )
+
+
+def test_only_the_att_is_given_if_most_units_are_never_treated():
+    y, a = sample("spells")
+    y[60:] -= a[60:]
+    a[60:] = 0
+    fit = dr.treatment_effects(dr.Panel(y, a))
+    assert fit.estimand == "att"
+    assert fit.table("overall")["estimate"].item() == pytest.approx(1, abs=0.15)
+    assert "Only the effect on the treated" in repr(fit)
+    assert fit.table("overall", "ate")["estimate"].isna().all()
+
+
+def test_groups_that_share_shocks_and_treatment_have_no_overlap():
+    rng = np.random.default_rng(0)
+    group = np.arange(200) % 4
+    a = (rng.random((4, 40)) < 0.5)[group] ^ (rng.random((200, 40)) < 0.02)
+    y = 2 * rng.normal(size=(4, 40))[group] + a + rng.normal(size=a.shape)
+    assert "no overlap" in dr.treatment_effects(dr.Panel(y, a)).table("overall")["note"].item()

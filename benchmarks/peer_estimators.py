@@ -6,18 +6,28 @@ import time
 
 import numpy as np
 import pandas as pd
+import pyfixest
 from causaltensor import cauest
-from diff_diff import CallawaySantAnna
+from diff_diff import CallawaySantAnna, ChaisemartinDHaultfoeuille
 
 y, a = np.load(sys.argv[1])
 
 
+units, periods = np.indices(y.shape).reshape(2, -1)
+first = np.where(a.any(axis=1), a.argmax(axis=1) + 1, 0)[units]
+frame = pd.DataFrame(
+    {"y": y.ravel(), "a": a.ravel(), "unit": units, "time": periods + 1, "first": first}
+)
+
+
 def callaway_santanna() -> float:
-    units, periods = np.indices(y.shape).reshape(2, -1)
-    first = np.where(a.any(axis=1), a.argmax(axis=1) + 1, 0)[units]
-    frame = pd.DataFrame({"y": y.ravel(), "unit": units, "time": periods + 1, "first": first})
     estimator = CallawaySantAnna(control_group="not_yet_treated")
     return estimator.fit(frame, "y", "unit", "time", "first").overall_att
+
+
+def switchers() -> float:
+    estimator = ChaisemartinDHaultfoeuille(drop_larger_lower=False, twfe_diagnostic=False)
+    return estimator.fit(frame, "y", unit="unit", time="time", treatment="a").overall_att
 
 
 def completion() -> float:
@@ -29,10 +39,12 @@ def completion() -> float:
 peers = {
     "debiased convex": lambda: cauest.DC_PR_auto_rank(y, a)[1],
     "MC-NNM": completion,
-    "two-way fixed effects": lambda: cauest.DID(y, a)[1],
+    "two-way fixed effects": lambda: pyfixest.feols("y ~ a | unit + time", frame).coef()["a"],
 }
 if (np.diff(a) >= 0).all():
     peers["Callaway-Sant'Anna"] = callaway_santanna
+else:
+    peers["de Chaisemartin-D'Haultfoeuille"] = switchers
 results = {}
 for name, estimate in peers.items():
     start = time.perf_counter()

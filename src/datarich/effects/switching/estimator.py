@@ -139,7 +139,9 @@ class Switching:
             (rows.by_unit if request.by == "unit" else rows.by_time)(request.subset(rows)) > 0
             for rows in (whole, self.pooled.fit.rows)
         )
-        reason = f"no cell has the {self.lags} earlier period{'s' * (self.lags > 1)} to condition on"
+        reason = (
+            f"no cell has the {self.lags} earlier period{'s' * (self.lags > 1)} to condition on"
+        )
         return replace(found, refusals=np.where(had & ~has, reason, found.refusals))
 
     @cached_property

@@ -155,3 +155,47 @@ def test_groups_that_share_shocks_and_treatment_have_no_overlap():
     a = (rng.random((4, 40)) < 0.5)[group] ^ (rng.random((200, 40)) < 0.02)
     y = 2 * rng.normal(size=(4, 40))[group] + a + rng.normal(size=a.shape)
     assert "no overlap" in dr.treatment_effects(dr.Panel(y, a)).table("overall")["note"].item()
+
+
+def levels(rng, units, periods):
+    return (
+        rng.normal(size=(units, 1)) + rng.normal(size=periods) + rng.normal(size=(units, periods))
+    )
+
+
+def test_an_effect_that_grows_is_not_taken_for_lags():
+    a = np.zeros((150, 12))
+    a[:50, 4:8] = 1
+    y = levels(np.random.default_rng(0), 150, 12) + a * (np.arange(12) - 3)
+    fit = dr.treatment_effects(dr.Panel(y, a))
+    assert not fit.carries_over
+    assert fit.table("overall").loc["att", "estimate"] == pytest.approx(2.5, abs=0.3)
+    np.testing.assert_allclose(fit.table()["estimate"][4:8], [1, 2, 3, 4], atol=0.5)
+
+
+def test_effects_are_averaged_over_the_covariates_and_need_overlap_in_them():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 10))
+    a = rng.random(x.shape) < 0.1 + 0.4 * (x > 0)
+    y = levels(rng, 300, 10) + 2 * a * (x > 0)
+    fit = dr.treatment_effects(dr.Panel(y, a, covariates={"x": x > 0}))
+    assert fit.table("overall", "ate")["estimate"].item() == pytest.approx(1, abs=0.2)
+    assert fit.table("overall", "att")["estimate"].item() == pytest.approx(5 / 3, abs=0.2)
+    decided = dr.treatment_effects(dr.Panel(y, x > 0.5, covariates={"x": x})).table("overall")
+    assert "the covariates nearly decide" in decided["note"].item()
+
+
+def test_a_subset_of_two_units_has_no_standard_error():
+    table = dr.treatment_effects(dr.Panel(*sample("spells", 200, 10))).table(
+        "overall", units=[0, 1]
+    )
+    assert table["se"].isna().all()
+    assert table["note"].item()
+
+
+def test_uneven_waves_are_conditioned_on_the_last_one():
+    waves = np.r_[1995, 1996, 1997:2013:2]
+    y, a = sample("feedback", 500, len(waves))
+    even, uneven = (dr.treatment_effects(dr.Panel(y, a, measurements=m)) for m in (None, waves))
+    pd.testing.assert_frame_equal(uneven.table("overall"), even.table("overall"))
+    assert "unevenly spaced" in repr(uneven)

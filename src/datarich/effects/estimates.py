@@ -15,7 +15,9 @@ By = Literal["measurement", "unit", "overall", "event_time", "lag", "sustained"]
 
 MIN_CLUSTERS = 5  # With fewer, a variance from their totals is mostly chance.
 
-FEW_CLUSTERS = f"an arm has fewer than {MIN_CLUSTERS} clusters, too few for a standard error"
+FEW_CLUSTERS = (
+    f"an arm has fewer than {MIN_CLUSTERS} units or clusters, too few for a standard error"
+)
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ def switching_notes(fit: Switching, method: FactorAdjustment) -> tuple[str, ...]
             "Too few units are seen in enough periods in a row to allow for the past, so effects "
             "must not carry over, nor treatment follow earlier outcomes."
         )
+    if fit.lags and fit.history.uneven:
+        notes.append(
+            "The measurements are unevenly spaced, so a lag is one measurement, however long."
+        )
     if fit.by_period:
         return tuple(notes)
     if not regression.absorbed.rank:

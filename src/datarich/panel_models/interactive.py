@@ -41,7 +41,9 @@ class Regressors:
     def times(self, modifier: Array, chosen: Array, values: Array | None = None) -> "Regressors":
         """With the `chosen` terms added again, or `values` in their place, times a modifier."""
         terms = self.terms
-        number = np.full(len(terms.lag[chosen]), self.modifiers.shape[1] + 1)
+        known = np.flatnonzero((self.modifiers == modifier[:, None]).all(axis=0))
+        modifiers = self.modifiers if len(known) else np.column_stack([self.modifiers, modifier])
+        number = np.full(len(chosen), known[0] + 1 if len(known) else modifiers.shape[1])
         added = (self.values[:, chosen] if values is None else values) * modifier[:, None]
         return Regressors(
             Terms(
@@ -50,8 +52,18 @@ class Regressors:
                 np.r_[terms.modifier, number],
             ),
             np.hstack([self.values, added]),
-            np.column_stack([self.modifiers, modifier]),
+            modifiers,
         )
+
+    def centred(self, target: Array) -> "Regressors":
+        """With the treatment's modifiers measured from their means over the target rows."""
+        terms = self.terms
+        means = np.r_[0, self.modifiers[target].mean(axis=0)]
+        values = self.values.copy()
+        for j in np.flatnonzero(terms.modifier):
+            plain = terms.plain & (terms.source == terms.source[j]) & (terms.lag == terms.lag[j])
+            values[:, j] -= means[terms.modifier[j]] * values[:, plain.argmax()]
+        return Regressors(terms, values, self.modifiers - means[1:])
 
 
 class Regression:

@@ -17,7 +17,6 @@ from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.estimates import Request, Rows, few_clusters
 from datarich.effects.lagged.sequences import Lagged
-from datarich.effects.switching.history import lags_of
 from datarich.effects.switching.placebo import next_treatment
 from datarich.effects.tables import heading, tabulate
 
@@ -106,9 +105,9 @@ class LaggedFit(Fit):
         """A row for the placebo: the next treatment's slope, beside this one's and the past."""
         rows = Rows.refused(1, self._refusal)
         if self._estimator is not None:
-            lags = lags_of(self._estimator.carry_over.fit)
+            fit = self._estimator.carry_over.fit
             request = Request("overall", "ate", clusters=self.panel.clusters)
-            rows = next_treatment(self._estimator.history, lags, None, request)
+            rows = next_treatment(self._estimator.history, fit, None, request)
         placebo = tabulate(rows, pd.RangeIndex(1), level)
         return checks_table([diagnostics.placebo_check(placebo, level, given_past=True)])
 

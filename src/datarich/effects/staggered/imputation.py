@@ -93,9 +93,10 @@ class TwoWayImputation:
         untreated cells add to the fitted period effects and slopes.
         """
         treated = self._treated
-        size = np.bincount(self._events, self._known)[self._events]
-        centres = np.bincount(self._events, self._effects)[self._events] / size.clip(min=1)
-        overall = self._effects.sum() / max(self._known.sum(), 1)
+        used = weights > 0
+        size = np.bincount(self._events, used)[self._events]
+        centres = np.bincount(self._events, self._effects * used)[self._events] / size.clip(min=1)
+        overall = self._effects @ used / max(used.sum(), 1)
         enough = size >= MIN_GROUP
         deviations = self._effects - np.where(enough, centres, overall)
         deviations /= np.sqrt(1 - enough / size.clip(min=1))

@@ -13,7 +13,7 @@ from datarich.core.inference import Estimates, effective_size
 from datarich.effects.arm_means import ColumnEffects, ProxyError, Refusal, comparisons, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.covariates import less_covariates
-from datarich.panel_models.factors import fit_factors
+from datarich.panel_models.factors import autocorrelation, fit_factors
 from datarich.panel_models.proxies import Proxies, chunks
 from datarich.panel_models.regression import (
     CorrectedRegression,
@@ -30,6 +30,7 @@ CLIP = 0.1  # of an arm's share of the column
 MAX_CLIPPED = 1 / 3  # of a column's cells, past which its effect is mostly extrapolation
 _MEMORY_LEVEL = 0.01  # A false alarm costs only time.
 _PERSISTENT = 2 / 3  # the noise's autocorrelation, past which its lags nearly halve the variance
+_SPELLS = 0.5  # the treatment's, past which factors that imitate lasting noise can imitate it too
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class Adjuster:
         self.propensity = self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
 
     def has_memory(self, lags: int) -> bool:
-        """Whether the noise is persistent, or is related to the treatment of other periods."""
+        """Whether noise or treatment is persistent, or they are related across periods."""
         outcome = self._outcome.residuals
         treatment = self._assignment.residuals
         products = np.array(
@@ -117,7 +118,9 @@ class Adjuster:
         )
         found = Estimates.from_scores(products.sum(axis=1), products.T)
         related = (np.abs(found.estimate) > found.band_margin(1 - _MEMORY_LEVEL)).any()
-        return bool(related or self._outcome.serial > _PERSISTENT)
+        return bool(
+            related or self._outcome.serial > _PERSISTENT or autocorrelation(treatment) > _SPELLS
+        )
 
     def answered(self) -> Array:
         """Whether each column has an ATE."""

@@ -56,7 +56,8 @@ def sustained_effect(fit: Regression) -> tuple[float, Array, str]:
     # The outcome's memory, 1 / (1 - persistence), must also fit twice into a unit's periods.
     if carried and 1 - persistence - _BELOW_ONE * se < 2 / periods:
         reason = (
-            f"the outcome's persistence, {persistence:.2f} (se {se:.2g}), is too near 1 to tell"
+            f"the outcome's persistence, {persistence:.2f} (se {se:.2g}), is too near 1 to tell "
+            f"from {periods:.0f} periods a unit"
         )
         return np.nan, gradient, reason
     effect = slopes[direct].sum() / (1 - persistence)

@@ -76,7 +76,7 @@ class Switching:
         fit = self.pooled.fit
         self.lags = lags_of(fit)
         terms = fit.regressors.terms
-        kept = fit.slopes[TREATMENT, terms.source == TREATMENT].sum()
+        kept = fit.slopes[TREATMENT, terms.plain & (terms.source == TREATMENT)].sum()
         if self.pooled.overlap.unidentified or kept > _LONG_SPELLS:
             return
         # One slope is a poor summary of effects that follow the factors, even in thin periods.
@@ -102,9 +102,7 @@ class Switching:
 
     @cached_property
     def pooled(self) -> Pooled:
-        if self._method.lags is None:
-            return Pooled(self.history.choose(self._method.rank))
-        return Pooled(self.history.fit(self._method.lags, self._method.rank))
+        return Pooled(self.history.choose(self._method.rank, self._method.lags))
 
     @property
     def ranks(self) -> dict[str, int]:
@@ -160,7 +158,7 @@ class Switching:
     def _dynamic(self) -> Pooled:
         if self._shown_lags == self.lags:
             return self.pooled
-        return Pooled(self.history.fit(self._shown_lags, self._method.rank))
+        return Pooled(self.history.choose(self._method.rank, self._shown_lags))
 
     @cached_property
     def carries_over(self) -> bool:
@@ -209,4 +207,4 @@ class Switching:
             return among_untreated(self._adjuster.cells, self._method.rank, request)
         if reason := self.pooled.overlap.unidentified:
             return Rows.refused(1, reason)
-        return next_treatment(self.history, self.lags, self._method.rank, request)
+        return next_treatment(self.history, self.pooled.fit, self._method.rank, request)

@@ -64,6 +64,7 @@ class GivenPast:
         excess = self._least_squares_excess
         target = (fit.rows.treatments == 1) | (estimand == "ate")
         gradient = effect_gradient(fit)[target].mean(axis=0)
+        gradient[1:] *= fit.regressors.terms.lag[1:] > 0  # The periods have the trend already.
         value = gradient[1:] @ fit.slopes[OUTCOME, 1:] - excess.sum()
         return value, fit.influence @ gradient - excess
 

@@ -17,6 +17,9 @@ _KEPT_SHARE = 0.5  # of the complete cells, which must have every lag
 # The first lag is kept on less evidence, since it does the most harm if it is wrongly left out.
 _FIRST_LAG_LEVEL = 0.1
 LEVEL = 0.01
+_TREND_LEVEL = 0.01
+_TREND_DEGREE = 3  # which is exact for up to four treated periods
+_TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
 
 class History:
@@ -28,6 +31,11 @@ class History:
         self.rows = replace(rows, outcomes=rows.outcomes - self.centre, covariates=centred)
         self.positions = positions
         self.ordered = ordered
+        self.uneven = False
+        # Where few periods are one step apart, as in a survey's waves, the last one seen stands in.
+        if ordered and not self.most_lags() and positions[-1] - positions[0] >= len(positions):
+            self.positions = np.arange(len(positions))
+            self.uneven = True
 
     def _at(self, lag: int) -> Array:
         """The treatment, the outcome and the covariates, `lag` periods before each row."""
@@ -63,24 +71,56 @@ class History:
         values = np.ascontiguousarray(values[:, usable].T)
         return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))
 
-    def fit(self, lags: int, rank: int | None, *, lead: bool = False) -> Regression:
+    def fit(
+        self, lags: int, rank: int | None, *, lead: bool = False, trend: bool = False
+    ) -> Regression:
+        """With `trend`, the effect may follow a cubic in time."""
         rows, regressors = self.regressors(lags, lead=lead)
         if not len(rows):
             raise InputError(f"no cell has {lags} earlier periods{' and a next one' * lead}")
+        if trend:
+            regressors = _with_trend(rows, self.positions, regressors)
         return fit_interactive(rows, self.positions, regressors, rank)
 
-    def choose(self, rank: int | None) -> Regression:
-        """The fit with the longest lag that is significant."""
-        most = self.most_lags()
-        longest = self.fit(most, rank)
-        lags = lags_called_for(longest)
-        return longest if lags == most else self.fit(lags, rank)
+    def choose(self, rank: int | None, lags: int | None) -> Regression:
+        """The fit with the longest lag that is significant, unless `lags` are given.
+
+        An effect that changes over time would pass for lags, so that is ruled out first.
+        """
+        most = self.most_lags() if lags is None else lags
+        longest = self.fit(most, rank, trend=self.ordered)
+        terms = longest.regressors.terms
+        trend = longest.p_value((terms.modifier > 0) & (terms.lag == 0)) < _TREND_LEVEL
+        if has_trend(longest) and not trend:
+            longest = Regression(longest.absorbed, self.regressors(most)[1])
+        lags = lags_called_for(longest) if lags is None else lags
+        return longest if lags == most else self.fit(lags, rank, trend=trend)
+
+
+def _with_trend(rows: Observations, positions: Array, regressors: Regressors) -> Regressors:
+    treated = positions[rows.time[rows.treatments == 1]]
+    degree = min(len(np.unique(treated)) - 1, _TREND_DEGREE)
+    if degree < 1:
+        return regressors
+    time = np.interp(positions[rows.time], [treated.min(), treated.max()], [-1, 1])
+    terms = regressors.terms
+    recent = np.flatnonzero(terms.plain & (terms.source == TREATMENT) & (terms.lag <= _TREND_LAGS))
+    for term in recent:  # The lag's come last, to be the ones dropped if a cohort is all there is.
+        for polynomial in np.polynomial.legendre.legvander(time, degree).T[1:]:
+            regressors = regressors.times(polynomial, np.array([term]))
+    return regressors.centred(rows.treatments == 1)
+
+
+def has_trend(fit: Regression) -> bool:
+    return bool(fit.regressors.terms.modifier.any())
 
 
 def lags_called_for(fit: Regression) -> int:
     terms = fit.regressors.terms
     for lag in range(lags_of(fit), 0, -1):
-        if fit.p_value(terms.lag == lag) < (LEVEL if lag > 1 else _FIRST_LAG_LEVEL):
+        if fit.p_value((terms.lag == lag) & (terms.modifier == 0)) < (
+            LEVEL if lag > 1 else _FIRST_LAG_LEVEL
+        ):
             return lag
     return 0
 
@@ -97,7 +137,7 @@ def with_past_modifiers(fit: Regression, regressors: Regressors, target: Array) 
     """
     terms = fit.regressors.terms
     arm = fit.rows.treatments - fit.rows.treatments.mean()
-    last = np.flatnonzero((terms.lag == 1) & (terms.source != OTHER))
+    last = np.flatnonzero(terms.plain & (terms.lag == 1))
     centred = fit.regressors.values[:, last] - fit.regressors.values[target][:, last].mean(axis=0)
     if not len(last):
         return regressors

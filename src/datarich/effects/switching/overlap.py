@@ -8,10 +8,11 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.core.sandwich import Clustering
-from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, few_clusters
-from datarich.effects.switching.adjustment import CLIP
+from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, count_clusters
+from datarich.effects.switching.adjustment import CLIP, MAX_CLIPPED
 from datarich.panel_models.effects_and_factors import Absorbed
 from datarich.panel_models.interactive import Regression
+from datarich.panel_models.regression import logistic
 
 # Of the treatment's variation within units and periods. With less left beside the outcome's
 # factors, the estimate would rest on a few exceptional cells.
@@ -38,9 +39,26 @@ class Overlap:
         return self._rows.treatments - self._fit.absorbed.held_out(self._fit.within[:, 0])
 
     @cached_property
-    def propensity(self) -> Array:
+    def _by_covariates(self) -> Array:
+        rows = self._rows
+        return logistic(
+            rows.covariates[None], rows.treatments[None], np.ones((1, len(rows)), bool)
+        )[0]
+
+    @cached_property
+    def _limits(self) -> tuple[float, float]:
         share = self._rows.treatments.mean().clip(1e-6, 1 - 1e-6)
-        return self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
+        return CLIP * share, 1 - CLIP * (1 - share)
+
+    @cached_property
+    def propensity(self) -> Array:
+        return self._fitted.clip(*self._limits)
+
+    def _clipped(self, chances: Array, request: Request) -> Array:
+        """The ATT needs controls like the treated, but no treated like the controls."""
+        return (chances > self._limits[1]) | (
+            (chances < self._limits[0]) & (request.estimand == "ate")
+        )
 
     @cached_property
     def unidentified(self) -> str:
@@ -92,6 +110,11 @@ class Overlap:
     def refusal(self, target: Array, request: Request) -> str:
         if self.unidentified:
             return self.unidentified
+        if (
+            self._rows.covariates.size
+            and self._clipped(self._by_covariates, request)[target].mean() > MAX_CLIPPED
+        ):
+            return "no overlap: the covariates nearly decide who is treated"
         never, always = (self._one_arm_beyond_chance(arm, target) for arm in (1, 0))
         if never + always > _MOST_LACKING:
             kind = "never" if never > always else "always"
@@ -122,7 +145,7 @@ class Overlap:
             )
         details["ipw"] = means[0] - means[1]
         target = chosen & ((rows.treatments == 1) | (request.estimand == "ate"))
-        clipped = self._fitted > p if request.estimand == "att" else self._fitted != p
+        clipped = self._clipped(self._fitted, request)
         wanted = np.bincount(groups, target, count).clip(min=1)
         return counts, details | {
             "share_clipped": np.bincount(groups, clipped & target, count) / wanted
@@ -130,20 +153,20 @@ class Overlap:
 
     @cached_property
     def _information(self) -> Array:
-        """Each unit's share in the treatment's slope, up to a factor."""
-        return self._rows.by_unit(partial_treatment(self._fit) ** 2)
+        """Each row's share in the treatment's slope, up to a factor."""
+        return partial_treatment(self._fit) ** 2
 
     def estimates(self, values: Array, influence: Array, request: Request) -> Estimates:
         """Errors clustered by unit or by cluster, where a few may hold most of the changes."""
         clusters = np.arange(len(influence)) if request.clusters is None else request.clusters
-        clustering = Clustering.of(self._information, clusters)
+        information = self._rows.by_unit(self._information * request.subset(self._rows))
+        clustering = Clustering.of(information, clusters)
         found = Estimates.from_scores(values, clustering.totals(influence), small_sample=True)
         return replace(found, df=np.minimum(np.array(found.df), clustering.df))
 
     def without_thin_errors(self, found: Rows, request: Request) -> Rows:
         rows = self._rows
-        changing = (rows.by_unit(rows.treatments) > 0) & (rows.by_unit(1 - rows.treatments) > 0)
-        thin = (
-            changing.sum() < MIN_CLUSTERS or few_clusters(changing[:, None], request.clusters).any()
-        )
+        changing = rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments) > 0
+        changing &= rows.by_unit(request.subset(rows)) > 0
+        thin = count_clusters(changing[:, None], request.clusters).item() < MIN_CLUSTERS
         return found.without_errors(np.full(len(found.refusals), thin))

@@ -9,9 +9,10 @@ from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Request, Rows
 from datarich.effects.switching.adjustment import adjuster
-from datarich.effects.switching.history import History
+from datarich.effects.switching.history import History, has_trend, lags_of
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.autoregression import OUTCOME
+from datarich.panel_models.interactive import Regression
 
 
 def among_untreated(cells: Cells, rank: int | None, request: Request) -> Rows:
@@ -25,14 +26,15 @@ def among_untreated(cells: Cells, rank: int | None, request: Request) -> Rows:
     return ColumnRows(later, columns, columns).rows(request)
 
 
-def next_treatment(history: History, lags: int, rank: int | None, request: Request) -> Rows:
-    """Its slope in the pooled regression."""
+def next_treatment(history: History, fit: Regression, rank: int | None, request: Request) -> Rows:
+    """Its slope, beside the terms of a pooled regression."""
     try:
-        fit = history.fit(lags, rank, lead=True)
+        fit = history.fit(lags_of(fit), rank, lead=True, trend=has_trend(fit))
     except InputError as error:
         return Rows.refused(1, str(error))
-    if not fit.free[-1]:
+    lead = fit.regressors.terms.lag < 0
+    if not fit.free[lead].all():
         return Rows.refused(1, "too few cells have a next treatment that varies by itself")
     overlap = Overlap(fit)
-    estimates = overlap.estimates(fit.slopes[OUTCOME, -1:], fit.influence[:, -1:], request)
+    estimates = overlap.estimates(fit.slopes[OUTCOME, lead], fit.influence[:, lead], request)
     return overlap.without_thin_errors(Rows(estimates, np.array([""], object)), request)

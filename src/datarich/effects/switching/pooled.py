@@ -2,8 +2,8 @@
 
 A single slope would weight each cell by its treatment's variance. So the slope also varies with the
 treated shares of the cell's unit and period, on which that variance depends, and with the
-propensity where it clearly does. With each measured from its mean over the
-cells wanted, the treatment's own slope is their plain average (as in Lin, 2013).
+propensity and the covariates where it clearly does. With each measured from its mean over the cells
+wanted, the treatment's own slope is their plain average (as in Lin, 2013).
 """
 
 from functools import cached_property
@@ -22,6 +22,7 @@ from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression, is_long
 
 _MODIFIER_LEVEL = 0.05
+_NO_CELLS = "no cell of this kind has all of its values and lags"
 _MIN_SWITCHES = 5  # effective ones, behind one period's or one unit's effect
 
 
@@ -36,17 +37,25 @@ class Pooled:
         target = (rows.treatments == 1) | (request.estimand == "ate")
         return target & request.subset(rows)
 
+    def _modify(self, candidates: list[Array]) -> list[Array]:
+        """Those of the variables with which the effect clearly varies, standardised."""
+        candidates = [(x - x.mean()) / x.std() for x in filter(_varies, candidates)]
+        regressors = self.fit.regressors
+        for candidate in candidates:
+            regressors = regressors.times(candidate, np.array([0]))
+        trial = Regression(self.fit.absorbed, regressors) if candidates else self.fit
+        places = np.arange(len(trial.free)) - len(self.fit.free)
+        return [x for j, x in enumerate(candidates) if trial.p_value(places == j) < _MODIFIER_LEVEL]
+
     @cached_property
     def follows_propensity(self) -> bool:
         """Whether the effect clearly varies with the propensity, in a panel that can show one."""
-        fit = self.fit
-        if not (fit.absorbed.rank and is_long(fit.rows)):
-            return False
-        propensity = self.overlap.propensity
-        trial = Regression(
-            fit.absorbed, fit.regressors.times(propensity - propensity.mean(), np.array([0]))
-        )
-        return trial.p_value(trial.regressors.terms.modifier == 1) < _MODIFIER_LEVEL
+        shown = self.fit.absorbed.rank and is_long(self.fit.rows)
+        return bool(shown and self._modify([self.overlap.propensity]))
+
+    @cached_property
+    def _covariates(self) -> list[Array]:
+        return self._modify(list(self.fit.rows.covariates))
 
     @cached_property
     def _modifiers(self) -> list[Array]:
@@ -66,10 +75,12 @@ class Pooled:
         target = self._target(request)
         modifiers = [*self._modifiers, 1.0 * request.subset(rows)]
         regressors = self.fit.regressors
-        treatments = np.flatnonzero(regressors.terms.source == TREATMENT)
+        treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
         for modifier in filter(_varies, modifiers):
-            centred = (modifier - modifier[target].mean()) / modifier.std()
-            regressors = regressors.times(centred, treatments)
+            regressors = regressors.times(modifier / modifier.std(), treatments)
+        for covariate in self._covariates:
+            regressors = regressors.times(covariate, treatments[:1])
+        regressors = regressors.centred(target)
         found = Regression(self.fit.absorbed, with_past_modifiers(self.fit, regressors, target))
         if whole:
             self._averaging[request.estimand] = found
@@ -77,7 +88,7 @@ class Pooled:
 
     def refusal(self, request: Request) -> str:
         target = self._target(request)
-        return self.overlap.refusal(target, request) if target.any() else "no such cells"
+        return self.overlap.refusal(target, request) if target.any() else _NO_CELLS
 
     def rows(self, request: Request) -> Rows:
         if request.by != "overall":

@@ -57,10 +57,10 @@ DESIGNS = {
     "growing": Process(growth=2, log_odds=-1),
     "counts-in-spells": Process(outcome="counts"),
     "feedback-in-spells": Process(levels=1, persistence=0.5, feedback=0.7),
+    "mismeasured": Process(serial=0.9, error=1),
     # The estimator was not tuned on those below.
     "novelty": Process(novelty=1),
     "late": Process(carried=(0, 0, 0.8)),
-    "mismeasured": Process(serial=0.9, error=1),
     "widening": Process(factors=1, levels=1, widening=3, persistence=0.4),
     "heavy-gaps": Process(outcome="heavy-tailed", carried=(0.6,), missing=0.15),
 }
@@ -145,7 +145,7 @@ def estimate(
     treated = effects[sample["treatments"] == 1].mean()
     results |= judge("overall_att", fit.table("overall", "att"), treated)
     results |= judge("ate", fit.table("measurement", "ate"), effects.mean(axis=0).filled(np.nan))
-    if not process.novelty:  # whose later effects depend on the later treatments
+    if not (process.novelty or process.growth):  # whose later effects depend on when they come
         direct = np.r_[1, process.carried, np.zeros(_LAGS)]
         by_lag = np.convolve(direct, process.persistence ** np.arange(_LAGS))[:_LAGS]
         table = fit.table("lag", "ate")[:_LAGS]

@@ -16,6 +16,7 @@ extensions:
   - default_counterfactuals
   - default_outcomes
   - default_dynamic
+  - default_assumptions
   - default_switching
   - default_over_time
   - default_staggered
@@ -223,6 +224,23 @@ experiments:
     smoke:
       data: {n: 500, outcomes: 8}
       cases: [{design: unbounded, k: 1}]
+  assumptions:
+    study: datarich.studies.simulations.assumptions
+    data:
+      design: [static, persistent, logit, feedback, unit-slopes, unit-trends, counts, drift,
+        slopes-follow-dose, adoption, serial-errors, noisy-outcome, logit-feedback]
+    method: {model: [dynamic, simultaneous]}
+    trials: {smoke: 3, quick: 5, thesis: 200}
+    smoke:
+      data: {design: [feedback, unit-trends]}
+  further_assumptions:
+    study: datarich.studies.simulations.assumptions
+    data:
+      design: [persistent-trends, factor, two-lags-feedback, on-off-feedback, slopes-feedback-gaps,
+        persistent-drift]
+    trials: {smoke: 3, quick: 5, thesis: 200}
+    smoke:
+      data: {design: slopes-feedback-gaps}
   dynamic:
     study: datarich.studies.simulations.dynamic
     cases:
@@ -381,6 +399,21 @@ figures:
         cell_coverage: [0.9, 0.98]
     plot: datarich.figures.defaults
     caption: The default estimator of unit-level counterfactuals, for each kind of outcome and model.
+  default_assumptions:
+    experiments: [assumptions, further_assumptions]
+    summary: datarich.studies.summaries.defaults
+    options:
+      targets:
+        average_refused: [null, null]
+        average_wrong: [null, 0.1]
+        average_coverage: [0.9, null]
+        unit_coverage: [0.9, null]
+        average_right: [null, null]
+        average_bias: [-0.1, 0.1]
+    plot: datarich.figures.defaults
+    caption: >-
+      Chapter 3's two models with no options, on 300 units by 10 periods that break each assumption
+      in turn. An answer is confidently wrong if it is off by a quarter and its interval misses.
   default_dynamic:
     experiments: [dynamic]
     summary: datarich.studies.summaries.defaults

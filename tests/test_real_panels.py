@@ -13,29 +13,48 @@ FOLDER = os.environ.get("DATARICH_DATA")
 pytestmark = pytest.mark.skipif(not FOLDER, reason="DATARICH_DATA does not name the real panels")
 
 
-def read(name, unit, measurement, treatment, outcome):
+def read(name, unit, measurement, treatment, outcome, *covariates):
     frame = pd.read_csv(Path(FOLDER, f"{name}.csv"))
     roles = {"unit": unit, "measurement": measurement, "treatment": treatment, "outcome": outcome}
-    return dr.Panel.from_frame(frame, **roles)
+    return dr.Panel.from_frame(frame, **roles, covariates=covariates)
 
 
 def fit(*columns):
     return dr.treatment_effects(read(*columns))
 
 
+def stated(panel, **options):
+    plain = {
+        "link": "linear",
+        "lags": 0,
+        "treatment_lags": 0,
+        "slopes": "common",
+        "allow": "neither",
+    }
+    return dr.fit_dynamic_panel(panel, basis=np.ones(panel.shape[1]), **plain | options)
+
+
+def test_persistent_outcomes_have_a_slope_and_no_long_run():
+    countries = dr.fit_dynamic_panel(read("democracy", "wbcode2", "year", "dem", "y"), lags=4)
+    firms = dr.fit_dynamic_panel(
+        read("empluk", "firm", "year", "w", "n", "k", "ys"), allow="feedback"
+    )
+    for found, published in ((countries, 0.787), (firms, -0.513)):  # Arellano and Bond's table 4b
+        assert found.table()["lower"].iloc[0] < published < found.table()["upper"].iloc[0]
+        assert found.long_run()["estimate"].isna().all()
+    assert "too near 1" in countries.long_run()["note"].item()
+
+
 def test_dynamic_panels_match_published_estimates():
     women = read("psid_lfp", "ID", "TIME", "KID1", "LFP")
     women = women.with_treatments(1.0 * (women.treatments > 0))
-    row = dr.fit_dynamic_panel(women, fixed_effects="both").table().iloc[0]
+    row = stated(women).table().iloc[0]
     assert (row["estimate"], row["se"]) == pytest.approx((-0.109, 0.011), abs=5e-4)
-    logit = dr.fit_dynamic_panel(women, link="logit", fixed_effects="both").effects(1, 0, "overall")
+    logit = stated(women, link="logit").effects(1, 0, "overall", ignore_checks=True)
     assert logit["lower"].item() < -0.109 < logit["upper"].item()
 
     countries = read("democracy", "wbcode2", "year", "dem", "y")
-    static, dynamic = (
-        dr.fit_dynamic_panel(countries, fixed_effects="both", lags=lags).table().iloc[0]
-        for lags in (0, 4)
-    )
+    static, dynamic = (stated(countries, lags=lags).table().iloc[0] for lags in (0, 4))
     assert (static["estimate"], static["se"]) == pytest.approx((-10.1, 4.3), abs=0.05)
     assert dynamic["lower"] < 0.787 < dynamic["upper"]  # which has the bias of least squares
 
@@ -76,9 +95,7 @@ def test_an_effect_planted_on_real_wages_is_recovered():
 
 
 def test_firms_degrees_of_freedom_are_not_those_of_a_handful():
-    firms = dr.fit_dynamic_panel(
-        read("empluk", "firm", "year", "wage", "emp"), fixed_effects="both"
-    )
+    firms = stated(read("empluk", "firm", "year", "wage", "emp"), ignore_checks=True)
     slope, effect = firms.table().iloc[0], firms.effects(1, 0, "overall").iloc[0]
     assert (slope["lower"], slope["upper"]) == pytest.approx((effect["lower"], effect["upper"]))
     assert 1.96 < (slope["upper"] - slope["estimate"]) / slope["se"] < 2.1

@@ -30,6 +30,7 @@ _MODULES = {
     "effects.thesis.doubly_robust": ("Nuisances",),
     "effects.thesis.tall_wide": ("tall_wide",),
     "effects.thesis.crossfit": ("CrossFittedMC", "CrossFittedSVD", "Partition", "cross_fitted_mc"),
+    "family.degree": ("compare_degrees",),
     "family.fit": ("fit_family",),
     "family.graph.fit": ("fit_graph",),
     "family.penalty": ("Penalty",),

@@ -111,15 +111,23 @@ def _counterfactuals(commands: Any) -> None:
         "simultaneous: a unit's outcomes all influence each other",
     )
     add(
-        "--lags",
-        type=int,
-        help="periods that act directly (default: 1; if simultaneous, searched for)",
+        "--lags", type=int, help="earlier periods that act directly (default: chosen from the data)"
     )
+    for variable in ("outcome", "treatment", "covariate"):
+        add(f"--{variable}-lags", type=int, metavar="N", help="in place of --lags")
+    for name, choices, meaning in (
+        ("link", ["linear", "logit", "poisson"], "the outcome's model"),
+        ("slopes", ["common", "unit", "time", "both"], "what the coefficients vary by"),
+        (
+            "allow",
+            ["feedback", "serial-correlation", "neither"],
+            "treatment reacts to past outcomes, or the errors are correlated over time",
+        ),
+    ):
+        words = f"dynamic: {meaning} (default: chosen from the data)"
+        add(f"--{name}", choices=choices, type=str.lower, help=words)
     add(
-        "--allow",
-        choices=["feedback", "serial-correlation"],
-        type=str.lower,
-        help="dynamic: treatment reacts to past outcomes, or the errors are correlated over time",
+        "--ignore-checks", action="store_true", help="give answers that a check contradicts, marked"
     )
     add(
         "--bounds",
@@ -131,9 +139,8 @@ def _counterfactuals(commands: Any) -> None:
     add(
         "--drift",
         type=int,
-        default=0,
         metavar="N",
-        help="simultaneous: cosines in a unit's confounder",
+        help="cosines in a unit's confounder; with no --model, this chooses the simultaneous one",
     )
 
 
@@ -148,7 +155,16 @@ def _family(commands: Any) -> None:
     add("--columns", default=[], help="to fit (default: all)", **_MANY)
     limits = _MANY | {"metavar": "NAME=LOWER:UPPER"}
     add("--bounds", default=[], help="of each continuous column", **limits)
-    add("--degree", type=int, default=2, help="of the polynomial (default: 2)")
+
+    def degree(text: str) -> int | str:
+        return "auto" if text.lower() == "auto" else int(text)
+
+    add(
+        "--degree",
+        type=degree,
+        default=2,
+        help="of the polynomial (default: 2), or auto, for the best up to 4 on held-out rows",
+    )
     add("--graph", action="store_true", help="find which columns depend on each other instead")
     add(
         "--skip-missing", action="store_true", help="drop incomplete rows; in a graph, use the mean"

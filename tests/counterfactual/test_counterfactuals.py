@@ -54,6 +54,7 @@ def test_standard_errors_of_averages_match_their_spread():
             outcome_pattern=1,
             intervention_pattern=0,
             covariate_pattern=0,
+            ignore_checks=True,
         )
         rows.append(
             [fit.effects(1, 0, "overall").iloc[0, :2], fit.what_if(1, "overall").iloc[0, :2]]
@@ -134,7 +135,11 @@ def test_a_confounder_outside_the_basis_is_refused(seed):
     with pytest.raises(dr.EstimationError, match="add vectors to the basis"):
         dr.fit_counterfactuals(y, a, v)
     stated = {"basis": np.ones(16), "intervention_pattern": 0, "outcome_pattern": 1}
-    assert "contradict" in repr(dr.fit_counterfactuals(y, a, v, **stated))
+    fit = dr.fit_counterfactuals(y, a, v, **stated)
+    assert fit.table()["estimate"].notna().all()
+    assert fit.effects(1, 0, "unit")["note"].str.startswith("Withheld").all()
+    with pytest.raises(dr.EstimationError, match="ignore_checks"):
+        fit.sample(1)
     assert "contradict" not in repr(dr.fit_counterfactuals(y, a, v, basis=dr.cosines(16, 3)))
 
 

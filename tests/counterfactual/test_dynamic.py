@@ -29,6 +29,15 @@ def simulate(n, periods, link="linear", lags=(), slope=1.0, time=0.0, noise=1.0,
     return dr.Panel(y, a, covariates={"v": v}), lambda plan: paths(plan, y, 100), effects[:, 0]
 
 
+STATIC = {
+    "lags": 0,
+    "treatment_lags": 0,
+    "covariate_lags": 0,
+    "slopes": "common",
+    "allow": "neither",
+}
+
+
 def agrees(table, truth, spread=3.5):
     return (np.abs(table["estimate"] - truth) < spread * table["se"]).all()
 
@@ -44,7 +53,8 @@ def test_static_linear_models_agree_with_pyfixest(effects, terms):
     table = pd.DataFrame({"i": i, "t": t} | {k: x.ravel() for k, x in columns.items()})
     table = table.sample(frac=0.85, random_state=0)
     roles = {"unit": "i", "measurement": "t", "treatment": "a", "outcome": "y", "covariates": "v"}
-    ours = dr.fit_dynamic_panel(dr.Panel.from_frame(table, **roles), fixed_effects=effects).table()
+    panel = dr.Panel.from_frame(table, **roles)
+    ours = dr.fit_dynamic_panel(panel, fixed_effects=effects, basis=np.ones(6), **STATIC).table()
     theirs = pyfixest.feols(
         f"y ~ a + v | {terms}",
         table,
@@ -66,7 +76,7 @@ def test_the_static_logit_is_chamberlains_conditional_likelihood():
         index = x @ beta
         return logsumexp(index @ every.T, axis=1, b=alike).sum() - (index * panel.outcomes).sum()
 
-    found = dr.fit_dynamic_panel(panel, link="logit").table()["estimate"]
+    found = dr.fit_dynamic_panel(panel, link="logit", fixed_effects="unit").table()["estimate"]
     np.testing.assert_allclose(found, optimize.minimize(loss, [0, 0]).x, atol=1e-4)
 
 
@@ -84,7 +94,7 @@ def test_two_lags_and_both_effects_with_missing_cells(link, lags):
     table = fit.effects(0.5, by="measurement")
     assert agrees(table[2:], wanted[2:])
     assert table["note"][:2].str.contains("taken as observed").all()
-    assert (fit.checks()["p_value"] > 0.001).all()
+    assert fit.checks()["passed"].all()
 
 
 @pytest.mark.parametrize("link", ["linear", "logit"])
@@ -126,7 +136,8 @@ def test_unit_effects_with_additive_slopes_and_lags_of_everything(link):
         y[t] = y[t] > 0 if link == "logit" else y[t]
     panel = dr.Panel(y.T, a.T, covariates={"v": v.T})
     counts = {"lags": 1, "treatment_lags": 1, "covariate_lags": 1}
-    table = dr.fit_dynamic_panel(panel, link=link, slopes="both", **counts).table()
+    stated = {"fixed_effects": "unit", "slopes": "both", "allow": "neither", "basis": np.ones(9)}
+    table = dr.fit_dynamic_panel(panel, link=link, **stated, **counts).table()
     slopes = by_time[1:] + 0.3 * effects.mean(), 0.4, -1, 0.3, 0.5
     assert agrees(table, np.concatenate(np.broadcast_arrays(*slopes)))
 
@@ -150,7 +161,7 @@ def test_a_period_with_no_treatment_costs_only_its_own_slope():
     assert np.isnan(table.loc[0, "estimate"])
     assert agrees(table[1:], np.arange(1, 6))
     assert table["note"][1:].str.contains("leaves out").all()
-    assert (fit.checks()["p_value"] > 0.001).all()
+    assert fit.checks()["passed"].all()
 
 
 def test_a_period_with_no_event_is_left_out_of_a_logit():
@@ -167,7 +178,8 @@ def test_treatment_that_reacts_to_outcomes_fails_its_check():
         reaction = 0.3 * panel.outcomes[:, t - 1]
         panel.treatments[:, t] += reaction
         panel.outcomes[:, t] += reaction
-    assert "allow for feedback" in repr(dr.fit_dynamic_panel(panel))
+    assert not dr.fit_dynamic_panel(panel, allow="neither").checks().loc["next treatment", "passed"]
+    assert dr.fit_dynamic_panel(panel).specification.allow == "feedback"
 
 
 @pytest.mark.parametrize(
@@ -175,11 +187,13 @@ def test_treatment_that_reacts_to_outcomes_fails_its_check():
     [
         ("feedback", {"fixed_effects": "unit"}),
         ("feedback", {"fixed_effects": "both"}),
+        ("feedback", {"slopes": "unit"}),
         ("serial-correlation", {"fixed_effects": "both", "treatment_lags": 1}),
         ("serial-correlation", {"slopes": "unit"}),
     ],
 )
-def test_instruments_remove_the_bias_that_they_allow_for(allow, options):
+def test_what_is_allowed_for_brings_no_bias(allow, options):
+    options = STATIC | {"link": "linear", "lags": 1, "basis": np.ones(8)} | options
     tables = []
     for seed in range(40):
         rng = np.random.default_rng(seed)
@@ -191,14 +205,13 @@ def test_instruments_remove_the_bias_that_they_allow_for(allow, options):
             y[t] = effects + a[t] + 0.5 * y[t - 1] + errors[t]
         y[rng.random(y.shape) < 0.03] = np.nan
         panel = dr.Panel(y[12:].T, a[12:].T)
-        fit = dr.fit_dynamic_panel(panel, lags=1, allow=allow, **options)
+        fit = dr.fit_dynamic_panel(panel, **options | {"allow": allow})
         tables.append(fit.table().loc[["treatment", "outcome lag 1"], ["estimate", "se"]])
     estimates, se = np.array(tables).T
     assert (abs(estimates.mean(axis=1) - [1, 0.5]) < 3 * se.mean(axis=1) / 40**0.5).all()
     np.testing.assert_allclose(se.mean(axis=1) / estimates.std(axis=1), 1, atol=0.3)
-    plain = dr.fit_dynamic_panel(panel, lags=1, **options)
+    plain = dr.fit_dynamic_panel(panel, **options)
     assert not agrees(plain.table().loc[["treatment", "outcome lag 1"]], [1, 0.5])
-    assert f"allow for {allow}" in repr(plain)
 
 
 @pytest.mark.parametrize(
@@ -209,8 +222,14 @@ def test_instruments_remove_the_bias_that_they_allow_for(allow, options):
         (lambda y, a: (y, a[[0] * 60]), {"fixed_effects": "time"}, "not identified"),
         (lambda y, a: (a > 0, a), {"link": "logit"}, "predict some outcomes perfectly"),
         (lambda y, a: (y[:5], a[:5]), {}, "units with enough complete periods number 5"),
-        (lambda y, a: (y, a[::-1]), {"lags": 1, "allow": "serial-correlation"}, "too weak"),
-        (lambda y, a: (y, a), {"slopes": "unit", "allow": "feedback"}, "with common slopes"),
+        (
+            lambda y, a: (y, a[::-1]),
+            {"lags": 1, "allow": "serial-correlation"},
+            r"too weak \(first-stage F = ",
+        ),
+        (lambda y, a: (y > 0, a), {"link": "logit", "allow": "feedback"}, "only a linear model"),
+        (lambda y, a: (y, a), {"link": "poisson"}, "cannot be negative"),
+        (lambda y, a: (y, a), {"basis": np.ones(4)}, "a row for each of 5 periods"),
         (lambda y, a: (y, a), {"lags": 4}, "needs 6 periods, and there are 5"),
     ],
 )
@@ -230,8 +249,8 @@ def test_one_effect_has_one_interval(clusters):
 
 
 def test_what_a_model_lacks_or_cannot_check_is_said():
-    y, a = np.random.default_rng(0).normal(size=(2, 50, 4))
-    fit = dr.fit_dynamic_panel(dr.Panel(y, a, measurements=[1, 2, 3, 7]), fixed_effects="time")
-    assert "The check of the next treatment could not be run" in repr(fit)
+    y, a = np.random.default_rng(0).normal(size=(2, 50, 2))
+    fit = dr.fit_dynamic_panel(dr.Panel(y, a), fixed_effects="time")
+    assert "The check of the drift could not be run" in repr(fit)
     with pytest.raises(dr.InputError, match="no unit effects"):
         fit.unit_effects()

@@ -1,9 +1,10 @@
 import cvxpy as cp
 import numpy as np
+import pandas as pd
 import pytest
 
 import datarich as dr
-from datarich.counterfactual.covariates import two_stage
+from datarich.counterfactual.covariates import rubin, two_stage
 from datarich.counterfactual.loss import exponents
 from datarich.studies.simulations import imputation as study
 from tests import literal
@@ -126,3 +127,45 @@ def test_calibrated_intervals_cover_the_true_covariates():
     table = dr.impute_covariates(y, a, noisy, clean=clean).table()
     covered = (table["lower"] <= v.ravel()) & (v.ravel() <= table["upper"])
     assert 0.93 < covered[~table["clean"]].mean() < 0.97
+
+
+def regression(y, a):
+    def analysis(v):
+        x = np.column_stack([a, v, np.ones(len(y))])
+        slopes, squares = np.linalg.lstsq(x, y)[:2]
+        se = np.sqrt(np.diag(np.linalg.inv(x.T @ x)) * squares / (len(y) - 3))
+        return pd.DataFrame({"estimate": slopes, "se": se})[:2]
+
+    return analysis
+
+
+@pytest.mark.parametrize("error", [np.nan, 1.0])
+def test_pooled_imputations_leave_a_regression_unbiased(error):
+    tables = []
+    for seed in range(60):
+        v, dose, noise, slip = np.random.default_rng(seed).normal(size=(4, 400, 1))
+        a, clean = v / 2 + dose, np.arange(400) < 160
+        y, seen = a + v + noise, np.where(clean[:, None], v, v + error * slip)
+        fit = dr.impute_covariates(y, a, seen, clean=clean, ignore_checks=True)
+        tables.append(fit.pool(regression(y[:, 0], a), seed=seed)[["estimate", "se"]])
+    estimates, se = np.array(tables).T
+    np.testing.assert_allclose(estimates.mean(axis=1), 1, atol=0.03)
+    np.testing.assert_allclose(se.mean(axis=1) / estimates.std(axis=1), 1, atol=0.25)
+    assert regression(y[:, 0], a)(fit.covariates)["estimate"][1] > 1.15
+
+
+def test_rubins_rules_by_hand():
+    tables = [pd.DataFrame({"estimate": [x], "se": [2.0]}) for x in (1.0, 2.0, 6.0)]
+    row = rubin.pool(tables, 0.95).iloc[0]
+    between = 4 / 3 * 7
+    assert (row["estimate"], row["se"] ** 2) == pytest.approx((3, 4 + between))
+    assert row["df"] == pytest.approx(2 * (1 + 4 / between) ** 2)
+
+
+def test_clean_units_that_were_chosen_by_their_value_are_refused():
+    v, a, noise = np.random.default_rng(0).normal(size=(3, 400, 1))
+    arguments = v + a + noise, a, v + (v < 0) * noise[::-1]
+    with pytest.raises(dr.EstimationError, match="differ from the rest"):
+        dr.impute_covariates(*arguments, clean=v[:, 0] > 0)
+    fit = dr.impute_covariates(*arguments, clean=v[:, 0] > 0, ignore_checks=True)
+    assert fit.table()["note"].str.contains("differ from the rest").all()

@@ -76,7 +76,10 @@ def test_plans(panel):
 
 def test_mismeasured_covariates(panel):
     y, a, _ = panel
-    v, clean = labelled(y.to_numpy()[:, :2] + a.to_numpy()[:, :2], "v"), y["m0"] > 0
+    v, clean = (
+        labelled(y.to_numpy()[:, :2] + a.to_numpy()[:, :2], "v"),
+        pd.Series(np.arange(len(y)) % 2 == 0, y.index),
+    )
     plain = dr.impute_covariates(y, a, v, clean=clean)
     mixed = dr.impute_covariates(shuffled(y), shuffled(a), v, clean=shuffled(clean))
     np.testing.assert_allclose(mixed.covariates, plain.covariates)

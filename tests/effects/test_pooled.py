@@ -123,7 +123,8 @@ def test_averages_are_not_weighted_by_variance():
     fit = dr.treatment_effects(dr.Panel(y, a))
     for estimand, truth in (("ate", effects.mean()), ("att", effects[a].mean())):
         row = fit.table("overall", estimand).iloc[0]
-        assert abs(row["estimate"] - truth) < 0.1 < abs(row["oi"] - truth) / 2
+        weighted = np.average(effects[:, 0], weights=a.var(axis=1))
+        assert abs(row["estimate"] - truth) < 0.1 < abs(weighted - truth) / 2
 
 
 def test_a_subset_and_a_period_get_their_own_effects():

@@ -55,4 +55,17 @@ def test_a_tightly_correlated_chain_has_no_further_edge():
     np.testing.assert_allclose(fit.weights, 49.7 * (np.eye(6, k=1) + np.eye(6, k=-1)), rtol=0.12)
     x[0, 3] = 999
     with pytest.raises(dr.InputError, match="x3: a value is over 10"):
-        dr.fit_graph(x)
+        dr.fit_graph(x, ranks=False)
+
+
+@pytest.mark.parametrize("kind", ["t", "lognormal"])
+def test_heavy_tails_and_skew_add_no_edge(kind):
+    chain = np.eye(8, k=1) + np.eye(8, k=-1) > 0
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = autoregressive(rng, (1000, 8), 0.5)
+        x = x / np.sqrt(rng.chisquare(5, (1000, 1)) / 5) if kind == "t" else np.exp(0.8 * x)
+        fit = dr.fit_graph(x)
+        np.testing.assert_array_equal(fit.adjacency, chain)
+    assert "ranks" in fit.notes[0]
+    assert (fit.predict(x) - x).var() < 0.85 * x.var()

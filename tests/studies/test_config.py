@@ -90,7 +90,8 @@ def test_settings_change_the_experiments_that_use_them():
     everything = experiments(plan())
     assert changed("seed: 1") == everything
     fixed = {name for name in everything if name.startswith("counterfactual")}
-    fixed |= {"simpson", "frobenius", "max", "nuclear", "dynamic"}  # Their truth is not drawn.
+    # Their truth is not drawn.
+    fixed |= {"simpson", "frobenius", "max", "nuclear", "dynamic", "over_time"}
     assert changed("truth_seed: 1") == everything - fixed
     assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max"}
     assert changed("{scale: thesis, outdir: elsewhere, batch_minutes: 9}") == set()

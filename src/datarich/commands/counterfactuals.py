@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,8 +16,10 @@ from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.source import PanelSource, inside
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, InputError, listing
+from datarich.counterfactual.answers import IGNORED, WITHHELD, extrapolation_note
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
+from datarich.counterfactual.dynamic.specification import Allowed, Link
 from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
 from datarich.counterfactual.simultaneous.patterns import cosines
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
@@ -26,8 +29,8 @@ from datarich.data.io.plans import place_plan
 from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel
 
-TABLES = ("what_if", "by_unit", "by_measurement", "overall", "parameters")
-_OPTIONS = ". Here --drift adds cosines, --lags states the patterns, and --model picks the model"
+TABLES = ("what_if", "by_unit", "by_measurement", "overall", "affected", "parameters")
+_DYNAMIC_ONLY = ("cluster", "allow", "link", "slopes")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +40,15 @@ class Analysis(PanelSource):
     plan_encoding: str | None = None
     model: Literal["dynamic", "simultaneous"] | None = None
     lags: int | None = None
-    allow: Literal["serial-correlation", "feedback"] | None = None
+    outcome_lags: int | None = None
+    treatment_lags: int | None = None
+    covariate_lags: int | None = None
+    link: Link | None = None
+    slopes: Literal["common", "unit", "time", "both"] | None = None
+    allow: Allowed | None = None
+    ignore_checks: bool = False
     bounds: Sequence[float] | None = None
-    drift: int = 0
+    drift: int | None = None
     outputs = (*(f"{name}.csv" for name in TABLES), "report.html")
 
     @property
@@ -75,7 +84,9 @@ class Analysis(PanelSource):
             return place_plan(frame, panel, unit=unit, decimal=self.decimal, **roles)
 
     def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:
-        check_count(self.drift, "drift", 0)
+        check_count(self.drift or 0, "drift", 0)
+        if (self.drift or 0) >= max(panel.shape[1] - 1, 1):
+            raise InputError(f"--drift must be well under the {panel.shape[1]} measurements")
         simultaneous = bool(self.bounds or self.drift)
         if self.model is None and not (simultaneous or panel.ordered):
             raise InputError(
@@ -84,24 +95,30 @@ class Analysis(PanelSource):
             )
         if self.model == "simultaneous" or (self.model is None and simultaneous):
             return self._simultaneous(panel)
-        if simultaneous:
-            raise InputError("--bounds and --drift are for --model simultaneous")
-        lags = 1 if self.lags is None else self.lags
-        binary = np.isin(np.nan_to_num(panel.outcomes), (0, 1)).all()
+        if self.bounds:
+            raise InputError("--bounds is for --model simultaneous")
         return fit_dynamic_panel(
             panel,
-            link="logit" if binary else "linear",
-            fixed_effects="both",
-            lags=lags,
-            treatment_lags=lags,
-            covariate_lags=lags,
+            link=self.link,
+            lags=self._lags(self.outcome_lags),
+            treatment_lags=self._lags(self.treatment_lags),
+            covariate_lags=self._lags(self.covariate_lags),
+            slopes=self.slopes,
             allow=self.allow,
+            basis=self._basis(panel),
+            ignore_checks=self.ignore_checks,
         )
 
+    def _lags(self, own: int | None) -> int | None:
+        return self.lags if own is None else own
+
+    def _basis(self, panel: Panel) -> Array | None:
+        return None if self.drift is None else cosines(panel.shape[1], 1 + self.drift)
+
     def _simultaneous(self, panel: Panel) -> CounterfactualFit:
-        if self.cluster or self.allow:
-            raise InputError("--cluster and --allow are for --model dynamic")
-        if self.drift or self.lags:
+        if given := [f"--{name}" for name in _DYNAMIC_ONLY if getattr(self, name)]:
+            raise InputError(f"{listing(given)}: only for --model dynamic")
+        if self.drift or self.lags or self.outcome_lags or self.treatment_lags:
             panel.require_even_steps()
         if (lacking := panel.missing.any(axis=1)).any():
             raise InputError(
@@ -112,19 +129,19 @@ class Analysis(PanelSource):
             pd.DataFrame(values, panel.units, panel.measurements)
             for values in (panel.outcomes, panel.treatments, *panel.covariates)
         )
-        if self.drift >= y.shape[1] - 1:
-            raise InputError(f"--drift must be well under the {y.shape[1]} measurements")
         y.attrs["name"] = self.outcome
         a.attrs["name"] = self.treatment
         return fit_counterfactuals(
             y,
             a,
             pd.concat(layers, axis=1, keys=panel.covariate_names) if layers else None,
-            basis=cosines(y.shape[1], 1 + self.drift) if self.drift else None,
+            basis=self._basis(panel) if self.drift else None,
             bounds=(self.bounds[0], self.bounds[1]) if self.bounds else None,
-            intervention_pattern=self.lags,
-            outcome_pattern=self.lags,
-            covariate_pattern=self.lags if layers else None,
+            intervention_pattern=self._lags(self.treatment_lags),
+            outcome_pattern=self._lags(self.outcome_lags),
+            covariate_pattern=self._lags(self.covariate_lags) if layers else None,
+            ordered=panel.ordered,
+            ignore_checks=self.ignore_checks,
         )
 
     def run(self, track: Track) -> Results:
@@ -136,40 +153,62 @@ class Analysis(PanelSource):
         try:
             fit = self.fit(panel)
         except EstimationError as error:
-            raise EstimationError(f"{error}{_OPTIONS * ('basis' in str(error))}") from None
+            raise EstimationError(_in_options(str(error))) from None
         next(steps)
         tables = _tables(fit, plan, self.level)
-        overall = tables["overall"].iloc[0]
-        if np.isnan(overall["estimate"]):
-            raise EstimationError(f"no cell has an answer: {overall['note']}")
-        headline = (
-            f"The plan changes {self.outcome} by {overall['estimate']:.4g} on average over all "
-            f"{overall['cells']:,} cells that have an answer, changed or not "
-            f"({self.level * 100:g}% interval {overall['lower']:.4g} to {overall['upper']:.4g})."
-        )
         alerts = _alerts(fit, tables["what_if"]) + [n for n in panel.notes if n not in fit.notes]
-        doubts = fit.doubts if isinstance(fit, DynamicFit) else ()
+        headline = self._headline(tables)
         next(steps)
         settings = vars(self) | {key: Path(getattr(self, key)).name for key in ("file", "plan")}
         files = {f"{name}.csv": labelled_csv(tables[name]) for name in TABLES}
+        doubts = list(map(_in_options, fit.doubts))
         files["report.html"] = render(settings, fit, tables, headline, [*alerts, *doubts])
         next(steps, None)
-        return Results(files, "\n".join([repr(fit), headline, *alerts]))
+        return Results(files, "\n".join([_in_options(repr(fit)), headline, *alerts]))
+
+    def _headline(self, tables: dict[str, pd.DataFrame]) -> str:
+        row = tables["affected"].iloc[0]
+        if row["note"].startswith(WITHHELD):
+            return (
+                "The plan's effect is withheld, since a check of the model fails. With "
+                "--ignore-checks it is given, and marked."
+            )
+        if np.isnan((overall := tables["overall"].iloc[0])["estimate"]):
+            raise EstimationError(f"no cell has an answer: {overall['note']}")
+        if np.isnan(row["estimate"]):
+            return "The plan changes no treatment."
+        return (
+            f"The plan changes {self.outcome} by {row['estimate']:.4g} on average over the "
+            f"{row['cells']:,} cells that it can affect ({self.level * 100:g}% interval "
+            f"{row['lower']:.4g} to {row['upper']:.4g})."
+        ) + " Checks that fail were ignored." * (IGNORED in row["note"])
+
+
+def _in_options(message: str) -> str:
+    """Advice that names Python's arguments, with the command's options in their place."""
+    message = message.replace("fit_dynamic_panel", "--model dynamic").replace("`allow`", "--allow")
+    message = message.replace("ordered=False", "--order none")
+    message = message.replace("state the patterns", "state the patterns with --lags")
+    return message.replace("add vectors to the basis", "add vectors to the basis with --drift")
 
 
 def _tables(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> dict[str, Any]:
+    dynamic = isinstance(fit, DynamicFit)
+    effects = partial(fit.effects, plan, None, level=level, from_history=dynamic)
     return {
-        "what_if": _cells(fit, plan, level),
+        "what_if": fit.beside_observed(plan, level=level),
         "parameters": fit.table(level=level),
-        "by_unit": fit.effects(plan, None, "unit", level=level),
-        "by_measurement": fit.effects(plan, None, "measurement", level=level),
-        "overall": fit.effects(plan, None, "overall", level=level),
+        "by_unit": effects("unit"),
+        "by_measurement": effects("measurement"),
+        "overall": effects("overall"),
+        "affected": effects("affected"),
     }
 
 
 def _alerts(fit: CounterfactualFit | DynamicFit, cells: pd.DataFrame) -> list[str]:
     """What the answer leaves out of the plan, and where the plan leaves the data."""
     changed = cells["planned"].notna() & (cells["planned"] != cells["treatment"])
+    changed &= ~cells["note"].str.startswith(WITHHELD)
     ignored = cells["note"][changed & cells["estimate"].isna()]
     if 0 < len(ignored) == changed.sum():
         raise EstimationError(f"the plan changes only cells without an answer: {ignored.iloc[0]}")
@@ -177,33 +216,6 @@ def _alerts(fit: CounterfactualFit | DynamicFit, cells: pd.DataFrame) -> list[st
         f"{count:,} of the {changed.sum():,} cells that the plan changes have no answer: {reason}."
         for reason, count in ignored.value_counts().items()
     ]
-    answered = cells["planned"][cells["estimate"].notna()]
-    return alerts + _extrapolation(fit.interventions.to_numpy(), answered.to_numpy())
-
-
-def _cells(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> pd.DataFrame:
-    table = fit.what_if(plan, level=level)
-    effects = fit.effects(plan, level=level)
-    observed = fit.interventions.to_numpy()
-    given = {
-        "treatment": observed,
-        "planned": np.where(np.isnan(plan), observed, plan),
-        "observed": fit.outcomes.to_numpy(),
-        "fitted": fit.expected_outcomes(),
-    }
-    parts = {name: values.ravel() for name, values in given.items()}
-    parts |= {name: table[name].to_numpy() for name in ("estimate", "se", "lower", "upper")}
-    parts["effect"] = effects["estimate"].to_numpy()
-    parts |= {f"effect_{name}": effects[name].to_numpy() for name in ("se", "lower", "upper")}
-    return pd.DataFrame(parts | {"note": effects["note"].to_numpy()}, table.index)
-
-
-def _extrapolation(observed: Array, plan: Array) -> list[str]:
-    low = np.nanmin(observed)
-    high = np.nanmax(observed)
-    if not (beyond := np.count_nonzero((plan < low) | (plan > high))):
-        return []
-    return [
-        f"In {beyond:,} cells the plan is outside the treatments observed ({low:g} to {high:g}), "
-        "so the answer there rests on the model's form alone."
-    ]
+    outside = extrapolation_note(fit.interventions.to_numpy())
+    count = cells["note"].str.contains(outside, regex=False).sum()
+    return alerts + [f"In {count:,} cells {outside}."] * bool(count)

@@ -10,6 +10,21 @@ from datarich.counterfactual.plots import SHOWN, paths
 from datarich.plotting.page import figure_source, fill, section
 
 
+def _paths(fit: Any, tables: Mapping[str, pd.DataFrame], outcome: str) -> str:
+    """The units drawn are spread over the effects of those whose treatment the plan changes."""
+    units, measurements = fit.outcomes.axes
+    effects = tables["by_unit"]["estimate"].to_numpy()
+    ranked = np.argsort(effects)
+    ranked = ranked[np.abs(effects[ranked]) > 0] if np.nansum(np.abs(effects)) else ranked
+    shown = ranked[np.unique(np.linspace(0, len(ranked) - 1, SHOWN).round().astype(int))]
+    rows = (shown[:, None] * len(measurements) + np.arange(len(measurements))).ravel()
+    return figure_source(paths(tables["what_if"].iloc[rows], units[shown], measurements, outcome))
+
+
+def _section(table: pd.DataFrame, label: str, ranked: bool = False) -> dict[str, Any] | None:
+    return section(table, label, ranked=ranked) if table["estimate"].notna().any() else None
+
+
 def render(
     settings: Mapping[str, Any],
     fit: Any,
@@ -17,14 +32,7 @@ def render(
     headline: str,
     alerts: list[str],
 ) -> str:
-    """The units drawn are spread over the effects of those whose treatment the plan changes."""
-    cells = tables["what_if"]
-    (units, measurements) = fit.outcomes.axes
-    effects = tables["by_unit"]["estimate"].to_numpy()
-    ranked = np.argsort(effects)
-    ranked = ranked[np.abs(effects[ranked]) > 0] if np.nansum(np.abs(effects)) else ranked
-    shown = ranked[np.unique(np.linspace(0, len(ranked) - 1, SHOWN).round().astype(int))]
-    rows = (shown[:, None] * len(measurements) + np.arange(len(measurements))).ravel()
+    answered = tables["what_if"]["estimate"].notna().any()
     label = f"Effect on {settings['outcome']}"
     return fill(
         __package__,
@@ -34,11 +42,9 @@ def render(
         notes=fit.notes,
         headline=headline,
         alerts=alerts,
-        paths=figure_source(
-            paths(cells.iloc[rows], units[shown], measurements, settings["outcome"])
-        ),
-        by_measurement=section(tables["by_measurement"], label),
-        by_unit=section(tables["by_unit"], label, ranked=True),
+        paths=_paths(fit, tables, settings["outcome"]) if answered else None,
+        by_measurement=_section(tables["by_measurement"], label),
+        by_unit=_section(tables["by_unit"], label, ranked=True),
         parameters=section(
             tables["parameters"][["estimate", "se", "lower", "upper", "note"]], None
         ),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,10 @@ from datarich.data.io.tables import to_csv
 from datarich.distributions.discrete import FiniteSet, Product
 from datarich.distributions.statistics import Polynomial
 from datarich.distributions.supports import Box, Support
+from datarich.family.degree import compare_degrees
 from datarich.family.fit import fit_family
-from datarich.family.graph.fit import MAX_LEVELS, fit_graph
+from datarich.family.graph.fit import fit_graph
+from datarich.family.graph.scales import MAX_LEVELS
 from datarich.family.model import Family
 from datarich.plotting.page import figure_source, fill, table_cells
 
@@ -28,7 +30,7 @@ class Analysis(Source):
 
     columns: Sequence[str] = ()
     bounds: Sequence[str] = ()
-    degree: int = 2
+    degree: int | Literal["auto"] = 2
     graph: bool = False
     skip_missing: bool = False
 
@@ -96,7 +98,14 @@ class Analysis(Source):
                 )
             if (sample := sample.dropna()).empty:
                 raise InputError(f"{self.file}: every row has a missing value")
-            fit = fit_family(sample, Family(self.support(sample), Polynomial(self.degree)))
+            support = self.support(sample)
+            degree = self.degree
+            if degree == "auto":
+                scores = compare_degrees(sample, support)
+                degree = int(scores["chosen"].idxmax())
+                shown = ", ".join(f"{d}: {s:.4f}" for d, s in scores["score"].dropna().items())
+                notes.append(f"Degree {degree} is chosen by held-out scores ({shown}).")
+            fit = fit_family(sample, Family(support, Polynomial(degree)))
             if not fit.converged:
                 raise EstimationError(f"the fit has {fit.notes[0]}; try a lower degree")
             table = fit.table(level=self.level).reset_index()
@@ -108,7 +117,7 @@ class Analysis(Source):
             file=Path(self.file).name,
             graph=self.graph,
             headline=headline,
-            notes=notes,
+            notes=notes if self.graph else [*notes, *fit.remarks],
             image=figure_source(fit.plot()),
             section=table_cells(
                 table.set_index(table.columns[0]).iloc[:, : 2 if self.graph else None]

@@ -19,7 +19,8 @@ _MOST_ROWS = 40  # of a table in a summary
 class Check:
     """`passed` is None if the check could not be run. `note` says why, or what was found.
 
-    `meaning` is that of a failure. A check of a term that should be zero has its `interval`.
+    `meaning` is that of a failure. A check of a term that should be zero has its `interval`. One
+    that is `individual` bears on single units' answers, and not on averages.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Check:
     p_value: float = np.nan
     note: str = ""
     interval: Mapping[str, float] = field(default_factory=dict)
+    individual: bool = False
 
     @classmethod
     def of_zero(cls, name: str, meaning: str, row: Any, false_alarms: float) -> "Check":
@@ -41,7 +43,9 @@ class Check:
         """A sentence, unless it passed."""
         if self.passed is None:
             return f"The check of the {self.name} could not be run: {self.note}."
-        evidence = "" if np.isnan(self.p_value) else f" (p = {self.p_value:.1g})"
+        found = [] if np.isnan(self.p_value) else [f"p = {self.p_value:.1g}"]
+        found += [self.note] if self.note else []
+        evidence = f" ({'; '.join(found)})" if found else ""
         return (
             "" if self.passed else f"The check of the {self.name} fails{evidence}: {self.meaning}."
         )

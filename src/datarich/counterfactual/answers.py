@@ -1,9 +1,9 @@
 """What Chapter 3's fitted models answer: outcomes and effects under plans, with intervals."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -11,74 +11,45 @@ from numpy.typing import ArrayLike
 
 from datarich.core.alignment import align
 from datarich.core.arrays import Array, as_rows, check_choice
-from datarich.core.errors import InputError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
-from datarich.core.results import Fit
-from datarich.core.sandwich import Clustering, standard_errors
+from datarich.core.results import Check, Fit
+from datarich.counterfactual.intervals import Paths, SharedError, average, individual
 from datarich.data.indexes import cell_labels, mark
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-By = Literal["cell", "unit", "measurement", "overall"]
-_DIRECTIONS = 32  # random ones, for the shared parameters' small part in a unit's interval
-_AVERAGED = 3e6  # cells times directions, for their part in an average
-_LEAST_AVERAGED = 200  # units from which that part is taken
-_BLOCK = 100_000  # cells at a time, to bound the memory
+By = Literal["cell", "unit", "measurement", "overall", "affected"]
+Subset = Iterable[Any] | None
+WITHHELD = "Withheld."
+IGNORED = "Checks were ignored."
 
 
 @dataclass(frozen=True)
-class Paths:
-    """Expected outcomes, (units, measurements), with NaN where there is none.
+class _Question:
+    """One plan, or the first less the second, for the units numbered `rows`."""
 
-    The squares of the `own` deviations add up to the variance from a unit's own parameters.
-    `shifts(changes, rows)` gives, for each change in the shared parameters, that in some rows.
-    """
-
-    mean: Array
-    own: Array
-    shifts: Callable[[Array, Array], Iterable[Array]]
-    shrunk: bool = True  # whether the units' estimates vary less than their truths
-
-    def __sub__(self, other: "Paths") -> "Paths":
-        def shifts(changes: Array, rows: Array) -> Iterable[Array]:
-            return map(np.subtract, self.shifts(changes, rows), other.shifts(changes, rows))
-
-        return Paths(self.mean - other.mean, self.own - other.own, shifts, self.shrunk)
+    plans: list[Array]
+    rows: Array
+    columns: Array  # marks the measurements asked for
+    from_history: bool
 
 
-@dataclass(frozen=True)
-class SharedError:
-    """The rows of `root` are changes in the shared parameters whose outer products add up to their
-    covariance. If that is a sandwich, `clustering` made it, and the clusters' totals are `loadings`
-    times the first rows of `root`.
-    """
-
-    root: Array
-    clustering: Clustering | None = None
-    loadings: Array | None = None
-
-    def estimates(self, estimate: Array, variance: Array) -> Estimates:
-        df = None if self.clustering is None else np.full(len(estimate), self.clustering.df)
-        return Estimates(estimate, np.sqrt(variance), df)
-
-    def variance(self, shifts: Array, scores: Array, rows: Array) -> Array:
-        """Of averages with these (directions, k) `shifts`, and these `scores` for some units."""
-        if self.clustering is None or self.loadings is None:
-            return standard_errors(np.vstack([shifts, scores])) ** 2
-        sampled, others = np.split(shifts, [self.loadings.shape[1]])
-        totals = self.loadings @ sampled + self.clustering.totals(scores, rows)
-        return standard_errors(np.vstack([totals, others])) ** 2
-
-
-def _mean(values: Array, known: Array, axis: int) -> Array:
-    return np.where(known, values, 0).sum(axis=axis) / known.sum(axis=axis).clip(min=1)
+def _differ(one: Array, other: Array) -> Array:
+    return ~np.isclose(one, other, rtol=0, atol=0, equal_nan=True)
 
 
 class Answers(Fit):
-    """The questions that every fitted model takes, from its paths and their uncertainty."""
+    """The questions that every fitted model takes, from its paths and their uncertainty.
 
-    if TYPE_CHECKING:  # Each is as observed, with a row for each unit.
+    An answer that a check contradicts is withheld: a table keeps its rows and gives the cause, and
+    an array is an `EstimationError`. With `ignore_checks` it is given, and every row says so.
+    """
+
+    _has_history: ClassVar[bool]
+
+    if TYPE_CHECKING:  # The tables are as observed, with a row for each unit.
 
         @property
         def outcomes(self) -> pd.DataFrame: ...
@@ -86,13 +57,28 @@ class Answers(Fit):
         @property
         def interventions(self) -> pd.DataFrame: ...
 
+        @property
+        def ignore_checks(self) -> bool: ...
+
     @property
     @abstractmethod
     def outcome_name(self) -> str: ...
 
+    @property
     @abstractmethod
-    def _paths(self, plan: Array, rows: Array) -> Paths:
-        """For the units numbered `rows`, under their rows of the plan."""
+    def _checks(self) -> Sequence[Check]: ...
+
+    @abstractmethod
+    def _paths(self, plan: Array, rows: Array, given: Array | None, averaged: bool) -> Paths:
+        """For the units numbered `rows`, under their rows of the plan.
+
+        The outcomes before a cell that is marked `given` are taken as observed. Paths that will be
+        `averaged` over units need not be each unit's best.
+        """
+
+    @abstractmethod
+    def _reach(self, changed: Array) -> Array:
+        """The outcomes that the `changed` interventions can affect, with a row for each unit."""
 
     @abstractmethod
     def _shared_error(self) -> SharedError: ...
@@ -100,6 +86,25 @@ class Answers(Fit):
     @abstractmethod
     def _gaps(self) -> Array | str:
         """For each cell or for all, the reason if there should be no answer or no interval."""
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """The checks that fail or cannot be run, and what each may mean."""
+        return tuple(filter(None, (check.warning for check in self._checks)))
+
+    def _warnings(self) -> list[str]:
+        withheld = self._verdict(False, False).startswith(WITHHELD)
+        return [*self.doubts, *["Answers that a failed check contradicts are withheld."] * withheld]
+
+    def _verdict(self, ignore_checks: bool, averaged: bool) -> str:
+        """Empty, or `WITHHELD` or `IGNORED` with the checks that contradict an answer."""
+        failed = [c for c in self._checks if c.passed is False and not (averaged and c.individual)]
+        word = IGNORED if ignore_checks or self.ignore_checks else WITHHELD
+        return " ".join([word, *(check.warning for check in failed)]) if failed else ""
+
+    def _require_answers(self, ignore_checks: bool) -> None:
+        if (verdict := self._verdict(ignore_checks, False)).startswith(WITHHELD):
+            raise EstimationError(f"{verdict} Pass ignore_checks=True to have it all the same.")
 
     def _plan(self, plan: ArrayLike | None, name: str = "plan") -> Array:
         observed = self.interventions.to_numpy()
@@ -115,22 +120,60 @@ class Answers(Fit):
             )
         return np.where(np.isnan(values), observed, values)
 
-    def rows(self, units: Iterable[Any] | None) -> Array:
+    def rows(self, units: Subset) -> Array:
         """The numbers of some units, given by label or as True and False, in the data's order."""
         marks = mark(self.outcomes.index, units, "units")
         return np.arange(len(self.outcomes)) if marks is None else np.flatnonzero(marks)
 
+    def _question(
+        self, plans: list[Array], units: Subset, measurements: Subset, from_history: bool
+    ) -> _Question:
+        rows = self.rows(units)
+        columns = mark(self.outcomes.columns, measurements, "measurements")
+        columns = np.ones(self.outcomes.shape[1], bool) if columns is None else columns
+        return _Question([plan[rows] for plan in plans], rows, columns, from_history)
+
+    def _changed(self, question: _Question) -> Array:
+        """The interventions that differ between the two plans, or from those observed."""
+        observed = self.interventions.to_numpy()[question.rows]
+        return _differ(*[*question.plans, observed][:2])
+
+    def _answer(self, question: _Question, averaged: bool) -> Paths:
+        given = None
+        if question.from_history:
+            if not self._has_history:
+                raise InputError("simultaneous outcomes have no history to start from")
+            observed = self.interventions.to_numpy()[question.rows]
+            changed = np.any([_differ(plan, observed) for plan in question.plans], axis=0)
+            given = np.cumsum(changed, axis=1) == changed
+        first, *others = (self._paths(p, question.rows, given, averaged) for p in question.plans)
+        if not others:
+            return first
+        paths = first - others[0]
+        same = ~self._changed(question).any(axis=1)
+        paths.mean[same] *= 0  # and not Monte Carlo error
+        paths.own[:, same] *= 0
+        return paths
+
     def expected_outcomes(
-        self, plan: ArrayLike | None = None, *, units: Iterable[Any] | None = None
+        self,
+        plan: ArrayLike | None = None,
+        *,
+        units: Subset = None,
+        measurements: Subset = None,
+        from_history: bool = False,
+        ignore_checks: bool = False,
     ) -> Array:
         """Each unit's expected outcomes under the plan (eq. 3.14), as (units, outcomes).
 
         A plan is one number, one row for all units, or a row for each unit. NaN keeps the
         intervention observed. A data frame is aligned by its labels, and so is a Series, which is
-        one row for all units.
+        one row for all units. A dynamic model's path starts from the unit's first periods or,
+        `from_history`, from the outcomes observed up to the plan's first change.
         """
-        rows = self.rows(units)
-        return self._paths(self._plan(plan)[rows], rows).mean.copy()
+        question = self._question([self._plan(plan)], units, measurements, from_history)
+        self._require_answers(ignore_checks)
+        return self._answer(question, False).mean[:, question.columns]
 
     def what_if(
         self,
@@ -138,14 +181,18 @@ class Answers(Fit):
         by: By = "cell",
         *,
         level: float = 0.95,
-        units: Iterable[Any] | None = None,
+        units: Subset = None,
+        measurements: Subset = None,
+        from_history: bool = False,
+        ignore_checks: bool = False,
     ) -> pd.DataFrame:
         """Expected outcomes under the plan with intervals, for each cell or averaged.
 
         By "measurement" and "overall", they are the population's averages (section 3.9).
+        "affected" is the average over the cells that the plan's changes can reach.
         """
-        rows = self.rows(units)
-        return self._tabulate(self._paths(self._plan(plan)[rows], rows), rows, by, level)
+        question = self._question([self._plan(plan)], units, measurements, from_history)
+        return self._tabulate(question, by, level, ignore_checks)
 
     def effects(
         self,
@@ -154,91 +201,120 @@ class Answers(Fit):
         by: By = "cell",
         *,
         level: float = 0.95,
-        units: Iterable[Any] | None = None,
+        units: Subset = None,
+        measurements: Subset = None,
+        from_history: bool = False,
+        ignore_checks: bool = False,
     ) -> pd.DataFrame:
         """Expected outcomes under one plan less those under another, by default that observed."""
-        rows = self.rows(units)
-        plans = self._plan(plan)[rows], self._plan(against, "against")[rows]
-        paths = self._paths(plans[0], rows) - self._paths(plans[1], rows)
-        same: Any = np.isclose(*plans, rtol=0, atol=0, equal_nan=True).all(axis=1)
-        paths.mean[same] *= 0  # and not Monte Carlo error
-        paths.own[:, same] *= 0
-        return self._tabulate(paths, rows, by, level, ~same)
+        plans = [self._plan(plan), self._plan(against, "against")]
+        question = self._question(plans, units, measurements, from_history)
+        return self._tabulate(question, by, level, ignore_checks)
 
-    def plot(self, plan: ArrayLike | None = None, units: Iterable[Any] | None = None) -> "Figure":
+    def beside_observed(
+        self, plan: ArrayLike | None, *, level: float = 0.95, units: Subset = None
+    ) -> pd.DataFrame:
+        """For each cell: the outcome `observed`, that `fitted` as treated, its `estimate` under
+        the plan, and the `effect`. A dynamic model's paths start from the observed history.
+        """
+        options: Any = {"level": level, "units": units, "from_history": self._has_history}
+        table = self.what_if(plan, **options)
+        effects = self.effects(self._plan(plan), **options)
+        rows = self.rows(units)
+        given = {
+            "treatment": self.interventions.to_numpy()[rows],
+            "planned": self._plan(plan)[rows],
+            "observed": self.outcomes.to_numpy()[rows],
+        }
+        parts = {name: values.ravel() for name, values in given.items()}
+        parts["fitted"] = table["estimate"] - effects["estimate"]
+        parts |= {name: table[name] for name in ("estimate", "se", "lower", "upper")}
+        parts["effect"] = effects["estimate"]
+        parts |= {f"effect_{name}": effects[name] for name in ("se", "lower", "upper")}
+        return pd.DataFrame(parts | {"note": effects["note"]}, table.index)
+
+    def plot(self, plan: ArrayLike | None = None, units: Subset = None) -> "Figure":
         """Observed outcomes against those expected under the plan, for a few units."""
         from datarich.counterfactual.plots import unit_paths
 
+        self._require_answers(False)
         return unit_paths(self, plan, units)
 
     def _tabulate(
-        self, paths: Paths, rows: Array, by: By, level: float, moving: Array | None = None
+        self, question: _Question, by: By, level: float, ignore_checks: bool
     ) -> pd.DataFrame:
-        """`moving` marks the rows that depend on the parameters at all."""
-        check_choice(by, "by", ["cell", "unit", "measurement", "overall"])
-        known = ~np.isnan(paths.mean)
-        error = self._shared_error()
-        active = np.arange(len(rows)) if moving is None else np.flatnonzero(moving)
+        check_choice(by, "by", get_args(By))
+        rows = question.rows
+        averaged = by not in ("cell", "unit")
+        changed = self._changed(question)
+        wanted = np.broadcast_to(question.columns, (len(rows), len(question.columns)))
+        wanted = wanted & self._reach(changed) if by == "affected" else wanted
+        verdict = self._verdict(ignore_checks, averaged)
+        known = np.zeros_like(wanted)
+        estimates = Estimates(*np.full((2, len(_counts(wanted, by))), np.nan))
+        if not verdict.startswith(WITHHELD):
+            paths = self._answer(question, averaged)
+            known = wanted & ~np.isnan(paths.mean)
+            error = self._shared_error()
+            active = np.flatnonzero(changed.any(axis=1) | (len(question.plans) == 1))
+            if averaged:
+                estimates = average(paths, known, error, rows, active, by != "measurement")
+            else:
+                estimates = individual(paths, known, error, active, by == "unit")
+        table = estimates.only(_counts(known, by) > 0).interval(level)
+        if by != "cell":
+            table["cells"] = _counts(known, by)
+        notes = np.full(len(table["se"]), verdict, object)
+        if not verdict.startswith(WITHHELD):
+            remarks = self._remarks(question, by, wanted, known, np.isnan(table["se"]))
+            notes = _joined(remarks, notes)
+        frame = pd.DataFrame(table, self._labels(rows, by)).assign(note=notes)
+        return frame[_counts(wanted, by) > 0] if by in ("cell", "measurement") else frame
+
+    def _labels(self, rows: Array, by: By) -> pd.Index:
         units = self.outcomes.index[rows]
         measurements = self.outcomes.columns
-        if by in ("cell", "unit"):
-            estimates = _individual(paths, error, active, by == "unit")
-            counts = known.sum(axis=1) if by == "unit" else known.ravel()
-            labels = units if by == "unit" else cell_labels(units, measurements)
-        else:
-            estimates = _average(paths, error, rows, active, by == "overall")
-            counts = known.sum(axis=0) if by == "measurement" else known.sum(keepdims=True)[0]
-            labels = measurements if by == "measurement" else pd.Index(["overall"], name="average")
-        table = estimates.only(counts > 0).interval(level)
+        if by == "cell":
+            return cell_labels(units, measurements)
+        return {"unit": units, "measurement": measurements}.get(by, pd.Index([by], name="average"))
+
+    def _remarks(
+        self, question: _Question, by: By, wanted: Array, known: Array, blank: Array
+    ) -> Array:
+        """Why a row is blank, what it leaves out, and whether its plan leaves the data."""
+        gaps = np.broadcast_to(np.asarray(self._gaps(), object), self.outcomes.shape)[question.rows]
+        last = np.flatnonzero(question.columns)[-1]
+        reasons = {"cell": gaps.ravel(), "unit": gaps[:, last], "measurement": gaps[0]}
+        reason = gaps[0, last] if wanted.any() else "the plan changes none of these cells"
+        notes = np.where(blank, reasons.get(by, reason), "").astype(object)
         if by != "cell":
-            table["cells"] = counts
-        reasons = np.broadcast_to(np.asarray(self._gaps(), object), self.outcomes.shape)[rows]
-        reason = {"cell": reasons.ravel(), "unit": reasons[:, -1], "measurement": reasons[0]}
-        notes = np.where(np.isnan(table["se"]), reason.get(by, reasons[0, -1]), "")
-        if by != "cell":
-            left = known.size // len(counts) - counts
+            left = _counts(wanted & ~known, by)
             remarks = [f"leaves out {n:,} cells that have no answer" * bool(n) for n in left]
             notes = np.where(notes == "", remarks, notes)
-        return pd.DataFrame(table, labels).assign(note=notes)
+        observed = self.interventions.to_numpy()
+        low = np.nanmin(observed)
+        high = np.nanmax(observed)
+        beyond = np.any([(plan < low) | (plan > high) for plan in question.plans], axis=0)
+        if not beyond.any():
+            return notes
+        outside = _counts(known & self._reach(beyond), by) > 0
+        return _joined(notes, np.where(outside, extrapolation_note(observed), ""))
 
 
-def _individual(paths: Paths, error: SharedError, active: Array, averaged: bool) -> Estimates:
-    known = ~np.isnan(paths.mean)
-    root = error.root
-
-    def reduced(values: Array, rows: Array | slice = slice(None)) -> Array:
-        return _mean(values, known[rows], -1) if averaged else values
-
-    if len(root) > (count := max(_DIRECTIONS, int(_AVERAGED / known.size))):
-        root = np.random.default_rng(0).choice([-1, 1], (count, len(root))) @ root / np.sqrt(count)
-    variance = (reduced(paths.own) ** 2).sum(axis=0)
-    for rows in np.array_split(active, 1 + len(active) * known.shape[1] // _BLOCK):
-        for shift in paths.shifts(root, rows) if len(rows) else ():
-            variance[rows] += reduced(shift, rows) ** 2
-    return error.estimates(reduced(paths.mean).ravel(), variance.ravel())
+def extrapolation_note(observed: Array) -> str:
+    return (
+        f"the plan is outside the treatments observed ({np.nanmin(observed):g} to "
+        f"{np.nanmax(observed):g}), so the answer rests on the model's form alone"
+    )
 
 
-def _average(
-    paths: Paths, error: SharedError, units: Array, active: Array, overall: bool
-) -> Estimates:
-    known = ~np.isnan(paths.mean)
-    root = error.root
-    shares = known / known.sum(axis=None if overall else 0).clip(min=1)
+def _counts(cells: Array, by: By) -> Array:
+    """How many of the marked cells each row of a table has."""
+    if by == "cell":
+        return cells.ravel()
+    return np.atleast_1d(cells.sum(axis={"unit": 1, "measurement": 0}.get(by)))
 
-    def parts(values: Array, rows: Array | slice = slice(None)) -> Array:
-        """Each unit's share of each average."""
-        weighted = np.where(known[rows], values, 0) * shares[rows]
-        return weighted.sum(axis=-1, keepdims=True) if overall else weighted
 
-    estimate = parts(paths.mean).sum(axis=0)
-    variance = (parts(paths.own) ** 2).sum(axis=(0, 1)) * paths.shrunk
-    count = max(int(_AVERAGED / (len(root) * known.shape[1])), _LEAST_AVERAGED)
-    rows = np.sort(np.random.default_rng(0).permutation(active)[:count])
-    shifts = np.zeros((len(root), len(estimate)))
-    if len(rows):
-        ones = np.ones(known.shape[1])
-        sampled = parts(ones, active).sum(axis=0) / parts(ones, rows).sum(axis=0).clip(min=1e-300)
-        for total, shift in zip(shifts, paths.shifts(root, rows), strict=False):
-            total[:] = sampled * parts(shift, rows).sum(axis=0)
-    variance += error.variance(shifts, parts(paths.mean - estimate), units)
-    return error.estimates(estimate, variance)
+def _joined(first: Array, second: Array) -> Array:
+    second = second.astype(object)
+    return np.where(second == "", first, np.where(first == "", second, first + "; " + second))

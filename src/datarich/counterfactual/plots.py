@@ -43,8 +43,5 @@ def paths(cells: pd.DataFrame, units: pd.Index, measurements: pd.Index, outcome:
 def unit_paths(fit: Any, plan: Any, units: Iterable[Any] | None) -> Figure:
     rows = fit.rows(fit.outcomes.index[:SHOWN] if units is None else units)
     chosen = np.isin(range(len(fit.outcomes)), rows)
-    cells = fit.what_if(plan, units=chosen).assign(
-        observed=fit.outcomes.to_numpy()[rows].ravel(),
-        fitted=fit.expected_outcomes(units=chosen).ravel(),
-    )
+    cells = fit.beside_observed(plan, units=chosen)
     return paths(cells, fit.outcomes.index[rows], fit.outcomes.columns, fit.outcome_name)

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.results import Check
+from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
 from datarich.effects.staggered import history
-from datarich.effects.staggered.adoption import Adoption
 from datarich.panel_models import factors
 
 PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward

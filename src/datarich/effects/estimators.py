@@ -9,6 +9,7 @@ from datarich.core.alignment import align
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.core.seeds import Seed
+from datarich.data.adoption import Adoption, after_leaving, is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects import notes
@@ -16,7 +17,6 @@ from datarich.effects.arm_means import Refusal
 from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Estimator
-from datarich.effects.staggered.adoption import Adoption, after_leaving, is_staggered
 from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.staggered.imputation import TwoWayImputation
 from datarich.effects.switching.adjustment import FactorAdjustment

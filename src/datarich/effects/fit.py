@@ -4,6 +4,7 @@ import numpy as np
 
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.seeds import Seed
+from datarich.data.adoption import is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel, check_panel
 from datarich.effects.estimators import Design, Method, check_rank, estimate
@@ -11,7 +12,6 @@ from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
 from datarich.effects.notes import panel_notes
 from datarich.effects.result import EffectsFit
-from datarich.effects.staggered.adoption import is_staggered
 from datarich.effects.switching.adjustment import (
     FactorAdjustment,
 )

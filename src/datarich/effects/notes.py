@@ -3,11 +3,11 @@
 import numpy as np
 
 from datarich.core.errors import listing
+from datarich.data.adoption import Adoption
 from datarich.data.io.periods import HOW_TO_ORDER
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects.cells import always_treated
-from datarich.effects.staggered.adoption import Adoption
 from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.switching.estimator import Switching

@@ -7,8 +7,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
-from datarich.effects.staggered.adoption import Adoption
 from datarich.plotting import style
 from datarich.plotting.estimates import label_ticks
 

@@ -98,8 +98,40 @@ def statistics_at(basis: Basis, x: Array, own: slice, values: Array) -> Array:
     return flat.reshape(len(flat), *values.shape[:2])
 
 
+def site_logits(
+    basis: Basis, point: Array, x: Array, own: slice, values: Array, inside: Array
+) -> Array:
+    """The (alternatives, n) log densities, up to a constant for each row."""
+    logits = np.tensordot(point[basis.involving(own)], statistics_at(basis, x, own, values), 1)
+    return np.where(inside, logits, -np.inf)
+
+
 def row_chunks(x: Array, basis: Basis) -> list[Array]:
     return np.array_split(x, -(-len(x) * _POINTS[0] * min(len(basis), _SITE_STATISTICS) // _VALUES))
+
+
+def _windows(
+    sweep: int, x: Array, lattices: Lattices, support: Support, rng: np.random.Generator
+) -> Lattices:
+    """In turn: the whole lattices, and a close look in a random window for detail between their
+    points. Where the support is wider, every other look is a wide one, so that all of it is
+    reached.
+    """
+    whole = lattices.lower[:, None], lattices.upper[:, None]
+    limits = support.lower[:, None], support.upper[:, None]
+    zoom = rng.random(x.T.shape)
+    wider = np.log10((limits[1] - limits[0]) / (whole[1] - whole[0]).clip(min=1e-300) + 1e-300)
+    decades = np.where((wider > 0) & (sweep % 4 == 3), wider + 1, -_ZOOM_DECADES)
+    width = (whole[1] - whole[0]) * 10 ** (decades * zoom)
+    lower = x.T - width * rng.random(x.T.shape)
+    if sweep % 2:
+        return Lattices(
+            np.maximum(lower, limits[0]), np.minimum(lower + width, limits[1]), lattices.points
+        )
+    outside = (whole[0] > x.T) | (whole[1] < x.T)  # Such a coordinate stays where it is.
+    return Lattices(
+        np.where(outside, x.T, whole[0]), np.where(outside, x.T, whole[1]), lattices.points
+    )
 
 
 def gibbs(
@@ -114,22 +146,11 @@ def gibbs(
     draws = start.copy()
     for x in row_chunks(draws, basis):
         for sweep in range(sweeps):
-            # Every other sweep looks closely, in a random window, for detail between the points.
-            width = (lattices.upper - lattices.lower)[:, None] * 10 ** (
-                -_ZOOM_DECADES * rng.random(x.T.shape)
-            )
-            lower = x.T - width * rng.random(x.T.shape)
-            close = (
-                np.maximum(lower, lattices.lower[:, None]),
-                np.minimum(lower + width, lattices.upper[:, None]),
-            )
-            chosen_lattices = Lattices(*close, lattices.points) if sweep % 2 else lattices
+            windows = _windows(sweep, x, lattices, basis.support, rng)
             for site in sites(basis.support):
-                values, inside = alternatives(x, site, chosen_lattices, rng.random(len(x)))
-                logits = np.tensordot(
-                    point[basis.involving(site[0])], statistics_at(basis, x, site[0], values), 1
-                )
-                below = softmax(np.where(inside, logits, -np.inf))[0].cumsum(axis=0)
+                values, inside = alternatives(x, site, windows, rng.random(len(x)))
+                logits = site_logits(basis, point, x, site[0], values, inside)
+                below = softmax(logits)[0].cumsum(axis=0)
                 chosen = (below < rng.random(len(x)) * below[-1]).sum(axis=0)
                 x[:, site[0]] = values[chosen, np.arange(len(x))]
     return draws

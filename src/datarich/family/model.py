@@ -11,10 +11,10 @@ from datarich.core.arrays import Array, check_count
 from datarich.core.errors import InputError
 from datarich.core.seeds import Seed
 from datarich.distributions.basis import Basis
-from datarich.distributions.discrete import enumerate_points
+from datarich.distributions.discrete import Product, enumerate_points
 from datarich.distributions.rejection import rejection_sample
 from datarich.distributions.statistics import Quadratic, Statistics
-from datarich.distributions.supports import L1Ball, L2Ball, Support
+from datarich.distributions.supports import Box, L1Ball, L2Ball, Region, Support
 from datarich.family.lattices import Lattices, gibbs
 
 MAX_ENUMERATED = 2**16  # points of a product of finite sets
@@ -41,6 +41,19 @@ class Family:
     def points(self) -> Array | None:
         """The whole support, if it can be listed."""
         return enumerate_points(self.support, MAX_ENUMERATED)
+
+    @property
+    def continuous(self) -> list[bool]:
+        """Whether each block of the support is."""
+        return [isinstance(part, Region) for _, part in self.support.blocks()]
+
+    def within(self, lower: Array, upper: Array) -> "Family":
+        """With these limits for the coordinates that lie in boxes."""
+        blocks = self.support.blocks()
+        parts = [Box(lower[at], upper[at]) if isinstance(p, Box) else p for at, p in blocks]
+        support = Product(*parts) if isinstance(self.support, Product) else parts[0]
+        support.labels = self.support.labels
+        return Family(support, self.statistics)
 
     def sample(
         self, theta: ArrayLike, n: int, seed: Seed = None, *, sweeps: int | None = None

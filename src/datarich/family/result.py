@@ -1,16 +1,25 @@
 """A fitted exponential family."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, check_count
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_columns, check_count
+from datarich.core.errors import InputError, listing
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, brief, checks_table
 from datarich.core.seeds import Seed
-from datarich.family.lattices import Lattices, gibbs
+from datarich.family.conditionals import log_scores, misfit
+from datarich.family.default import FALSE_ALARMS
+from datarich.family.estimation import methods
+from datarich.family.lattices import Lattices, gibbs, softmax
 from datarich.family.model import Family
+from datarich.family.quadrature import nodes
+from datarich.family.rounding import coarse_rounding
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +31,8 @@ _PLOTTED_DRAWS = 4000
 
 @dataclass(frozen=True, repr=False)
 class FamilyFit(Fit):
-    """`theta` and `se` have the shape of the statistics; `notes` say why `se` is NaN, if it is.
+    """`theta` and `se` have the shape of the statistics; `notes` say why `se` is NaN, if it is,
+    and what was allowed for.
 
     `penalty` is the weight of a `Penalty`. The effective sample size is n but for screening.
     """
@@ -40,6 +50,7 @@ class FamilyFit(Fit):
     gap: float
     converged: bool
     iterations: int
+    _covariance: Array
 
     def table(self, *, level: float = 0.95) -> "pd.DataFrame":
         """One row for each distinct statistic, with its entry of theta."""
@@ -49,14 +60,43 @@ class FamilyFit(Fit):
         entries = (basis.from_theta(array) / basis.scale for array in (self.theta, self.se))
         index = pd.Index(self.names, name="statistic")
         return pd.DataFrame(Estimates(*entries).columns(level), index).assign(
-            note="; ".join(self.notes)
+            note=self.notes[0] if np.isnan(self.se).any() else ""
         )
+
+    def covariance(self) -> "pd.DataFrame":
+        """That of the estimates in `table()`."""
+        import pandas as pd
+
+        index = pd.Index(self.names, name="statistic")
+        return pd.DataFrame(self._covariance, index, index)
+
+    @property
+    def _point(self) -> Array:
+        return self.family.basis.from_theta(self.theta)
+
+    def log_scores(self, x: ArrayLike) -> Array:
+        """For each new row, the sum over its variables of their log densities given the others.
+
+        A larger mean on rows that were held out is a better model, so it can choose a degree.
+        Densities are taken within the range of the fitted and the new rows.
+        """
+        support = self.family.support
+        rows = as_columns(align(x, "x", None, support.labels), "x")
+        if rows.shape[1] != support.dim:
+            raise InputError(f"x has {rows.shape[1]} columns, but the support has {support.dim}")
+        both = np.vstack([self.data, rows])
+        lower = both.min(axis=0)
+        upper = both.max(axis=0)
+        family = self.family.within(lower, upper)
+        if (outside := np.flatnonzero(~family.support.contains(rows))).size:
+            raise InputError(f"x is outside {support!r} in rows {listing(outside)}")
+        return log_scores(family.basis, self._point, rows, Lattices.around(both))
 
     def sample(self, n: int, seed: Seed = None, *, sweeps: int = 30) -> Array:
         """Draws from the fitted model, which are exact on a support that can be listed.
 
-        Otherwise they end Gibbs chains that start at rows of the data, and that stay within a
-        quarter of the data's range beyond them.
+        Otherwise they end Gibbs chains over the whole support. These start from a quadrature's
+        points, drawn by their weights in the model, or with many variables from rows of the data.
         """
         if self.family.points is not None:
             return self.family.sample(self.theta, n, seed)
@@ -65,9 +105,11 @@ class FamilyFit(Fit):
         rng = np.random.default_rng(seed)
         basis = self.family.basis
         start = self.data[rng.integers(len(self.data), size=n)]
-        return gibbs(
-            basis, basis.from_theta(self.theta), start, Lattices.around(self.data), sweeps, rng
-        )
+        if "likelihood" in methods(self.family):
+            points, log_weights, _ = nodes(self.family.support, self.data)
+            weights = softmax(log_weights + self._point @ basis.values(points))[0]
+            start = rng.choice(points, n, p=weights)
+        return gibbs(basis, self._point, start, Lattices.around(self.data), sweeps, rng)
 
     def plot(self, seed: Seed = 0) -> "Figure":
         """The data against draws from the model: each variable's distribution, and correlations."""
@@ -75,16 +117,36 @@ class FamilyFit(Fit):
 
         return against_model(self.data, self.sample(_PLOTTED_DRAWS, seed), self.variables)
 
-    def checks(self) -> "pd.DataFrame":
-        """A row for the solver's convergence."""
-        note = f"the gap is {self.gap:.1g} after {self.iterations} steps"
-        return checks_table(
-            [Check("solver", "theta is not the minimiser", self.converged, note=note)]
+    @cached_property
+    def _checks(self) -> list[Check]:
+        p_value, worst = misfit(self.family.basis, self._point, self.data)
+        passed = p_value >= FALSE_ALARMS
+        meaning = (
+            "the data's shape is not the family's, so theta describes only its closest member; "
+            "add statistics, such as a higher degree"
         )
+        gap = f"the gap is {self.gap:.1g} after {self.iterations} steps"
+        fit = Check(
+            "fit", meaning, passed, p_value, f"most in {self.variables[worst]}" * (not passed)
+        )
+        if coarse_rounding(self.family.support, self.data)[0].any():
+            fit = Check("fit", meaning, None, note="the values are coarsely rounded")
+        return [Check("solver", "theta is not the minimiser", self.converged, note=gap), fit]
+
+    def checks(self) -> "pd.DataFrame":
+        """The solver's convergence, and each variable's distribution given the others."""
+        return checks_table(self._checks)
 
     def summary(self) -> str:
         """The method and the table, as text."""
         size = f", effective sample size {self.effective_sample_size:,.0f}" * (
             self.method == "screening"
         )
-        return f"Fit by {self.method} to {len(self.data):,} rows{size}\n{brief(self.table())}"
+        head = f"Fit by {self.method} to {len(self.data):,} rows{size}"
+        return "\n".join([head, brief(self.table()), *self.remarks])
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes that the table does not have, and any check that fails."""
+        notes = self.notes[bool(np.isnan(self.se).any()) :]
+        return [*notes, *filter(None, (check.warning for check in self._checks))]

@@ -15,6 +15,7 @@ _WHAT = {
     "overall_att": "Overall ATT",
     "by_lag": "Effects by lag",
     "sustained": "Sustained effect",
+    "average": "Average effect",
     "unit": "Effect by unit",
     "period": "ATT by period",
     "period_ate": "ATE by period",

@@ -17,16 +17,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.panel_models.fixed_point import amplification, nearest_root
 
 TREATMENT = 0
 OUTCOME = 1
 OTHER = -1
-_MAX_ITERATIONS = 200
-_SETTLED = 1e-4  # a step, over the residuals' spread in units of the regressor's
-_DIFFERENCE = 1e-4  # in the same units, for derivatives
-# Near a unit root the correction follows the estimate one for one, and a derivative would give an
-# endless error, where the true one only shrinks more slowly.
-_MOST_AMPLIFICATION = 0.8
 
 
 @dataclass(frozen=True)
@@ -55,6 +50,37 @@ class Terms:
         return (self.modifier == 0) & ((self.source == OTHER) | (self.lag > 0))
 
 
+def _reduced_form(direct: Array) -> tuple[Array, Array]:
+    """The errors' impact and the companion matrix, from (equation, lag, variable) slopes."""
+    impact = np.array([[1, 0], [direct[OUTCOME, 0, TREATMENT], 1]])
+    companion = np.eye(2 * (direct.shape[1] - 1), k=-2)
+    companion[:2] = impact @ direct[:, 1:].reshape(2, -1)
+    return impact, companion
+
+
+def _explosion(companion: Array) -> float:
+    """The factor by which the process grows in each period, if it does."""
+    return max(np.abs(np.linalg.eigvals(companion)).max(), 1)
+
+
+def responses_by_period(direct: Array) -> Array:
+    """(error, variable, t, s): what u_s or e_s adds to a_t or y_t, if slopes differ by period.
+
+    `direct` is (equation, lag, variable, t). In the order a_0, y_0, a_1, ... the equations form a
+    banded triangular matrix, whose inverse this is. It is damped as in `responses`.
+    """
+    from scipy.linalg.lapack import dtbtrs
+
+    _, width, _, periods = direct.shape
+    growth = _explosion(_reduced_form(direct.mean(axis=3))[1])
+    bands = np.zeros((2 * width, 2 * periods))
+    for equation, lag, variable in zip(*np.nonzero(direct.any(axis=3)), strict=True):
+        slopes = direct[equation, lag, variable, lag:] / growth**lag
+        bands[2 * lag + equation - variable, variable::2][: len(slopes)] = -slopes
+    inverse = dtbtrs(bands, np.eye(2 * periods), uplo="L", diag="U")[0]
+    return inverse.reshape(periods, 2, periods, 2).transpose(3, 1, 0, 2)
+
+
 def responses(terms: Terms, slopes: Array, horizon: int) -> Array:
     """(error, variable, h): what u or e adds to a or y, from the (2, terms) slopes.
 
@@ -64,10 +90,8 @@ def responses(terms: Terms, slopes: Array, horizon: int) -> Array:
     order = max(terms.lag[plain].max(initial=0), 1)
     direct = np.zeros((2, order + 1, 2))
     direct[:, terms.lag[plain], terms.source[plain]] = slopes[:, plain]
-    impact = np.array([[1, 0], [direct[OUTCOME, 0, TREATMENT], 1]])
-    companion = np.eye(2 * order, k=-2)
-    companion[:2] = impact @ direct[:, 1:].reshape(2, -1)
-    companion /= max(np.abs(np.linalg.eigvals(companion)).max(), 1)
+    impact, companion = _reduced_form(direct)
+    companion /= _explosion(companion)
     states = np.zeros((2, 2 * order, 1))
     states[:, :2, 0] = impact.T
     while states.shape[2] < horizon:
@@ -115,34 +139,10 @@ class CorrectedEquations:
         return np.einsum("ejk,ek->ej", self._inverses, self.correction(slopes))
 
     def solve(self) -> Array:
-        """By iterating from least squares, which reaches the true root before a false one.
-
-        Near a unit root there may be none, and the result is where the equations come closest.
-        """
-        slopes = self._least_squares
-        shortest = np.inf
-        for _ in range(_MAX_ITERATIONS):
-            step = self._least_squares + self._shift(slopes) - slopes
-            length = float(np.linalg.norm(step / self._scale))
-            if length > shortest:
-                break
-            slopes = slopes + step
-            shortest = length
-            if length < _SETTLED:
-                break
-        return slopes
+        return nearest_root(self._least_squares, self._shift, self._scale)
 
     def influence(self, slopes: Array, scores: Array) -> Array:
         """Each unit's share of the outcome slopes' error, from its (units, 2, terms) equations."""
-        k = len(self._terms)
-        shift = self._shift(slopes)
-        derivative = np.zeros((2 * k, 2 * k))
-        for j in np.flatnonzero(self.used & self._terms.plain):
-            step = np.zeros_like(slopes)
-            step.flat[j] = _DIFFERENCE * self._scale.flat[j]
-            derivative[:, j] = (shift - self._shift(slopes - step)).ravel() / step.flat[j]
-        derivative /= max(
-            np.linalg.eigvals(derivative).real.max(initial=0) / _MOST_AMPLIFICATION, 1
-        )
+        moving = self.used & self._terms.plain
         steps = np.einsum("ejk,iek->iej", self._inverses, scores).reshape(len(scores), -1)
-        return steps @ np.linalg.inv(np.eye(2 * k) - derivative)[k:].T
+        return steps @ amplification(slopes, self._shift, self._scale, moving)[len(self._terms) :].T

@@ -36,9 +36,9 @@ class Absorbed:
         units, periods = rows.shape
         self.columns = rows.time + periods * (by_arm & (rows.treatments == 1))
         count = periods * (1 + by_arm)
-        loadings = np.zeros((count, 0)) if model is None else _beyond_unit_effects(model)
+        self.loadings = np.zeros((count, 0)) if model is None else _beyond_unit_effects(model)
         self.scores = np.zeros((units, 0)) if model is None else model.scores
-        self.by_unit = GroupBasis(rows.unit, units, loadings[self.columns])
+        self.by_unit = GroupBasis(rows.unit, units, self.loadings[self.columns])
         self.by_period = GroupBasis(self.columns, count, self.scores[rows.unit])
         self.rank = self.scores.shape[1]
         self.unit_sums = summing(rows.unit, units)

@@ -15,6 +15,7 @@ from datarich.core.linear import independent_columns
 from datarich.core.progress import tracked
 from datarich.data.observations import Observations
 from datarich.panel_models.autoregression import OUTCOME, CorrectedEquations, Terms
+from datarich.panel_models.distributed_lag import DistributedLag
 from datarich.panel_models.effects_and_factors import Absorbed
 from datarich.panel_models.factors import fit_factors, refit
 from datarich.panel_models.svd import leading_singular
@@ -130,6 +131,11 @@ class Regression:
         influence[:, self.free] = self._equations.influence(slopes, scores)
         return influence
 
+    @cached_property
+    def distributed_lag(self) -> DistributedLag:
+        periods = np.median(np.bincount(self.rows.unit)[self.rows.unit])
+        return DistributedLag(self.regressors.terms, self.slopes[OUTCOME], self.influence, periods)
+
     def p_value(self, chosen: Array) -> float:
         """Wald's, that the chosen slopes of the outcome are all zero."""
         from scipy.special import chdtrc
@@ -160,7 +166,7 @@ def largest_rank(rows: Observations) -> int:
     return int(min((side - 2) // 2, 2 * np.sqrt(side)))
 
 
-def _shows_factor(fit: Regression) -> bool:
+def shows_factor(fit: Regression) -> bool:
     """Whether the standardised residuals' top eigenvalue is beyond the Marchenko-Pastur edge."""
     residuals = fit.residuals[:, OUTCOME]
     table = fit.rows.wide(residuals / np.sqrt(fit.absorbed.variances(residuals) + 1e-300), 0)
@@ -171,7 +177,7 @@ def _shows_factor(fit: Regression) -> bool:
     return bool(leading_singular(table, 1)[0].max(initial=0) ** 2 > _BEYOND_EDGE * edge)
 
 
-def _alternate(fit: Regression, rank: int | None) -> Regression:
+def alternate(fit: Regression, rank: int | None) -> Regression:
     """Fit factors and slopes in turn. With no `rank`, it is that which shows, and one to spare."""
     rows = fit.rows
     by_arm = fit.absorbed.by_arm
@@ -211,9 +217,9 @@ def fit_interactive(
     if not most or rank == 0:
         return fit
     if rank is not None or is_long(rows):
-        return _alternate(fit, rank)
+        return alternate(fit, rank)
     for tried in range(1, most + 1):
-        if not _shows_factor(fit):
+        if not shows_factor(fit):
             break
-        fit = _alternate(fit, tried)
+        fit = alternate(fit, tried)
     return fit

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
 from datarich.core.errors import EstimationError, InputError, listing
-from datarich.counterfactual.covariates.calibration import calibrate
+from datarich.counterfactual.covariates.calibration import Calibration
 from datarich.counterfactual.covariates.result import Imputation
 from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
 from datarich.data.indexes import as_index
@@ -23,6 +23,7 @@ def impute_covariates(
     clean: ArrayLike,
     bounds: tuple[float, float] | None = None,
     method: Literal["calibration", "two-stage"] = "calibration",
+    ignore_checks: bool = False,
     alpha: float = 6.0,
     beta: float = 4.0,
     tolerance: float = 1e-6,
@@ -32,7 +33,9 @@ def impute_covariates(
     `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within any `bounds`. The
     others are aligned to the labels of `v`, whose order the result has. The
     default, "calibration", also fills in NaN. It takes the clean units to be a random sample, and
-    the errors to be independent of all else.
+    the errors to be independent of all else. If the clean units visibly differ from the rest it is
+    refused, unless you `ignore_checks`. To use the covariates in an analysis, see
+    `Imputation.pool`.
 
     "two-stage" is the thesis's estimator. It fits eq. 3.11 to the clean units, then each other
     unit's error with those parameters fixed. `alpha` bounds every parameter and error, and `beta`
@@ -51,8 +54,13 @@ def impute_covariates(
     _check(y, a, v, clean, bounds)
     labels = as_index(rows, len(v), "unit"), as_index(columns, v.shape[1], "covariate")
     if method == "calibration":
-        covariates, se = calibrate(np.hstack([y, a]), v, clean)
-        return Imputation(covariates, v - covariates, clean, se, *labels)
+        calibration = Calibration.of(np.hstack([y, a]), v, clean)
+        if not (balance := calibration.balance()).passed and not ignore_checks:
+            raise EstimationError(balance.warning)
+        covariates = v.copy()
+        se = np.zeros_like(v)
+        covariates[~clean], se[~clean] = calibration.best()
+        return Imputation(covariates, v - covariates, clean, se, *labels, _calibration=calibration)
 
     if bounds is None:
         raise InputError("the two-stage method needs the outcomes' bounds")

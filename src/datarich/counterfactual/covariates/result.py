@@ -1,14 +1,19 @@
 """Covariates corrected for measurement error."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, check_count
+from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, brief, checks_table
+from datarich.core.seeds import Seed
+from datarich.counterfactual.covariates import rubin
+from datarich.counterfactual.covariates.calibration import Calibration
 from datarich.data.indexes import cell_labels
 
 if TYPE_CHECKING:
@@ -19,6 +24,7 @@ if TYPE_CHECKING:
 class Imputation(Fit):
     """`covariates` is observed less `errors`, both (units, p_v); clean units' errors are zero.
 
+    These best guesses hold the outcomes, so they bias an analysis that uses both; `pool` does not.
     A missing value's error is NaN. The two-stage method has no `se`, and also gives `fields`
     (units, p_y) and `interactions` (p_y, p_y + p_a + p_v), which are theta and Theta of eq. 3.35.
     """
@@ -33,14 +39,51 @@ class Imputation(Fit):
     interactions: Array | None = None
     gap: float = 0.0
     converged: bool = True
+    _calibration: Calibration | None = None
+
+    def draws(self, count: int = 20, *, seed: Seed = 0) -> Array:
+        """(count, units, p_v) random imputations, which hold all that is unknown of each value."""
+        check_count(count, "count")
+        if self._calibration is None:
+            raise InputError("the two-stage method has no distribution to draw from")
+        found = np.tile(self.covariates, (count, 1, 1))
+        found[:, ~self.clean] = self._calibration.draws(count, np.random.default_rng(seed))
+        return found
+
+    def pool(
+        self,
+        analysis: Callable[[pd.DataFrame], Any],
+        draws: int = 20,
+        *,
+        level: float = 0.95,
+        seed: Seed = 0,
+    ) -> pd.DataFrame:
+        """Run the analysis on each of several random imputations, and pool it by Rubin's rules.
+
+        It takes the covariates, and returns a fit or a table with `estimate` and `se`. The result's
+        `imputed_share` is that of each variance which is due to the imputation.
+        """
+        check_count(draws, "draws", 2)
+        frames = (pd.DataFrame(v, self.units, self.names) for v in self.draws(draws, seed=seed))
+        table = rubin.pool(list(map(analysis, frames)), level)
+        ignored = [check.warning for check in self._checks if check.passed is False]
+        return table.assign(note=[" ".join(filter(None, [n, *ignored])) for n in table["note"]])
+
+    @property
+    def _checks(self) -> list[Check]:
+        solver = Check("solver", "the estimates are not the minimiser", self.converged)
+        return [solver, self._calibration.balance()] if self._calibration else [solver]
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each unit's covariate, with an interval for its true value, and its `error`."""
         columns = Estimates(self.covariates.ravel(), self.se.ravel()).interval(level)
+        ignored = " ".join(check.warning for check in self._checks[1:])
         return pd.DataFrame(columns, cell_labels(self.units, self.names)).assign(
             error=self.errors.ravel(),
             clean=self.clean.repeat(len(self.names)),
-            note=np.where(np.isnan(self.se.ravel()), "the two-stage method has no intervals", ""),
+            note=np.where(
+                np.isnan(self.se.ravel()), "the two-stage method has no intervals", ignored
+            ),
         )
 
     def plot(self) -> "Figure":
@@ -51,17 +94,17 @@ class Imputation(Fit):
         return distributions(errors, "Estimated measurement error")
 
     def checks(self) -> pd.DataFrame:
-        """A row for the solver's convergence."""
-        return checks_table(
-            [Check("solver", "the estimates are not the minimiser", self.converged)]
-        )
+        """The solver's convergence, and whether the clean units are like the rest."""
+        return checks_table(self._checks)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Reasons to doubt the result."""
-        return () if self.converged else ("The solver has not converged.",)
+        return tuple(filter(None, (check.warning for check in self._checks)))
 
     def summary(self) -> str:
         """The corrected covariates and the notes, as text."""
         head = f"Covariates of {(~self.clean).sum():,} units corrected"
-        return "\n".join([head, brief(self.table().query("not clean")), *self.notes])
+        advice = "Use pool() to analyse them with the outcomes." if self._calibration else ""
+        advice = advice or " ".join(self.notes)
+        return "\n".join([head, brief(self.table().query("not clean")), advice])

@@ -1,54 +1,102 @@
-"""Checks of a dynamic model: terms that should be zero, each added in a fit of its own."""
+"""A dynamic model's checks. One fails if its evidence is both significant and material."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from datarich.core.errors import DatarichError
-from datarich.core.inference import Estimates
+from datarich.core.errors import EstimationError
 from datarich.core.results import Check
-from datarich.counterfactual.dynamic.design import AHEAD, Specification
-from datarich.counterfactual.dynamic.estimation import estimate
+from datarich.counterfactual.dynamic import evidence
+from datarich.counterfactual.dynamic.candidates import Candidates
+from datarich.counterfactual.dynamic.evidence import Evidence
+from datarich.counterfactual.dynamic.feedback_or_drift import drift
+from datarich.counterfactual.dynamic.specification import AHEAD, Specification
+from datarich.data.adoption import has_staggered_doses
 from datarich.data.panel import Panel
-
-FALSE_ALARMS = 0.01  # of each check, since every summary reports both
-
-
-@dataclass(frozen=True)
-class AddedTerm:
-    """Its one estimate, or NaN and the `reason`."""
-
-    name: str
-    meaning: str
-    found: Estimates
-    reason: str = "other terms already cover it"
-
-    def check(self, level: float) -> Check:
-        row = {name: values.item() for name, values in self.found.columns(level).items()}
-        note = self.reason if np.isnan(row["se"]) else ""
-        return Check.of_zero(self.name, self.meaning, row | {"note": note}, FALSE_ALARMS)
+from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 
 
-def added_terms(panel: Panel, spec: Specification) -> list[AddedTerm]:
-    """The next treatment, unless feedback is allowed, and one more lag of the outcome."""
-    ahead = (
-        "treatment is anticipated, follows a confounder that changes over time, or reacts to "
-        f"past outcomes{' (then allow for feedback)' * (not spec.logit)}, so effects may not be "
-        "causal"
-    )
-    behind = "the model has too few lags"
-    if spec.lags and not (spec.logit or spec.allow):
-        behind += ", or its errors are correlated (then allow for serial-correlation)"
-    lags = spec.lags + 1
-    terms = [] if spec.allow == "feedback" else [_added(panel, replace(spec, probe=AHEAD), ahead)]
-    return [*terms, _added(panel, replace(spec, lags=lags, probe=f"outcome lag {lags}"), behind)]
-
-
-def _added(panel: Panel, spec: Specification, meaning: str) -> AddedTerm:
+def judged(name: str, meaning: str, find: Callable[[], Evidence]) -> Check:
     try:
-        panel.require_even_steps()
-        fit = estimate(panel, spec)
-    except DatarichError as error:
-        return AddedTerm(spec.probe, meaning, Estimates(*np.full((2, 1), np.nan)), str(error))
-    place = fit.design.index[fit.design.names.index(spec.probe), 0]
-    return AddedTerm(spec.probe, meaning, fit.coefficients([place]))
+        found = find()
+    except EstimationError as error:
+        return Check(name, meaning, None, note=str(error))
+    note = ""
+    if found.visible:
+        size = found.yardstick.describe(found.change)
+        note = f"it amounts to {size}" + ", which is too little to matter" * (not found.material)
+    return Check(name, meaning, not found.material, found.p_value, note, found.term)
+
+
+def adoption(panel: Panel) -> Check:
+    meaning = (
+        "units adopt the treatment and keep it, so an effect that changes with time would pass for "
+        "the outcome's own course; use `datarich effects`, or treatment_effects"
+    )
+    staggered = panel.ordered and has_staggered_doses(panel.observations())
+    return Check("pattern of treatment", meaning, not staggered)
+
+
+def _ahead(fits: Candidates, spec: Specification) -> Check:
+    meaning = "treatment reacts to past outcomes, or follows a confounder that changes over time"
+    if spec.link == "linear":
+        meaning += "; leave `allow` unset, so that feedback is allowed for"
+    else:
+        meaning += f", which no {spec.link} model here allows for"
+    check = judged(AHEAD, meaning, lambda: evidence.next_treatment(fits, spec))
+    return replace(check, note="feedback is allowed for") if spec.allow == "feedback" else check
+
+
+def _lags(fits: Candidates, spec: Specification) -> list[Check]:
+    meaning = "the model has too few lags"
+    if spec.link == "linear" and spec.allow != "serial-correlation":
+        meaning += ", or its errors are correlated over time; leave the lags unset"
+    if len(fits.panel.gaps()):
+        meaning += "; lags need a row for each absent period, with an empty outcome"
+    names = {
+        OUTCOME: f"outcome lag {spec.lags + 1}",
+        TREATMENT: f"treatment lag {spec.treatment_lags + 1}",
+    }
+    return [
+        judged(name, meaning, partial(evidence.further_lag, fits, spec, source))
+        for source, name in names.items()
+        if source == TREATMENT or spec.link != "poisson"
+    ]
+
+
+def drift_check(fits: Candidates, spec: Specification) -> Check:
+    meaning = (
+        "earlier outcomes predict the treatment as they do when a confounder drifts in each unit. "
+        "If you know its shape, add vectors to the basis; otherwise it cannot be told from dynamics"
+    )
+    return judged("drift", meaning, lambda: drift(fits, spec))
+
+
+def _basis(fits: Candidates, spec: Specification) -> Check:
+    meaning = "the effect changes when units get further terms of their own, such as trends"
+    return judged("basis", meaning, lambda: evidence.wider_basis(fits, spec))
+
+
+def _slopes(fits: Candidates, spec: Specification) -> list[Check]:
+    """Unequal slopes spoil units' answers, and the average too if it weighs them unequally."""
+    meaning = "the effect differs between units, and this model has one for all"
+    equal = judged("equal slopes", meaning, lambda: evidence.unequal_slopes(fits, spec))
+    if equal.passed is not False or spec.link != "linear":
+        return [equal]
+    own = replace(spec, unit_effects=True, unit_slopes=True)
+    average = judged(
+        "average slope",
+        "units whose treatment varies more have other effects, so one slope is not their average",
+        lambda: evidence.hausman(fits.summary(spec), fits.summary(own)),
+    )
+    return [replace(equal, individual=True), average]
+
+
+def run_checks(fits: Candidates, spec: Specification) -> list[Check]:
+    checks = []
+    if fits.panel.ordered:
+        checks += [_ahead(fits, spec), *_lags(fits, spec)]
+        checks += [drift_check(fits, spec)] if spec.link == "linear" else []
+    checks.append(_basis(fits, spec))
+    checks += [] if spec.unit_slopes else _slopes(fits, spec)
+    return [*checks, adoption(fits.panel)]

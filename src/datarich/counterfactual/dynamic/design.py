@@ -1,4 +1,4 @@
-"""The regressors of Examples 3.3 to 3.10, and which coefficient multiplies each in each period."""
+"""A dynamic model's regressors as arrays, and which coefficient multiplies each in each period."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,60 +6,18 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.counterfactual.dynamic.specification import Specification
 from datarich.data.panel import Panel
+from datarich.panel_models.autoregression import OUTCOME, Terms
 from datarich.panel_models.fixed_effects import orthonormal
-from datarich.panel_models.lags import lagged
-
-AHEAD = "next treatment"
 
 
-@dataclass(frozen=True)
-class Specification:
-    logit: bool
-    unit_effects: bool
-    time_effects: bool
-    unit_slopes: bool
-    time_slopes: bool
-    lags: int
-    treatment_lags: int
-    covariate_lags: int
-    allow: str = ""  # what the linear estimator is made robust to
-    probe: str = ""  # the name of a regressor that is there as a check, with one slope for all
-
-    @property
-    def instrumented(self) -> bool:
-        """Whether least squares would be biased by what is allowed for."""
-        if self.allow == "feedback":
-            return self.unit_effects
-        return self.allow == "serial-correlation" and self.lags > 0
-
-    def regressors(self, panel: Panel, treatments: Array) -> tuple[list[str], Array]:
-        """Names and (regressors, units, periods) values.
-
-        The time effect comes first if there is one, and the lagged outcomes always come last.
-        """
-        names = ["time effect"] * self.time_effects
-        layers = [np.ones_like(treatments)] * self.time_effects
-        for name, values, lags in (
-            ("treatment", treatments, range(self.treatment_lags + 1)),
-            *(
-                (str(name), layer, range(self.covariate_lags + 1))
-                for name, layer in zip(panel.covariate_names, panel.covariates, strict=True)
-            ),
-            (AHEAD, lagged(treatments[:, ::-1], 1)[:, ::-1], range(self.probe == AHEAD)),
-            ("outcome", panel.outcomes, range(1, self.lags + 1)),
-        ):
-            names += [f"{name} lag {lag}" if lag else name for lag in lags]
-            layers += [lagged(values, lag) for lag in lags]
-        return names, np.array(layers)
-
-    def own(self, covariates: int) -> list[int]:
-        """The regressors with a slope for each unit: this period's treatment and covariates."""
-        first = self.time_effects + self.treatment_lags + 1
-        others = range(
-            first, first + covariates * (self.covariate_lags + 1), self.covariate_lags + 1
-        )
-        return [int(self.time_effects), *others] * self.unit_slopes
+def _finite_periods(spec: Specification, y: Array) -> Array:
+    """A period's effect is finite only if it has an event and, in a logit, a cell without one."""
+    if not spec.logit:
+        return np.count_nonzero(y > 0, axis=0) > 0
+    moving = ((y == 0).any(axis=1) & (y == 1).any(axis=1)) | (not spec.unit_effects)
+    return (y[moving] == 0).any(axis=0) & (y[moving] == 1).any(axis=0)
 
 
 @dataclass(frozen=True)
@@ -71,6 +29,7 @@ class Design:
 
     spec: Specification
     names: list[str]
+    terms: Terms
     y: Array
     x: Array
     used: Array
@@ -81,12 +40,14 @@ class Design:
 
     @classmethod
     def of(cls, panel: Panel, spec: Specification) -> "Design":
-        names, x = spec.regressors(panel, panel.treatments)
-        used = ~np.isnan(panel.outcomes + x.sum(axis=0))
-        if spec.logit and spec.time_effects:  # A period's effect is finite only if outcomes differ.
-            y = np.where(used, panel.outcomes, np.nan)
-            moving = ((y == 0).any(axis=1) & (y == 1).any(axis=1)) | (not spec.unit_effects)
-            used &= (y[moving] == 0).any(axis=0) & (y[moving] == 1).any(axis=0)
+        regressors = spec.regressors(panel, panel.treatments)
+        names = [regressor.name for regressor in regressors]
+        source, lag = np.array([(regressor.source, regressor.lag) for regressor in regressors]).T
+        x = np.array([regressor.values for regressor in regressors])
+        y = panel.outcomes if spec.explained == OUTCOME else panel.treatments
+        used = ~np.isnan(y + x.sum(axis=0))
+        if spec.link != "linear" and spec.time_effects:
+            used &= _finite_periods(spec, np.where(used, y, np.nan))
         cells = x[:, used] if used.any() else np.zeros((len(x), 1))
         constant = np.ptp(cells, axis=1) == 0
         centre = np.where(constant, cells[:, 0], cells.mean(axis=1))
@@ -99,12 +60,17 @@ class Design:
             scale[-spec.lags :] = 1
         periods = used.shape[1]
         varying = np.array([spec.time_slopes or j < spec.time_effects for j in range(len(x))])
-        varying &= np.array(names) != spec.probe
+        varying &= lag >= 0
         starts = np.r_[0, np.cumsum(np.where(varying, periods, 1))][:-1]
         index = starts[:, None] + varying[:, None] * np.arange(periods)
         own = spec.own(len(panel.covariates))
-        design = cls(spec, names, np.nan_to_num(panel.outcomes), x, used, centre, scale, index, own)
+        terms = Terms(source, lag, np.zeros_like(lag))
+        design = cls(spec, names, terms, np.nan_to_num(y), x, used, centre, scale, index, own)
         return replace(design, x=np.where(used, design.standardized(x), 0))
+
+    def only(self, periods: Array) -> "Design":
+        """With the cells of other periods unused."""
+        return replace(self, x=self.x * periods, used=self.used & periods)
 
     def standardized(self, x: Array) -> Array:
         return (x - self.centre[:, None, None]) / self.scale[:, None, None]
@@ -130,13 +96,19 @@ class Design:
         return known | (varies & (j in self.own) & (np.count_nonzero(varies & ~known) == 1))
 
     def unit_regressors(self, x: Array) -> Array:
-        """(units, periods, r): a one if there are unit effects, then those with unit slopes."""
+        """(units, periods, r): a one for the unit effect, those with unit slopes, and the basis."""
         ones = np.ones((int(self.spec.unit_effects), *x.shape[1:]))
-        return np.concatenate([ones, x[self.own]]).transpose(1, 2, 0)
+        basis = np.reshape(self.spec.basis, (-1, 1, x.shape[2])).repeat(x.shape[1], axis=1)
+        return np.concatenate([ones, x[self.own], basis]).transpose(1, 2, 0)
 
     @cached_property
     def z(self) -> Array:
         return self.unit_regressors(self.x) * self.used[..., None]
+
+    @cached_property
+    def own_span(self) -> Array:
+        """An orthonormal basis of each unit's own terms."""
+        return orthonormal(self.z)
 
     def predict(self, beta: Array, x: Array | None = None) -> Array:
         """The (units, periods) sum over the regressors, or over the first few if `x` has fewer."""
@@ -152,12 +124,19 @@ class Design:
             ]
         )
 
+    @cached_property
+    def plain_gram(self) -> Array:
+        return self._gram(1.0 * self.used, self.own_span)
+
     def gram(self, weights: Array) -> Array:
         """The weighted cross products of the regressors, with each unit's own projected out."""
-        periods = np.einsum("jit,kit->tjk", self.x * weights, self.x)
+        return self._gram(weights, orthonormal(self.z * np.sqrt(weights)[..., None]))
+
+    def _gram(self, weights: Array, span: Array) -> Array:
+        periods = (self.x * weights).transpose(2, 0, 1) @ self.x.transpose(2, 1, 0)
         gram = np.zeros((self.size, self.size))
         np.add.at(gram, (self.index.T[:, :, None], self.index.T[:, None]), periods)
-        for column in np.moveaxis(orthonormal(self.z * np.sqrt(weights)[..., None]), -1, 0):
+        for column in np.moveaxis(span, -1, 0):
             along = self.collect(self.x * (column * np.sqrt(weights)))
             gram -= along.T @ along
         return gram

@@ -26,31 +26,28 @@ class Solved:
 
 def solve(
     scores: Callable[[Array], Array],
-    information: Callable[[Array, Array], Array],
-    start: Array,
     free: Array,
-    measured: Array,
     *,
-    longest: float,
+    information: Callable[[Array], Array] | None,
     failure: str,
 ) -> Solved:
     """Find where the (units, coefficients) `scores` sum to zero, by Broyden's method.
 
-    `information(beta, scores)` is about minus their derivative. That is measured by differences for
-    the coefficients marked `measured`. No step is larger than `longest`.
+    Minus their derivative is `information(beta)`, or else is measured by differences.
     """
 
     def slope(beta: Array, now: Array) -> Array:
-        matrix = information(beta, now).copy()
-        for j in np.flatnonzero(measured & free):
+        if information is not None:
+            return information(beta)[np.ix_(free, free)]
+        matrix = np.zeros((len(free), len(free)))
+        for j in np.flatnonzero(free):
             step = 1e-6 * max(abs(beta[j]), 1)
-            matrix[:, j] = (now - scores(beta + step * (np.arange(len(beta)) == j))).sum(
-                axis=0
-            ) / step
+            moved = scores(beta + step * (np.arange(len(beta)) == j))
+            matrix[:, j] = (now - moved).sum(axis=0) / step
         return matrix[np.ix_(free, free)]
 
-    beta = start.copy()
-    now = scores(start)
+    beta = np.zeros(len(free))
+    now = scores(beta)
     try:
         for iteration in range(100):
             if iteration % _REFRESH == 0:
@@ -61,7 +58,7 @@ def solve(
                 influence = np.zeros_like(now)
                 influence[:, free] = np.linalg.solve(slope(beta, now), now[:, free].T).T
                 return Solved(beta, free, influence)
-            step /= max(np.abs(step).max() / longest, 1)
+            step /= max(np.abs(step).max(), 1)
             beta[free] += step
             now = scores(beta)
             guess = bread @ (total - now.sum(axis=0)[free])

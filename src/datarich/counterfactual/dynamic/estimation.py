@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,31 +11,50 @@ from datarich.core.errors import EstimationError, listing
 from datarich.core.inference import Estimates
 from datarich.core.linear import independent_columns
 from datarich.core.sandwich import Clustering, standard_errors
-from datarich.counterfactual.dynamic.design import Design, Specification
+from datarich.counterfactual.dynamic import unit_terms
+from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.instruments import fit_instrumented
 from datarich.counterfactual.dynamic.linear import fit_linear
 from datarich.counterfactual.dynamic.logit import fit_logit, informative
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
-from datarich.counterfactual.dynamic.unit_terms import Recovered, coefficients, recover
+from datarich.counterfactual.dynamic.poisson import fit_poisson
+from datarich.counterfactual.dynamic.specification import Specification
+from datarich.counterfactual.dynamic.within import Within
 from datarich.data.panel import Panel
+from datarich.panel_models.distributed_lag import DistributedLag
 
 MIN_UNITS = 10  # or clusters, to estimate the scores' covariance from
+_ABSORBED = 1e-11  # what is left of a standardised regressor's mean square if others cover it
 
 
 @dataclass(frozen=True)
 class Estimated:
-    """`own` holds the units' terms if the estimator found them along with the coefficients."""
+    """`own` holds the units' terms if the estimator found them along with the coefficients.
+
+    With feedback, `reaction` is the treatment's equation, `noise_ratio` is the variance of the
+    outcome's errors over that of its own, and `unit_offsets` undo the bias in the units' slopes.
+    """
 
     design: Design
     solved: Solved
-    own: OwnTerms | None
     clusters: Array | None
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    own: OwnTerms | None = None
+    reaction: DistributedLag | None = None
+    noise_ratio: float = np.nan
+    unit_offsets: Array | float = 0.0
 
     @cached_property
-    def recovered(self) -> Recovered:
-        return recover(self.design, self.solved, self.own)
+    def recovered(self) -> unit_terms.Recovered:
+        design = self.design
+        if not design.spec.unit_effects:
+            return unit_terms.no_terms(design)
+        if design.spec.logit:
+            return unit_terms.logit_terms(design, self.solved, self.own)
+        if design.spec.link == "poisson":
+            return unit_terms.poisson_terms(design, self.solved)
+        return unit_terms.linear_terms(design, self.solved, self.unit_offsets)
 
     @cached_property
     def clustering(self) -> Clustering:
@@ -48,50 +67,94 @@ class Estimated:
         weights = 1.0 * (weights > 1e-9) if design.own else weights.clip(min=0)
         return Clustering.of(weights, self.clusters)
 
+    @cached_property
+    def natural(self) -> tuple[Array, Array, Array]:
+        """The coefficients, the clusters' shares in their errors, and which are known."""
+        freely = self.design.own and not self.design.spec.logit
+        recovered = self.recovered if freely else None
+        values, scores, known = unit_terms.coefficients(self.design, self.solved, recovered)
+        return values, self.clustering.totals(scores), known
+
     def coefficients(self, chosen: Iterable[int]) -> Estimates:
         """In natural units, and NaN for those that other terms cover."""
-        recovered = None if self.design.spec.logit else self.recovered
-        values, scores, known = coefficients(self.design, self.solved, recovered)
+        values, totals, known = self.natural
         chosen = list(chosen)
-        se = standard_errors(self.clustering.totals(scores[:, chosen]))
         df = np.full(len(chosen), self.clustering.df)
-        return Estimates(values[chosen], se, df).only(known[chosen])
+        return Estimates(values[chosen], standard_errors(totals[:, chosen]), df).only(known[chosen])
+
+    @cached_property
+    def distributed_lag(self) -> DistributedLag:
+        """Each regressor's slope, averaged over the periods in which it is known."""
+        design = self.design
+        values, totals, known = self.natural
+        averaging = np.zeros((design.size, len(design.index)))
+        averaging[design.index, np.arange(len(design.index))[:, None]] = known[design.index]
+        averaging /= averaging.sum(axis=0).clip(min=1)
+        counts = design.used.sum(axis=1)
+        periods = float(np.median(counts.repeat(counts)))
+        return DistributedLag(design.terms, values @ averaging, totals @ averaging, periods)
 
 
 def estimate(panel: Panel, spec: Specification) -> Estimated:
     design = Design.of(panel, spec)
-    telling = informative(design) if spec.logit else design.used.sum(axis=1) > design.z.shape[2]
-    groups = np.arange(len(telling)) if panel.clusters is None else panel.clusters
-    if (count := len(np.unique(groups[telling & design.used.any(axis=1)]))) < MIN_UNITS:
-        raise EstimationError(
-            f"the {'units' if panel.clusters is None else 'clusters'} with enough complete periods"
-            f"{' and a change of outcome' * spec.logit} number {count}; errors need {MIN_UNITS}"
-        )
+    telling = _telling(design, panel.clusters)
     free, absorbed = _identified(design, telling)
-    own = None
-    notes = panel.notes
+    notes = _left_out(design, absorbed)
+    found = partial(Estimated, design, clusters=panel.clusters)
     if spec.logit and spec.unit_slopes:
         solved, own = fit_mixed(design, free, None)
-        notes += ("Unit effects and slopes are taken as Gaussian, given the units' regressors.",)
-    elif spec.logit:
-        solved = fit_logit(design, free)
+        assumed = "Unit effects and slopes are taken as Gaussian, given the units' regressors."
+        return found(solved, notes=(assumed, *notes), own=own)
+    if spec.link != "linear":
         if still := np.count_nonzero(~telling):
-            notes += (f"{still:,} units never change outcome, and do not inform the slopes.",)
-    elif spec.instrumented:
-        solved = fit_instrumented(design, free)
-    else:
-        solved = fit_linear(design, free)
+            which = "never change outcome" if spec.logit else "have no count, or a single period"
+            notes = (f"{still:,} units {which}, and do not inform the slopes.", *notes)
+        return found((fit_logit if spec.logit else fit_poisson)(design, free), notes=notes)
+    equations = [Within(design, free)]
     if spec.allow == "serial-correlation":
         notes += ("Intervals for a unit's own level still take its errors as uncorrelated.",)
-    if absorbed:
-        notes += (f"No slope for {listing(absorbed)}: the effects and other terms cover it.",)
-    start = max(spec.lags, spec.treatment_lags, spec.covariate_lags * bool(panel.covariate_names))
-    if lost := np.count_nonzero(~design.used[:, start:]):
-        notes += (
-            f"{lost:,} of {design.used[:, start:].size:,} cells lack a value or a lag"
-            f"{', or are in a period of one outcome' * (spec.logit and spec.time_effects)}.",
+    if spec.instrumented:
+        solved, strength = fit_instrumented(equations[0])
+        return found(solved, notes=(f"The instruments' first-stage F is {strength:.3g}.", *notes))
+    if spec.allow != "feedback":
+        return found(fit_linear(equations).solved[0], notes=notes)
+    second = Design.of(panel, spec.reaction)
+    _telling(second, panel.clusters)
+    free = independent_columns(second.plain_gram, _ABSORBED * second.used.sum())
+    equations.append(Within(second, free))
+    (solved, reaction), offsets = fit_linear(equations)
+    ratio = equations[0].noise / equations[1].noise
+    slopes = Estimated(second, reaction, panel.clusters).distributed_lag
+    return found(solved, notes=notes, reaction=slopes, noise_ratio=ratio, unit_offsets=offsets)
+
+
+def _telling(design: Design, clusters: Array | None) -> Array:
+    """The units that inform the slopes. It is an error if they are too few."""
+    spec = design.spec
+    telling = informative(design) if spec.logit else design.used.sum(axis=1) > design.z.shape[2]
+    if spec.link == "poisson" and spec.unit_effects:
+        telling &= np.vecdot(design.y, design.used) > 0
+    groups = np.arange(len(telling)) if clusters is None else clusters
+    if (count := len(np.unique(groups[telling & design.used.any(axis=1)]))) < MIN_UNITS:
+        raise EstimationError(
+            f"the {'units' if clusters is None else 'clusters'} with enough complete periods"
+            f"{' and a change of outcome' * spec.logit} number {count}; errors need {MIN_UNITS}"
         )
-    return Estimated(design, solved, own, panel.clusters, notes)
+    return telling
+
+
+def _left_out(design: Design, absorbed: list[str]) -> tuple[str, ...]:
+    notes = []
+    if absorbed:
+        notes.append(f"No slope for {listing(absorbed)}: the effects and other terms cover it.")
+    cells = design.used[:, design.terms.lag.max() :]
+    if lost := np.count_nonzero(~cells):
+        uniform = design.spec.link != "linear" and design.spec.time_effects
+        notes.append(
+            f"{lost:,} of {cells.size:,} cells lack a value or a lag"
+            f"{', or are in a period of one outcome' * uniform}."
+        )
+    return tuple(notes)
 
 
 def _identified(design: Design, telling: Array) -> tuple[Array, list[str]]:
@@ -99,12 +162,13 @@ def _identified(design: Design, telling: Array) -> tuple[Array, list[str]]:
     spec = design.spec
     index = design.index
     pooled = spec.logit and spec.unit_slopes  # Units then differ by a prior, and not freely.
-    gram = design.gram(1.0 * design.used * (telling[:, None] | pooled))
+    whole = pooled or spec.link == "linear"  # In a linear model, other units add only zeros.
+    gram = design.plain_gram if whole else design.gram(1.0 * design.used * telling[:, None])
     treatment = range(spec.time_effects, spec.time_effects + spec.treatment_lags + 1)
     # The treatment comes last, so that a covariate which repeats it does not go unnoticed.
     order = np.argsort(np.isin(range(design.size), index[treatment]), kind="stable")
     free = np.zeros(design.size, bool)
-    free[order] = independent_columns(gram[np.ix_(order, order)], 1e-11 * design.used.sum())
+    free[order] = independent_columns(gram[np.ix_(order, order)], _ABSORBED * design.used.sum())
     varies = np.count_nonzero(design.x, axis=(1, 2)) > 0
     if pooled:
         free[index[design.own]] |= design.x[design.own].any(axis=1)

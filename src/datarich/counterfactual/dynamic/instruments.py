@@ -1,81 +1,75 @@
-"""The linear models by instruments, for errors that are correlated or that treatment reacts to."""
-
-from collections.abc import Callable
-from functools import partial
+"""The linear models by instruments, for errors that are correlated over time (Assumption 3.5a)."""
 
 import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import Solved, solve
-from datarich.counterfactual.dynamic.linear import Within
+from datarich.counterfactual.dynamic.equations import Solved
+from datarich.counterfactual.dynamic.within import Within
+from datarich.panel_models.autoregression import OUTCOME, responses_by_period
 from datarich.panel_models.fixed_effects import unit_solver
 from datarich.panel_models.lags import lagged
 
-_LOOSEST = 0.25  # a standard error of the lags' sum, past which normal intervals mean little
+_LEAST_F = 10  # Below it, normal intervals mean little (Staiger and Stock, 1997).
 
 
-def exogenous_past(design: Design, beta: Array, y: Array, impulses: Array) -> Array:
+def exogenous_past(within: Within) -> Array:
     """The regressors, with each lagged outcome replaced by the part that no error enters."""
-    residuals = y - design.predict(beta)
+    design = within.design
+    beta = within.least_squares
+    residuals = within.y - design.predict(beta)
     slopes = np.vecdot(unit_solver(design.z, 1.0 * design.used), residuals[:, None]).mean(axis=0)
     drive = design.predict(beta, design.x[: design.lag_rows.start]) + design.z[..., 1:] @ slopes[1:]
     if design.spec.unit_effects:  # A unit's level would only add a ramp to its path.
         counts = design.used.sum(axis=1, keepdims=True).clip(min=1)
         drive = (drive - drive.sum(axis=1, keepdims=True) / counts) * design.used
+    direct = within.direct(beta, 0, design.spec.longest_lag)
+    path = drive @ responses_by_period(np.array([0 * direct, direct]))[OUTCOME, OUTCOME].T
     instruments = design.x.copy()
-    path = drive @ impulses.T
     for lag, row in enumerate(design.lag_rows, 1):
         instruments[row] = np.nan_to_num(lagged(path, lag)) * design.used
     return instruments
 
 
-def less_earlier(cells: Array, used: Array) -> Array:
-    """Each used cell less the mean of its unit's earlier ones, and zero if there are none."""
-    cells = cells * used
-    counts = np.cumsum(used, axis=-1) - used
-    return (cells - (np.cumsum(cells, axis=-1) - cells) / counts.clip(min=1)) * (
-        used & (counts > 0)
-    )
+def _first_stage_f(within: Within, instruments: Array, bread: Array) -> float:
+    """The least over the lagged outcomes of Sanderson and Windmeijer's (2016) F, by unit.
+
+    A row of the `bread` combines the instruments into one that is orthogonal to the other
+    regressors, and a column gives the part of the regressor that the other instruments leave. F is
+    the squared t statistic of their product.
+    """
+    design = within.design
+    statistics = []
+    for row in design.lag_rows:
+        chosen = np.isin(range(design.size), design.index[row])
+        combined = within.demeaned(design.predict(chosen @ bread, instruments))
+        products = np.vecdot(combined, design.predict(bread @ chosen))
+        statistics.append(products.sum() ** 2 / ((products - products.mean()) ** 2).sum())
+    return min(statistics)
 
 
-def less_later(cells: Array, used: Array) -> Array:
-    return less_earlier(cells[..., ::-1], used[..., ::-1])[..., ::-1]
+def fit_instrumented(within: Within) -> tuple[Solved, float]:
+    """Solve sum_t instruments_t e_t = 0, with e the errors less the unit's own terms.
 
+    The second result is the first-stage F.
+    """
+    design = within.design
+    instruments = exogenous_past(within)
 
-def own_past(design: Design) -> Array:
-    """The regressors less their earlier means, which no later error enters (Hayakawa, 2009)."""
-    instruments = less_earlier(design.x, design.used)
-    instruments[: int(design.spec.time_effects)] = design.used
-    return instruments
+    def scores(cells: Array) -> Array:
+        return design.collect(instruments * within.demeaned(cells))
 
-
-def fit_instrumented(design: Design, free: Array) -> Solved:
-    """Solve sum_t instruments_t e_t = 0, with e the errors less the unit's own terms."""
-    within = Within.of(design)
-    demeaned: Callable[[Array], Array]
-    if design.spec.allow == "feedback":
-        instruments = own_past(design)
-        demeaned = partial(less_later, used=design.used)
-    else:
-        start = within.least_squares(design.gram(1.0 * design.used), free)
-        instruments = exogenous_past(design, start, within.y, within.impulses(start))
-        demeaned = within.demeaned
-    weak = (
-        f"the instruments that allow for {design.spec.allow.replace('-', ' ')} are too weak: "
-        "earlier values say too little about the regressors"
-    )
-    found = solve(
-        lambda beta: design.collect(instruments * demeaned(within.y - design.predict(beta))),
-        lambda *_: np.eye(design.size),
-        np.zeros(design.size),
-        free,
-        free,
-        longest=np.inf,
-        failure=weak,
-    )
-    persistence = (found.influence[:, design.index[design.lag_rows]] * within.lag_scale).sum(axis=1)
-    if np.linalg.norm(persistence.mean(axis=1)) > _LOOSEST:
-        raise EstimationError(weak)
-    return within.natural(found)
+    free = np.ix_(within.free, within.free)
+    products = [scores(design.predict(unit)).sum(axis=0) for unit in np.eye(design.size)]
+    bread = np.zeros_like(within.gram)
+    bread[free] = np.linalg.pinv(np.transpose(products)[free])
+    strength = _first_stage_f(within, instruments, bread)
+    if not strength >= _LEAST_F:
+        raise EstimationError(
+            f"the instruments that allow for serial correlation are too weak (first-stage F = "
+            f"{strength:.2g}, where {_LEAST_F} is needed): earlier treatments and covariates say "
+            "too little about the outcome. Leave `allow` and the lags unset, so that further lags "
+            "take up the correlation"
+        )
+    beta = bread @ scores(within.y).sum(axis=0)
+    return within.natural(beta, scores(within.y - design.predict(beta)) @ bread.T), strength

@@ -1,107 +1,151 @@
-"""The linear models: least squares within units, less the bias that lagged outcomes bring.
+"""The linear models: least squares within units, less the bias that earlier errors bring.
 
-A lagged outcome holds earlier errors, and so does a residual once the unit's own terms are taken
-out (Nickell, 1981). With P the projection on those terms, H the errors' impulse responses and s_u^2
-their variances, the product of lag l with the residuals has the mean
+A lagged outcome holds earlier errors, and with feedback so does the treatment. So does a residual,
+once the unit's own terms are taken out (Nickell, 1981). With P the projection on those terms, R_ts
+what the error of period s adds to a regressor in period t, and v_s that error's variance, the
+regressor's product with the residuals has the mean
 
-    - sum_t sum_u P_tu H_(t - l, u) s_u^2,
+    - sum_t sum_s P_ts R_ts v_s,
 
-which is subtracted from the normal equations (Breitung, Kripfganz and Hayakawa, 2022).
+which is subtracted from the normal equations (Breitung, Kripfganz and Hayakawa, 2022). With
+feedback, R needs the treatment's own equation, and both are corrected together.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import Solved, solve
-from datarich.panel_models.fixed_effects import orthonormal
-from datarich.panel_models.lags import impulse_responses
+from datarich.counterfactual.dynamic.equations import Solved
+from datarich.counterfactual.dynamic.within import Within
+from datarich.panel_models.autoregression import OUTCOME, TREATMENT, responses_by_period
+from datarich.panel_models.fixed_point import amplification, nearest_root
 
-_LONGEST_STEP = (
-    0.1  # The equations have a false root beyond the true one, which must not be reached.
-)
+_PASSES = 3  # The correction needs the errors' variances, which each pass takes from the last.
 
 
-@dataclass(frozen=True)
-class Within:
-    """The standardised outcomes `y`, and an orthonormal basis `own` of each unit's own terms."""
+class Corrected(NamedTuple):
+    """Each equation's solution, and what to add to the outcomes before units' terms are fitted."""
 
-    design: Design
-    y: Array
-    size: float
-    own: Array
-
-    @classmethod
-    def of(cls, design: Design) -> "Within":
-        used = design.y[design.used]
-        size = used.std() or 1.0
-        y = np.where(design.used, design.y - used.mean() * design.spec.unit_effects, 0) / size
-        return cls(design, y, size, orthonormal(design.z))
-
-    def demeaned(self, cells: Array) -> Array:
-        return cells - np.einsum("itr,ir->it", self.own, np.einsum("itr,it->ir", self.own, cells))
-
-    @property
-    def lag_scale(self) -> Array:
-        """Takes the lagged outcomes' coefficients to natural units."""
-        return self.size / self.design.scale[self.design.lag_rows, None]
-
-    def impulses(self, beta: Array) -> Array:
-        return impulse_responses(beta[self.design.index[self.design.lag_rows]] * self.lag_scale)
-
-    def least_squares(self, gram: Array, free: Array) -> Array:
-        products = self.design.collect(self.design.x * self.demeaned(self.y)).sum(axis=0)
-        beta = np.zeros(self.design.size)
-        beta[free] = np.linalg.solve(gram[np.ix_(free, free)], products[free])
-        return beta
-
-    def natural(self, found: Solved) -> Solved:
-        return Solved(found.beta * self.size, found.free, found.influence * self.size)
+    solved: list[Solved]
+    unit_offsets: Array | float
 
 
-def _variance_weights(within: Within) -> tuple[Array, Array]:
-    """Of a cell's squared residual and of its unit's sum of squares, in the cell's error variance.
+class _Correction:
+    """For one equation, with the errors' variances in the proportions that `beta` leaves.
 
-    The mixture is unbiased; with unit effects alone that holds however the variances differ.
+    `responses` are (variable, t, s), to the equation's own error, in natural units.
     """
-    used = within.design.used
-    count = used.sum(axis=1, keepdims=True)
-    leverage = (within.own**2).sum(axis=2)
-    rank = leverage.sum(axis=1, keepdims=True).round()
-    direct = np.where(count > 2 * rank, count / (count - 2 * rank).clip(min=1), 0)
-    return direct, used * (1 - direct * (1 - leverage)) / (count - rank).clip(min=1)
+
+    def __init__(self, within: Within, beta: Array) -> None:
+        self.within = within
+        self.design = within.design
+        self.own_slope = within.typical_slope(beta)
+        self._residuals = within.residuals(beta)
+        self._variances = within.variances(self._residuals)
+        self._columns = np.moveaxis(self.design.own_span, -1, 0)
+        sums = (self._columns.mT @ (self._columns * self._variances)).sum(axis=0)
+        self._lag_sums = sums / within.squares(beta)
+        self._in_residuals: Array | float = 0.0
+        self._from_slopes: Array | float = 0.0
+        self.in_outcomes: Array | float = 0.0
+
+    def allow_for_unit_slopes(self, responses: Array) -> None:
+        """With feedback and unit slopes, P itself depends on the errors.
+
+        By Stein's lemma, E[g(e)'e] = sum_s v_s E[d g_s / d e_s]. Let w give a unit's slope, R be
+        the treatment's responses, h = sum_s v_s (P R)_ss and q = R (v w). Differentiating P, the
+        bias goes if (I - P) q - h w is added to the residuals, and q + h w to the outcomes from
+        which the unit's terms are fitted.
+        """
+        within = self.within
+        moved = responses[TREATMENT] * within.size / self.design.scale[self.design.own[0]]
+        weights = within.slope_weights
+        h = ((self._columns * self._variances) @ moved.T * self._columns).sum(axis=(0, 2))[:, None]
+        q = (self._variances * weights) @ moved.T * self.design.used
+        self._in_residuals = within.demeaned(q) - h * weights
+        self._from_slopes = self.design.collect(self.design.x * self._in_residuals).sum(axis=0)
+        self.in_outcomes = (q + h * weights) * within.size
+
+    def _regressors(self) -> list[tuple[int, int, int, float]]:
+        """The row, source and lag of each one that responds, and its units over the error's."""
+        design = self.design
+        return [
+            (j, design.terms.source[j], design.terms.lag[j], self.within.size / design.scale[j])
+            for j in self.within.responding.tolist()
+        ]
+
+    def shift(self, beta: Array, responses: Array) -> Array:
+        """What the correction adds to least squares."""
+        periods = len(self._lag_sums)
+        sums = np.zeros(self.design.index.shape)
+        for j, source, lag, scale in self._regressors():
+            earlier = responses[source, : periods - lag]
+            sums[j, lag:] = scale * np.vecdot(self._lag_sums[lag:], earlier)
+        bias = np.bincount(self.design.index.ravel(), sums.ravel()) * self.within.squares(beta)
+        return self.within.inverse @ (bias + self._from_slopes)
+
+    def steps(self, responses: Array) -> Array:
+        """Each unit's corrected equations, times the inverse of least squares' own derivative."""
+        cells = self.design.x * (self._residuals + self._in_residuals)
+        periods = cells.shape[2]
+        for column in self._columns:
+            held = (column * self._variances) @ responses.mT
+            for j, source, lag, scale in self._regressors():
+                cells[j, :, lag:] += scale * column[:, lag:] * held[source, :, : periods - lag]
+        return self.design.collect(cells) @ self.within.inverse
 
 
-def fit_linear(design: Design, free: Array) -> Solved:
-    within = Within.of(design)
-    biased = bool(design.lag_rows) and design.spec.unit_effects
-    direct, pooled = _variance_weights(within)
+class _System:
+    """The outcome's equation, and then any for the treatment, with all coefficients in one row."""
 
-    def scores(beta: Array) -> Array:
-        residuals = within.demeaned(within.y - design.predict(beta))
-        cells = design.x * residuals
-        if biased:
-            variances = direct * residuals**2 + pooled * (residuals**2).sum(axis=1, keepdims=True)
-            impulses = within.impulses(beta)
-            for column in np.moveaxis(within.own, -1, 0):
-                held = (column * variances) @ impulses.T
-                for lag, row in enumerate(design.lag_rows, 1):
-                    scale = within.lag_scale[lag - 1]
-                    cells[row, :, lag:] += scale * column[:, lag:] * held[:, :-lag]
-        return design.collect(cells)
+    def __init__(self, equations: list[Within], beta: Array) -> None:
+        self.cuts = np.cumsum([within.design.size for within in equations])[:-1]
+        self._lags = max(1, *(within.design.spec.longest_lag for within in equations))
+        self.corrections = list(map(_Correction, equations, np.split(beta, self.cuts)))
+        if equations[0].design.own and len(equations) > 1:
+            self.corrections[0].allow_for_unit_slopes(self.responses(beta)[OUTCOME])
 
-    gram = design.gram(1.0 * design.used)
-    found = solve(
-        scores,
-        lambda *_: gram,
-        within.least_squares(gram, free),
-        free,
-        np.isin(range(design.size), design.index[design.lag_rows]) & biased,
-        longest=_LONGEST_STEP if biased else np.inf,
-        failure="the lags cannot be told from the unit effects: either treatment reacts to "
-        "outcomes (allow for feedback), or outcomes are too persistent for so few periods "
-        "(take differences, or use time effects alone)",
-    )
-    return within.natural(found)
+    def responses(self, beta: Array) -> Array:
+        periods = self.corrections[0].design.used.shape[1]
+        direct = np.zeros((2, self._lags + 1, 2, periods))
+        for each, part in zip(self.corrections, np.split(beta, self.cuts), strict=True):
+            slopes = each.within.direct(part, each.own_slope, self._lags)
+            direct[each.design.spec.explained] = slopes
+        return responses_by_period(direct)
+
+    def shift(self, beta: Array) -> Array:
+        responses = self.responses(beta)
+        parts = zip(self.corrections, np.split(beta, self.cuts), strict=True)
+        return np.concatenate([c.shift(b, responses[c.design.spec.explained]) for c, b in parts])
+
+    def steps(self, beta: Array) -> Array:
+        responses = self.responses(beta)
+        return np.hstack([c.steps(responses[c.design.spec.explained]) for c in self.corrections])
+
+
+def _plain(within: Within) -> Solved:
+    design = within.design
+    scores = design.collect(design.x * within.residuals(within.least_squares))
+    return within.natural(within.least_squares, scores @ within.inverse)
+
+
+def fit_linear(equations: list[Within]) -> Corrected:
+    """The outcome's equation comes first, and the treatment's follows if there is feedback."""
+    spec = equations[0].design.spec
+    if not (spec.unit_effects and (spec.lags or len(equations) > 1)):
+        return Corrected(list(map(_plain, equations)), 0.0)
+    least_squares = np.concatenate([within.least_squares for within in equations])
+    scale = np.concatenate([within.scale for within in equations])
+    beta = least_squares
+    for _ in range(_PASSES):
+        beta = nearest_root(least_squares, _System(equations, beta).shift, scale)
+    system = _System(equations, beta)
+    moving = [
+        w.free & np.isin(range(w.design.size), w.design.index[w.responding]) for w in equations
+    ]
+    amplified = amplification(beta, system.shift, scale, np.concatenate(moving))
+    influence = system.steps(beta) @ amplified.T
+    parts = np.split(beta, system.cuts), np.split(influence, system.cuts, axis=1)
+    solved = list(map(Within.natural, equations, *parts))
+    return Corrected(solved, system.corrections[0].in_outcomes)

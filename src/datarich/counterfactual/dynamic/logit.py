@@ -79,55 +79,42 @@ def informative(design: Design) -> Array:
     return (totals > 0) & (totals < design.used.sum(axis=1)) | (not design.spec.unit_effects)
 
 
-def fit_logit(design: Design, free: Array) -> Solved:
+def logit_scores(design: Design, beta: Array) -> Array:
+    """Each unit's gradient of the likelihood, given its count of ones if it has an effect."""
+    if not design.spec.unit_effects:
+        return design.collect(design.x * (design.y - expit(design.predict(beta))))
     lag_rows = design.lag_rows
     states = histories(design.spec.lags)
     moving = np.flatnonzero(informative(design))
-    periods = design.used.shape[1]
-    size = max(_BLOCK_VALUES // (periods**2 * len(states)), 8)
-    blocks = np.array_split(moving, -(-len(moving) // size))
+    size = max(_BLOCK_VALUES // (design.used.shape[1] ** 2 * len(states)), 8)
+    cells = np.zeros_like(design.x)
+    carried = beta[design.index[lag_rows]]
+    for start in range(0, len(moving), size):
+        rows = moving[start : start + size]
+        x = design.x[:, rows]
+        y = design.y[rows]
+        used = design.used[rows]
+        index = design.predict(beta, x[: lag_rows.start])
+        totals = (y * used).sum(axis=1)
+        typical = np.outer(totals / used.sum(axis=1), carried.sum(axis=0))
+        index += _implied_effects(index + typical, used, totals)[:, None]
+        chances = expit(index.T[:, None] + (states @ carried).T[..., None])
+        expected = _expected_residuals(chances, y.T, np.ascontiguousarray(used.T))
+        observed = used * (y - expit(index + np.einsum("jit,jt->it", x[lag_rows], carried)))
+        cells[:, rows] = x * (observed - expected.sum(axis=1).T)
+        by_lag = x[lag_rows] * observed - np.einsum("tsi,sj->jit", expected, states)
+        cells[lag_rows.start :, rows] = by_lag
+    return design.collect(cells)
 
-    def conditional(beta: Array) -> Array:
-        cells = np.zeros_like(design.x)
-        carried = beta[design.index[lag_rows]]
-        for rows in blocks:
-            x = design.x[:, rows]
-            y = design.y[rows]
-            used = design.used[rows]
-            index = design.predict(beta, x[: lag_rows.start])
-            totals = (y * used).sum(axis=1)
-            typical = np.outer(totals / used.sum(axis=1), carried.sum(axis=0))
-            index += _implied_effects(index + typical, used, totals)[:, None]
-            chances = expit(index.T[:, None] + (states @ carried).T[..., None])
-            expected = _expected_residuals(chances, y.T, np.ascontiguousarray(used.T))
-            observed = used * (y - expit(index + np.einsum("jit,jt->it", x[lag_rows], carried)))
-            cells[:, rows] = x * (observed - expected.sum(axis=1).T)
-            by_lag = x[lag_rows] * observed - np.einsum("tsi,sj->jit", expected, states)
-            cells[lag_rows.start :, rows] = by_lag
-        return design.collect(cells)
 
-    def plain(beta: Array) -> Array:
-        return design.collect(design.x * (design.y - expit(design.predict(beta))))
-
-    def information(beta: Array, scores: Array) -> Array:
+def fit_logit(design: Design, free: Array) -> Solved:
+    def information(beta: Array) -> Array:
         chances = expit(design.predict(beta))
-        if not design.spec.unit_effects:
-            return design.gram(design.used * chances * (1 - chances))
-        index = design.predict(beta)[moving]
-        used = design.used[moving]
-        effects = _implied_effects(index, used, (design.y[moving] * used).sum(axis=1))
-        weights = np.zeros_like(chances)
-        chances = expit(index + effects[:, None])
-        weights[moving] = used * chances * (1 - chances)
-        return design.gram(weights)
+        return design.gram(design.used * chances * (1 - chances))
 
-    conditioned = design.spec.unit_effects
     return solve(
-        conditional if conditioned else plain,
-        information,
-        np.zeros(design.size),
+        lambda beta: logit_scores(design, beta),
         free,
-        np.full(design.size, conditioned),
-        longest=1.0,
+        information=None if design.spec.unit_effects else information,
         failure=SEPARATED,
     )

@@ -8,13 +8,18 @@ from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.logit import histories
 
 
-def expected(design: Design, beta: Array, x: Array, own: Array, unchanged: Array) -> Array:
+def expected(
+    design: Design, beta: Array, x: Array, own: Array, unchanged: Array, given: Array
+) -> Array:
     """(units, periods) means, for standardized regressors `x` with NaN where one is missing.
 
     `own` is what the units' own terms add to each cell. A path starts from observed outcomes, and
-    after a gap starts again only while the plan is `unchanged` from what was observed.
+    after a gap starts again only while the plan is `unchanged` from what was observed. It also
+    starts again at each cell whose past is `given`.
     """
     lag_rows = design.lag_rows
+    if design.spec.link == "poisson":
+        return np.exp(design.predict(beta, x)) * (own if design.spec.unit_effects else 1)
     periods = own.shape[1]
     index = design.predict(beta, x[: lag_rows.start]) + own
     if not lag_rows:
@@ -27,7 +32,8 @@ def expected(design: Design, beta: Array, x: Array, own: Array, unchanged: Array
     past = np.full((len(states) if design.spec.logit else len(lag_rows), len(index)), np.nan)
     for t in range(periods):
         seen = x[lag_rows, :, t]
-        restart = np.isnan(past).any(axis=0) & unchanged[:, t] & ~np.isnan(seen).any(axis=0)
+        restart = (np.isnan(past).any(axis=0) & unchanged[:, t]) | given[:, t]
+        restart &= ~np.isnan(seen).any(axis=0)
         if design.spec.logit:  # The past is a chance for each history.
             past[:, restart] = (states[..., None] == seen[:, restart]).all(axis=1)
             ones = past * expit(index[:, t] + (states @ carried[:, t])[:, None])

@@ -10,16 +10,20 @@ from scipy.linalg import block_diag
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError
-from datarich.core.results import brief, checks_table
-from datarich.counterfactual.answers import Answers, Paths, SharedError
-from datarich.counterfactual.dynamic.checks import AddedTerm, added_terms
+from datarich.core.inference import Estimates
+from datarich.core.results import Check, brief, checks_table
+from datarich.counterfactual.answers import WITHHELD, Answers
+from datarich.counterfactual.dynamic.candidates import Candidates
+from datarich.counterfactual.dynamic.checks import run_checks
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.estimation import Estimated
+from datarich.counterfactual.dynamic.notes import choices, describe
 from datarich.counterfactual.dynamic.paths import expected
+from datarich.counterfactual.dynamic.specification import Specification
+from datarich.counterfactual.dynamic.unit_terms import STEP
+from datarich.counterfactual.intervals import Paths, SharedError
 from datarich.data.indexes import cell_labels
 from datarich.data.panel import Panel
-
-_STEP = 1e-3  # of a standard error, for a path's derivative by differences
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,12 +31,24 @@ class DynamicFit(Answers):
     """Coefficients are in the data's own units, and errors are clustered by unit or by cluster."""
 
     panel: Panel
+    ignore_checks: bool
     _estimated: Estimated
+    _candidates: Candidates
+    _chosen: frozenset[str]
+    _has_history = True
+
+    @property
+    def specification(self) -> Specification:
+        """The `link`, the lags and the rest, whether stated or chosen."""
+        return self._design.spec
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What was assumed, and what was left out."""
-        return self._estimated.notes
+        """What was chosen, what was assumed, and what was left out."""
+        chosen = choices(self._estimated, self._chosen, bool(self.panel.covariate_names))
+        slight = [c for c in self._checks if c.passed and c.note.startswith("it amounts")]
+        remarks = [f"The check of the {c.name} finds a departure: {c.note}." for c in slight]
+        return (*self.panel.notes, *chosen, *self._estimated.notes, *remarks)
 
     @property
     def _design(self) -> Design:
@@ -53,7 +69,8 @@ class DynamicFit(Answers):
     def interventions(self) -> pd.DataFrame:
         return self._frame(self.panel.treatments)
 
-    def _rows_of(self, regressors: Iterable[int], level: float) -> pd.DataFrame:
+    def _places(self, regressors: Iterable[int]) -> tuple[list[int], pd.Index]:
+        """The numbers of the regressors' coefficients, and their labels by term and period."""
         design = self._design
         chosen = []
         labels = []
@@ -62,27 +79,58 @@ class DynamicFit(Answers):
             periods = np.flatnonzero(design.used.any(axis=0)) if varies else [0]
             chosen += list(design.index[j, periods])
             labels += [(design.names[j], self.panel.measurements[t]) for t in periods]
+        names = ["term", self.panel.measurements.name]
+        return chosen, pd.MultiIndex.from_tuples(labels, names=names)
+
+    def _slopes(self) -> tuple[list[int], pd.Index]:
+        spec = self.specification
+        chosen, labels = self._places(range(spec.time_effects, len(self._design.x)))
+        return chosen, labels if spec.time_slopes else labels.droplevel(1)
+
+    def _rows_of(self, chosen: list[int], labels: pd.Index, level: float) -> pd.DataFrame:
         found = self._estimated.coefficients(chosen)
-        table = pd.DataFrame(
-            found.columns(level),
-            pd.MultiIndex.from_tuples(labels, names=["term", self.panel.measurements.name]),
-        )
-        return table.assign(note=np.where(np.isnan(found.se), "other terms already cover it", ""))
+        note = np.where(np.isnan(found.se), "other terms already cover it", "")
+        return pd.DataFrame(found.columns(level), labels).assign(note=note)
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each slope, and for each period if they vary. Unit slopes are averaged."""
-        spec = self._design.spec
-        table = self._rows_of(range(spec.time_effects, len(self._design.x)), level)
-        return table if spec.time_slopes else table.droplevel(1)
+        return self._rows_of(*self._slopes(), level)
+
+    def covariance(self) -> pd.DataFrame:
+        """That of the estimates in `table()`."""
+        chosen, labels = self._slopes()
+        _, totals, known = self._estimated.natural
+        totals = np.where(known, totals, np.nan)[:, chosen]
+        return pd.DataFrame(totals.T @ totals, labels, labels)
+
+    def long_run(self, *, level: float = 0.95, ignore_checks: bool = False) -> pd.DataFrame:
+        """The effect of one more unit of treatment for ever: on the outcome, or on its log odds or
+        log mean. There is no number if the outcome's persistence is too near 1.
+        """
+        spec = self.specification
+        lag = self._estimated.distributed_lag
+        effect, gradient, note = lag.sustained()
+        if spec.time_slopes or (spec.logit and spec.lags):
+            effect = np.nan
+            note = "this model has no single long-run slope; see effects() by measurement"
+        verdict = self._verdict(ignore_checks, True)
+        se = np.linalg.norm(lag.influence @ gradient)
+        found = Estimates(*np.array([[effect], [se], [self._estimated.clustering.df]]))
+        found = found.only(np.array([not (note or verdict.startswith(WITHHELD))]))
+        table = pd.DataFrame(found.interval(level), pd.Index(["long run"], name="effect"))
+        return table.assign(note="; ".join(filter(None, [note, verdict])))
 
     def time_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each period. Beside unit effects they are measured from the last period."""
-        return self._rows_of(range(self._design.spec.time_effects), level).droplevel(0)
+        return self._rows_of(
+            *self._places(range(self.specification.time_effects)), level
+        ).droplevel(0)
 
     def unit_effects(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each unit's effect, and for each of its slopes less the mean slope."""
         design = self._design
         names = ["unit effect"] * design.spec.unit_effects + [design.names[j] for j in design.own]
+        names += [f"basis {k}" for k in range(1, len(design.spec.basis) + 1)]
         if not names:
             raise InputError('this model has no unit effects; fit it with fixed_effects="both"')
         error = self._shared_error()
@@ -98,19 +146,23 @@ class DynamicFit(Answers):
         )
 
     @cached_property
-    def _added_terms(self) -> list[AddedTerm]:
-        return added_terms(self.panel, self._design.spec)
+    def _checks(self) -> list[Check]:
+        return run_checks(self._candidates, self.specification)
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Terms that should be zero, added in turn: the next treatment, and one more lag."""
-        return checks_table(term.check(level) for term in self._added_terms)
+        """Each holds the model to a wider one, and fails if that matters to the effect."""
+        table = checks_table(self._checks)
+        terms = Estimates(*table[["estimate", "se", "df"]].to_numpy().T)
+        return table.assign(**terms.interval(level))
 
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        """The checks that fail at the 1% level or cannot be run, and what each may mean."""
-        return tuple(filter(None, (term.check(0.95).warning for term in self._added_terms)))
+    def _reach(self, changed: Array) -> Array:
+        spec = self.specification
+        counts = np.cumsum(changed, axis=1)
+        if not spec.lags:
+            counts[:, spec.treatment_lags + 1 :] -= counts.copy()[:, : -spec.treatment_lags - 1]
+        return counts > 0
 
-    def _paths(self, plan: Array, rows: Array) -> Paths:
+    def _paths(self, plan: Array, rows: Array, given: Array | None, averaged: bool) -> Paths:
         design = self._design
         recovered = self._estimated.recovered
         beta = self._estimated.solved.beta
@@ -120,28 +172,31 @@ class DynamicFit(Answers):
             plan = np.where(started, plan, self.panel.treatments[rows])
         treatments = self.panel.treatments.copy()
         treatments[rows] = plan
-        x = design.standardized(design.spec.regressors(self.panel, treatments)[1][:, rows])
+        regressors = design.spec.regressors(self.panel, treatments)
+        x = design.standardized(np.array([regressor.values[rows] for regressor in regressors]))
         x[:, ~recovered.answerable(design, self._estimated.solved, x, rows)] = np.nan
         same = np.isclose(plan, self.panel.treatments[rows], rtol=0, atol=0, equal_nan=True)
         unchanged = np.cumsum(~same, axis=1) == ~same
+        given = np.zeros_like(same) if given is None else given
         z = design.unit_regressors(x)
+        fitted = recovered.terms if averaged else recovered.shrunk
 
         def path(beta: Array, terms: Array, chosen: Array | slice = slice(None)) -> Array:
             own = np.vecdot(z[chosen], terms[:, None])
-            return expected(design, beta, x[:, chosen], own, unchanged[chosen])
+            return expected(design, beta, x[:, chosen], own, unchanged[chosen], given[chosen])
 
-        chances = recovered.terms.chances[:, rows, None]
-        at_nodes = np.array([path(beta, node[rows]) for node in recovered.terms.nodes])
+        chances = fitted.chances[:, rows, None]
+        at_nodes = np.array([path(beta, node[rows]) for node in fitted.nodes])
         mean = (chances * at_nodes).sum(axis=0)
 
         def shifts(changes: Array, chosen: Array) -> Iterator[Array]:
             units = rows[chosen]
-            centre = recovered.terms.mean[units]
+            centre = fitted.mean[units]
             base = path(beta, centre, chosen)
             for change, common in zip(*np.split(changes, [design.size], axis=1), strict=True):
                 offset = recovered.offsets(design, change, units)
-                moved = path(beta + _STEP * change, centre + _STEP * (common + offset), chosen)
-                yield (moved - base) / _STEP
+                moved = path(beta + STEP * change, centre + STEP * (common + offset), chosen)
+                yield (moved - base) / STEP
 
         return Paths(mean, np.sqrt(chances) * (at_nodes - mean), shifts, design.spec.logit)
 
@@ -154,7 +209,7 @@ class DynamicFit(Answers):
     def _gaps(self) -> Array:
         used = self._design.used
         starting = used.any(axis=1, keepdims=True) & (np.cumsum(used, axis=1) == 0)
-        starting[:, : self._design.spec.lags] = True
+        starting[:, : self._design.spec.longest_lag] = True
         reasons = [
             "a value that it needs is missing, or the data do not show this unit's or period's "
             "slope",
@@ -164,13 +219,13 @@ class DynamicFit(Answers):
 
     @property
     def description(self) -> str:
-        spec = self._design.spec
-        effects = " and ".join(["unit"] * spec.unit_effects + ["time"] * spec.time_effects)
-        return (
-            f"{'Logistic' if spec.logit else 'Linear'} model of {self.panel.outcome_name} on "
-            f"{self.panel.treatment_name}, with {effects} effects. {self.panel}."
-        )
+        return describe(self.panel, self.specification)
 
     def summary(self) -> str:
         """The model, its slopes, the notes and any check that did not pass, as text."""
-        return "\n".join([self.description, brief(self.table()), *self.notes, *self.doubts])
+        table = self.table()
+        if self.specification.lags or self.specification.treatment_lags:
+            long_run = self.long_run()
+            lasting = not (self.specification.time_slopes or self._verdict(False, True))
+            table = pd.concat([table, long_run]) if lasting else table
+        return "\n".join([self.description, brief(table), *self.notes, *self._warnings()])

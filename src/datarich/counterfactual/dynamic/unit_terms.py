@@ -1,6 +1,6 @@
 """Each unit's own effect and slopes, and the shared coefficients in natural units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
@@ -9,21 +9,31 @@ from datarich.core.arrays import Array
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
+from datarich.counterfactual.dynamic.poisson import exposures, means
+from datarich.counterfactual.dynamic.unit_slopes import Spread, fit_prior, spread
 from datarich.panel_models.fixed_effects import unit_solver
 
+STEP = 1e-3  # of a standard error, for derivatives by differences
+_LEAST_SLOPES = 10  # to learn their spread from
+_EXACT = 0.05  # One less a leverage, below which a residual says too little of its error.
 _PRIOR_PERIODS = 4  # that the pooled noise counts for, to steady a short unit's own
 
 
 @dataclass(frozen=True)
 class Recovered:
-    """`solver` regresses a unit's cells on its own regressors, and `span` projects onto the
+    """Averages over units use the `terms`, and a single unit's answers use the `shrunk` ones.
+
+    `solver` regresses a unit's cells on its own regressors, and `span` projects onto the
     combinations of its terms that are known. `common_root` is for an error that all units share.
+    `spread` is that of the units' slopes of the treatment, if they were fitted freely.
     """
 
     terms: OwnTerms
+    shrunk: OwnTerms
     solver: Array
     span: Array
     common_root: Array
+    spread: Spread | None = None
 
     @property
     def complete(self) -> Array:
@@ -52,53 +62,121 @@ class Recovered:
         level = -design.centre / design.scale
         level[: int(design.spec.time_effects)] = 1
 
-        def converted(terms: Array, beta: Array) -> Array:
-            slopes = terms[:, 1:] / design.scale[design.own]
-            effects = terms[:, :1] - slopes @ design.centre[design.own, None] + beta[last] @ level
-            return np.hstack([effects, slopes])
+        own = slice(1, 1 + len(design.own))
 
-        mean = converted(self.terms.mean, beta)
+        def converted(terms: Array, beta: Array) -> Array:
+            if design.spec.link == "poisson":
+                return terms * np.exp(beta[last] @ level)
+            terms = terms.copy()
+            terms[:, own] /= design.scale[design.own]
+            terms[:, 0] += beta[last] @ level - terms[:, own] @ design.centre[design.own]
+            return terms
+
+        centre = self.shrunk.mean
+        mean = converted(centre, beta)
         variance = np.zeros_like(mean)
-        for chance, node in zip(self.terms.chances, self.terms.nodes, strict=True):
+        for chance, node in zip(self.shrunk.chances, self.shrunk.nodes, strict=True):
             variance += chance[:, None] * (converted(node, beta) - mean) ** 2
-        for change in root[:, : design.size]:
-            variance += converted(self.offsets(design, change), change) ** 2
+        for change in STEP * root[:, : design.size]:
+            moved = converted(centre + self.offsets(design, change), beta + change)
+            variance += ((moved - mean) / STEP) ** 2
         mean[:, 1:] -= mean[self.complete, 1:].sum(axis=0) / max(self.complete.sum(), 1)
         hidden = np.where(self.complete, 0, np.nan)[:, None]
         return mean + hidden, np.sqrt(variance) + hidden
 
 
-def recover(design: Design, solved: Solved, own: OwnTerms | None) -> Recovered:
-    z = design.z
-    used = design.used
-    index = design.predict(solved.beta)
-    n, _, r = z.shape
-    if not r:
-        terms = OwnTerms(np.zeros((1, n, 0)), np.ones((1, n)))
-        return Recovered(terms, z.swapaxes(1, 2), np.zeros((n, 0, 0)), np.zeros((0, 0)))
-    if design.spec.logit:
-        terms = own or fit_mixed(design, solved.free, solved.beta)[1]
-        chances = expit(index + np.vecdot(z, terms.mean[:, None]))
-        weights = used * (chances * (1 - chances) + 1e-9)
-        span = np.eye(r) * (used.sum(axis=1) > 0)[:, None, None]
-        # Shrunk slopes do not follow the data fully, so only the effect makes up for a change.
-        solver = np.zeros_like(z).swapaxes(1, 2)
-        common = np.zeros((r, r))
-        solver[:, :1] = unit_solver(z[..., :1], weights)
-        common[0, 0] = weights.sum() ** -0.5
-        return Recovered(terms, solver, span, common)
+def _nodes(mean: Array, covariance: Array) -> OwnTerms:
+    """2r points with each unit's mean and covariance."""
+    r = mean.shape[1]
+    values, vectors = np.linalg.eigh(covariance)
+    steps = (vectors * np.sqrt(r * values.clip(min=0))[:, None]).transpose(2, 0, 1)
+    return OwnTerms(mean + np.vstack([steps, -steps]), np.full((2 * r, len(mean)), 0.5 / r))
 
-    solver = unit_solver(z, 1.0 * used)
-    residuals = used * (design.y - index)
-    mean = np.vecdot(solver, residuals[:, None])
+
+def no_terms(design: Design) -> Recovered:
+    n = len(design.used)
+    terms = OwnTerms(np.zeros((1, n, 0)), np.ones((1, n)))
+    return Recovered(terms, terms, design.z.mT, np.zeros((n, 0, 0)), np.zeros((0, 0)))
+
+
+def logit_terms(design: Design, solved: Solved, own: OwnTerms | None) -> Recovered:
+    z = design.z
+    r = z.shape[2]
+    terms = own or fit_mixed(design, solved.free, solved.beta)[1]
+    chances = expit(design.predict(solved.beta) + np.vecdot(z, terms.mean[:, None]))
+    weights = design.used * (chances * (1 - chances) + 1e-9)
+    span = np.eye(r) * design.used.max(axis=1)[:, None, None]
+    # Shrunk slopes do not follow the data fully, so only the effect makes up for a change.
+    solver = np.zeros_like(z).mT
+    solver[:, :1] = unit_solver(z[..., :1], weights)
+    common = np.zeros((r, r))
+    common[0, 0] = weights.sum() ** -0.5
+    return Recovered(terms, terms, solver, span, common)
+
+
+def poisson_terms(design: Design, solved: Solved) -> Recovered:
+    """A unit's effect multiplies its mean, and is its total over its exposure.
+
+    The total's variance is its dispersion times the total plus one, so that zero is not exact.
+    """
+    relative = exposures(design, solved.beta)
+    exposure = relative.sum(axis=1).clip(min=1e-100)
+    totals = np.vecdot(design.y, design.used)
+    fitted = means(design, solved.beta)
+    pearson = (design.used * (design.y - fitted) ** 2 / fitted.clip(min=1e-100)).sum(axis=1)
+    dispersion = _steadied(pearson, (design.used.sum(axis=1) - 1) * (totals > 0))
+    variance = dispersion * (totals + 1) / exposure**2
+    terms = _nodes((totals / exposure)[:, None], variance[:, None, None])
+    span = 1.0 * design.used.max(axis=1)[:, None, None]
+    return Recovered(terms, terms, (fitted / exposure[:, None])[:, None], span, np.zeros((1, 1)))
+
+
+def _steadied(squares: Array, spare: Array) -> Array:
+    """Each unit's noise variance, from its sum of squares and its degrees of freedom."""
+    return (squares + _PRIOR_PERIODS * squares.sum() / spare.sum()) / (spare + _PRIOR_PERIODS)
+
+
+def linear_terms(design: Design, solved: Solved, offsets: Array | float) -> Recovered:
+    """By each unit's least squares, on its outcomes plus the `offsets` that undo feedback."""
+    z = design.z
+    solver = unit_solver(z, 1.0 * design.used)
+    rest = design.used * (design.y - design.predict(solved.beta))
+    mean = np.vecdot(solver, (rest + offsets)[:, None])
     span = solver @ z
-    squares = ((residuals - np.vecdot(z, mean[:, None])) ** 2).sum(axis=1)
-    spare = used.sum(axis=1) - np.trace(span, axis1=1, axis2=2)
-    variance = (squares + _PRIOR_PERIODS * squares.sum() / spare.sum()) / (spare + _PRIOR_PERIODS)
-    vectors, values, _ = np.linalg.svd(solver, full_matrices=False)
-    steps = (vectors * values[:, None] * np.sqrt(r * variance)[:, None, None]).transpose(2, 0, 1)
-    terms = OwnTerms(mean + np.vstack([steps, -steps]), np.full((2 * r, n), 0.5 / r))
-    return Recovered(terms, solver, span, np.zeros((r, r)))
+    residuals = rest - np.vecdot(z, np.vecdot(solver, rest[:, None])[:, None])
+    spare = design.used.sum(axis=1) - np.trace(span, axis1=1, axis2=2)
+    noise = _steadied(np.vecdot(residuals, residuals), spare)
+    covariance = noise[:, None, None] * (solver @ solver.mT)
+    terms = _nodes(mean, covariance)
+    found = Recovered(terms, terms, solver, span, np.zeros(span.shape[1:]))
+    rows = np.flatnonzero(found.complete & (spare > 0.5))
+    if not design.own or len(rows) < _LEAST_SLOPES:
+        return found
+
+    # A cell's squared residual over one less its leverage, unless the cell is fitted exactly.
+    share = (1 - np.vecdot(design.own_span, design.own_span))[rows]
+    own_noise = np.vecdot(residuals, residuals)[rows, None] / spare[rows, None]
+    by_cell = np.where(share > _EXACT, residuals[rows] ** 2 / share.clip(min=_EXACT), own_noise)
+    weights = solver[rows, 1] ** 2
+    variances = np.vecdot(weights, by_cell)
+    typical = weights.sum(axis=1) * noise.mean() + 1e-100
+    slopes = mean[rows, 1]
+    levels = [
+        (cells * design.used).sum(1) / design.used.sum(1).clip(min=1)
+        for cells in (z[..., 1], design.y)
+    ]
+    summaries = np.column_stack([np.log(typical), *np.array(levels)[:, rows]])
+    prior = fit_prior(slopes, variances, typical, summaries)
+
+    # The unit's other terms follow its slope, by their covariance with it.
+    column = covariance[rows, :, 1]
+    gain = column / (column[:, 1] + prior.variance + 1e-300)[:, None]
+    mean[rows] -= gain * (slopes - prior.mean)[:, None]
+    covariance[rows] -= gain[:, :, None] * (column - gain * prior.error[:, None])[:, None]
+    common = np.average(slopes, weights=1 / typical)
+    unit = design.scale[design.own[0]]
+    unequal = spread((slopes - common) / unit, variances / unit**2, typical / unit**2)
+    return replace(found, shrunk=_nodes(mean, covariance), spread=unequal)
 
 
 def coefficients(

@@ -11,16 +11,26 @@ from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, listing
 from datarich.core.linear import whitened
 from datarich.core.results import Check
+from datarich.counterfactual.dynamic.checks import judged
+from datarich.counterfactual.dynamic.evidence import Evidence
+from datarich.counterfactual.dynamic.poisson import looks_like_counts
+from datarich.counterfactual.dynamic.unit_slopes import spread_between_halves
+from datarich.counterfactual.materiality import Yardstick
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import overlap
+from datarich.counterfactual.simultaneous.score_matching import weights
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients
 from datarich.counterfactual.simultaneous.sparse_search import Search
-from datarich.counterfactual.simultaneous.terms import Derivatives
+from datarich.counterfactual.simultaneous.terms import ONE, Derivatives
 from datarich.counterfactual.simultaneous.variables import Variables
 
 _REMEDY = (
     "add vectors to the basis (such as cosines, for confounders that drift), state the patterns, "
     "or, if each period follows from earlier ones, use the dynamic panel model"
+)
+_IMPROPER = (
+    "the fitted density of the unbounded outcomes does not fall off in every direction, as if they "
+    "wandered like a random walk"
 )
 _EXTRA = 2  # vectors that the basis is tried with
 _FEW_OUTCOMES = 4  # Among so few, any one link is a large share of all.
@@ -41,29 +51,59 @@ _LEAST_VARIANCE_SHARE = 1 / 3  # of the wider fit's, since neither estimator is 
 
 
 def run_checks(search: Search, fit: Coefficients) -> list[Check]:
-    """An error if one fails, unless all it contradicts is a basis and pattern that were stated."""
     dense = _dense(search)
-    improper = _improper(search.model(fit))
+    improper = not search.model(fit).proper
     checks = [
-        Check("sparsity", "the interactions look like hidden confounders", not dense, note=dense),
-        Check("density", "the outcomes wander with no limit", not improper, note=improper),
+        Check("sparsity", f"{dense or 'the interactions are not sparse'}; {_REMEDY}", not dense),
+        Check("density", f"{_IMPROPER}; {_REMEDY}", not improper),
     ]
-    if not (dense or improper):
-        unexplained = _unexplained(search, fit)
-        meaning = "a confounder lies outside the basis, or an intervention touches more outcomes"
-        checks.append(Check("residuals", meaning, not unexplained, note=unexplained))
-        checks.append(_missing_vectors(search, fit))
-        if not search.guessed and "intervention" not in search.pattern.assumed:
-            return checks
-    if failed := [check.note for check in checks if check.passed is False]:
-        raise EstimationError(f"the effect is not identified: {failed[0]}; {_REMEDY}")
-    return checks
+    if dense or improper:
+        return checks
+    unexplained = _unexplained(search, fit)
+    meaning = "a confounder lies outside the basis, or an intervention touches more outcomes"
+    checks.append(Check("residuals", f"{meaning}; {_REMEDY}", not unexplained, note=unexplained))
+    meaning = (
+        "the effect differs between units, and this model has one for all; "
+        "the dynamic model (fit_dynamic_panel) gives each unit its own"
+    )
+    unequal = judged("equal slopes", meaning, lambda: _unequal_slopes(search, fit))
+    return [*checks, _missing_vectors(search, fit), unequal, _counts(search.variables)]
 
 
-def check_notes(checks: list[Check]) -> tuple[str, ...]:
-    contradictions = [check.note for check in checks if check.passed is False]
-    notes = [f"The data contradict the stated model: {note}." for note in contradictions[:1]]
-    return (*notes, *(check.warning for check in checks if check.passed is None))
+def _counts(variables: Variables) -> Check:
+    meaning = (
+        "the outcomes are counts, which vary more where they are larger, and this model gives all "
+        "one spread; the dynamic model (fit_dynamic_panel) takes them as Poisson"
+    )
+    y = variables.natural_outcomes(variables.values[: variables.p_y])[:, variables.kinds == 0]
+    return Check("outcomes' spread", meaning, not (y.size and looks_like_counts(y.round(6))))
+
+
+def _unequal_slopes(search: Search, fit: Coefficients) -> Evidence:
+    """Do a unit's scores for the direct effect agree between the halves of its outcomes?"""
+    variables = search.variables
+    p = variables.p_y
+    rows = np.flatnonzero(variables.kinds == 0)
+    least = 2 * (search.basis[rows].any(axis=0).sum() + 1)
+    direct = [j for j, (t, u, w) in enumerate(fit.terms) if u == p + t and w == ONE and t in rows]
+    if variables.p_a != p or len(rows) < least or not direct:
+        raise EstimationError(
+            "it needs several continuous outcomes, each with its own intervention"
+        )
+    weight = weights(variables)[0]
+    scores = []
+    information = []
+    for half in np.array_split(rows, 2):
+        basis = search.basis[half]
+        a = variables.values[p + half]
+        a = a - basis @ (np.linalg.pinv(basis) @ a)
+        scores.append((a * fit.residuals[half]).sum(axis=0))
+        information.append((a**2 * weight[half]).sum(axis=0))
+    spread = spread_between_halves(np.array(scores), np.array(information))
+    theta, covariance = fit.estimate
+    size = np.abs(theta[direct]).mean(keepdims=True)
+    se = np.sqrt(covariance[np.ix_(direct, direct)].mean(keepdims=True)[0])
+    return Evidence(spread.p_value, spread.sd, Yardstick(size, se, variables.n * len(rows)))
 
 
 def _dense(search: Search) -> str:
@@ -88,13 +128,6 @@ def _dense(search: Search) -> str:
         return ""
     which = f"{listing(dense, 3)} would touch most outcomes" if dense else "most outcomes interact"
     return f"the interactions are not sparse ({which}), and look like hidden confounders"
-
-
-def _improper(model: Model) -> str:
-    return (
-        "the fitted density of the unbounded outcomes does not fall off in every direction, as if "
-        "they wandered like a random walk"
-    ) * (not model.proper)
 
 
 def _unexplained(search: Search, fit: Coefficients) -> str:
@@ -122,11 +155,12 @@ def _unexplained(search: Search, fit: Coefficients) -> str:
     return ""
 
 
-def _total_effect(model: Model) -> tuple[float, Array]:
+def total_effect(model: Model, natural: bool = False) -> tuple[float, Array]:
     """To first order, the outcomes' summed response to all interventions, and its gradient in
     theta.
 
-    Each intervention moves one standard deviation, in the direction that raises outcomes.
+    Each intervention moves one standard deviation, in the direction that raises outcomes, or else
+    rises by one `natural` unit.
     """
     p = model.variables.p_y
     acting = model.variables.interventions
@@ -138,14 +172,16 @@ def _total_effect(model: Model) -> tuple[float, Array]:
     first = Derivatives(rows[second].tolist(), np.arange(p))
     move = np.zeros((len(state), 1))
     signs = np.sign(np.bincount(rows[second, 1], model.theta[second], len(state)))
-    move[acting, 0] = signs[acting]
+    scale = model.variables.scale
+    move[acting, 0] = 1 / scale[acting] if natural else signs[acting]
+    sizes = scale[:p] if natural else np.ones(p)
     push = first.gradient(model.theta[second], first.at(move), p)
     move[:p] = np.linalg.solve(stiffness, push)
-    weights = np.linalg.solve(stiffness, np.ones(p))
+    weights = np.linalg.solve(stiffness, sizes)
     gradient = np.bincount(
         second[first.term], weights[first.outcome] * first.at(move)[:, 0], len(rows)
     )
-    return move[:p].sum(), gradient
+    return float(sizes @ move[:p, 0]), gradient
 
 
 def _components(variables: Variables, basis: Array) -> Array:
@@ -165,13 +201,13 @@ def _missing_vectors(search: Search, fit: Coefficients) -> Check:
 
     Each half of the units is fitted with the components of the other half.
     """
-    verdict = partial(Check, "basis", "a confounder lies outside the basis")
+    verdict = partial(Check, "basis", f"a confounder lies outside the basis; {_REMEDY}")
     variables = search.variables
     halves = [replace(variables, values=variables.values[:, i::2].copy()) for i in (0, 1)]
     kept = search.pattern.kept | search.found[:, :-1]
     pattern = replace(search.pattern, kept=kept, open=np.zeros_like(kept))
     model = search.model(fit)
-    effect, gradient = _total_effect(model)
+    effect, gradient = total_effect(model)
     change = 0.0
     wider_variance = 0.0
     for half, other in itertools.permutations(halves):

@@ -1,12 +1,16 @@
 """The default estimator: first the shared terms, and then each unit's own parameters."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.core.errors import listing
-from datarich.counterfactual.simultaneous.checks import check_notes, run_checks
+from datarich.core.errors import EstimationError, listing
+from datarich.core.results import Check
+from datarich.counterfactual.simultaneous.checks import run_checks
 from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
+from datarich.counterfactual.simultaneous.shared_terms import Coefficients
 from datarich.counterfactual.simultaneous.sparse_search import Search
 from datarich.counterfactual.simultaneous.unit_posterior import fit_units
 from datarich.counterfactual.simultaneous.variables import Variables
@@ -20,13 +24,22 @@ def fit_conditional(
     order: int,
     sparsity: int | None,
     guessed: bool,
+    in_time: Callable[[Search, Coefficients], list[Check]],
+    refuse: bool,
     rng: np.random.Generator,
 ) -> Fitted:
-    """If the basis is only `guessed`, its entries for continuous outcomes may be corrected."""
+    """If the basis is only `guessed`, its entries for continuous outcomes may be corrected.
+
+    `in_time` gives the checks that an order of time allows. A failed check is an
+    error if the caller says to `refuse`, or if the density has no finite mass.
+    """
     search = Search(variables, basis, pattern, order, guessed)
     fit = search.run()
-    checks = run_checks(search, fit)
-    notes = check_notes(checks)
+    model = search.model(fit)
+    checks = [*in_time(search, fit), *run_checks(search, fit)]
+    if (failed := [c for c in checks if c.passed is False]) and (refuse or not model.proper):
+        raise EstimationError(f"the effect is not identified. {failed[0].warning}")
+    notes: tuple[str, ...] = ()
     if pattern.assumed:
         notes += (
             f"Sparsity is assumed for each pattern not stated ({listing(pattern.assumed)}): "
@@ -38,7 +51,6 @@ def fit_conditional(
             "Discrete outcomes have unequal rows in the basis, so the units' parameters cancel "
             "only nearly, and a small bias remains however many units there are.",
         )
-    model = search.model(fit)
     covariance, corrected = search.uncertainty(fit)
     if corrected:
         notes += ("The unit effect has its own fitted size on each continuous outcome.",)

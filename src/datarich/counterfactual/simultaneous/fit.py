@@ -1,5 +1,7 @@
 """Counterfactuals from one trajectory a unit: the arguments, and which estimator runs."""
 
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, Literal
 
@@ -20,6 +22,7 @@ from datarich.counterfactual.simultaneous.patterns import (
     make_pattern,
 )
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
+from datarich.counterfactual.simultaneous.time_order import TimeOrder, labelled_as_periods
 from datarich.counterfactual.simultaneous.variables import Variables, outcome_ranges
 from datarich.data.indexes import as_index, name_of
 from datarich.data.panel import Panel
@@ -41,6 +44,8 @@ def fit_counterfactuals(
     intervention_pattern: int | ArrayLike | None = None,
     outcome_pattern: int | ArrayLike | None = None,
     covariate_pattern: int | ArrayLike | None = None,
+    ordered: bool | None = None,
+    ignore_checks: bool = False,
     order: Literal[2, 3] = 2,
     method: Literal["conditional", "joint", "pooled"] = "conditional",
     alpha: float = 6.0,
@@ -51,8 +56,8 @@ def fit_counterfactuals(
     """Fit eq. 3.4 to outcomes `y`, interventions `a` and covariates `v`, each (units, coordinates).
 
     Hidden confounders tilt a unit's outcomes by a combination of the columns of `basis`, which is
-    (outcomes, k) and by default a unit effect (Example 3.1). `sparsity` is how many of the columns
-    a unit uses (Example 3.2).
+    (outcomes, k). By default it is a unit effect (Example 3.1), with any drift that a few learned
+    vectors account for. `sparsity` is how many of the columns a unit uses (Example 3.2).
 
     Outcomes lie within `bounds`, a (lower, upper) of numbers or of one for each outcome, and are
     unbounded by default. One with at most 8 values is discrete. `levels` overrides that, with one
@@ -62,6 +67,11 @@ def fit_counterfactuals(
     of lags, with 0 for the same period, or a mask with a row for each outcome. Where none is given,
     the interactions are assumed sparse and are searched for. `order=3` adds the third-order terms
     among the variables that touch (section 3.5.1).
+
+    `ordered` says whether the outcomes are periods in order of time, which allows checks for
+    feedback and drift. By default their labels decide; with none, only what links between
+    neighbours cannot explain counts. A failed check refuses the fit or, if the basis and the
+    interventions' pattern are stated, its answers. With `ignore_checks` they are given and marked.
 
     The default method is consistent as units are added. "joint" is eq. 3.12, with `alpha` and
     `beta` the bounds of Assumption 3.1 for outcomes scaled to [-1, 1]; "pooled" is that with one
@@ -90,12 +100,17 @@ def fit_counterfactuals(
     x = np.hstack([frame.to_numpy() for frame in frames.values()])
     variables = Variables.natural(x, ranges, interventions.shape[1], names)
     variables = variables.standardized() if method == "conditional" else on_unit_box(variables)
-    vectors = make_basis(variables, align(basis, "basis", columns))
+    stated = {"y": outcome_pattern, "a": intervention_pattern, "v": covariate_pattern}
+    refuse = not ignore_checks and (basis is None or intervention_pattern is None)
+    time = _time_order(frames, stated, ordered) if method == "conditional" else None
+    basis = None if basis is None else as_columns(align(basis, "basis", columns), "basis")
+    learned = time.learn_basis() if time and basis is None else None
+    basis = learned if basis is None else basis
+    vectors = make_basis(variables, basis)
     if sparsity is not None:
         check_count(sparsity, "sparsity")
         sparsity *= len(set(variables.kinds))
         sparsity = sparsity if sparsity < vectors.shape[1] else None
-    stated = {"y": outcome_pattern, "a": intervention_pattern, "v": covariate_pattern}
     if any(isinstance(lags, Integral) and lags for lags in stated.values()):
         Panel(outcomes, outcomes).require_even_steps()
     masks = [
@@ -114,8 +129,13 @@ def fit_counterfactuals(
             order=order,
             sparsity=sparsity,
             guessed=basis is None,
+            in_time=partial(time.checks, basis) if time else lambda *_: [],
+            refuse=refuse,
             rng=rng,
         )
+        if learned is not None:
+            note = f"Chosen from the data: a basis with {learned.shape[1] - 1} for drift."
+            fitted = replace(fitted, notes=(note, *fitted.notes))
     else:
         allowed = pattern.kept | pattern.open
         sparse = bool(sparsity)
@@ -125,8 +145,23 @@ def fit_counterfactuals(
         )
     chain_seed = int(rng.integers(2**63))
     return CounterfactualFit(
-        outcomes, interventions, method, fitted, pattern, tolerance, chain_seed
+        outcomes, interventions, method, ignore_checks, fitted, pattern, tolerance, chain_seed
     )
+
+
+def _time_order(
+    frames: dict[str, pd.DataFrame], patterns: dict[str, Any], ordered: bool | None
+) -> TimeOrder | None:
+    """None unless each outcome has its own intervention, and they may be in order of time."""
+    y, a, *v = (frame.to_numpy() for frame in frames.values())
+    labels = frames["y"].columns
+    links = patterns["y"]
+    network = any(np.ndim(patterns[name]) for name in "ya")
+    if ordered is False or y.shape != a.shape or (ordered is None and network):
+        return None
+    certain = labelled_as_periods(labels) if ordered is None else ordered
+    stated_links = links if isinstance(links, Integral) else 0
+    return TimeOrder(y, a, np.hstack([y[:, :0], *v]), certain, int(stated_links))
 
 
 def _frames(y: Any, a: Any, v: Any) -> dict[str, pd.DataFrame]:

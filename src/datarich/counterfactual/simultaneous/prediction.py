@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
-from datarich.counterfactual.answers import Paths
+from datarich.counterfactual.intervals import Paths
 from datarich.counterfactual.simultaneous.gibbs import moments, respond
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.posterior import Posterior

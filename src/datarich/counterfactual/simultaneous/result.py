@@ -1,6 +1,6 @@
 """A fitted simultaneous model: its parameters, its counterfactuals and draws from them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,8 @@ from datarich.core.inference import Estimates
 from datarich.core.linear import power
 from datarich.core.results import Check, checks_table
 from datarich.core.seeds import Seed
-from datarich.counterfactual.answers import Answers, Paths, SharedError
+from datarich.counterfactual.answers import Answers
+from datarich.counterfactual.intervals import Paths, SharedError
 from datarich.counterfactual.simultaneous import gibbs
 from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
@@ -31,11 +32,13 @@ class CounterfactualFit(Answers):
     outcomes: pd.DataFrame
     interventions: pd.DataFrame
     method: str
+    ignore_checks: bool
     _fitted: Fitted
     _pattern: Pattern
     _tolerance: float
     _seed: int
     _recent: dict[bytes, Paths] = field(default_factory=dict)
+    _has_history = False
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -77,26 +80,35 @@ class CounterfactualFit(Answers):
         own = self._fitted.posterior.mean @ model.basis.T / model.variables.scale[:p]
         return (self._natural @ model.theta)[:p] + own
 
+    def _listed(self) -> tuple[Array, pd.Index]:
+        """The map from theta to the entries that `table()` lists, and their labels."""
+        model = self._fitted.model
+        rows = sorted(range(self.outcomes.shape[1], len(model.terms)), key=model.terms.__getitem__)
+        names = model.variables.names
+        labels = [" ".join(names[row] for row in model.terms[j] if row != ONE) for j in rows]
+        return self._natural[rows], pd.Index(labels, name="term")
+
+    def _covariance_of_theta(self) -> Array:
+        count = len(self._fitted.model.terms)
+        covariance = self._fitted.covariance
+        return np.full((count, count), np.nan) if covariance is None else covariance[:count, :count]
+
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each entry of Theta in the model, and for each third-order term."""
-        model = self._fitted.model
-        covariance = self._fitted.covariance
-        p = self.outcomes.shape[1]
-        theta = self._natural[p:] @ model.theta
-        names = model.variables.names
-        if covariance is None:
-            variance = theta * np.nan
-        else:
-            count = len(model.terms)
-            variance = np.vecdot(self._natural[p:] @ covariance[:count, :count], self._natural[p:])
+        natural, labels = self._listed()
+        variance = np.vecdot(natural @ self._covariance_of_theta(), natural)
         refused = variance == 0
-        estimates = Estimates(theta, np.sqrt(np.where(refused, np.nan, variance)))
-        labels = [" ".join(names[row] for row in rows if row != ONE) for rows in model.terms[p:]]
-        table = pd.DataFrame(estimates.columns(level), pd.Index(labels, name="term"))
-        table.loc[refused, "estimate"] = np.nan
+        estimates = Estimates(natural @ self._fitted.model.theta, np.sqrt(variance)).only(~refused)
         reason = "other terms and the units' own parameters already cover it"
-        table["note"] = np.where(refused, reason, self._gaps())
-        return table.iloc[sorted(range(len(table)), key=model.terms[p:].__getitem__)]
+        table = pd.DataFrame(estimates.columns(level), labels)
+        return table.assign(note=np.where(refused, reason, self._gaps()))
+
+    def covariance(self) -> pd.DataFrame:
+        """That of the estimates in `table()`."""
+        natural, labels = self._listed()
+        matrix = natural @ self._covariance_of_theta() @ natural.T
+        known = np.diag(matrix) > 0
+        return pd.DataFrame(np.where(np.outer(known, known), matrix, np.nan), labels, labels)
 
     def _check_plan(self, plan: Array, rows: Array) -> None:
         """Refuse to change an intervention that the data say nothing about."""
@@ -123,7 +135,19 @@ class CounterfactualFit(Answers):
                     f"the plan changes {which}, whose effect is unknown: {reason}"
                 )
 
-    def _paths(self, plan: Array, rows: Array) -> Paths:
+    def _reach(self, changed: Array) -> Array:
+        from scipy.sparse.csgraph import connected_components
+
+        model = self._fitted.model
+        count, p = self.outcomes.shape[1] + changed.shape[1], self.outcomes.shape[1]
+        together = np.zeros((count, count), bool)
+        for rows in np.array(model.terms)[model.theta != 0]:
+            kept = rows[(rows != ONE) & (rows < count)]
+            together[np.ix_(kept, kept)] = True
+        group = connected_components(together[:p, :p])[1]
+        return changed @ (together[p:, :p] @ (group == group[:, None]))
+
+    def _paths(self, plan: Array, rows: Array, given: Array | None, averaged: bool) -> Paths:
         key = plan.tobytes() + rows.tobytes()
         if key not in self._recent:
             self._check_plan(plan, rows)
@@ -155,12 +179,14 @@ class CounterfactualFit(Answers):
         *,
         units: Iterable[Any] | None = None,
         seed: Seed = 0,
+        ignore_checks: bool = False,
     ) -> Array:
         """(draws, units, outcomes) from the counterfactual distributions of eq. 3.13.
 
         Each draw has its own value of the unit's parameters, from their posterior.
         """
         check_count(draws, "draws")
+        self._require_answers(ignore_checks)
         rows = self.rows(units)
         rng = np.random.default_rng(seed)
         model = self._fitted.model
@@ -173,11 +199,15 @@ class CounterfactualFit(Answers):
         )
         return model.variables.natural_outcomes(found).reshape(draws, len(rows), p)
 
+    @property
+    def _checks(self) -> Sequence[Check]:
+        return self._fitted.checks
+
     def checks(self) -> pd.DataFrame:
-        """Of sparsity, the density, the residuals and the basis, for the default method."""
+        """Of the order of time, sparsity, the density, the residuals, the basis and the slopes."""
         reason = f"the {self.method} method has no covariance to check it with"
         unchecked = Check("basis", "a confounder lies outside the basis", None, note=reason)
-        return checks_table(self._fitted.checks or [unchecked])
+        return checks_table(self._checks or [unchecked])
 
     @property
     def description(self) -> str:
@@ -191,4 +221,4 @@ class CounterfactualFit(Answers):
 
     def summary(self) -> str:
         """The model and what was assumed, as text."""
-        return "\n".join([self.description, *self.notes])
+        return "\n".join([self.description, *self.notes, *self._warnings()])

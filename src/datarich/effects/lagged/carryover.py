@@ -14,7 +14,6 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.effects.switching.by_lag import effects_by_lag
 from datarich.effects.switching.history import LEVEL, History
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
@@ -60,7 +59,7 @@ def _last_period(fit: Regression, source: int) -> tuple[Array, Array]:
 
 def _check_geometric(fit: Regression) -> None:
     """Eq. 4.89 makes the effects by lag fall geometrically: r_0 r_2 = r_1^2."""
-    (now, next_, later), gradients = effects_by_lag(fit, 2)
+    (now, next_, later), gradients = fit.distributed_lag.by_lag(2)
     if abs(now) <= _CLEAR_EFFECT * np.linalg.norm(fit.influence @ gradients[0]):
         raise EstimationError("the effect is too small to tell carry-over from lasting noise")
     se = np.linalg.norm(fit.influence @ ([later, -2 * next_, now] @ gradients))

@@ -6,9 +6,9 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.progress import tracked
+from datarich.data.adoption import Adoption
 from datarich.effects.arm_means import ColumnEffects, shortage
 from datarich.effects.cells import Cells, Estimand
-from datarich.effects.staggered.adoption import Adoption
 from datarich.effects.staggered.history import History, read_history
 from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
+from datarich.data.adoption import Adoption
 from datarich.effects.arm_means import CORRECTION_ERROR, ColumnEstimator, Refusal
 from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.covariates import less_covariates
 from datarich.effects.estimates import Request, Rows, count_clusters, coverage_remark, few_clusters
-from datarich.effects.staggered.adoption import Adoption
 from datarich.effects.staggered.cohorts import MIN_GROUP, CommonHistory, Imputed, history_of, impute
 
 MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor

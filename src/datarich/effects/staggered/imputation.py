@@ -11,9 +11,9 @@ from scipy import sparse
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
+from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
 from datarich.effects.estimates import Request, Rows, coverage_remark, few_clusters
-from datarich.effects.staggered.adoption import Adoption
 from datarich.effects.staggered.cohorts import MIN_GROUP
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay

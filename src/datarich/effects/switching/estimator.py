@@ -15,7 +15,6 @@ from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Request, Rows
 from datarich.effects.switching.adjustment import Adjuster, FactorAdjustment, Transposed
-from datarich.effects.switching.by_lag import effects_by_lag, sustained_effect
 from datarich.effects.switching.given_past import GivenPast, Shifted
 from datarich.effects.switching.history import MAX_LAGS, History, lags_of
 from datarich.effects.switching.placebo import among_untreated, next_treatment
@@ -166,7 +165,7 @@ class Switching:
         if not self.lags or self.pooled.overlap.unidentified:
             return False
         fit = self.pooled.fit
-        effects, gradients = effects_by_lag(fit, self.lags)
+        effects, gradients = fit.distributed_lag.by_lag(self.lags)
         found = self.pooled.overlap.estimates(
             effects[1:], fit.influence @ gradients[1:].T, Request("lag", "ate")
         )
@@ -185,9 +184,9 @@ class Switching:
             return Rows.refused(count, reason)
         fit = pooled.averaging(request)
         if request.by == "lag":
-            effects, gradients = effects_by_lag(fit, self.horizon)
+            effects, gradients = fit.distributed_lag.by_lag(self.horizon)
         else:
-            effect, gradient, reason = sustained_effect(fit)
+            effect, gradient, reason = fit.distributed_lag.sustained()
             effects = np.array([effect])
             gradients = gradient[None]
         estimates = pooled.overlap.estimates(effects, fit.influence @ gradients.T, request)

@@ -17,7 +17,6 @@ _KEPT_SHARE = 0.5  # of the complete cells, which must have every lag
 # The first lag is kept on less evidence, since it does the most harm if it is wrongly left out.
 _FIRST_LAG_LEVEL = 0.1
 LEVEL = 0.01
-_TREND_LEVEL = 0.01
 _TREND_DEGREE = 3  # which is exact for up to four treated periods
 _TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
@@ -72,36 +71,40 @@ class History:
         return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))
 
     def fit(
-        self, lags: int, rank: int | None, *, lead: bool = False, trend: bool = False
+        self, lags: int, rank: int | None, *, lead: bool = False, varying: bool = False
     ) -> Regression:
-        """With `trend`, the effect may follow a cubic in time."""
+        """A `varying` effect may follow a cubic in time, and the unit's mean outcome."""
         rows, regressors = self.regressors(lags, lead=lead)
         if not len(rows):
             raise InputError(f"no cell has {lags} earlier periods{' and a next one' * lead}")
-        if trend:
-            regressors = _with_trend(rows, self.positions, regressors)
+        if varying:
+            regressors = _with_variation(rows, self.positions, regressors)
         return fit_interactive(rows, self.positions, regressors, rank)
 
     def choose(self, rank: int | None, lags: int | None) -> Regression:
         """The fit with the longest lag that is significant, unless `lags` are given.
 
-        An effect that changes over time would pass for lags, so that is ruled out first.
+        An effect that differs between periods or units would pass for lags, so that is ruled out
+        first.
         """
         most = self.most_lags() if lags is None else lags
-        longest = self.fit(most, rank, trend=self.ordered)
+        longest = self.fit(most, rank, varying=self.ordered)
         terms = longest.regressors.terms
-        trend = longest.p_value((terms.modifier > 0) & (terms.lag == 0)) < _TREND_LEVEL
-        if has_trend(longest) and not trend:
+        varying = longest.p_value((terms.modifier > 0) & (terms.lag == 0)) < LEVEL
+        if effect_varies(longest) and not varying:
             longest = Regression(longest.absorbed, self.regressors(most)[1])
         lags = lags_called_for(longest) if lags is None else lags
-        return longest if lags == most else self.fit(lags, rank, trend=trend)
+        return longest if lags == most else self.fit(lags, rank, varying=varying)
 
 
-def _with_trend(rows: Observations, positions: Array, regressors: Regressors) -> Regressors:
+def _with_variation(rows: Observations, positions: Array, regressors: Regressors) -> Regressors:
     treated = positions[rows.time[rows.treatments == 1]]
     degree = min(len(np.unique(treated)) - 1, _TREND_DEGREE)
     if degree < 1:
         return regressors
+    levels = (rows.by_unit(rows.outcomes) / rows.by_unit(np.ones(len(rows))).clip(min=1))[rows.unit]
+    if np.ptp(levels) > 0:
+        regressors = regressors.times(levels / levels.std(), np.array([0]))
     time = np.interp(positions[rows.time], [treated.min(), treated.max()], [-1, 1])
     terms = regressors.terms
     recent = np.flatnonzero(terms.plain & (terms.source == TREATMENT) & (terms.lag <= _TREND_LAGS))
@@ -111,7 +114,7 @@ def _with_trend(rows: Observations, positions: Array, regressors: Regressors) ->
     return regressors.centred(rows.treatments == 1)
 
 
-def has_trend(fit: Regression) -> bool:
+def effect_varies(fit: Regression) -> bool:
     return bool(fit.regressors.terms.modifier.any())
 
 

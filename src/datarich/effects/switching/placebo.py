@@ -9,7 +9,7 @@ from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Request, Rows
 from datarich.effects.switching.adjustment import adjuster
-from datarich.effects.switching.history import History, has_trend, lags_of
+from datarich.effects.switching.history import History, effect_varies, lags_of
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.interactive import Regression
@@ -29,7 +29,7 @@ def among_untreated(cells: Cells, rank: int | None, request: Request) -> Rows:
 def next_treatment(history: History, fit: Regression, rank: int | None, request: Request) -> Rows:
     """Its slope, beside the terms of a pooled regression."""
     try:
-        fit = history.fit(lags_of(fit), rank, lead=True, trend=has_trend(fit))
+        fit = history.fit(lags_of(fit), rank, lead=True, varying=effect_varies(fit))
     except InputError as error:
         return Rows.refused(1, str(error))
     lead = fit.regressors.terms.lag < 0

@@ -10,15 +10,15 @@ from datarich.core.errors import InputError, listing
 from datarich.distributions.supports import Box
 from datarich.family.graph.nodes import Node, NodeLikelihood, own_terms
 from datarich.family.graph.result import GraphFit
+from datarich.family.graph.scales import MAX_LEVELS, Scale
 from datarich.family.lattices import Lattices, alternatives
 
-MAX_LEVELS = 12  # a column with more distinct values is continuous
 MAX_VARIABLES = 5000  # Their correlations take 200 MB.
 MIN_ROWS = 30  # Fewer could show no edge at the threshold.
 _POINTS = (24, 400)  # the fewest and the most of a continuous node's lattice
 _POINTS_PER_SD = 1.5  # of the node given its closest neighbour
 _EXTENDED_BIC = 4  # times log p in an edge's threshold: gamma = 1 for p^2 candidate edges
-_WILD = 10  # standard deviations
+_WILD = 10  # standard deviations, past which one value would decide the edges
 
 
 def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float) -> Node:
@@ -48,12 +48,17 @@ def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float
     return Node(grid, point[: len(own)] @ own, neighbours, point[len(own) :])
 
 
-def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") -> GraphFit:
+def fit_graph(
+    x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse", ranks: bool | None = None
+) -> GraphFit:
     """Which columns of the (n, p) sample depend on each other, given all the others.
 
     The model has a term x_i x_j for each edge, so write an unordered category as 0/1 columns. An
     edge is kept if it passes an extended BIC for either of its ends. With `missing="mean"`, a NaN
     is skipped as an outcome and counts as the mean as a neighbour, which can add false edges.
+
+    A continuous column with a heavy tail, as skewed data have, is replaced by the normal scores of
+    its `ranks`. True does that to all continuous columns, and False to none.
     """
     check_choice(missing, "missing", ["refuse", "mean"])
     columns = getattr(x, "columns", None)
@@ -65,13 +70,8 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
         raise InputError(
             f"a graph needs {MIN_ROWS} rows and 2 to {MAX_VARIABLES:,} columns; x is {n} by {p}"
         )
-    counts = known.sum(axis=0).clip(min=1)
-    centre = np.where(known, x, 0).sum(axis=0) / counts
-    z = np.where(known, x - centre, 0).T.copy()
-    scale = np.sqrt(np.vecdot(z, z) / counts)
-    scale[scale <= 1e-13 * np.abs(centre)] = np.inf
-    z /= scale[:, None]
-    scale[np.isinf(scale)] = 1
+    scales = [Scale.of(column, ranks) for column in x.T]
+    z = np.array(list(map(Scale.standardised, scales, x.T)))
 
     correlation = z @ z.T / n
     threshold = np.log(n) + _EXTENDED_BIC * np.log(p)
@@ -80,11 +80,14 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     for row, node in zip(directed, nodes, strict=True):
         row[node.neighbours] = node.weights
     ends = 1 * (directed != 0) + (directed.T != 0)
-    weights = (directed + directed.T) / ends.clip(min=1) / np.outer(scale, scale)
+    units = [scale.unit for scale in scales]
+    weights = (directed + directed.T) / ends.clip(min=1) / np.outer(units, units)
 
     notes = []
     if not known.all():
         notes.append(f"{(~known).sum():,} missing values count as their column's mean.")
+    if ranked := [n for n, scale in zip(names, scales, strict=True) if scale.levels is not None]:
+        notes.append(f"The normal scores of their ranks stand for {listing(ranked)}.")
     wild = [
         len(node.grid) > MAX_LEVELS and np.abs(row).max() > _WILD
         for row, node in zip(z, nodes, strict=True)
@@ -92,8 +95,8 @@ def fit_graph(x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse") ->
     if any(wild):
         raise InputError(
             f"{listing(np.array(names)[wild])}: a value is over {_WILD} standard deviations out, "
-            "and would decide the edges alone; correct it, or take logarithms or ranks"
+            "and would decide the edges alone; correct it, or leave `ranks` unset"
         )
     if idle := [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]:
         notes.append(f"Constant, or seen in fewer than {MIN_ROWS} rows: {listing(idle)}.")
-    return GraphFit(weights, names, tuple(notes), nodes, centre, scale, columns)
+    return GraphFit(weights, names, tuple(notes), nodes, scales, columns)

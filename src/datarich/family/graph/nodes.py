@@ -34,9 +34,10 @@ class Node:
     neighbours: list[int]
     weights: Array
 
-    def expected(self, z: Array) -> Array:
+    def chances(self, z: Array) -> Array:
+        """Of each point of the grid, for each column of z."""
         field = self.weights @ z[self.neighbours]
-        return self.grid @ softmax(self.own[:, None] + np.outer(self.grid, field))[0]
+        return softmax(self.own[:, None] + np.outer(self.grid, field))[0]
 
 
 class NodeLikelihood:
@@ -84,6 +85,17 @@ class NodeLikelihood:
         (_, hessian, value), residuals = last
         return found.point[0], found.gap[0] / 2 - value[0], hessian[0], residuals
 
+    def _inflation(self, residuals: Array, neighbours: list[int], candidate: int) -> float:
+        """The sandwich's variance of the candidate's score over the model's, if that is larger.
+
+        Heavy tails that variables share make large residuals come with large values of all others.
+        """
+        if self._ridge == _DISCRETE_RIDGE:
+            return 1.0
+        known = self._z[neighbours].T
+        fresh = self._z[candidate] - known @ np.linalg.lstsq(known, self._z[candidate])[0]
+        return max(np.mean((residuals * fresh) ** 2) / (residuals.var() * fresh.var() + 1e-300), 1)
+
     def select(self, node: int, correlation: Array, threshold: float) -> tuple[list[int], Array]:
         """Add the most promising neighbour while it raises twice the log likelihood by the
         threshold, and drop any that has come to add less than that (by Wald's approximation).
@@ -101,7 +113,9 @@ class NodeLikelihood:
                 break
             candidate = int(promise.argmax())
             grown = self.fit([*neighbours, candidate], np.r_[point, 0])
-            if 2 * (grown[1] - value) < threshold:
+            if 2 * (grown[1] - value) < threshold * self._inflation(
+                grown[3], neighbours, candidate
+            ):
                 break
             neighbours = [*neighbours, candidate]
             (point, value, curvature, residuals) = grown

@@ -12,6 +12,7 @@ from datarich.core.errors import InputError, listing
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, checks_table
 from datarich.family.graph.nodes import Node
+from datarich.family.graph.scales import Scale
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,8 +27,7 @@ class GraphFit(Fit):
     variables: list[str]
     notes: tuple[str, ...]
     _nodes: list[Node]
-    _centre: Array
-    _scale: Array
+    _scales: list[Scale]
     _columns: "pd.Index | None"
 
     @property
@@ -58,16 +58,18 @@ class GraphFit(Fit):
         x = as_matrix(align(x, "x", None, self._columns), "x", allow_nan=True)
         if x.shape[1] != len(self._nodes):
             raise InputError(f"x has {x.shape[1]} columns, but the graph has {len(self._nodes)}")
-        z = np.nan_to_num((x - self._centre) / self._scale).T
-        return self._centre + self._scale * np.column_stack(
-            [node.expected(z) for node in self._nodes]
+        z = np.array(list(map(Scale.standardised, self._scales, x.T)))
+        pairs = zip(self._nodes, self._scales, strict=True)
+        return np.column_stack(
+            [scale.natural(node.grid) @ node.chances(z) for node, scale in pairs]
         )
 
     def plot(self) -> "Figure":
         """The weights, for variables scaled to unit variance."""
         from datarich.family.plots import weight_matrix
 
-        return weight_matrix(self.weights * np.outer(self._scale, self._scale), self.variables)
+        units = [scale.unit for scale in self._scales]
+        return weight_matrix(self.weights * np.outer(units, units), self.variables)
 
     def summary(self) -> str:
         """The edges and the notes, as text."""

@@ -16,17 +16,19 @@ _CHUNK = 512  # observations at a time, to stay in the processor's cache
 class Screening:
     """For (k, n) centred statistics. `weights` are the observations' shares of the loss."""
 
-    def __init__(self, statistics: Array) -> None:
+    def __init__(self, statistics: Array, log_weights: Array | float = 0.0) -> None:
         self._statistics = statistics
+        self._log_weights = log_weights
 
     def evaluate(self, point: Array) -> tuple[float, Array]:
         exponents = -point @ self._statistics
+        self._peak = exponents.max()
+        exponents += self._log_weights
         peak = exponents.max()
         exponents -= peak
         self.weights = np.exp(exponents, out=exponents)
         total = self.weights.sum()
         self.weights /= total
-        self._peak = peak
         self._gradient = -(self._statistics @ self.weights)
         return float(peak + np.log(total / len(exponents))), self._gradient
 

@@ -56,5 +56,14 @@ def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     slopes: Literal["unit", "common"] = "unit" if data.slope_spread else "common"
-    table = fit_dynamic_panel(Panel(**sample), link=data.model, lags=1, slopes=slopes).table()
+    table = fit_dynamic_panel(
+        Panel(**sample),
+        link=data.model,
+        fixed_effects="unit",
+        lags=1,
+        treatment_lags=0,
+        slopes=slopes,
+        allow="neither",
+        basis=np.ones(data.periods),
+    ).table()
     return score("slope", table[:1], 1.0) | score("lag", table[1:], data.lag)

@@ -1,5 +1,7 @@
 """When units adopt a treatment, and whether they keep it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from datarich.core.arrays import Array
@@ -30,6 +32,15 @@ def is_staggered(rows: Observations) -> bool:
     leavers = rows.by_unit(after_leaving(rows)) > 0
     few = leavers.sum() <= max(_FEW_LEAVERS * adopters.sum(), 1)
     return bool(few and (adopters & ~leavers).sum() > leavers.sum())
+
+
+def has_staggered_doses(rows: Observations) -> bool:
+    """As `is_staggered`, where each unit may have a dose of its own in place of 1."""
+    doses = np.zeros(rows.shape[0])
+    np.fmax.at(doses, rows.unit, np.abs(rows.treatments))
+    shares = np.abs(rows.treatments) / doses.clip(min=1e-300)[rows.unit]
+    on_off = np.isin(np.nan_to_num(shares), (0, 1)).all()
+    return bool(on_off) and is_staggered(replace(rows, treatments=shares))
 
 
 class Adoption:

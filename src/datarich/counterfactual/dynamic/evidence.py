@@ -1,0 +1,156 @@
+"""What a wider model shows about a narrower one. Both choosing a model and checking it use this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
+from datarich.core.results import INTERVAL
+from datarich.counterfactual.dynamic.candidates import Candidates, Summary
+from datarich.counterfactual.dynamic.drift import linear_trend
+from datarich.counterfactual.dynamic.estimation import estimate
+from datarich.counterfactual.dynamic.logit import logit_scores
+from datarich.counterfactual.dynamic.poisson import poisson_scores
+from datarich.counterfactual.dynamic.specification import AHEAD, Specification
+from datarich.counterfactual.dynamic.unit_slopes import Spread, spread_between_halves
+from datarich.counterfactual.materiality import FALSE_ALARMS, Yardstick
+from datarich.data.panel import Panel
+from datarich.panel_models.autoregression import OUTCOME, TREATMENT
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Against a model: its `p_value`, and the `change` in the `yardstick` if it is right.
+
+    It is `significant` below the `level`.
+    """
+
+    p_value: float
+    change: Array | float
+    yardstick: Yardstick
+    level: float = FALSE_ALARMS
+    term: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value < self.level
+
+    @property
+    def visible(self) -> bool:
+        return self.significant and self.yardstick.visible(self.change)
+
+    @property
+    def material(self) -> bool:
+        return self.significant and self.yardstick.material(self.change)
+
+
+def strongest(found: list[Evidence]) -> Evidence:
+    return max(found, key=lambda each: (each.material, each.visible, -each.p_value))
+
+
+def _of_term(narrow: Summary, wide: Summary, j: int, change: Array | float) -> Evidence:
+    row = wide.estimates(wide.outcome.slopes[j], wide.outcome.influence[:, j]).columns()
+    if np.isnan(row["se"][0]):
+        raise EstimationError("other terms already cover it")
+    term = {name: row[name].item() for name in INTERVAL}
+    return Evidence(row["p_value"].item(), change, narrow.yardstick, term=term)
+
+
+def lead_slope(fits: Candidates, spec: Specification) -> Evidence:
+    """The next treatment has no effect yet, so its slope measures feedback or drift."""
+    narrow = fits.summary(spec)
+    allow = "neither" if spec.allow == "feedback" else spec.allow
+    wide = fits.summary(replace(spec, lead=True, allow=allow))
+    j = wide.names.index(AHEAD)
+    return _of_term(narrow, wide, j, wide.outcome.slopes[j] * np.array([1, 0]))
+
+
+def next_treatment(fits: Candidates, spec: Specification) -> Evidence:
+    """A linear model measures the harm of feedback by allowing for it."""
+    found = lead_slope(fits, spec)
+    if spec.link != "linear" or spec.allow == "serial-correlation":
+        return found
+    allowing = fits.summary(replace(spec, allow="feedback"))
+    return replace(found, change=fits.summary(spec).change_to(allowing))
+
+
+def further_lag(fits: Candidates, spec: Specification, source: int) -> Evidence:
+    """Of the treatment or the outcome, in a model that has one more of both if it can."""
+    wider = replace(spec, treatment_lags=spec.treatment_lags + 1)
+    if spec.instrumented:  # Each lag of the treatment costs an instrument.
+        wider = wider if source == TREATMENT else replace(spec, lags=spec.lags + 1)
+    elif spec.link != "poisson":
+        wider = replace(wider, lags=spec.lags + 1)
+    narrow = fits.summary(spec)
+    wide = fits.summary(wider)
+    places = wide.outcome.places(source)
+    return _of_term(narrow, wide, places[max(places)], narrow.change_to(wide))
+
+
+def _spread_in_halves(panel: Panel, spec: Specification) -> Spread:
+    """For the logit and for counts, whose units' own slopes cannot be fitted freely."""
+    fit = estimate(panel, spec)
+    design = fit.design
+    beta = fit.solved.beta
+    row = int(spec.time_effects)
+    slope = np.isin(range(design.size), design.index[row])
+    scores_of = logit_scores if spec.logit else poisson_scores
+    periods = np.arange(design.used.shape[1])
+    early = periods <= np.median(periods[design.used.any(axis=0)])
+    halves = design.only(early), design.only(~early)
+    step = 1e-4
+    scores, moved = (
+        np.array([scores_of(half, point) @ slope for half in halves])
+        for point in (beta, beta + step * slope)
+    )
+    found = spread_between_halves(scores, (scores - moved) / step)
+    return Spread(*np.divide(found, design.scale[row] ** 2))
+
+
+def unequal_slopes(fits: Candidates, spec: Specification) -> Evidence:
+    """The change is the standard deviation of the units' slopes."""
+    if spec.link == "linear":
+        spread = fits.summary(replace(spec, unit_effects=True, unit_slopes=True)).spread
+    else:
+        spread = _spread_in_halves(fits.panel, spec)
+    if spread is None or np.isnan(spread.p_value):
+        raise EstimationError("too few units have enough periods in which their treatment differs")
+    return Evidence(spread.p_value, spread.sd, fits.summary(spec).yardstick.first())
+
+
+def hausman(narrow: Summary, wide: Summary) -> Evidence:
+    """Whether the treatment's slope or the outcome's persistence differs, with the same terms."""
+    terms = narrow.outcome.terms
+    sums = np.array([(terms.source == TREATMENT) & (terms.lag == 0), terms.source == OUTCOME]).T
+    difference = (wide.outcome.slopes - narrow.outcome.slopes) @ sums
+    influence = (wide.outcome.influence - narrow.outcome.influence) @ sums
+    return Evidence(wide.p_value(difference, influence), narrow.change_to(wide), narrow.yardstick)
+
+
+def wider_basis(fits: Candidates, spec: Specification) -> Evidence:
+    """From adding unit effects or trends, and from the factors that the residuals show.
+
+    A linear model stands in for the others, which take no basis.
+    """
+    if spec.link == "poisson":
+        fits = fits.in_logs
+    if spec.link != "linear":
+        spec = replace(spec, link="linear", unit_slopes=False)
+    narrow = fits.summary(spec)
+    if not spec.unit_effects:
+        return hausman(narrow, fits.summary(replace(spec, unit_effects=True)))
+    bases = [] if spec.basis else [linear_trend(fits.panel.shape[1])] * fits.panel.ordered
+    shown = fits.factors(spec)
+    if shown.basis and not spec.learned:
+        bases.append(spec.basis + shown.basis)
+    elif len(shown.basis) > len(spec.basis):
+        bases.append(shown.basis)
+    elif shown.basis and not shown.complete:  # No more can be afforded, so did the last matter?
+        bases.append(shown.smaller)
+    others = (fits.attempt(replace(spec, basis=basis)) for basis in bases)
+    found = [hausman(narrow, other) for other in others if other]
+    if not found and (bases or not (shown.complete or shown.basis)):
+        raise EstimationError("there are too few periods to add a vector to it")
+    return strongest(found) if found else Evidence(np.nan, 0, narrow.yardstick)

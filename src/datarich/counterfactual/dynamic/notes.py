@@ -1,0 +1,64 @@
+"""A dynamic model, and the choices that led to it, in words."""
+
+from datarich.counterfactual.dynamic.estimation import Estimated
+from datarich.counterfactual.dynamic.specification import Specification
+from datarich.data.panel import Panel
+from datarich.panel_models.autoregression import OUTCOME
+
+_LINKS = {"linear": "Linear", "logit": "Logistic", "poisson": "Poisson"}
+
+
+def describe(panel: Panel, spec: Specification) -> str:
+    effects = " and ".join(["unit"] * spec.unit_effects + ["time"] * spec.time_effects)
+    return (
+        f"{_LINKS[spec.link]} model of {panel.outcome_name} on {panel.treatment_name}, with "
+        f"{effects} effects. {panel}."
+    )
+
+
+def _lags(count: int, variable: str) -> str:
+    return f"{count or 'no'} lag{'s' * (count > 1)} of the {variable}"
+
+
+def _basis(spec: Specification) -> str:
+    if spec.learned:
+        return f"a basis of {len(spec.basis)} learned for a confounder that drifts"
+    return "a trend for each unit" if spec.basis else "no drift"
+
+
+def choices(fit: Estimated, chosen: frozenset[str], covariates: bool) -> list[str]:
+    """The settings that were `chosen` from the data, and what the units' effects have in common."""
+    spec = fit.design.spec
+    linear = spec.link == "linear"
+    words = {
+        "link": f"the {spec.link} link",
+        "lags": _lags(spec.lags, "outcome") * (spec.link != "poisson"),
+        "treatment_lags": _lags(spec.treatment_lags, "treatment"),
+        "covariate_lags": _lags(spec.covariate_lags, "covariates") * covariates,
+        "allow": "no " * (spec.allow != "feedback") + "feedback from outcomes to treatment",
+        "unit_slopes": "a slope for each unit" if spec.unit_slopes else "common slopes",
+        "basis": _basis(spec) * (linear and spec.unit_effects),
+    }
+    made = [text for name, text in words.items() if name in chosen and text]
+    notes = [f"Chosen from the data: {'; '.join(made)}."] if made else []
+    if fit.reaction:
+        feedback = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()
+        notes.append(
+            f"The treatment moves by {feedback:.2g} with earlier outcomes, which is taken as "
+            "feedback. A confounder that lasts as long as the outcome does would look the same, "
+            f"and would account for about {feedback * fit.noise_ratio:.2g} of the treatment's "
+            "slope."
+        )
+    if not spec.unit_slopes:
+        scale = {
+            "linear": "",
+            "logit": " on the log odds",
+            "poisson": ", in proportion to their means",
+        }
+        notes.append(f"All units share one effect{scale[spec.link]}.")
+    elif linear and (spread := fit.recovered.spread):
+        notes.append(
+            f"Units' slopes have a standard deviation of {spread.sd:.3g}. Each is shrunk toward "
+            "those of similar units, so intervals cover on average over units."
+        )
+    return notes

@@ -1,0 +1,89 @@
+"""The default: the maximum likelihood estimate, for the data as they were before rounding and
+within the limits that truly confine them.
+
+If the family is right, every method estimates the same theta. If not, only the likelihood gives
+the density whose statistics have the data's means, and the others may be far from it.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError, listing
+from datarich.family.conditionals import abrupt_ends, misfit
+from datarich.family.estimation import Estimated, Estimator, methods
+from datarich.family.model import Family
+from datarich.family.rounding import CORRECTABLE, coarse_rounding
+
+FALSE_ALARMS = 0.01  # of the check of fit
+_ACCURATE = 0.25  # of a standard error, for a quadrature's: 6% of the variance, as Stein's may add
+_APART = 4  # standard errors of the quadrature, by which another method then clearly differs
+
+
+def _likelihood(
+    estimator: Estimator, x: Array, family: Family, steps: Array | None
+) -> Estimated | None:
+    if "likelihood" in methods(family):
+        with suppress(EstimationError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+            found = estimator(x, family, "likelihood", steps)
+            return found if found.minimum.converged else None
+    return None
+
+
+def _closest(estimator: Estimator, x: Array, family: Family) -> Estimated:
+    """The likelihood if its quadrature is accurate, or if the exact methods are clearly off it."""
+    integrated = _likelihood(estimator, x, family, None)
+    if integrated:
+        se = np.sqrt(np.diag(integrated.covariance))
+        if (integrated.integration_se <= _ACCURATE * se).all():
+            return integrated
+    exact = estimator(x, family, methods(family)[0])
+    if exact.reason or misfit(family.basis, exact.point, x)[0] >= FALSE_ALARMS:
+        return exact
+    if (
+        integrated
+        and (abs(exact.point - integrated.point) > _APART * integrated.integration_se).any()
+    ):
+        return integrated
+    # It sees nothing beyond the data, where a wrong family may then put most of its mass.
+    return estimator(x, family.within(x.min(axis=0), x.max(axis=0)), "pseudo-likelihood")
+
+
+def fit_default(
+    estimator: Estimator, x: Array, family: Family, variables: list[str]
+) -> tuple[Estimated, list[str]]:
+    """For a free fit with some continuous coordinates. The second result holds notes."""
+    steps, shares = coarse_rounding(family.support, x)
+    correctable = family.basis.exponents is not None and 0 < shares.max() < CORRECTABLE
+
+    def fit(family: Family) -> tuple[Estimated, bool]:
+        corrected = _likelihood(estimator, x, family, steps) if correctable else None
+        return corrected or _closest(estimator, x, family), corrected is not None
+
+    found, corrected = fit(family)
+    notes = []
+    if found.family is not family:
+        family = found.family
+        notes.append("The family fits badly, so it is confined to the range of the data.")
+    if (ends := abrupt_ends(family.basis, found.point, x)).any():
+        stated = np.array([family.support.lower, family.support.upper])
+        reached = np.array([x.min(axis=0) - steps / 2, x.max(axis=0) + steps / 2]).clip(*stated)
+        limits = np.where(ends, reached, stated)
+        found, corrected = fit(family.within(*limits))
+        for i in np.flatnonzero(ends.any(axis=0)):
+            notes.append(
+                f"{variables[i]} stops abruptly short of its bounds, so it is fitted between "
+                f"{limits[0, i]:.4g} and {limits[1, i]:.4g}."
+            )
+    if not steps.any():
+        return found, notes
+    which = listing(f"{variables[i]} to {steps[i]:g}" for i in np.flatnonzero(steps))
+    if corrected:
+        return found, [*notes, f"The fit allows for rounding: {which}."]
+    reason = (
+        f"no interval: rounding ({which}) adds {shares.max():.0%} to a variance and cannot be "
+        "undone here; a FiniteSet models the rounded values themselves"
+    )
+    return replace(found, covariance=found.covariance * np.nan, reason=reason), notes

@@ -348,8 +348,8 @@ figures:
         event_coverage: *nominal
         period_ate_coverage: *nominal
         overall_se: &tight [null, 1.2]
-        period_se: *tight
-        event_se: *tight
+        leads_coverage: *nominal
+        pretrends_alarm: [null, 0.08]
         unit_coverage: *nominal
     plot: datarich.figures.defaults
     caption: >-

@@ -12,6 +12,7 @@ NAMES = [
     "sparse",
     "peers",
     "real_outcomes",
+    "fake_laws",
     "families",
     "counterfactuals",
 ]

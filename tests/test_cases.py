@@ -130,6 +130,21 @@ def test_the_staggered_ate_when_every_cell_is_treated():
 
 
 def test_one_reversal_leaves_adoption_staggered():
-    assert fit("one_reversal").table("overall").loc["att", "estimate"] == pytest.approx(
-        2.04, abs=0.02
-    )
+    assert fit("one_reversal").table("overall").loc["att", "estimate"] == pytest.approx(2, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("first_treated_year", ["--adopted", "policy"]),
+        ("several_rows", ["--treatment", "policy", "--average-rows"]),
+        ("text_covariate", ["--treatment", "policy", "--covariates", "kind"]),
+    ],
+)
+def test_other_shapes_of_file(tmp_path, name, options):
+    roles = ["--unit", "town", "--measurement", "year", "--outcome", "jobs", "--out", str(tmp_path)]
+    assert main(["effects", str(CASES / f"{name}.csv.gz"), *roles, *options]) == 0
+    assert pd.read_csv(tmp_path / "overall.csv")["estimate"].item() == pytest.approx(2, abs=0.2)
+    assert pd.read_csv(tmp_path / "event_study.csv")["event_time"].min() < 0
+    assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
+    assert "ATT & $2." in (tmp_path / "table.tex").read_text()

@@ -108,6 +108,9 @@ def test_users_text_stays_text(tmp_path):
     assert "<script>" not in page
     assert "&lt;script&gt;" in page
     assert page.count("src=") == page.count('src="data:')
+    assert (
+        r"\textless{}b\textgreater{}\$\textbackslash{}oops" in (tmp_path / "table.tex").read_text()
+    )
     assert "'=1+1" in set(pd.read_csv(tmp_path / "by_unit.csv")["store"])
 
 
@@ -128,14 +131,14 @@ def test_errors_are_one_line_and_change_nothing(tmp_path, capsys):
 
 
 def test_a_failed_write_leaves_no_result(tmp_path, monkeypatch):
-    write = Path.write_text
+    write = Path.write_bytes
 
     def full_disk(path, *arguments, **options):
         if "report" in path.name:
             raise OSError(28, "No space left on device")
         return write(path, *arguments, **options)
 
-    monkeypatch.setattr(Path, "write_text", full_disk)
+    monkeypatch.setattr(Path, "write_bytes", full_disk)
     assert effects(STORES, tmp_path) == 1
     assert not list(tmp_path.iterdir())
 

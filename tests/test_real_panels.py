@@ -115,3 +115,24 @@ def test_democracy_is_conditioned_on_several_years():
     found = fit("democracy", "wbcode2", "year", "dem", "y")
     assert found.lags >= 2
     assert 0 < found.table("overall")["estimate"].item() < 3
+
+
+def test_a_fake_law_in_a_noisy_state_is_not_significant():
+    states = read("castle", "state", "year", "post", "l_homicide")
+    noisy = states.units == "South Dakota"
+    kept = (states.treatments.max(axis=1) == 0) | noisy
+    for start in range(6, 10):
+        law = np.outer(noisy, np.arange(11) >= start)
+        fake = dr.treatment_effects(dr.Panel(states.outcomes[kept], law[kept]))
+        assert fake.table("overall")["p_value"].item() > 0.01
+
+
+def test_a_trend_among_castle_states_is_allowed_for():
+    states = read("castle", "state", "year", "post", "l_homicide")
+    trend = 0.02 * np.outer(states.treatments.max(axis=1), np.arange(11))
+    plain, tilted = (
+        dr.treatment_effects(dr.Panel(states.outcomes + x, states.treatments)) for x in (0, trend)
+    )
+    row = tilted.sensitivity().iloc[0]
+    assert row["lower"] < plain.table("overall")["estimate"].item() < row["upper"]
+    assert tilted.checks().loc["pre-trends", "detectable_trend"] > 0.02

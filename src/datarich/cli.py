@@ -50,13 +50,23 @@ def _analysis(commands: Any, name: str, summary: str, description: str, rows: st
     return parser.add_argument
 
 
-def _roles(add: Any, treatments: str) -> None:
+def _roles(add: Any) -> None:
     add("--unit", required=True, help="the column, or columns, that name a unit", **_MANY)
     add("--measurement", required=True, metavar="COLUMN", help="periods: numbers, dates or labels")
-    add("--treatment", required=True, metavar="COLUMN", help=f"{treatments}, true/false or yes/no")
     add("--outcome", required=True, metavar="COLUMN", help="numbers; an empty cell is missing")
-    add("--covariates", default=[], help="numbers that treatment does not affect", **_MANY)
+    add(
+        "--covariates",
+        default=[],
+        help="numbers or categories that treatment does not affect",
+        **_MANY,
+    )
     add("--cluster", metavar="COLUMN", help="groups of units whose noise may be correlated")
+    add(
+        "--weights",
+        metavar="COLUMN",
+        help="population or survey weights, which define the averages",
+    )
+    add("--average-rows", action="store_true", help="if a cell has several rows, take their mean")
     add(
         "--order",
         default=[],
@@ -75,7 +85,10 @@ def _effects(commands: Any) -> None:
         "Staggered adoption is recognised, and gets its own estimator.",
         "cell",
     )
-    _roles(add, "0/1")
+    _roles(add)
+    either = commands.choices["effects"].add_mutually_exclusive_group(required=True).add_argument
+    either("--treatment", metavar="COLUMN", help="0/1, true/false or yes/no")
+    either("--adopted", metavar="COLUMN", help="each unit's first treated period; empty if never")
     add(
         "--estimand",
         choices=["ate", "att"],
@@ -83,6 +96,7 @@ def _effects(commands: Any) -> None:
         help="default: att if adoption is staggered or the data cannot show the ate",
     )
     add("--lags", type=int, help="earlier periods to allow for (default: chosen from the data)")
+    add("--leads", type=int, help="periods before treatment in the event study (default: up to 5)")
     add("--rank", type=int, help="the number of hidden factors (default: chosen from the data)")
 
 
@@ -94,7 +108,8 @@ def _counterfactuals(commands: Any) -> None:
         "Each unit's expected outcomes under a plan, with intervals and a report.",
         "cell",
     )
-    _roles(add, "numbers")
+    _roles(add)
+    add("--treatment", required=True, metavar="COLUMN", help="numbers, true/false or yes/no")
     add(
         "--plan",
         required=True,

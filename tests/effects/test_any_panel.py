@@ -1,5 +1,7 @@
 """Whatever a panel's shape and faults, every row has a number or a reason, and nothing crashes."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -35,17 +37,23 @@ def odd_panel(seed):
         covariates={"x": x} if rng.random() < 0.3 else None,
         clusters=np.arange(n) % 7 if rng.random() < 0.3 else None,
         ordered=rng.random() < 0.9,
+        weights=rng.integers(3, size=n) + (np.arange(n) == 0) if rng.random() < 0.3 else None,
     )
 
 
 def every_table(panel):
     fit = dr.treatment_effects(panel)
     assert repr(fit)
-    for by in ("overall", "measurement", "unit", "event_time", "lag", "sustained"):
+    for by in ("overall", "measurement", "unit", "event_time", "cohort", "lag", "sustained"):
         yield from (fit.table(by, estimand) for estimand in ("ate", "att"))
     yield fit.table("overall", units=panel.units[:3], measurements=panel.measurements[-2:])
-    yield from (fit.placebo(), fit.by_rank())
-    if panel.ordered:
+    yield from (fit.placebo(), fit.by_rank(), fit.event_study(), fit.compare())
+    yield fit.sensitivity().rename(columns={"lower": "se"})
+    assert len(fit.checks()) == 2
+    with contextlib.suppress(dr.EstimationError):
+        yield fit.paths()
+        assert fit.placebo_distribution()["p_value"].between(0, 1).all()
+    if panel.ordered and panel.weights is None:
         yield dr.lagged_effects(panel).table()
 
 
@@ -57,7 +65,7 @@ def test_a_number_or_a_reason(seed, sparse, monkeypatch):
     try:
         tables = list(every_table(odd_panel(seed)))
     except dr.InputError as error:
-        assert "every cell lacks" in str(error) or "never 0" in str(error)
+        assert "every cell lacks" in str(error) or "never 0" in str(error) or "weight" in str(error)
     else:
         for table in tables:
             assert (np.isfinite(table["se"]) | (table["note"] != "")).all()

@@ -91,7 +91,7 @@ def test_effects_that_carry_over_are_shown_in_three_ways(tmp_path, capsys):
     assert (np.abs(table["estimate"] - [1, 0.5, 0.25, 2]) < 3 * table["se"]).all()
     assert table["estimate"].iloc[0] == pd.read_csv(tmp_path / "overall.csv")["estimate"].item()
     assert "\nsustained " in capsys.readouterr().out
-    assert "Sustained treatment, against none" in (tmp_path / "report.html").read_text("utf-8")
+    assert "If sustained, it is" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_lasting_noise_is_no_carry_over_and_has_no_sustained_effect():

@@ -6,5 +6,5 @@ from datarich.studies.engine.job import running
 with running() as job:
     results = Analysis(**job.step.settings).run(iter)
     for output, partial in zip(job.outputs, job.partials, strict=True):
-        partial.write_text(results.files[output.name], "utf-8")
+        results.write(output.name, partial)
     print(results.summary)

@@ -34,14 +34,18 @@ class Entry(Section):
     file: str
     unit: Columns
     measurement: str
-    treatment: str
+    treatment: str = ""
+    adopted: str = ""
     outcome: Columns
     covariates: Columns = Field(default_factory=list)
     cluster: str = ""
+    weights: str = ""
+    average_rows: bool = False
     order: Columns = Field(default_factory=list)
     estimand: Literal["ate", "att"] = "ate"
     rank: Annotated[Whole, Field(ge=0)] = 0
     lags: Annotated[Whole, Field(ge=0)] = 0
+    leads: Annotated[Whole, Field(ge=1)] = 1
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     sheet: str = ""
     encoding: str = "utf-8"
@@ -53,6 +57,8 @@ def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[tuple[str,
     folders = set()
     for name, given in config.get("analyses", {}).items():
         entry = Entry.check(given, "analyses", name)
+        if ("treatment" in entry) == ("adopted" in entry):
+            raise ConfigError(f"analyses.{name}.treatment", "give this or `adopted`, and not both")
         path = Path(entry["file"]).expanduser()
         files = hashes([path], f"analyses.{name}.file")
         text = path.suffix.lower() in (".csv", ".tsv", ".txt")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -30,11 +30,12 @@ from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel
 
 TABLES = ("what_if", "by_unit", "by_measurement", "overall", "affected", "parameters")
-_DYNAMIC_ONLY = ("cluster", "allow", "link", "slopes")
+_DYNAMIC_ONLY = ("cluster", "weights", "average_rows", "allow", "link", "slopes")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis(PanelSource):
+    treatment: str = field()  # which here has no default
     plan: str
     plan_sheet: str | None = None
     plan_encoding: str | None = None
@@ -116,7 +117,9 @@ class Analysis(PanelSource):
         return None if self.drift is None else cosines(panel.shape[1], 1 + self.drift)
 
     def _simultaneous(self, panel: Panel) -> CounterfactualFit:
-        if given := [f"--{name}" for name in _DYNAMIC_ONLY if getattr(self, name)]:
+        if given := [
+            f"--{name.replace('_', '-')}" for name in _DYNAMIC_ONLY if getattr(self, name)
+        ]:
             raise InputError(f"{listing(given)}: only for --model dynamic")
         if self.drift or self.lags or self.outcome_lags or self.treatment_lags:
             panel.require_even_steps()

@@ -7,14 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from datarich.commands.effects_report import render
+from datarich.commands import effects_words
+from datarich.commands.effects_report import report_files
 from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.source import PanelSource
+from datarich.core.errors import EstimationError
 from datarich.effects.cells import Estimand
-from datarich.effects.diagnostics import placebo_verdict
 from datarich.effects.fit import treatment_effects
+from datarich.effects.result import EffectsFit
 from datarich.effects.switching.adjustment import FactorAdjustment
+
+_MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,37 +26,62 @@ class Analysis(PanelSource):
     estimand: Estimand | None = None
     rank: int | None = None
     lags: int | None = None
+    leads: int | None = None
     outputs = EFFECTS_FILES
 
-    def run(self, track: Track) -> Results:
-        method = FactorAdjustment(self.rank, self.lags)
-        done: dict[str, Any] = {}
+    def _tables(self, fit: EffectsFit) -> dict[str, Callable[[], pd.DataFrame]]:
+        level = self.level
 
         def table(by: Any) -> Callable[[], pd.DataFrame]:
-            return lambda: done["fit"].table(by, self.estimand, level=self.level)
+            return lambda: fit.table(by, self.estimand, level=level)
 
-        steps: dict[str, Callable[[], Any]] = {
-            "panel": self.panel,
-            "fit": lambda: treatment_effects(done["panel"], method=method),
-            "by_measurement": table("measurement"),
+        def by_lag() -> pd.DataFrame:
+            """A fit that has no lags has one row, with the reason."""
+            lags = table("lag")()
+            return pd.concat([lags, table("sustained")()]) if len(lags) > 1 else lags
+
+        def paths() -> pd.DataFrame:
+            if len(fit.panel.observations()) > _MOST_PATHS:
+                raise EstimationError("the panel is too large for this file; use fit.paths()")
+            return fit.paths(level=level)
+
+        def placebos() -> pd.DataFrame:
+            if not fit.few_adopters:
+                raise EstimationError("this is for staggered adoption by a few units")
+            return fit.placebo_distribution()
+
+        return {
             "overall": table("overall"),
-            "by_unit": table("unit"),
-            "by_event_time": table("event_time"),
-            "by_lag": lambda: _with_sustained(table("lag")(), table("sustained")()),
-            "placebo": lambda: done["fit"].placebo(self.estimand, level=self.level),
-            "by_rank": lambda: done["fit"].by_rank(None, self.estimand, level=self.level),
+            **{f"by_{by}": table(by) for by in ("measurement", "unit", "event_time", "cohort")},
+            "by_lag": by_lag,
+            "event_study": lambda: fit.event_study(self.leads, level=level),
+            "paths": paths,
+            "placebos": placebos,
+            "checks": lambda: fit.checks(level=level, leads=self.leads),
+            "sensitivity": lambda: fit.sensitivity(
+                None, self.estimand, leads=self.leads, level=level
+            ),
+            "comparison": lambda: fit.compare(self.estimand, level=level),
+            "by_rank": lambda: fit.by_rank(None, self.estimand, level=level),
         }
-        for name in track(list(steps)):
-            done[name] = steps[name]()
 
-        files = {f"{name}.csv": labelled_csv(done[name]) for name in EFFECTS_TABLES}
-        files["report.html"] = render(vars(self) | {"file": Path(self.file).name}, done)
-        summary = done["fit"].summary(self.estimand, self.level)
-        return Results(
-            files, f"{summary}\n{placebo_verdict(done['placebo'], done['fit'].lags > 0)}"
-        )
-
-
-def _with_sustained(by_lag: pd.DataFrame, sustained: pd.DataFrame) -> pd.DataFrame:
-    """A fit that has no lags has one row, with the reason."""
-    return pd.concat([by_lag, sustained]) if len(by_lag) > 1 else by_lag
+    def run(self, track: Track) -> Results:
+        steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, "by_rank", "drawing"]))
+        next(steps)
+        panel = self.panel()
+        next(steps)
+        fit = treatment_effects(panel, method=FactorAdjustment(self.rank, self.lags))
+        makers = self._tables(fit)
+        tables = {}
+        while (name := next(steps)) in makers:
+            try:
+                tables[name] = makers[name]()
+            except EstimationError as error:
+                tables[name] = pd.DataFrame({"note": [str(error)]}).rename_axis("row")
+        files: dict[str, str | bytes] = {
+            f"{n}.csv": labelled_csv(tables[n]) for n in EFFECTS_TABLES
+        }
+        files |= report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
+        next(steps, None)
+        verdicts = [text for text, _ in effects_words.verdicts(fit, tables)]
+        return Results(files, "\n".join([fit.summary(self.estimand, self.level), *verdicts]))

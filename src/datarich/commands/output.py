@@ -1,6 +1,6 @@
 """A command's results, and writing them into its folder."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,10 +17,14 @@ Track = Callable[[list[str]], Iterable[str]]  # wraps the names of a command's s
 
 @dataclass(frozen=True)
 class Results:
-    """The text of each file, and what to print."""
+    """The contents of each file, and what to print."""
 
-    files: dict[str, str]
+    files: Mapping[str, str | bytes]
     summary: str
+
+    def write(self, name: str, path: Path) -> None:
+        contents = self.files[name]
+        path.write_bytes(contents if isinstance(contents, bytes) else contents.encode())
 
 
 class Command(Protocol):
@@ -44,10 +48,7 @@ def run_into(out: Path, name: str, command: Command, track: Track) -> str:
             )
     folder.check([*command.outputs, *earlier])
     results = command.run(track)
-    writers = {
-        file: partial(Path.write_text, data=text, encoding="utf-8")
-        for file, text in results.files.items()
-    }
+    writers = {file: partial(results.write, file) for file in results.files}
     messages = folder.write(writers, dict.fromkeys(writers, name), earlier)
     return "\n".join([results.summary, *messages, f"Wrote the results and report.html in {out}"])
 

@@ -46,15 +46,20 @@ class Source:
 class PanelSource(Source):
     unit: Sequence[str]
     measurement: str
-    treatment: str
+    treatment: str | None = None
+    adopted: str | None = None
     outcome: str
     covariates: Sequence[str] = ()
     cluster: str | None = None
+    weights: str | None = None
+    average_rows: bool = False
     order: Sequence[str] = ()
 
     def panel(self) -> Panel:
-        names = [*self.unit, self.measurement, self.treatment, self.outcome, *self.covariates]
-        frame = self.read([*names, *filter(None, [self.cluster])])
+        names = [*self.unit, self.measurement, self.treatment, self.adopted, self.outcome]
+        frame = self.read(
+            list(filter(None, [*names, *self.covariates, self.cluster, self.weights]))
+        )
         with inside(self.file):
             panel = Panel.from_frame(
                 frame,
@@ -64,6 +69,9 @@ class PanelSource(Source):
                 outcome=self.outcome,
                 covariates=self.covariates,
                 cluster=self.cluster,
+                weights=self.weights,
+                adopted=self.adopted,
+                average_rows=self.average_rows,
                 decimal=self.decimal,
                 order=self.order,
             )

@@ -67,3 +67,14 @@ def check_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if value not in choices:
         raise InputError(f"{name} must be one of {listing(map(repr, choices))}, not {value!r}")
+
+
+def as_pandas(table: Any) -> Any:
+    """A polars or Arrow frame as a pandas one, and anything else as it is."""
+    if hasattr(table, "iloc") or not (
+        hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema")
+    ):
+        return table
+    import pyarrow
+
+    return pyarrow.table(table).to_pandas(date_as_object=False)

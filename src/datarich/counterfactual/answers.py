@@ -88,6 +88,10 @@ class Answers(Fit):
         """For each cell or for all, the reason if there should be no answer or no interval."""
 
     @property
+    def _weights(self) -> Array | None:
+        return None
+
+    @property
     def doubts(self) -> tuple[str, ...]:
         """The checks that fail or cannot be run, and what each may mean."""
         return tuple(filter(None, (check.warning for check in self._checks)))
@@ -257,10 +261,12 @@ class Answers(Fit):
             known = wanted & ~np.isnan(paths.mean)
             error = self._shared_error()
             active = np.flatnonzero(changed.any(axis=1) | (len(question.plans) == 1))
+            weights = known * (1.0 if self._weights is None else self._weights[rows])
+            known = known if by == "cell" else weights > 0
             if averaged:
-                estimates = average(paths, known, error, rows, active, by != "measurement")
+                estimates = average(paths, weights, error, rows, active, by != "measurement")
             else:
-                estimates = individual(paths, known, error, active, by == "unit")
+                estimates = individual(paths, weights, error, active, by == "unit")
         table = estimates.only(_counts(known, by) > 0).interval(level)
         if by != "cell":
             table["cells"] = _counts(known, by)

@@ -67,13 +67,13 @@ class SharedError:
 
 
 def _mean(values: Array, known: Array, axis: int) -> Array:
-    return np.where(known, values, 0).sum(axis=axis) / known.sum(axis=axis).clip(min=1)
+    return (np.where(known, values, 0) * known).sum(axis) / known.sum(axis).clip(min=1e-300)
 
 
 def individual(
     paths: Paths, known: Array, error: SharedError, active: Array, averaged: bool
 ) -> Estimates:
-    """For each cell, or `averaged` over each unit's `known` ones. `active` rows can vary."""
+    """For each cell, or `averaged` with the weights of the `known` ones. `active` rows vary."""
     root = error.root
 
     def reduced(values: Array, rows: Array | slice = slice(None)) -> Array:
@@ -91,9 +91,9 @@ def individual(
 def average(
     paths: Paths, known: Array, error: SharedError, units: Array, active: Array, overall: bool
 ) -> Estimates:
-    """Over the `known` cells of each measurement, or `overall`, for the population of units."""
+    """With the weights of the `known` cells, by measurement or `overall`, for the population."""
     root = error.root
-    shares = known / known.sum(axis=None if overall else 0).clip(min=1)
+    shares = known / known.sum(axis=None if overall else 0).clip(min=1e-300)
 
     def parts(values: Array, rows: Array | slice = slice(None)) -> Array:
         """Each unit's share of each average."""

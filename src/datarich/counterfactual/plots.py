@@ -8,8 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from datarich.data.indexes import names
 from datarich.plotting import style
-from datarich.plotting.estimates import label_ticks, names
+from datarich.plotting.estimates import label_ticks
 
 SHOWN = 6  # units, unless others are chosen
 

@@ -51,18 +51,18 @@ class Adoption:
     numbers the adopters whose treatment is unknown in the period before.
     """
 
-    def __init__(self, rows: Observations, positions: Array) -> None:
+    def __init__(self, rows: Observations, positions: Array, starts: Array | None = None) -> None:
         self._positions = positions
-        self.starts = _first(rows, rows.treatments == 1)
+        self.starts = _first(rows, rows.treatments == 1) if starts is None else starts
         seen_untreated = rows.by_unit(rows.treatments == 0) > 0
         adopting = (rows.time == self.starts[rows.unit]) & seen_untreated[rows.unit]
-        self._cohorts = np.unique(rows.time[adopting])
+        self.cohorts = np.unique(self.starts[seen_untreated & (self.starts < len(positions))])
         last = len(positions) - 1
         if rows.sparse:  # Most of the times up to the panel's end are seen for no unit.
             since = positions[rows.time] - positions[self.starts.clip(max=last)][rows.unit]
             times = [since[(rows.treatments == 1) & seen_untreated[rows.unit]]]
         else:
-            times = [positions[start:] - positions[start] for start in self._cohorts]
+            times = [positions[start:] - positions[start] for start in self.cohorts]
         self.event_times = np.unique(np.concatenate([[0], *times]))
         before = rows.earlier(positions, 1)
         self.uncertain = rows.unit[adopting & ((before < 0) | np.isnan(rows.treatments[before]))]
@@ -78,7 +78,11 @@ class Adoption:
     def by_event(self, values: Array) -> Array:
         """From columns of measurements to columns of event times."""
         moved = np.zeros((len(values), len(self.event_times)), values.dtype)
-        for start in self._cohorts:
+        for start in self.cohorts:
             rows = np.flatnonzero(self.starts == start)
             moved[np.ix_(rows, self.events(start))] = values[rows, start:]
         return moved
+
+    def by_cohort(self, values: Array) -> Array:
+        """From columns of measurements to each unit's sum, in the column of its cohort."""
+        return values.sum(axis=1, keepdims=True) * (self.starts[:, None] == self.cohorts)

@@ -51,9 +51,20 @@ def mark(labels: pd.Index, chosen: Iterable[Any] | None, name: str) -> Array | N
 
 def cell_labels(units: pd.Index, measurements: pd.Index) -> pd.MultiIndex:
     """Every unit with every measurement."""
-    parts = (
-        units.repeat(len(measurements)),
-        measurements[np.tile(range(len(measurements)), len(units))],
+    return cell_labels_at(
+        units, measurements, *np.indices((len(units), len(measurements))).reshape(2, -1)
     )
+
+
+def cell_labels_at(
+    units: pd.Index, measurements: pd.Index, rows: Any, columns: Any
+) -> pd.MultiIndex:
+    parts = units[rows], measurements[columns]
     levels = [part.get_level_values(i) for part in parts for i in range(part.nlevels)]
     return pd.MultiIndex.from_arrays(levels)
+
+
+def names(labels: pd.Index) -> list[str]:
+    if isinstance(labels, pd.MultiIndex):
+        return [", ".join(map(str, label)) for label in labels]
+    return [str(label).removesuffix(" 00:00:00") for label in labels]

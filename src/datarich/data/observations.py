@@ -19,7 +19,7 @@ def is_sparse(shape: tuple[int, int], rows: int) -> bool:
 class Observations:
     """Rows in order of `unit` and then of `time`, which number those of a panel of this `shape`.
 
-    `covariates` is (k, rows). A value that a row lacks is NaN.
+    `covariates` is (k, rows). A value that a row lacks is NaN. Averages follow any `weights`.
     """
 
     shape: tuple[int, int]
@@ -28,6 +28,7 @@ class Observations:
     outcomes: Array
     treatments: Array
     covariates: Array
+    weights: Array | None = None
 
     def __len__(self) -> int:
         return len(self.unit)
@@ -49,7 +50,12 @@ class Observations:
             outcomes=self.outcomes[rows],
             treatments=self.treatments[rows],
             covariates=self.covariates[:, rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
+
+    def weighted(self, marks: Array) -> Array:
+        """The weights of the marked rows, and zero for the others."""
+        return np.where(marks, 1.0 if self.weights is None else self.weights, 0.0)
 
     def wide(self, values: Array, absent: float = np.nan) -> Array:
         """A value for each row, or layers of them, as (units, measurements)."""

@@ -1,7 +1,6 @@
 """Outcomes and treatments of units across measurements."""
 
 import copy
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,18 +11,17 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
-from datarich.data.anomalies import misspelt_units, stray_values
 from datarich.data.indexes import as_index, name_of
-from datarich.data.io import columns, labels
-from datarich.data.io.periods import HOW_TO_ORDER, Order, read_periods, require_order_of_time
-from datarich.data.observations import Observations, is_sparse
+from datarich.data.io.periods import HOW_TO_ORDER, Order, require_order_of_time
+from datarich.data.long_table import Roles, read_long
+from datarich.data.observations import Observations
 
 MAX_CELLS = 100_000_000  # of a table with a place for every cell
-MAX_SPARSE_MEASUREMENTS = 10_000  # The equations of so many period effects take 1 GB.
-_TABLES = ("outcomes", "treatments", "covariates")
-_OCTOBER = (
-    ". A spreadsheet saves October, 2019.10, as 2019.1, which is January too; write it as 2019-10"
-)
+_TABLES = ("outcomes", "treatments", "covariates", "weights")
+
+
+def _absent(table: str) -> float:
+    return 0.0 if table == "weights" else np.nan
 
 
 def _axis(
@@ -40,7 +38,8 @@ class Panel:
 
     A missing cell is not an untreated one. Each of the named `covariates` has a value for each
     unit or for each cell, and must not be affected by the treatment. `clusters` labels groups of
-    units whose noise may be correlated. Measurements are in order of time, unless `ordered` is
+    units whose noise may be correlated. `weights`, for each unit or cell, define the averages of
+    effects. Measurements are in order of time, unless `ordered` is
     false; `positions` numbers them in time, skipping absent periods. Data frames lend their
     labels, and are aligned by them. `notes` name what may be slips in the data. Summaries and plots
     use `outcome_name` and `treatment_name`.
@@ -53,6 +52,7 @@ class Panel:
         *,
         covariates: Mapping[str, ArrayLike] | None = None,
         clusters: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
         units: Any = None,
         measurements: Any = None,
         ordered: bool = True,
@@ -63,7 +63,7 @@ class Panel:
         self._rows: Observations | None = None
         self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True)
         n, m = shape = self.outcomes.shape
-        arguments = [outcomes, treatments, *covariates.values(), clusters]
+        arguments = [outcomes, treatments, *covariates.values(), clusters, weights]
         self.units, rows = _axis(units, arguments, 0, n, "unit")
         self.measurements, columns = _axis(measurements, arguments, 1, m, "measurement")
         self.ordered = ordered
@@ -77,14 +77,26 @@ class Panel:
         if shape != self.treatments.shape:
             raise InputError(f"outcomes have shape {shape} and treatments {self.treatments.shape}")
 
+        def table(values: Any, name: str) -> Array:
+            if np.shape(values) not in ((n,), shape):
+                raise InputError(f"{name} has shape {np.shape(values)}, not ({n},) or {shape}")
+            found = as_columns(align(values, name, rows, columns), name, allow_nan=True)
+            return np.broadcast_to(found, shape)
+
         self.covariate_names = list(covariates)
         self.covariates = np.empty((len(covariates), n, m))
         for layer, (name, values) in zip(self.covariates, covariates.items(), strict=True):
-            if np.shape(values) not in ((n,), shape):
+            layer[:] = table(values, f"covariate {name}")
+
+        self.weights = None if weights is None else table(weights, "weights")
+        if self.weights is not None:
+            if (bad := ~(self.weights >= 0) & ~self.missing).any():
+                unit, period = np.argwhere(bad)[0]
                 raise InputError(
-                    f"covariate {name} has shape {np.shape(values)}, not ({n},) or {shape}"
+                    f"the weight of unit {self.units[unit]} at {self.measurements[period]} is "
+                    "negative or missing"
                 )
-            layer[:] = as_columns(align(values, name, rows, columns), name, allow_nan=True)
+            self.weights = np.where(self.missing, 0, self.weights)
 
         self.clusters = None
         if clusters is not None:
@@ -95,84 +107,50 @@ class Panel:
     @classmethod
     def from_frame(
         cls,
-        frame: pd.DataFrame,
+        frame: Any,
         *,
         unit: str | Sequence[str],
         measurement: str,
-        treatment: str,
+        treatment: str | None = None,
         outcome: str,
         covariates: str | Sequence[str] = (),
         cluster: str | None = None,
+        weights: str | None = None,
+        adopted: str | None = None,
+        average_rows: bool = False,
         decimal: str | None = None,
         order: Order = None,
     ) -> "Panel":
-        """From a long table, with a row for each cell in any order.
+        """From a long pandas, polars or Arrow table, with a row for each cell in any order.
 
         An absent row is a missing cell. Measurements may be numbers, dates or labels such as
         2021-03 and FY2003, and are put in their natural order. Treatments may be numbers,
-        true/false or yes/no. `decimal` is "." or ",", for numbers written as text that could be
-        read either way. Where labels do not show their order, `order` is "rows" if each unit's rows
-        run in order of time, or a list of the periods, or "none" if they are not periods.
+        true/false or yes/no. In their place, the column `adopted` may hold each unit's first
+        treated period, or be empty. A covariate of words is a category. With `average_rows`, a
+        cell's rows are averaged, and their number or their weights' sum is its weight.
+
+        `decimal` is "." or ",", for numbers written as text that could be read either way. Where
+        labels do not show their order, `order` is "rows" if each unit's rows run in order of time,
+        or a list of the periods, or "none" if they are not periods.
         """
         keys, covariates = (
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
         )
-        roles = [*keys, measurement, treatment, outcome, *covariates]
-        table = columns.select(frame, [*roles, *([] if cluster is None else [cluster])])
-        if len({table[name].name for name in roles}) < len(roles):
-            raise InputError(f"one column has two roles among {listing(roles)}")
-        periods = read_periods(table[measurement], labels.owners([table[k] for k in keys]), order)
-        times = periods.codes
-        measurements = periods.labels
-        rows, units = labels.units([table[key] for key in keys], times)
-        shape = len(units), len(measurements)
-        if is_sparse(shape, len(rows)) and shape[1] > MAX_SPARSE_MEASUREMENTS:
-            raise InputError(
-                f"{shape[1]:,} measurements, in which most units have no row, is above the "
-                "limit of "
-                f"{MAX_SPARSE_MEASUREMENTS:,}; are {listing(keys)} and {measurement} the right "
-                "columns?"
-            )
-        cells = pd.Series(rows * shape[1] + times, table[measurement].index)
-        if (repeated := cells.duplicated(keep=False).to_numpy()).any():
-            first = repeated.argmax()
-            where = columns.places(cells, cells == cells.iloc[first])
-            period = str(measurements[times[first]])
-            hint = _OCTOBER if re.fullmatch(r"\d{4}\.1", period) else ""
-            raise InputError(
-                f"unit {units[rows[first]]} has more than one row for {measurement} {period}, in "
-                f"{where}; {repeated.sum():,} rows share a cell in all{hint}"
-            )
-
-        order_of_cells = np.argsort(cells.to_numpy())
-        layers = [columns.numbers(table[name], decimal) for name in covariates]
-        present = Observations(
-            shape,
-            rows,
-            times,
-            columns.numbers(table[outcome], decimal),
-            columns.doses(table[treatment], decimal),
-            np.reshape(layers, (len(layers), len(rows))),
-        ).only(order_of_cells)
-
+        roles = Roles(keys, measurement, outcome, treatment, adopted, covariates, cluster, weights)
+        table = read_long(frame, roles, decimal, order, average_rows)
+        n, m = table.rows.shape
+        positions = table.periods.positions
         panel = cls.__new__(cls)
-        panel.units = as_index(units, shape[0], "unit")
-        panel.measurements = as_index(measurements, shape[1], "measurement")
-        panel.ordered = periods.positions is not None
-        panel.positions = np.arange(shape[1]) if periods.positions is None else periods.positions
-        panel.outcome_name = str(table[outcome].name)
-        panel.treatment_name = str(table[treatment].name)
-        panel.covariate_names = list(covariates)
-        panel.clusters = None
-        if cluster is not None:
-            panel.clusters = pd.factorize(labels.per_unit(table[cluster], rows, units))[0]
-        notes = [*periods.notes, *misspelt_units(units, present)]
-        for name, values in zip(
-            [outcome, *covariates], [present.outcomes, *present.covariates], strict=True
-        ):
-            notes += stray_values(name, values, present, units, measurements)
-        panel.notes = tuple(notes)
-        return panel.with_observations(present)
+        panel.units = as_index(table.units, n, "unit")
+        panel.measurements = as_index(table.periods.labels, m, "measurement")
+        panel.ordered = positions is not None
+        panel.positions = np.arange(m) if positions is None else positions
+        panel.outcome_name = table.outcome_name
+        panel.treatment_name = table.treatment_name
+        panel.covariate_names = table.covariate_names
+        panel.clusters = table.clusters
+        panel.notes = table.notes
+        return panel.with_observations(table.rows)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -183,9 +161,8 @@ class Panel:
         if self._rows is not None:
             return self._rows
         unit, time = np.nonzero(~(np.isnan(self.outcomes) & np.isnan(self.treatments)))
-        values = (
-            part[..., unit, time] for part in (self.outcomes, self.treatments, self.covariates)
-        )
+        tables = (getattr(self, name) for name in _TABLES)
+        values: Any = (None if table is None else table[..., unit, time] for table in tables)
         return Observations(self.shape, unit, time, *values)
 
     def with_observations(self, rows: Observations) -> "Panel":
@@ -194,8 +171,10 @@ class Panel:
         panel._rows = rows if rows.sparse else None
         for name in _TABLES:
             vars(panel).pop(name, None)
-            if not rows.sparse:
-                setattr(panel, name, rows.wide(getattr(rows, name)))
+            if getattr(rows, name) is None:
+                setattr(panel, name, None)
+            elif not rows.sparse:
+                setattr(panel, name, rows.wide(getattr(rows, name), _absent(name)))
         return panel
 
     def __getattr__(self, name: str) -> Any:
@@ -206,7 +185,7 @@ class Panel:
                 f"this needs every cell of {self.shape[0]:,} units by {self.shape[1]:,} "
                 f"measurements, which is above the limit of {MAX_CELLS:,}"
             )
-        table = self._rows.wide(getattr(self._rows, name))
+        table = self._rows.wide(getattr(self._rows, name), _absent(name))
         table.flags.writeable = False  # since an edit would not reach the rows
         return vars(self).setdefault(name, table)
 
@@ -219,10 +198,14 @@ class Panel:
         """Raise an error unless the rows' outcomes or treatments are all 0 or 1."""
         if (other := (values != 0) & (values != 1) & ~np.isnan(values)).any():
             row = other.argmax()
+            dates = name == "treatment" and values[row] in self.measurements and values[row] > 1
+            hint = ". If it holds the period of adoption, name it as `adopted` (--adopted)" * bool(
+                dates
+            )
             raise InputError(
                 f"the {name} must be 0 or 1, but is {values[row]:g} for unit "
                 f"{self.units[rows.unit[row]]} at {self.measurements[rows.time[row]]}; "
-                f"{other.sum():,} cells are neither"
+                f"{other.sum():,} cells are neither" + hint
             )
 
     def gaps(self) -> pd.Index:
@@ -247,6 +230,7 @@ class Panel:
         panel = copy.copy(self)
         panel.outcomes = self.outcomes
         panel.covariates = self.covariates
+        panel.weights = self.weights
         panel.treatments = treatments
         panel._rows = None
         return panel
@@ -265,6 +249,8 @@ def check_panel(panel: Any) -> Observations:
     if not isinstance(panel, Panel):
         raise InputError(f"panel must be a Panel, not {type(panel).__name__}; see Panel.from_frame")
     rows = panel.observations()
+    if rows.complete.any() and not rows.weighted(rows.complete).any():
+        raise InputError("every weight is zero")
     if not rows.complete.any():
         parts = {"outcome": rows.outcomes, "treatment": rows.treatments}
         parts |= dict(zip(panel.covariate_names, rows.covariates, strict=True))

@@ -8,7 +8,8 @@ from datarich.core.arrays import Array
 from datarich.core.inference import Estimates, serial_inflation
 from datarich.effects.arm_means import ColumnEffects, ColumnEstimator
 from datarich.effects.cells import Cells, Estimand
-from datarich.effects.estimates import Request, Rows, coverage_remark, few_clusters
+from datarich.effects.estimates import NO_WEIGHT, Request, Rows, coverage_remark, few_clusters
+from datarich.panel_models.regression import shares
 
 
 class ColumnRows:
@@ -46,8 +47,9 @@ class ColumnRows:
         )
 
     def _overall(self, request: Request, effects: ColumnEffects) -> Rows:
-        """Columns weighted by their numbers of cells, with all of a unit's scores as one."""
-        wanted = self.cells.target(request.estimand, request.units).sum(axis=0)
+        """Columns weighted by their cells, with all of a unit's scores as one."""
+        target = self.cells.target(request.estimand, request.units)
+        wanted = target.sum(axis=0)
         wanted = wanted if request.measurements is None else wanted * request.measurements
         covered = wanted * (effects.notes == "")
         refusal, remark = coverage_remark(covered.sum(), wanted.sum(), "cells")
@@ -60,7 +62,8 @@ class ColumnRows:
             refusal = (
                 same.pop() if len(same) == 1 else f"{refusal} (mostly {kinds[often.argmax()]})"
             )
-        weights = covered / max(covered.sum(), 1)
+        weights = shares(self.cells.weighted(target).sum(axis=0) * (covered > 0))
+        refusal = refusal or NO_WEIGHT * (not weights.any())
         value, scores, beyond = effects.combine(np.array([-weights, weights]), self.cells.treated)
         if effects.proxy_error:
             # Weights from noisy factors undo only about half of what a nonlinear mean leaves, so

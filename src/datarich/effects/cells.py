@@ -26,6 +26,12 @@ class Cells:
     treated: Array
     control: Array
     covariates: Array
+    weights: Array | None = None
+
+    @classmethod
+    def of_rows(cls, rows: Observations) -> "Cells":
+        cells = cls.of(*map(rows.wide, (rows.outcomes, rows.treatments, rows.covariates)))
+        return replace(cells, weights=None if rows.weights is None else rows.wide(rows.weights, 0))
 
     @classmethod
     def of(cls, outcomes: Array, treatments: Array, covariates: Array | None = None) -> "Cells":
@@ -49,7 +55,8 @@ class Cells:
         return self.treated | self.control
 
     def transposed(self) -> "Cells":
-        return Cells(self.outcomes.T, self.treated.T, self.control.T, self.covariates.mT)
+        weights = None if self.weights is None else self.weights.T
+        return Cells(self.outcomes.T, self.treated.T, self.control.T, self.covariates.mT, weights)
 
     def only(self, units: Array) -> "Cells":
         """With every other unit's cells missing."""
@@ -60,3 +67,7 @@ class Cells:
         """The cells that an effect averages over."""
         cells = self.treated if estimand == "att" else self.observed
         return cells if units is None else cells & units[:, None]
+
+    def weighted(self, marks: Array) -> Array:
+        """The weights of the marked cells, and zero for the others."""
+        return marks * (1.0 if self.weights is None else self.weights)

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from datarich.core.results import Check
@@ -16,6 +15,7 @@ FEEDBACK_MEANING = (
     "treatment follows past outcomes, which the estimates allow for, or units anticipate it, "
     "which they do not"
 )
+PRETRENDS_MEANING = "the treated units were already drifting from the rest, or anticipate treatment"
 PLACEBO_MEANING = (
     "units anticipate treatment, treatment follows past outcomes, or confounding remains"
 )
@@ -46,18 +46,3 @@ def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[
 def placebo_check(placebo: pd.DataFrame, level: float, given_past: bool) -> Check:
     meaning = FEEDBACK_MEANING if given_past else PLACEBO_MEANING
     return Check.of_zero("placebo", meaning, placebo.iloc[0], 1 - level)
-
-
-def placebo_verdict(placebo: pd.DataFrame, given_past: bool) -> str:
-    row = placebo.iloc[0]
-    if np.isnan(row["se"]):
-        return f"The placebo check could not be run: {row['note']}."
-    found = (
-        f"future treatment has an effect of {row['estimate']:.3g} ({row['lower']:.3g} to "
-        f"{row['upper']:.3g})"
-    )
-    if row["lower"] <= 0 <= row["upper"]:
-        return f"The placebo check passes: {found}."
-    if given_past:
-        return f"The placebo check fails: {found}. Either {FEEDBACK_MEANING}."
-    return f"The placebo check fails: {found}. Doubt these estimates: {PLACEBO_MEANING}."

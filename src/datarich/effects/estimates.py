@@ -7,14 +7,17 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
+from datarich.core.linear import power
+from datarich.core.sandwich import cluster_sums
 from datarich.data.observations import Observations
 from datarich.effects.cells import Estimand
 from datarich.panel_models.absorption import summing
 
-By = Literal["measurement", "unit", "overall", "event_time", "lag", "sustained"]
+By = Literal["measurement", "unit", "overall", "event_time", "cohort", "lag", "sustained"]
 
 MIN_CLUSTERS = 5  # With fewer, a variance from their totals is mostly chance.
 
+NO_WEIGHT = "these cells have no weight"
 FEW_CLUSTERS = (
     f"an arm has fewer than {MIN_CLUSTERS} units or clusters, too few for a standard error"
 )
@@ -22,13 +25,17 @@ FEW_CLUSTERS = (
 
 @dataclass(frozen=True)
 class Request:
-    """`units` and `measurements` mark a subset, and `clusters` numbers each unit's cluster."""
+    """`units` and `measurements` mark a subset, and `clusters` numbers each unit's cluster.
+
+    Event times from the `last_event` on share one row, and the rows then have `shares`.
+    """
 
     by: By
     estimand: Estimand
     units: Array | None = None
     measurements: Array | None = None
     clusters: Array | None = None
+    last_event: int | None = None
 
     def subset(self, rows: Observations) -> Array:
         """Whether each row is in the subset."""
@@ -41,13 +48,50 @@ class Request:
 
 @dataclass(frozen=True)
 class Rows:
-    """Estimates with the `counts` behind them. One with a `refusal` is not to be shown."""
+    """Estimates with the `counts` behind them. One with a `refusal` is not to be shown.
+
+    The outer products of the rows of `shares` add up to the estimates' covariance.
+    """
 
     estimates: Estimates
     refusals: Array
     counts: dict[str, Array] = field(default_factory=dict)
     details: dict[str, Array] = field(default_factory=dict)
     remarks: Array | str = ""
+    shares: Array | None = None
+
+    def __getitem__(self, kept: slice | Array) -> "Rows":
+        counts, details = ({n: v[kept] for n, v in d.items()} for d in (self.counts, self.details))
+        remarks = np.broadcast_to(self.remarks, self.refusals.shape)[kept]
+        shares = None if self.shares is None else self.shares[:, kept]
+        estimates = Estimates(*self.estimates.stacked()[:, kept])
+        return Rows(estimates, self.refusals[kept], counts, details, remarks, shares)
+
+    def followed_by(self, other: "Rows") -> "Rows":
+        """With zeros for any counts that one of them lacks."""
+        parts = self[:], other[:]
+        estimates = Estimates(*np.hstack([part.estimates.stacked() for part in parts]))
+        counts = {
+            name: np.concatenate(
+                [p.counts.get(name, np.zeros(len(p.refusals), int)) for p in parts]
+            )
+            for name in self.counts | other.counts
+        }
+        refusals = np.concatenate([part.refusals for part in parts])
+        return Rows(estimates, refusals, counts, {}, np.concatenate([p.remarks for p in parts]))
+
+    @property
+    def usable(self) -> Array:
+        """Whether each has an estimate and a standard error."""
+        return (self.refusals == "") & (self.estimates.se > 0)
+
+    def combination(self, weights: Array) -> Estimates:
+        """A weighted sum of the estimates, with their typical degrees of freedom."""
+        assert self.shares is not None
+        used = weights != 0
+        estimate, _, df = self.estimates.stacked()[:, used]
+        se = np.linalg.norm(self.shares[:, used] @ weights[used])
+        return Estimates(*np.array([[estimate @ weights[used]], [se], [np.median(df)]]))
 
     def without_errors(self, thin: Array) -> "Rows":
         """Rows with too few clusters keep their estimates, and say why they have no more."""
@@ -62,6 +106,20 @@ class Rows:
         """`columns` are the counts and the details, if there are any."""
         unknown = Estimates(*np.full((2, count), np.nan))
         return cls(unknown, np.full(count, reason, dtype=object), *columns)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """For some `rows`: the outcome less that expected without treatment, or NaN, with its error."""
+
+    rows: Observations
+    estimates: Estimates
+
+
+def error_shares(scores: Array, clusters: Array | None, other: Array, se: Array) -> Array:
+    """`Rows.shares` from (units, k) scores and an `other` covariance, scaled to have this `se`."""
+    shares = np.vstack([cluster_sums(scores, clusters), power(other, 0.5)])
+    return shares * np.nan_to_num(se) / np.linalg.norm(shares, axis=0).clip(min=1e-300)
 
 
 class Estimator(Protocol):

@@ -17,8 +17,8 @@ from datarich.effects.arm_means import Refusal
 from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Estimator
+from datarich.effects.staggered.design import Adopting
 from datarich.effects.staggered.estimator import Staggered
-from datarich.effects.staggered.imputation import TwoWayImputation
 from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.switching.estimator import Switching
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
@@ -40,6 +40,8 @@ class Estimated:
 
 def estimate(panel: Panel, design: Design, method: Method, seed: Seed = 0) -> Estimated:
     rows = panel.observations()
+    if rows.weights is not None and not isinstance(method, FactorAdjustment):
+        raise InputError(f"{type(method).__name__} cannot use the panel's weights")
     if design == "staggered":
         return _staggered(panel, rows, method, seed)
     found = notes.panel_notes(
@@ -78,8 +80,7 @@ def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> 
         found += (notes.leavers_note(panel, rows.only(left)),)
         rows = rows.only(~left)
         panel = panel.with_observations(rows)
-    adoption = Adoption(rows, panel.positions)
-    found += notes.adoption_notes(panel, adoption)
+    found += notes.adoption_notes(panel, Adoption(rows, panel.positions))
     if isinstance(method, CrossFittedRegression):
         cells = _cells(panel)
         nuisances = method.nuisances(cells, seed)
@@ -89,13 +90,12 @@ def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> 
         return Estimated(estimator, {"outcome": method.rank}, nuisances.propensity, found)
     if method.lags is not None:
         found += ("`lags` is not used: adoption is staggered, so effects are by event time.",)
-    if rows.sparse:
-        imputation = TwoWayImputation(rows, panel.positions, adoption)
-        return Estimated(imputation, {"outcome": 0}, None, (*found, notes.SPARSE_ADOPTION))
-    staggered = Staggered(_cells(panel), adoption, method.rank)
+    adopting = Adopting(rows, panel.positions, method.rank)
+    if not isinstance(staggered := adopting.estimator, Staggered):
+        return Estimated(adopting, {"outcome": 0}, None, (*found, notes.SPARSE_ADOPTION))
     ranks = {f"cohort {panel.measurements[start]}": rank for start, rank in staggered.ranks.items()}
     return Estimated(
-        staggered, ranks, None, found + notes.cohort_notes(panel, staggered, method.rank)
+        adopting, ranks, None, found + notes.cohort_notes(panel, staggered, method.rank)
     )
 
 

@@ -59,6 +59,8 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
     carry-over by what earlier treatments do. It draws no random numbers, whatever the `seed`.
     """
     _, rows = _checked(panel, FactorAdjustment(rank))
+    if rows.weights is not None:
+        raise InputError("lagged_effects cannot use the panel's weights; treatment_effects can")
     notes = panel_notes(panel, rows, "They are kept in the averages.")
     panel.require_even_steps()
     check_rank(rank, panel)

@@ -35,6 +35,8 @@ def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
         )
     if (empty := rows.by_unit(complete) == 0).any():
         notes.append(f"Units with no usable cell ({empty.sum():,}): {listing(panel.units[empty])}.")
+    if rows.weights is not None:
+        notes.append("Averages are weighted by the panel's weights.")
     if not panel.ordered:
         notes.append(f"The measurements are taken to have no order in time; {HOW_TO_ORDER}.")
     return tuple(notes)
@@ -124,6 +126,7 @@ def cohort_notes(panel: Panel, fit: Staggered, rank: int | None) -> tuple[str, .
     if plain := [panel.measurements[start] for start, used in fit.ranks.items() if not used]:
         notes.append(
             f"No factor is fitted for the cohorts of {listing(plain)}: their history is short or "
-            "shows none, so their effects rest on parallel trends."
+            "shows none, so their effects rest on parallel trends"
+            f"{' with controls whose history is like theirs' * bool(fit.share)}."
         )
     return tuple(notes)

@@ -1,18 +1,136 @@
-"""The plots of a panel's treatment pattern and overlap."""
+"""The plots of a fit of treatment effects, in the user's own words for its variables."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
 from datarich.plotting import style
-from datarich.plotting.estimates import label_ticks
+from datarich.plotting.estimates import fit_to_rows, label_ticks
 
 _MAX_PIXELS = 1500
+_MOST_PLACEBO_PATHS = 100
+
+
+def _units(panel: Panel) -> str:
+    return ", ".join(map(str, panel.units.names))
+
+
+def _since(panel: Panel, event: str) -> str:
+    return style.plain(f"Time since {event} ({panel.measurements.name})")
+
+
+def _effect(panel: Panel) -> str:
+    return style.plain(f"Effect on {panel.outcome_name}")
+
+
+def _events(axes: Axes, table: pd.DataFrame) -> None:
+    times = table.index.to_numpy()
+    width = np.clip(40 / len(table), 0.3, 1.2)
+    axes.axhline(0, color=style.GREY, linewidth=0.6)
+    axes.axvline(-0.5, color=style.GREY, linewidth=0.6, linestyle="--")
+    for part, colour, name in (
+        (times < 0, style.ORANGE, "Placebo"),
+        (times >= 0, style.BLUE, "Effect"),
+    ):
+        rows = table[part]
+        axes.vlines(times[part], rows["lower"], rows["upper"], color=colour, lw=width)
+        axes.plot(times[part], rows["estimate"], "o", color=colour, ms=1 + 2.5 * width, label=name)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def event_study(table: pd.DataFrame, panel: Panel) -> Figure:
+    parts = {"adoption": table}
+    if table.index.nlevels > 1:
+        parts = {f"switching {switch}": table.loc[switch] for switch in ("on", "off")}
+    with style.styled():
+        figure, (row,) = style.grid(1, len(parts), 3.2, style.COLUMN, sharey=True)
+        for axes, (event, part) in zip(row, parts.items(), strict=True):
+            _events(axes, part)
+            axes.set_xlabel(_since(panel, event))
+        row[0].set_ylabel(_effect(panel))
+        fit_to_rows(row[0], table)
+        figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+def paths(table: pd.DataFrame, panel: Panel) -> Figure:
+    """From `mean_paths`. Times at which all are treated are shaded."""
+    at = np.arange(len(table))
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 3.4, style.COLUMN)
+        treated = np.r_[False, table["treated"] > 1 - 1e-9, False]
+        for first, last in np.flatnonzero(np.diff(treated)).reshape(-1, 2):
+            axes.axvspan(
+                first - 0.5, last - 0.5, color="#F0F0F0", lw=0, label="Treated" * (not axes.patches)
+            )
+        axes.plot(at, table["observed"], color="black", label="Observed")
+        axes.plot(
+            at, table["untreated"], "--", color=style.BLUE, label="Expected without treatment"
+        )
+        axes.fill_between(at, table["lower"], table["upper"], color=style.BLUE, alpha=0.2, lw=0)
+        label_ticks(axes, table.index, 10)
+        if table.index.name == "event_time":
+            axes.set_xlabel(_since(panel, "adoption"))
+        title = style.plain(table.attrs["title"][:70])
+        axes.set(ylabel=style.plain(panel.outcome_name), title=title, xlim=(-0.5, len(at) - 0.5))
+        figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+def placebos(table: pd.DataFrame, found: Any, panel: Panel) -> Figure:
+    """The controls' gaps beside the earliest adopters', and the distribution of their ratios."""
+    own = table.iloc[0]
+    with style.styled():
+        figure, ((left, right),) = style.grid(1, 2, 2.9, style.COLUMN, width_ratios=[3, 2])
+        left.plot(found.gaps[1 : 1 + _MOST_PLACEBO_PATHS].T, color="#BBBBBB", lw=0.5)
+        left.plot(found.gaps[0], color="black", lw=1.5)
+        left.axhline(0, color=style.GREY, linewidth=0.6)
+        label_ticks(left, panel.measurements, 6)
+        left.set(
+            ylabel=style.plain(f"Gap in {panel.outcome_name}"), title="First adopters and controls"
+        )
+        right.hist(table["ratio"][1:], 20, color="#BBBBBB")
+        right.axvline(own["ratio"], color="black", lw=1.5)
+        right.set(
+            xlabel="Effect over its noise", ylabel="Placebos", title=f"p = {own['p_value']:.2g}"
+        )
+    return figure
+
+
+def sensitivity(table: pd.DataFrame, label: str, staggered: bool) -> Figure:
+    violation = "Greatest change in the trend's slope, from one period to the next"
+    if not staggered:
+        violation = "Share of both remaining variances that an omitted confounder explains"
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 2.6, style.COLUMN)
+        axes.axhline(0, color=style.GREY, linewidth=0.6)
+        axes.vlines(table.index, table["lower"], table["upper"], color=style.BLUE)
+        axes.plot(table.index, table["estimate"], "o", color="black")
+        for size in table.index[table["breakdown"]]:
+            axes.axvline(size, color=style.RED, lw=5, alpha=0.25, label="The conclusion changes")
+            figure.legend(loc="outside upper center")
+        axes.set(xlabel=violation, ylabel=style.plain(label))
+    return figure
+
+
+def comparison(table: pd.DataFrame, panel: Panel) -> Figure:
+    at = np.arange(len(table))[::-1]
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 1.7, style.COLUMN)
+        axes.axvline(0, color=style.GREY, linewidth=0.6)
+        axes.hlines(at, table["lower"], table["upper"], color=style.BLUE)
+        axes.plot(table["estimate"], at, "o", color="black")
+        axes.set_yticks(at, table.index)
+        axes.set(xlabel=_effect(panel), ylim=(-0.5, len(table) - 0.5))
+    return figure
 
 
 def pattern(panel: Panel) -> Figure:
@@ -28,15 +146,17 @@ def pattern(panel: Panel) -> Figure:
     cells[places[shown.unit], shown.time] = shown.treatments
     colours = {"Control": "#CFE3F0", "Treated": style.BLUE, "Missing": style.ORANGE}
     with style.styled():
-        figure, ((axes,),) = style.grid(1, 1, 3.6)
+        figure, ((axes,),) = style.grid(1, 1, 3.2, style.COLUMN)
         look: dict[str, Any] = {
             "cmap": ListedColormap(list(colours.values())),
             "vmin": 0,
             "vmax": 2,
         }
         axes.imshow(cells, aspect="auto", interpolation="nearest", **look)
-        label_ticks(axes, panel.measurements)
-        axes.set(yticks=[], ylabel=f"{len(starts):,} units, by first treatment")
+        label_ticks(axes, panel.measurements, 16)
+        axes.set(
+            yticks=[], ylabel=style.plain(f"{_units(panel)} ({len(starts):,}), by first treatment")
+        )
         handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
         figure.legend(handles=handles, loc="outside upper center", ncols=3)
     return figure
@@ -44,7 +164,7 @@ def pattern(panel: Panel) -> Figure:
 
 def overlap(panel: Panel, propensity: np.ndarray) -> Figure:
     with style.styled():
-        figure, ((axes,),) = style.grid(1, 1, 2.4)
+        figure, ((axes,),) = style.grid(1, 1, 2.2, style.COLUMN)
         for arm, name, colour in ((0, "Control", style.ORANGE), (1, "Treated", style.BLUE)):
             values = propensity[(panel.treatments == arm) & ~np.isnan(panel.outcomes)]
             counts, edges = np.histogram(values[~np.isnan(values)], 40, (0, 1))

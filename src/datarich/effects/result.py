@@ -10,23 +10,25 @@ import pandas as pd
 
 from datarich.core.arrays import Array, check_choice
 from datarich.core.errors import InputError
-from datarich.core.results import Check, Fit, brief, checks_table
+from datarich.core.results import Check, brief, checks_table
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.cells import Estimand, always_treated
 from datarich.effects.estimates import By, Estimator, Request, Rows
 from datarich.effects.estimators import estimate
+from datarich.effects.mean_paths import mean_paths
+from datarich.effects.paragraph import method_paragraph
 from datarich.effects.staggered.estimator import Staggered
-from datarich.effects.staggered.imputation import TwoWayImputation
+from datarich.effects.study import DEFAULT_ONLY, Study
 from datarich.effects.switching.adjustment import FactorAdjustment
-from datarich.effects.switching.estimator import Switching
 from datarich.effects.tables import heading, tabulate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_DEFAULT_ONLY = "this diagnostic is for the default method, FactorAdjustment"
+Plot = Literal["event_study", "paths", "placebos", "sensitivity", "comparison"]
+_FEW_ADOPTERS = 4  # With more, their own spread gives a standard error.
 _DESIGNS = {
     "switching": "Treatment switches on and off",
     "staggered": "Adoption is staggered",
@@ -34,7 +36,7 @@ _DESIGNS = {
 
 
 @dataclass(frozen=True, repr=False)
-class EffectsFit(Fit):
+class EffectsFit(Study):
     """`ranks` are those used, `propensity` the (units, measurements) values used, if any were."""
 
     panel: Panel
@@ -54,10 +56,6 @@ class EffectsFit(Fit):
         return "att" if self.design == "staggered" or only_att else "ate"
 
     @property
-    def _switching(self) -> Switching | None:
-        return self._estimator if isinstance(self._estimator, Switching) else None
-
-    @property
     def lags(self) -> int:
         """The number of earlier periods that a switching treatment's effect is conditioned on."""
         return self._switching.lags if self._switching else 0
@@ -68,6 +66,11 @@ class EffectsFit(Fit):
         return self._switching is not None and self._switching.carries_over
 
     @property
+    def few_adopters(self) -> bool:
+        """Whether adoption is staggered, by so few units that each one's path can be looked at."""
+        return self._adopting is not None and 0 < self._adopting.adopters.sum() <= _FEW_ADOPTERS
+
+    @property
     def always_treated(self) -> Array:
         """Whether each unit is treated wherever its treatment is known."""
         return always_treated(self.panel.observations())
@@ -75,9 +78,9 @@ class EffectsFit(Fit):
     @property
     def description(self) -> str:
         kind = type(self.method).__name__
-        if isinstance(self._estimator, Staggered):
+        if self._adopting and isinstance(self._adopting.estimator, Staggered):
             kind += ", comparing each cohort with the units not yet treated"
-        elif isinstance(self._estimator, TwoWayImputation):
+        elif self._adopting:
             kind += ", imputing from unit and period effects"
         elif self._switching:
             kind += ", period by period" if self._switching.by_period else ", pooled over periods"
@@ -86,16 +89,20 @@ class EffectsFit(Fit):
         design = _DESIGNS[self.design] if changing.any() else "No unit changes treatment"
         return f"{design}. Estimator: {kind}."
 
-    @cached_property
-    def _size(self) -> float:
-        return np.nanmax(np.abs(self.panel.observations().outcomes))
+    def methods(self, estimand: Estimand | None = None) -> str:
+        """A paragraph for a paper: the estimator, its assumptions and what to cite."""
+        return method_paragraph(self.panel, self._estimator, self.ranks, estimand or self.estimand)
 
     def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
         """Those of a table's rows, or why this fit has no such table."""
-        if by == "event_time":
-            if isinstance(self._estimator, Staggered | TwoWayImputation):
-                return pd.Index(self._estimator.adoption.event_times, name=by)
-            return "event times are for staggered adoption, with the default method"
+        if by in ("event_time", "cohort"):
+            if self._adopting is None:
+                return (
+                    f"{by.replace('_', ' ')}s are for staggered adoption, with the default method"
+                )
+            adoption = self._adopting.adoption
+            cohorts = self.panel.measurements[adoption.cohorts]
+            return pd.Index(cohorts if by == "cohort" else adoption.event_times, name=by)
         if by in ("lag", "sustained"):
             if self._switching is None:
                 return "lags are for a treatment that switches on and off, with the default method"
@@ -118,9 +125,9 @@ class EffectsFit(Fit):
         `units` and `measurements` name a subset to average over. `lower` and `upper` cover one
         row at `level`; `band_lower` and `band_upper` cover all rows at once.
 
-        By "lag", it is the effect of one period's treatment on the outcome 0, 1, 2, ... periods
-        later, with later treatments held fixed. "sustained" is their sum: the effect of lasting
-        treatment against none.
+        A "cohort" is the units that adopt at one measurement. By "lag", it is the effect of one
+        period's treatment on the outcome 0, 1, 2, ... periods later, with later treatments held
+        fixed. "sustained" is their sum: the effect of lasting treatment against none.
         """
         check_choice(by, "by", get_args(By))
         estimand = self.estimand if estimand is None else estimand
@@ -136,7 +143,7 @@ class EffectsFit(Fit):
 
     def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
         if not isinstance(self.method, FactorAdjustment):
-            raise InputError(_DEFAULT_ONLY)
+            raise InputError(DEFAULT_ONLY)
         found = estimate(panel, self.design, method)
         return replace(
             self, panel=panel, method=method, _estimator=found.estimator, ranks=found.ranks
@@ -150,7 +157,7 @@ class EffectsFit(Fit):
         """
         labels = pd.Index(["placebo"], name="estimand")
         if not isinstance(self.method, FactorAdjustment):
-            raise InputError(_DEFAULT_ONLY)
+            raise InputError(DEFAULT_ONLY)
         if not self.panel.ordered:
             return tabulate(Rows.refused(1, "the measurements have no order"), labels, level)
         if self._switching:
@@ -163,15 +170,21 @@ class EffectsFit(Fit):
             self._again(panel, self.method).table("overall", estimand, level=level).set_axis(labels)
         )
 
-    def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for the placebo: its `p_value`, whether it `passed`, and a failure's `meaning`."""
-        if not isinstance(self.method, FactorAdjustment):
-            return checks_table(
-                [Check("placebo", diagnostics.PLACEBO_MEANING, None, note=_DEFAULT_ONLY)]
-            )
-        return checks_table(
-            [diagnostics.placebo_check(self.placebo(level=level), level, self.lags > 0)]
-        )
+    def _overall(self, estimand: Estimand | None, level: float) -> pd.DataFrame:
+        return self.table("overall", estimand, level=level)
+
+    def checks(self, *, level: float = 0.95, leads: int | None = None) -> pd.DataFrame:
+        """Rows for the placebo and for pre-trends: the `p_value`, whether it `passed`, and a
+        failure's `meaning`.
+
+        The second tests the event study's `leads` jointly, at 5%. `detectable_trend` is the
+        smallest trend for each period that it would find four times in five.
+        """
+        placebo = Check("placebo", diagnostics.PLACEBO_MEANING, None, note=DEFAULT_ONLY)
+        if isinstance(self.method, FactorAdjustment):
+            placebo = diagnostics.placebo_check(self.placebo(level=level), level, self.lags > 0)
+        trends, detectable = self._pretrends(leads)
+        return checks_table([placebo, trends]).assign(detectable_trend=[np.nan, detectable])
 
     def by_rank(
         self,
@@ -196,12 +209,40 @@ class EffectsFit(Fit):
                 tables[rank] = fit.table("overall", estimand or self.estimand, level=level)
         return pd.concat(tables, names=["rank"]).droplevel(1)
 
-    def plot(self, by: By = "measurement", estimand: Estimand | None = None) -> "Figure":
-        """The effects with their intervals and the simultaneous band."""
+    def plot(
+        self,
+        by: By | Plot = "measurement",
+        estimand: Estimand | None = None,
+        *,
+        units: Iterable[Any] | None = None,
+        cohort: Any = None,
+        leads: int | None = None,
+        level: float = 0.95,
+    ) -> "Figure":
+        """A table's effects with their intervals and the simultaneous band, or one of these:
+
+        "event_study", "sensitivity", "comparison" and "placebos" draw the tables of those names.
+        "paths" draws the mean outcome against its counterfactual, for some `units`, for the
+        `cohort` that adopts at a measurement, or for all that are treated.
+        """
+        from datarich.effects import plots
         from datarich.plotting.estimates import intervals
 
+        check_choice(by, "by", [*get_args(By), *get_args(Plot)])
         label = f"{(estimand or self.estimand).upper()} on {self.panel.outcome_name}"
-        return intervals(self.table(by, estimand), label)
+        if by == "event_study":
+            return plots.event_study(self.event_study(leads, level=level), self.panel)
+        if by == "sensitivity":
+            table = self.sensitivity(None, estimand, leads=leads, level=level)
+            return plots.sensitivity(table, label, self.design == "staggered")
+        if by == "comparison":
+            return plots.comparison(self.compare(estimand, level=level), self.panel)
+        if by == "placebos":
+            return plots.placebos(self.placebo_distribution(), self._placebos, self.panel)
+        if by == "paths":
+            starts = self._adopting.adoption.starts if self._adopting else None
+            return plots.paths(mean_paths(self, starts, units, cohort, level), self.panel)
+        return intervals(self.table(by, estimand, level=level, units=units), label)
 
     def summary(self, estimand: Estimand | None = None, level: float = 0.95) -> str:
         """The design, the ranks, the overall effect and the notes, as text."""

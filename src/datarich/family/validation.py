@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from datarich.core.alignment import align
-from datarich.core.arrays import Array, as_columns
+from datarich.core.arrays import Array, as_columns, as_pandas
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.distributions.basis import Basis
 from datarich.distributions.supports import Box
@@ -22,6 +22,7 @@ ROWS_TO_SPAN = 20  # for each statistic, among which independent ones nearly alw
 def read_sample(data: Any, family: Family) -> tuple[Array, list[str]]:
     """The (n, dim) points and their columns' names."""
     support = family.support
+    data = as_pandas(data)
     if support.labels is not None:
         data = align(data, "x", None, support.labels)
     x = as_columns(data, "x")

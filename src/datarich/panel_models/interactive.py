@@ -57,9 +57,9 @@ class Regressors:
         )
 
     def centred(self, target: Array) -> "Regressors":
-        """With the treatment's modifiers measured from their means over the target rows."""
+        """With the treatment's modifiers measured from their means, with the target's weights."""
         terms = self.terms
-        means = np.r_[0, self.modifiers[target].mean(axis=0)]
+        means = np.r_[0, target @ self.modifiers / target.sum()]
         values = self.values.copy()
         for j in np.flatnonzero(terms.modifier):
             plain = terms.plain & (terms.source == terms.source[j]) & (terms.lag == terms.lag[j])

@@ -1,5 +1,7 @@
 """Unit and period effects, fitted to rows in any pattern, for very many right-hand sides."""
 
+from typing import Any
+
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
@@ -13,14 +15,17 @@ class TwoWay:
 
         (diag(m) - C' diag(1 / n) C) d = (sums by period) - C' (means by unit).
 
-    Each connected part of the panel has the effect of its first period at zero.
+    C may hold `weights` in place of ones. Each connected part of the panel has the effect of its
+    first period at zero.
     """
 
-    def __init__(self, rows: Observations) -> None:
+    def __init__(self, rows: Observations, weights: Array | None = None) -> None:
         self.rows = rows
-        self._incidence = self.table(np.ones(len(rows)))
+        self._weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
+        self._incidence = self.table(self._weights) if rows.sparse else rows.wide(self._weights, 0)
         self.counts = self._incidence.sum(axis=1)
-        shared = self._incidence.T @ (self._incidence / self.counts.clip(min=1)[:, None])
+        self._divisors = np.where(self.counts > 0, self.counts, 1)[:, None]
+        shared = sparse.csr_array(self._incidence.T @ (self._incidence / self._divisors))
         self._parts = connected_components(shared, directed=False)[1]
         matrix = np.diag(self._incidence.sum(axis=0)) - shared.toarray()
         first = np.unique(self._parts, return_index=True)[1]
@@ -38,13 +43,14 @@ class TwoWay:
 
     def period_effects(self, by_unit: Array, by_period: Array) -> Array:
         """(periods, k), from the sums by unit and by period, which may be sparse."""
-        right = by_period - self._incidence.T @ (by_unit / self.counts.clip(min=1)[:, None])
+        right: Any = by_period - self._incidence.T @ (by_unit / self._divisors)
         return linalg.cho_solve(self._factor, right.toarray() if sparse.issparse(right) else right)
 
     def predict(self, values: Array, others: Observations) -> Array:
         """The fit to the rows' (rows, k) values, in other cells."""
+        values = values * self._weights[:, None]
         by_unit = np.column_stack([self.rows.by_unit(column) for column in values.T])
         by_period = np.column_stack([self.rows.by_time(column) for column in values.T])
         periods = self.period_effects(by_unit, by_period)
-        units = (by_unit - self._incidence @ periods) / self.counts.clip(min=1)[:, None]
+        units = (by_unit - self._incidence @ periods) / self._divisors
         return units[others.unit] + periods[others.time]

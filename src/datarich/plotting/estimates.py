@@ -5,15 +5,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from datarich.data.indexes import names
 from datarich.plotting import style
 
+_WIDEST = 2.5  # times the median width
 _MOST_SHAPES = 500  # rows drawn as shapes; more become pixels, to keep a page small
-
-
-def names(labels: pd.Index) -> list[str]:
-    if isinstance(labels, pd.MultiIndex):
-        return [", ".join(map(str, label)) for label in labels]
-    return [str(label).removesuffix(" 00:00:00") for label in labels]
 
 
 def label_ticks(axes: Axes, labels: pd.Index, most: int = 30) -> None:
@@ -25,10 +21,21 @@ def label_ticks(axes: Axes, labels: pd.Index, most: int = 30) -> None:
     axes.set_xlabel(style.plain(", ".join(map(str, labels.names))))
 
 
+def fit_to_rows(
+    axes: Axes, table: pd.DataFrame, lower: str = "lower", upper: str = "upper"
+) -> None:
+    """Set the y axis by the estimates and by all but a few very wide intervals, which are cut."""
+    widths = table[upper] - table[lower]
+    usual = table[widths <= _WIDEST * widths.median()]
+    values = np.r_[0, table["estimate"], usual[lower], usual[upper]]
+    if margin := 0.05 * (np.nanmax(values) - np.nanmin(values)):
+        axes.set_ylim(np.nanmin(values) - margin, np.nanmax(values) + margin)
+
+
 def intervals(table: pd.DataFrame, label: str) -> Figure:
     """Each row's estimate and interval, and its band if there is one, in the table's order."""
     with style.styled():
-        figure, ((axes,),) = style.grid(1, 1, 3.2)
+        figure, ((axes,),) = style.grid(1, 1, 3, style.COLUMN)
         at = np.arange(len(table))
         width = np.clip(60 / len(table), 0.2, 1.2)
         axes.set_rasterization_zorder(2.1 if len(table) > _MOST_SHAPES else None)
@@ -43,7 +50,8 @@ def intervals(table: pd.DataFrame, label: str) -> Figure:
         axes.plot(
             at, table["estimate"], "o", color="black", ms=1 + 2 * width, mew=0, label="Estimate"
         )
-        label_ticks(axes, table.index)
+        fit_to_rows(axes, table, *(("band_lower", "band_upper") if "band_lower" in table else ()))
+        label_ticks(axes, table.index, 16)
         axes.set(ylabel=style.plain(label), xlim=(-0.75, len(table) - 0.25))
         figure.legend(loc="outside upper center", ncols=3, reverse=True)
     return figure

@@ -2,7 +2,10 @@
 
 import base64
 import io
+import re
 import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jinja2
@@ -10,23 +13,73 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from datarich.data.indexes import names
 from datarich.plotting import style
-from datarich.plotting.estimates import intervals, names
+from datarich.plotting.estimates import intervals
 
 MAX_ROWS = 200  # of a table in a page; its CSV file has all
+_LATEX = str.maketrans(
+    {mark: "\\" + mark for mark in "&%$#_{}"}
+    | {mark: f"{{{mark}}}" for mark in "[]*"}  # which would be read as options of the row before
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
 
 
 def image_source(image: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
-def figure_source(figure: Figure) -> str:
-    """As SVG, whose text the browser draws, so that labels in any script are legible."""
-    buffer = io.BytesIO()
+@contextmanager
+def _saving() -> Iterator[io.BytesIO]:
     with style.styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # from Matplotlib's own font
+        yield io.BytesIO()
+
+
+def figure_source(figure: Figure) -> str:
+    """As SVG, whose text the browser draws, so that labels in any script are legible."""
+    with _saving() as buffer:
         style.save(figure, buffer, "svg")
+    figure.set_layout_engine("none")  # Saving it again need not lay it out again.
     return image_source(buffer.getvalue(), "svg+xml")
+
+
+def pdf(figures: Iterable[Figure]) -> bytes:
+    """With a page for each."""
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    with _saving() as buffer, PdfPages(buffer, metadata={"CreationDate": None}) as pages:
+        for figure in figures:
+            pages.savefig(figure, dpi=200)
+    return buffer.getvalue()
+
+
+def _escaped(text: Any) -> str:
+    return str(text).translate(_LATEX)
+
+
+def _latex_cell(value: Any) -> str:
+    if not isinstance(value, float):
+        return _escaped(value)
+    digits = f"{value:.0f}" if abs(value) >= 1e3 else f"{value:#.3g}".rstrip(".")
+    return (
+        ""
+        if np.isnan(value)
+        else "$" + re.sub(r"e(-?)0*(\d+)", r" \\times 10^{\1\2}", digits) + "$"
+    )
+
+
+def latex(table: pd.DataFrame, caption: str) -> str:
+    """A `table` environment, which needs the booktabs package."""
+    styler = table.style.format(_latex_cell).format_index(_escaped).format_index(_escaped, axis=1)
+    return styler.to_latex(hrules=True, position_float="centering", caption=_escaped(caption))
 
 
 def _cell(value: Any) -> str:
@@ -52,16 +105,19 @@ def table_cells(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def reasons(table: pd.DataFrame, said: str = "") -> dict[str, int]:
+    """How many rows lack an estimate for each reason, but that which was `said` already."""
+    notes = table.loc[table.filter(["estimate", "untreated"]).isna().all(axis=1), "note"]
+    return notes[notes != said].str.replace(r": \d.*", "", regex=True).value_counts().to_dict()
+
+
 def section(table: pd.DataFrame, label: str | None, *, ranked: bool = False) -> dict[str, Any]:
     """A table's cells as text, its picture if it has a `label`, and its reasons for having none."""
     answered = table["estimate"].notna()
     drawn = table[answered].sort_values("estimate") if ranked else table
     return table_cells(table) | {
         "answered": int(answered.sum()),
-        "reasons": table.loc[~answered, "note"]
-        .str.replace(r": \d.*", "", regex=True)
-        .value_counts()
-        .to_dict(),
+        "reasons": reasons(table),
         "image": figure_source(intervals(drawn, label))
         if label and answered.any() and len(table) > 1
         else None,

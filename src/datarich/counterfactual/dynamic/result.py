@@ -58,6 +58,10 @@ class DynamicFit(Answers):
     def outcome_name(self) -> str:
         return self.panel.outcome_name
 
+    @property
+    def _weights(self) -> Array | None:
+        return self.panel.weights
+
     def _frame(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values, self.panel.units, self.panel.measurements, copy=False)
 

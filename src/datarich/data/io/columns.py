@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype, is_scalar
 
-from datarich.core.arrays import Array, check_choice
+from datarich.core.arrays import Array, as_pandas, check_choice
 from datarich.core.errors import InputError, listing, suggestion
 
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
 MISSING = ("", "na", "n/a", "nan", "null", "none", ".", "..", "...", "-", *_SPREADSHEET_ERRORS)
+MAX_CATEGORIES = 60  # of a covariate; each is a regressor in every period
 _SYMBOL = "[%$¢-¥\u20a0-\u20c0]"  # per cent, or any currency
 _FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
     ("0", "false", "no", "f", "n"), 0.0
@@ -48,8 +49,11 @@ def text(column: pd.Series) -> pd.Series:
 
 def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
     """The named columns, whatever their letter case, without the rows that are empty in all."""
+    frame = as_pandas(frame)
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"the table must be a pandas DataFrame, not {type(frame).__name__}")
+        raise InputError(
+            f"the table must be a pandas, polars or Arrow frame, not {type(frame).__name__}"
+        )
     found = {}
     levels = [name for name in frame.index.names if name and name not in frame]
     if levels and frame.index.name != "line":
@@ -132,6 +136,26 @@ def numbers(column: pd.Series, decimal: str | None = None) -> Array:
             values[exact.to_numpy(bool)] = column[exact].astype(float)
     reject(column, np.abs(values) > 1e100, "has an infinite or absurdly large number")
     return values
+
+
+def covariate(column: pd.Series, decimal: str | None = None) -> dict[str, Array]:
+    """Its numbers or, if it holds only words, a 0/1 column for each word but the commonest."""
+    typed = text(column).map(normal)
+    present = ~typed.isin([word for word in MISSING if word != "none"])
+    words = typed[present].value_counts()
+    numeric = words.index.str.fullmatch(rf"[\W\d]*\d[\W\de]*|{_SYMBOL}.*\d").any()
+    if is_numeric_dtype(column) or numeric or words.index.isin({*_FLAGS, *MISSING}).all():
+        return {str(column.name): numbers(column, decimal)}
+    if len(words) > MAX_CATEGORIES:
+        raise InputError(
+            f"covariate {column.name!r} has {len(words):,} different texts, above the limit of "
+            f"{MAX_CATEGORIES}; group them. One that is fixed for a unit is already allowed for"
+        )
+    levels = sorted(words.index, key=lambda word: (-words[word], word))
+    return {
+        f"{column.name}: {word}": np.where(present, (typed == word).to_numpy(bool), np.nan)
+        for word in levels[len(levels) > 1 :]
+    }
 
 
 def doses(column: pd.Series, decimal: str | None = None) -> Array:

@@ -150,16 +150,21 @@ def _dated(written: pd.Index, labels: pd.Index) -> Array | None:
     return np.array(choices.pop()) if choices else None
 
 
+def find(written: pd.Index, labels: pd.Index) -> Array:
+    """Each one's number among the labels, whatever its letter case or type, or else -1."""
+    found = np.full(len(written), -1)
+    for keys, known in zip(_spellings(written), _spellings(labels), strict=True):
+        found = np.where(found < 0, _places(keys, known), found)
+    return found
+
+
 def locate(column: pd.Series, labels: pd.Index, problem: str, *, dates: bool = True) -> Array:
     """Each row's number among the labels, however it is spelt. `problem` is said of any other."""
     reject(column, text(column) == "", "is empty")
     codes, written = pd.factorize(column)
-    found = np.full(len(written), -1)
-    spellings = _spellings(written)
-    for keys, known in zip(spellings, _spellings(labels), strict=True):
-        found = np.where(found < 0, _places(keys, known), found)
+    found = find(written, labels)
     if dates and found.min() < 0:
-        dated = _dated(spellings[0].rename(column.name), labels)
+        dated = _dated(_spellings(written)[0].rename(column.name), labels)
         found = found if dated is None else dated
     reject(column, found[codes] < 0, problem)
     return found[codes]

@@ -1,146 +1,98 @@
-"""Comparing each cohort of adopters with the units that are not yet treated."""
+"""The effects in the treated cells of all cohorts, and the parts of their errors."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.progress import tracked
 from datarich.data.adoption import Adoption
-from datarich.effects.arm_means import ColumnEffects, shortage
-from datarich.effects.cells import Cells, Estimand
-from datarich.effects.staggered.history import History, read_history
-from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
-
-MIN_GROUP = 5  # units, to estimate a variance from
-_UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
+from datarich.effects.cells import Cells
+from datarich.effects.staggered.comparison import Comparison
+from datarich.panel_models.regression import shares
 
 
-def history_of(cells: Cells, units: Array, start: int, rank: int | None) -> History:
-    outcomes = np.where(cells.control[units, :start], cells.outcomes[units, :start], np.nan)
-    controls = int(cells.control[units, start:].any(axis=1).sum())
-    return read_history(outcomes, cells.outcomes.shape[1] - start, controls, rank)
+def comparisons(
+    cells: Cells, starts: Array, target: Array, rank: int | None
+) -> Iterator[Comparison]:
+    """Those of the cohorts that have an effect in some cell of the `target`."""
+    wanted = target.any(axis=1) & cells.control.any(axis=1)
+    for start in tracked(np.unique(starts[wanted])):
+        if cells.control[starts == start, :start].any():
+            found = Comparison(cells, starts, int(start), rank)
+            if (found.answerable & (cells.weighted(target)[found.adopters, start:].T > 0)).any():
+                yield found
 
 
-def _regressors(cells: Cells, units: Array, start: int, history: History) -> tuple[Array, Array]:
-    """Features and outcomes for each period from `start` on."""
-    covariates = cells.covariates[:, units, start:].transpose(2, 0, 1)
-    proxies = np.broadcast_to(history.proxies, (len(covariates), *history.proxies.shape))
-    features = np.concatenate([proxies, covariates], axis=1)
-    return features, cells.outcomes[units, start:].T - history.baseline
-
-
-@dataclass(frozen=True)
 class Imputed:
     """(units, measurements) arrays, which are zero but in the treated cells that have `effects`.
 
-    `corrections` are the parts of them that undo the proxies' noise.
-    `scores` are the controls' shares of the error of the effects' sums, by "measurement" and by
-    "event_time". `cell_variance` and `unit_variance` (of a unit's sum) are what the controls'
-    noise implies; `unit_leverage` is what estimation adds to the latter, as a share.
-    `adjustment` is what the regressions change in each period's sum, for cohorts with factors.
+    `weights` are those of these cells. `corrections` are the parts of the effects that undo the
+    proxies' noise, and `bias` is that of the unit weights at their `share`.
+
+    `scores` are the controls' shares of the error of the effects' weighted sums, by "measurement",
+    "event_time" and "cohort". The units' own noise gives those sums the `period_variance`, the
+    `event_covariance` and each `unit_variance`, with `unit_df`; `unit_leverage` is what estimation
+    adds to the last, as a share. `adjustment` is what the factors change in the sum over all cells.
+    `left_in_history` and `factors_per_control` are means over the cells, of their comparisons'.
     """
 
-    known: Array
-    effects: Array
-    corrections: Array
-    controls: Array
-    scores: dict[str, Array]
-    cell_variance: Array
-    unit_variance: Array
-    unit_leverage: Array
-    adjustment: Array
-    ranks: dict[int, int]
+    def __init__(
+        self, cells: Cells, adoption: Adoption, target: Array, rank: int | None, share: float
+    ) -> None:
+        n, m = target.shape
+        events = len(adoption.event_times)
+        self._adoption = adoption
+        self.share = share
+        self.weights, self.effects, self.corrections, self.bias, self.controls = np.zeros((5, n, m))
+        sizes = {"measurement": m, "event_time": events, "cohort": len(adoption.cohorts)}
+        self.scores = {by: np.zeros((n, size)) for by, size in sizes.items()}
+        self.period_variance = np.zeros(m)
+        self.event_covariance = np.zeros((events, events))
+        self.unit_variance, self.unit_leverage, self.unit_df = np.zeros((3, n))
+        self.adjustment = 0.0
+        self.left_in_history = 0.0
+        self.factors_per_control = 0.0
+        self.ranks: dict[int, int] = {}
+        weights = cells.weighted(target)
+        for found in comparisons(cells, adoption.starts, target, rank):
+            self._add(found, weights[found.adopters, found.start :].T * found.answerable)
+        self.known = self.weights > 0
+        total = max(self.weights.sum(), 1e-300)
+        self.left_in_history /= total
+        self.factors_per_control /= total
 
+    def _add(self, found: Comparison, weights: Array) -> None:
+        start = found.start
+        rows = found.adopters
+        fit = found.fit
+        wanted = weights.T > 0
+        goal = found.goal(weights)
+        self.ranks[start] = found.history.rank
+        self.weights[rows, start:] = weights.T
+        self.effects[rows, start:] = wanted * found.effects(self.share).T
+        self.corrections[rows, start:] = wanted * fit.correction(goal) * (1 - self.share)
+        if self.share:
+            self.bias[rows, start:] = wanted * found.bias() * self.share
+        self.controls[rows, start:] = wanted * found.controls.sum(axis=1)
+        if found.history.rank:
+            self.adjustment += (fit.predict(goal) - fit.level) @ weights.sum(axis=1)
+        if self.share:
+            self.left_in_history += found.left_in_history() * weights.sum()
+            controls = found.controls.sum(axis=1).clip(min=1)
+            self.factors_per_control += found.history.rank / controls @ weights.sum(axis=1)
 
-def impute(cells: Cells, adoption: Adoption, target: Array, rank: int | None) -> Imputed:
-    """The effect in each treated cell of `target`, a cohort at a time."""
-    adopted = adoption.starts
-    (n, m) = target.shape
-    effects, corrections, counts, variance, by_period = np.zeros((5, n, m))
-    by_event = np.zeros((n, len(adoption.event_times)))
-    scores = {"measurement": by_period, "event_time": by_event}
-    out = Imputed(
-        np.zeros_like(target),
-        effects,
-        corrections,
-        counts,
-        scores,
-        variance,
-        np.zeros(n),
-        np.zeros(n),
-        np.zeros(m),
-        {},
-    )
-    for start in tracked(np.unique(adopted[target.any(axis=1)])):
-        units = np.flatnonzero((adopted >= start) & cells.control[:, :start].any(axis=1))
-        if not (adopted[units] == start).any():
-            continue
-        history = history_of(cells, units, start, rank)
-        features, outcomes = _regressors(cells, units, start, history)
-        controls = cells.control[units, start:].T & history.usable
-        enough = controls.sum(axis=1) >= max(
-            MIN_GROUP, _UNITS_PER_COEFFICIENT * (features.shape[1] + 1)
-        )
-        cohort = np.flatnonzero(adopted[units] == start)
-        wanted = (target[units[cohort], start:].T & history.usable[cohort]) & enough[:, None]
-        if not wanted.any():
-            continue
-        fit = CorrectedRegression(features, outcomes, 1.0 * controls, history.errors)
-        goal = weighted_mean(features[..., cohort], shares(1.0 * wanted))
-        shift = (fit.scores(goal) * wanted.sum(axis=1, keepdims=True)).T
-        by_period[units, start:] -= shift
-        by_event[np.ix_(units, adoption.events(start))] -= shift
+        events = self._adoption.events(start)
+        scores = -found.scores(goal, self.share).T * weights.sum(axis=1)
+        self.scores["measurement"][found.units, start:] += scores
+        self.scores["event_time"][np.ix_(found.units, events)] += scores
+        cohort = np.searchsorted(self._adoption.cohorts, start)
+        self.scores["cohort"][found.units, cohort] = scores.sum(axis=1)
 
-        residuals = fit.held_out_residuals() * controls
-        covariance = residuals @ residuals.T / ((1.0 * controls) @ controls.T).clip(min=1)
-        rows = units[cohort]
-        out.known[rows, start:] = wanted.T
-        effects[rows, start:] = (fit.residuals[:, cohort] * wanted).T
-        corrections[rows, start:] = wanted.T * fit.correction(goal)
-        counts[rows, start:] = wanted.T * controls.sum(axis=1)
-        variance[rows, start:] = wanted.T * np.diag(covariance)
-        out.unit_variance[rows] = np.vecdot(wanted.T, wanted.T @ covariance).clip(min=0)
-        out.unit_leverage[rows] = np.vecdot(
-            fit.leverage(features[..., cohort]).T, shares(1.0 * wanted.T)
-        )
-        out.ranks[int(start)] = history.rank
-        if history.rank:
-            out.adjustment[start:] += (fit.predict(goal) - fit.level) * wanted.sum(axis=1)
-    return out
-
-
-@dataclass(frozen=True)
-class CommonHistory:
-    """Each period's ATE, from both arms' regressions on what came before the first adoption."""
-
-    cells: Cells
-    start: int
-    history: History
-    small_sample = True
-
-    def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
-        cells = self.cells
-        later = slice(self.start, None)
-        n, m = cells.outcomes.shape
-        features, outcomes = _regressors(cells, np.arange(n), self.start, self.history)
-        if units is not None:
-            features = np.concatenate(
-                [features, np.broadcast_to(units, (len(features), 1, n))], axis=1
-            )
-        goal = weighted_mean(features, shares(1.0 * cells.target("ate", units)[:, later].T))
-        means = np.zeros((2, m))
-        scores = np.zeros((n, m))
-        for arm, members in enumerate((cells.control, cells.treated)):
-            fit = CorrectedRegression(
-                features, outcomes, 1.0 * members[:, later].T, self.history.errors
-            )
-            means[arm, later] = fit.predict(goal)
-            scores[:, later] += fit.scores(goal).T
-        return ColumnEffects(
-            means,
-            scores,
-            shortage(
-                cells, units, max(2 * MIN_GROUP, _UNITS_PER_COEFFICIENT * (features.shape[1] + 1))
-            ),
-        )
+        noisy = weights * np.sqrt(found.noise[found.cohort])
+        together = noisy @ noisy.T * found.covariance
+        self.period_variance[start:] += np.diag(together)
+        self.event_covariance[np.ix_(events, events)] += together
+        self.unit_variance[rows] = np.vecdot(noisy.T, noisy.T @ found.covariance).clip(min=0)
+        self.unit_leverage[rows] = np.vecdot(found.leverage(self.share).T, shares(weights.T))
+        self.unit_df[rows] = found.noise_df[found.cohort]

@@ -34,12 +34,23 @@ _CONTROLS_PER_FACTOR = 10
 class History:
     """For the `usable` units: factor `proxies` (rank, units), their flattened `errors`, and the
     `baseline` (periods ahead, units).
+
+    At the `times` that were read, `paths` (units, times) are the outcomes less the period's mean
+    and the unit's first baseline, and `loadings` (times, rank) are what the proxies add to them.
+    `shapes` are those paths with their gaps filled, less their own means. `noise` is each unit's
+    variance, from `noise_df` degrees of freedom.
     """
 
     usable: Array
     proxies: Array
     errors: Array
     baseline: Array
+    times: Array
+    paths: Array
+    loadings: Array
+    shapes: Array
+    noise: Array
+    noise_df: Array
 
     @property
     def rank(self) -> int:
@@ -58,19 +69,21 @@ def read_history(outcomes: Array, ahead: int, controls: int, rank: int | None) -
     times = np.flatnonzero(counts >= MIN_SEEN * counts.max())[-MAX_PERIODS:]
     limit = largest_rank(len(times), controls)
     ranks = range(limit + 1) if rank is None else range(min(rank, limit), min(rank, limit) + 1)
-    centred, model = _fit(outcomes[:, times], times, ranks)
-    return _read_units(centred, model, times, future)
+    centred, filled, model = _fit(outcomes[:, times], times, ranks)
+    return _read_units(centred, filled, model, times, future)
 
 
-def _fit(outcomes: Array, times: Array, ranks: range) -> tuple[Array, NoiseModel]:
-    """The outcomes less their periods' means, and the model of their changes."""
+def _fit(outcomes: Array, times: Array, ranks: range) -> tuple[Array, Array, NoiseModel]:
+    """The outcomes less their periods' means, the same with no NaN, and their changes' model."""
     known = ~np.isnan(outcomes)
     filled, unseen_covariance = complete(outcomes[known.any(axis=1)])
     means = filled.mean(axis=0)
     units_in_a_pair = known.sum() ** 2 / len(filled) / len(times) ** 2  # of periods, typically
     unseen_changes = np.diff(np.diff(unseen_covariance), axis=0)
     model = fit_noise_model(np.diff(filled - means), unseen_changes, times, units_in_a_pair, ranks)
-    return outcomes - means, model
+    whole = np.zeros_like(outcomes)
+    whole[known.any(axis=1)] = filled - means
+    return outcomes - means, whole, model
 
 
 def _by_pattern(known: Array) -> Iterator[Array]:
@@ -93,13 +106,16 @@ def _kriging(serial: float, seen: Array, future: Array) -> tuple[Array, Array]:
     return precision, precision @ ahead
 
 
-def _read_units(outcomes: Array, model: NoiseModel, times: Array, future: Array) -> History:
+def _read_units(
+    outcomes: Array, filled: Array, model: NoiseModel, times: Array, future: Array
+) -> History:
     known = ~np.isnan(outcomes)
     rank = model.loadings.shape[1]
     usable = known.sum(axis=1) >= (rank + _SPARE_PERIODS if rank else 1)
     proxies = np.zeros((rank, len(outcomes)))
     errors = np.zeros((len(outcomes), rank * rank))
     baseline = np.zeros((len(future), len(outcomes)))
+    noise, noise_df = np.zeros((2, len(outcomes)))
     groups = []
     baseline_loadings = []
     for units in _by_pattern(known & usable[:, None]):
@@ -109,19 +125,24 @@ def _read_units(outcomes: Array, model: NoiseModel, times: Array, future: Array)
         precision, weights = _kriging(model.serial, times[seen], future)
         contrasts = (outcomes[np.ix_(units, earlier)] - outcomes[units, last, None]).T
         baseline[:, units] = outcomes[units, last] + weights.T @ contrasts
-        if not rank:
-            continue
         design = model.loadings[earlier] - model.loadings[last]
         covariance = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
         proxies[:, units] = covariance @ design.T @ precision @ contrasts
         residuals = contrasts - design @ proxies[:, units]
-        noise = np.vecdot(residuals.T, residuals.T @ precision) / (len(earlier) - rank)
-        errors[units] = noise[:, None] * covariance.ravel()
+        noise_df[units] = df = len(earlier) - rank
+        noise[units] = np.vecdot(residuals.T, residuals.T @ precision) / max(df, 1)
+        errors[units] = noise[units, None] * covariance.ravel()
         groups.append(units)
         baseline_loadings.append(model.loadings[last] + weights.T @ design)
-    if len(groups) > 1:
-        # A baseline holds some of the factors. Make that part the same whatever a unit lacks.
+    # A baseline holds some of the factors. Make that part the same whatever a unit lacks.
+    typical = np.zeros((len(future), rank))
+    if groups:
         typical = np.average(baseline_loadings, axis=0, weights=list(map(len, groups)))
-        for units, loadings in zip(groups, baseline_loadings, strict=True):
-            baseline[:, units] -= (loadings - typical) @ proxies[:, units]
-    return History(usable, proxies, errors, baseline)
+    for units, loadings in zip(groups, baseline_loadings, strict=True):
+        baseline[:, units] -= (loadings - typical) @ proxies[:, units]
+    paths = outcomes - baseline[0, :, None]
+    shapes = filled - filled.mean(axis=1, keepdims=True)
+    loadings = model.loadings - typical[0]
+    return History(
+        usable, proxies, errors, baseline, times, paths, loadings, shapes, noise, noise_df
+    )

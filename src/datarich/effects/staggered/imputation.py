@@ -4,7 +4,7 @@ Unit effects, period effects and the covariates' slopes are fitted to the untrea
 treated cell's effect is its residual (Borusyak, Jaravel and Spiess, 2024).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy import sparse
@@ -13,8 +13,15 @@ from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
-from datarich.effects.estimates import Request, Rows, coverage_remark, few_clusters
-from datarich.effects.staggered.cohorts import MIN_GROUP
+from datarich.effects.estimates import (
+    Gaps,
+    Request,
+    Rows,
+    coverage_remark,
+    error_shares,
+    few_clusters,
+)
+from datarich.effects.staggered.comparison import MIN_GROUP
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
@@ -22,8 +29,10 @@ _LEAST_PAIRS = 100  # at one distance, which give its variance to about 15%
 
 
 class TwoWayImputation:
-    def __init__(self, rows: Observations, positions: Array, adoption: Adoption) -> None:
-        self.adoption = adoption
+    """With no `adoption`, treatment may switch on and off, and only the overall effect is meant."""
+
+    def __init__(self, rows: Observations, positions: Array, adoption: Adoption | None) -> None:
+        self._adoption = adoption
         self._positions = positions
         rows = rows.only(rows.complete)
         self._controls = controls = rows.only(rows.treatments == 0)
@@ -45,22 +54,53 @@ class TwoWayImputation:
         self._slope_influence = (
             summing(controls.unit, rows.shape[0], self._residuals) @ within[:, :-1] @ bread
         )
-        self._events = adoption.place(adoption.starts[self._treated.unit], self._treated.time)
+        self._events = self._treated.time
+        if adoption is not None:
+            self._events = adoption.place(adoption.starts[self._treated.unit], self._treated.time)
+
+    def _groups(self, request: Request) -> tuple[Array, int]:
+        """Each treated row's row of the table, and their number."""
+        treated = self._treated
+        adoption = self._adoption
+        if request.by == "overall" or adoption is None:
+            return np.zeros(len(treated), int), 1
+        if request.by == "cohort":
+            cohorts = np.searchsorted(adoption.cohorts, adoption.starts[treated.unit])
+            return cohorts, len(adoption.cohorts)
+        if (last := request.last_event) is not None:
+            return adoption.event_times[self._events].clip(max=last), last + 1
+        return {
+            "measurement": (treated.time, treated.shape[1]),
+            "unit": (treated.unit, treated.shape[0]),
+            "event_time": (self._events, len(adoption.event_times)),
+        }[request.by]
+
+    def gaps(self) -> list[Gaps]:
+        """A cell's error is about that of an untreated residual that was left out of the fit."""
+        counts = self._two_way.counts
+        spare = max(len(self._controls) - np.count_nonzero(counts) - self._controls.shape[1], 1)
+        sd = np.sqrt(self._residuals @ self._residuals / spare)
+        effects = np.where(self._known, self._effects, np.nan)
+        return [
+            Gaps(rows, Estimates(gaps, sd * np.sqrt(1 + 1 / counts[rows.unit])))
+            for rows, gaps in ((self._controls, self._residuals), (self._treated, effects))
+        ]
+
+    def event_weights(self) -> Array:
+        assert self._adoption is not None
+        weights = self._treated.weighted(self._known)
+        return np.bincount(self._events, weights, len(self._adoption.event_times))
 
     def rows(self, request: Request) -> Rows:
         treated = self._treated
-        groups, count = {
-            "overall": (np.zeros(len(treated), int), 1),
-            "measurement": (treated.time, treated.shape[1]),
-            "unit": (treated.unit, treated.shape[0]),
-            "event_time": (self._events, len(self.adoption.event_times)),
-        }[request.by]
+        groups, count = self._groups(request)
         if request.estimand == "ate":
             return Rows.refused(count, "a sparse panel shows only the effect on the treated (att)")
-        wanted = request.subset(treated)
+        wanted = treated.weighted(request.subset(treated)) > 0
         used = wanted & self._known
         cells = np.bincount(groups[used], minlength=count)
-        weights = used / cells.clip(min=1)[groups]
+        weights = treated.weighted(used)
+        weights /= np.bincount(groups, weights, count).clip(min=1e-300)[groups]
         effects = np.bincount(groups, weights * self._effects, count)
         pairs = zip(cells, np.bincount(groups, wanted, count), strict=True)
         refusals, remarks = np.array(
@@ -74,10 +114,21 @@ class TwoWayImputation:
             estimates = Estimates(effects, np.sqrt(self._unit_variances(weights)))
             return Rows(estimates, refusals, counts, remarks=remarks)
         by_unit = sparse.csc_array((weights, (treated.unit, groups)), (treated.shape[0], count))
-        estimates = self._averages(effects, by_unit, groups, weights, request.clusters)
+        scores = self._scores(by_unit, groups, weights)
+        estimates = Estimates.in_blocks(
+            cells > 0,
+            treated.shape[0],
+            lambda some: Estimates.from_scores(
+                effects[some], scores(some), clusters=request.clusters, small_sample=True
+            ),
+        )
+        shares = None
+        if request.last_event is not None:
+            every = scores(np.arange(count)).sum(axis=0)
+            shares = error_shares(every, request.clusters, np.zeros((count, count)), estimates.se)
         members = by_unit > 0
         thin = (members.sum(axis=0) < MIN_GROUP) | few_clusters(members, request.clusters)
-        return Rows(estimates, refusals, counts, remarks=remarks).without_errors(thin)
+        return Rows(estimates, refusals, counts, {}, remarks, shares).without_errors(thin)
 
     def _control_units(self, groups: Array, used: Array, count: int) -> Array:
         """The fewest that any of a group's periods has."""
@@ -86,13 +137,12 @@ class TwoWayImputation:
         np.minimum.at(fewest, groups[used], by_period[self._treated.time[used]])
         return fewest * (np.bincount(groups, used, count) > 0)
 
-    def _averages(
-        self, effects: Array, by_unit: Array, groups: Array, weights: Array, clusters: Array | None
-    ) -> Estimates:
+    def _scores(self, by_unit: Array, groups: Array, weights: Array) -> Callable[[Array], Array]:
         """A unit's score is its effects' distance from their event times' means, less what its
         untreated cells add to the fitted period effects and slopes.
         """
         treated = self._treated
+        count = by_unit.shape[1]
         used = weights > 0
         size = np.bincount(self._events, used)[self._events]
         centres = np.bincount(self._events, self._effects * used)[self._events] / size.clip(min=1)
@@ -101,23 +151,16 @@ class TwoWayImputation:
         deviations = self._effects - np.where(enough, centres, overall)
         deviations /= np.sqrt(1 - enough / size.clip(min=1))
         own = sparse.csc_array((weights * deviations, (treated.unit, groups)), by_unit.shape)
-        by_period = sparse.csc_array(
-            (weights, (treated.time, groups)), (treated.shape[1], len(effects))
-        )
-        gaps = summing(groups, len(effects), weights) @ self._covariate_gaps
+        by_period = sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
+        gaps = summing(groups, count, weights) @ self._covariate_gaps
         residuals = self._two_way.table(self._residuals)
 
-        def block(some: Array) -> Estimates:
+        def block(some: Array) -> Array:
             periods = self._two_way.period_effects(by_unit[:, some], by_period[:, some])
             fitted = residuals @ periods + self._slope_influence @ gaps[some].T
-            scores = np.array([own[:, some].toarray(), -fitted])
-            return Estimates.from_scores(
-                effects[some], scores, clusters=clusters, small_sample=True
-            )
+            return np.array([own[:, some].toarray(), -fitted])
 
-        return Estimates.in_blocks(
-            np.bincount(groups, weights, len(effects)) > 0, treated.shape[0], block
-        )
+        return block
 
     def _unit_variances(self, weights: Array) -> Array:
         """A contrast w of a unit's cells has the variance -2 sum over pairs of w_s w_t g(t - s).

@@ -122,6 +122,16 @@ class Adjuster:
             related or self._outcome.serial > _PERSISTENT or autocorrelation(treatment) > _SPELLS
         )
 
+    def error_scale(self, estimand: Estimand) -> float:
+        """sigma nu: the noise's spread, times that of the overall effect's Riesz representer."""
+        cells = self.cells
+        p = self.propensity
+        contrast = cells.treated / p - cells.control / (1 - p)
+        representer = cells.weighted(contrast * (p if estimand == "att" else 1))
+        representer /= cells.weighted(cells.target(estimand, None)).sum()
+        counts = np.array([cells.control.sum(axis=0), cells.treated.sum(axis=0)])
+        return float(np.sqrt((counts * self._outcome.noise_sd**2).sum() * (representer**2).sum()))
+
     def answered(self) -> Array:
         """Whether each column has an ATE."""
         regressors = self._outcome.rank + self._assignment.rank + len(self.cells.covariates)
@@ -144,6 +154,7 @@ class Adjuster:
         factors = self._outcome
         (n, m) = cells.outcomes.shape
         target = cells.target(estimand, units)
+        wanted = cells.weighted(target)
         means = np.zeros((2, m))
         slopes = np.zeros((2, m, factors.rank))
         corrections, imputed, weighted, sizes = np.zeros((4, 2, m))
@@ -156,9 +167,11 @@ class Adjuster:
                 parts.append(np.broadcast_to(units, (len(noisy), 1, n)))
             features = np.concatenate(parts, axis=1)
             y, p = (np.ascontiguousarray(a.T[columns]) for a in (cells.outcomes, self.propensity))
-            goal = weighted_mean(features, shares(target.T[columns].astype(float)))
+            goal = weighted_mean(features, shares(wanted.T[columns]))
             for arm, members in enumerate((cells.control.T[columns], cells.treated.T[columns])):
                 weights = members * (p if estimand == "att" else 1) / (p if arm else 1 - p)
+                if cells.weights is not None:  # The residuals' mean must be that wanted, too.
+                    weights = weights * cells.weights.T[columns]
                 noise = factors.errors, added, noise_covariance, factors.noise_sd[arm, columns]
                 fit = _regress(features, y, weights, *noise)
                 means[arm, columns] = fit.predict(goal)
@@ -172,7 +185,7 @@ class Adjuster:
 
         clipped = self._clipped(estimand, target)
         details = comparisons(imputed, weighted, sizes) | {"share_clipped": clipped}
-        unit_shares = shares(target.sum(axis=1).astype(float))
+        unit_shares = shares(wanted.sum(axis=1))
         factor_error = (unit_shares**2 @ factors.errors).reshape(factors.rank, factors.rank)
         notes = self._notes(features.shape[1], units, clipped)
         return ColumnEffects(

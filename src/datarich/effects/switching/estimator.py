@@ -10,16 +10,20 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
 from datarich.effects.averages import ColumnRows
-from datarich.effects.cells import Cells
-from datarich.effects.estimates import Request, Rows
+from datarich.effects.cells import Cells, Estimand
+from datarich.effects.estimates import Gaps, Request, Rows
 from datarich.effects.switching.adjustment import Adjuster, FactorAdjustment, Transposed
+from datarich.effects.switching.events import switches
 from datarich.effects.switching.given_past import GivenPast, Shifted
 from datarich.effects.switching.history import MAX_LAGS, History, lags_of
+from datarich.effects.switching.overlap import partial_treatment
 from datarich.effects.switching.placebo import among_untreated, next_treatment
-from datarich.effects.switching.pooled import Pooled
-from datarich.panel_models.autoregression import TREATMENT
+from datarich.effects.switching.pooled import Pooled, effect_gradient
+from datarich.effects.unit_noise import moderated
+from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 
 _RICH_ARM = 20  # With fewer, pooling is clearly more precise on real outcomes.
 _COVERED = 0.9  # of the cells, which must be in such periods
@@ -44,10 +48,6 @@ def is_rich(rows: Observations, least_arm: int = _RICH_ARM) -> bool:
     return bool(long and enough[rows.time].mean() >= _COVERED)
 
 
-def _cells(rows: Observations) -> Cells:
-    return Cells.of(*map(rows.wide, (rows.outcomes, rows.treatments, rows.covariates)))
-
-
 def stands_alone(adjuster: Adjuster) -> bool:
     """Whether nearly all cells are in periods that have overlap."""
     return bool(
@@ -66,9 +66,10 @@ class Switching:
         self.lags = 0
         self.by_period: ColumnRows | None = None
         self._adjuster: Adjuster | None = None
+        self._switches: dict[int | None, tuple[Rows, int]] = {}
         static = None
         if is_rich(rows.only(rows.complete)) and not method.lags:
-            static = Adjuster(_cells(rows), method.rank)
+            static = Adjuster(Cells.of_rows(rows), method.rank)
             timeless = method.lags == 0 or not ordered or not static.has_memory(MAX_LAGS)
             if timeless and self._stand_alone(static):
                 return
@@ -84,7 +85,7 @@ class Switching:
                 past = GivenPast(fit)
                 self._stand_alone(past.adjuster(method.rank), past)
             else:
-                self._stand_alone(static or Adjuster(_cells(rows), method.rank))
+                self._stand_alone(static or Adjuster(Cells.of_rows(rows), method.rank))
 
     def _stand_alone(self, adjuster: Adjuster, past: GivenPast | None = None) -> bool:
         """Estimate by period if that can be done, and say whether it can."""
@@ -200,6 +201,36 @@ class Switching:
             estimates, refusals, remarks=np.where(np.arange(count) > self._shown_lags, remarks, "")
         )
         return pooled.overlap.without_thin_errors(found, request)
+
+    def switches(self, leads: int | None, clusters: Array | None) -> tuple[Rows, int] | str:
+        """The event study and its number of leads, or why there is none."""
+        if not self.by_period and (reason := self.pooled.overlap.unidentified):
+            return reason
+        if leads not in self._switches:
+            self._switches[leads] = switches(self.history, leads, self._method.rank, clusters)
+        return self._switches[leads]
+
+    def gaps(self, att: float) -> list[Gaps]:
+        """The pooled regression's held-out residuals, plus effects whose mean is the `att`."""
+        fit = self.pooled.averaging(Request("overall", "att"))
+        rows = fit.rows
+        residuals = fit.absorbed.held_out(fit.residuals[:, OUTCOME])
+        treated = rows.treatments == 1
+        gaps = residuals + treated * (effect_gradient(fit) @ fit.slopes[OUTCOME])
+        gaps += treated * (att - np.average(gaps, weights=rows.weighted(treated)))
+        counts = np.bincount(rows.unit, minlength=rows.shape[0])
+        noise, df = moderated(rows.by_unit(residuals**2) / counts.clip(min=1), (counts - 1).clip(0))
+        variances = noise[rows.unit] * np.mean(residuals**2 / noise[rows.unit])
+        observed = replace(rows, outcomes=rows.outcomes + self.history.centre)
+        return [Gaps(observed, Estimates(gaps, np.sqrt(variances), df[rows.unit]))]
+
+    def error_scale(self, estimand: Estimand) -> float:
+        """sigma nu of Chernozhukov et al. (2022), for the overall effect."""
+        if self._adjuster:
+            return self._adjuster.error_scale(estimand)
+        fit = self.pooled.averaging(Request("overall", estimand))
+        treatment = partial_treatment(fit)
+        return float(np.linalg.norm(fit.residuals[:, OUTCOME]) / np.linalg.norm(treatment))
 
     def placebo(self, request: Request) -> Rows:
         if self._adjuster and not self.lags:

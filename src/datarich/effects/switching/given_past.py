@@ -19,6 +19,7 @@ from datarich.effects.switching.pooled import effect_gradient
 from datarich.panel_models.absorption import GroupBasis, absorb
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression
+from datarich.panel_models.regression import shares
 
 
 class GivenPast:
@@ -35,9 +36,7 @@ class GivenPast:
         fit = self.fit
         rows = fit.rows
         past = (fit.slopes * (fit.regressors.terms.lag > 0)) @ fit.regressors.values.T
-        cells = Cells.of(
-            *map(rows.wide, (rows.outcomes - past[OUTCOME], rows.treatments, rows.covariates))
-        )
+        cells = Cells.of_rows(replace(rows, outcomes=rows.outcomes - past[OUTCOME]))
         return Adjuster(cells, rank, innovations=rows.wide(rows.treatments - past[TREATMENT], 0))
 
     @cached_property
@@ -62,8 +61,8 @@ class GivenPast:
         """What is added to each effect, and each unit's share of its error."""
         fit = self.fit
         excess = self._least_squares_excess
-        target = (fit.rows.treatments == 1) | (estimand == "ate")
-        gradient = effect_gradient(fit)[target].mean(axis=0)
+        target = fit.rows.weighted((fit.rows.treatments == 1) | (estimand == "ate"))
+        gradient = shares(target) @ effect_gradient(fit)
         gradient[1:] *= fit.regressors.terms.lag[1:] > 0  # The periods have the trend already.
         value = gradient[1:] @ fit.slopes[OUTCOME, 1:] - excess.sum()
         return value, fit.influence @ gradient - excess

@@ -135,13 +135,15 @@ def lags_of(fit: Regression) -> int:
 def with_past_modifiers(fit: Regression, regressors: Regressors, target: Array) -> Regressors:
     """Let the effect depend on the last treatment, and on the last outcome, where it clearly does.
 
-    They are measured from their means over the `target` rows, whose average effect is then the
+    They are measured from their means with the `target` weights, whose average effect is then the
     treatment's own slope.
     """
     terms = fit.regressors.terms
     arm = fit.rows.treatments - fit.rows.treatments.mean()
     last = np.flatnonzero(terms.plain & (terms.lag == 1))
-    centred = fit.regressors.values[:, last] - fit.regressors.values[target][:, last].mean(axis=0)
+    centred = (
+        fit.regressors.values[:, last] - target @ fit.regressors.values[:, last] / target.sum()
+    )
     if not len(last):
         return regressors
     trial = Regression(fit.absorbed, fit.regressors.times(arm, last, centred))

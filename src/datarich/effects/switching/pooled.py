@@ -14,7 +14,7 @@ from scipy import sparse
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.effects.cells import Estimand
-from datarich.effects.estimates import Request, Rows, few_clusters
+from datarich.effects.estimates import NO_WEIGHT, Request, Rows, few_clusters
 from datarich.effects.switching.history import with_past_modifiers
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.absorption import summing
@@ -72,8 +72,8 @@ class Pooled:
         if whole and request.estimand in self._averaging:
             return self._averaging[request.estimand]
         rows = self.fit.rows
-        target = self._target(request)
-        modifiers = [*self._modifiers, 1.0 * request.subset(rows)]
+        target = rows.weighted(self._target(request))
+        modifiers = [*self._modifiers, rows.weighted(request.subset(rows))]
         regressors = self.fit.regressors
         treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
         for modifier in filter(_varies, modifiers):
@@ -88,7 +88,9 @@ class Pooled:
 
     def refusal(self, request: Request) -> str:
         target = self._target(request)
-        return self.overlap.refusal(target, request) if target.any() else _NO_CELLS
+        if not self.fit.rows.weighted(target).any():
+            return NO_WEIGHT if target.any() else _NO_CELLS
+        return self.overlap.refusal(target, request)
 
     def rows(self, request: Request) -> Rows:
         if request.by != "overall":
@@ -121,7 +123,8 @@ class Pooled:
         fit = self.averaging(Request("overall", request.estimand))
         regressors = fit.regressors
         chosen = request.subset(rows)
-        z = own.residuals(rows.treatments - regressors.values @ fit.slopes[TREATMENT]) * chosen
+        z = own.residuals(rows.treatments - regressors.values @ fit.slopes[TREATMENT])
+        z = chosen * (z if rows.weights is None else own.residuals(rows.weights * z))
         sums = summing(groups, count)
         strength = sums @ (z * rows.treatments * (1 - other.leverage))
         switches = np.minimum(*(_effective(sums, z * (sign * z > 0)) for sign in (1, -1)))
@@ -129,9 +132,9 @@ class Pooled:
         known = (np.minimum(switches, least) >= _MIN_SWITCHES) & (strength > 0)
         weights = z / np.where(known, strength, np.inf)[groups]
 
-        target = self._target(request)
+        target = rows.weighted(self._target(request))
         by_slope = summing(groups, count, target) @ effect_gradient(fit)
-        by_slope /= (sums @ target).clip(min=1)[:, None]
+        by_slope /= (sums @ target).clip(min=1e-300)[:, None]
         details["oi"] = by_slope @ fit.slopes[OUTCOME]
         residuals = fit.residuals[:, OUTCOME]
         added = sums @ (weights * residuals)

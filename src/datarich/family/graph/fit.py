@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice
+from datarich.core.arrays import Array, as_matrix, as_pandas, check_choice
 from datarich.core.errors import InputError, listing
 from datarich.distributions.supports import Box
 from datarich.family.graph.nodes import Node, NodeLikelihood, own_terms
@@ -61,6 +61,7 @@ def fit_graph(
     its `ranks`. True does that to all continuous columns, and False to none.
     """
     check_choice(missing, "missing", ["refuse", "mean"])
+    x = as_pandas(x)
     columns = getattr(x, "columns", None)
     x = as_matrix(x, "x", allow_nan=missing == "mean")
     (n, p) = x.shape

@@ -46,7 +46,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * (data.before + data.after)
-    return Cost(0.05 + 2e-6 * cells * (1 + 100 * (data.missing + data.absent)), 0, 400 * cells)
+    return Cost(0.1 + 8e-6 * cells * (1 + 100 * (data.missing + data.absent)), 0, 400 * cells)
 
 
 def draw_truth(rng: np.random.Generator, units: int, before: int, after: int) -> Arrays:
@@ -94,4 +94,6 @@ def estimate(
         by_event = np.bincount(since, effects[treated]) / np.bincount(since).clip(min=1)
         results |= score("event", fit.table("event_time", "att"), by_event)
         results |= score("unit", fit.table("unit", "att"), average(effects, treated, 1))
+        results |= score("leads", fit.event_study().loc[:-1], 0)
+        results["pretrends_alarm"] = not fit.checks().loc["pre-trends", "passed"]
     return results

@@ -1,0 +1,85 @@
+"""The answer of `datarich effects` and its checks, in sentences."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from datarich.effects.result import EffectsFit
+
+Tables = Mapping[str, pd.DataFrame]
+
+
+def _interval(row: pd.Series) -> str:
+    return f"{row['lower']:.3g} to {row['upper']:.3g}"
+
+
+def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
+    row = tables["overall"].iloc[0]
+    panel = fit.panel
+    if np.isnan(row["estimate"]):
+        return f"There is no estimate: {row['note']}."
+    estimand = tables["overall"].index[0]
+    interval = f"{100 * level:g}% interval {_interval(row)}" if row["se"] > 0 else "no interval"
+    text = (
+        f"On average over the {'treated' if estimand == 'att' else 'observed'} cells, "
+        f"{panel.treatment_name} {'raises' if row['estimate'] >= 0 else 'lowers'} "
+        f"{panel.outcome_name} by {abs(row['estimate']):.3g} ({estimand.upper()} "
+        f"{row['estimate']:.3g}, {interval})"
+    )
+    text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
+    if not fit.carries_over:
+        return text
+    text += " That is in the same period, and the effect carries over. "
+    if (sustained := tables["by_lag"].iloc[-1])["se"] > 0:
+        return f"{text}If sustained, it is {sustained['estimate']:.3g} ({_interval(sustained)})."
+    return f"{text}If sustained, it has no number: {sustained['note']}."
+
+
+def _check(name: str, row: pd.Series) -> tuple[str, bool]:
+    if pd.isna(row["passed"]):
+        return f"The {name} check could not be run: {row['note']}.", False
+    found = f"future treatment has an effect of {row['estimate']:.3g} ({_interval(row)})"
+    if name != "placebo":
+        found = f"p = {row['p_value']:.2g}, and {row['note']}"
+    if row["passed"]:
+        return f"The {name} check passes: {found}.", False
+    return f"The {name} check fails: {found}. It suggests that {row['meaning']}.", True
+
+
+def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]:
+    if not table["breakdown"].any():
+        return []
+    size = table.index[table["breakdown"]][0]
+    if fit.design == "switching":
+        text = (
+            f"The interval would reach zero if an omitted confounder explained {size:.1%} of what "
+            "is left of both treatment and outcome."
+        )
+    elif size:
+        text = (
+            "The interval would reach zero if the adopters had a trend of their own whose slope "
+            f"changed by {size:.2g} from one {fit.panel.measurements.name} to the next."
+        )
+    else:
+        text = (
+            "The conclusion does not survive a straight trend of the adopters' own, fitted to the "
+            f"leads: the interval is then {_interval(table.iloc[0])}."
+        )
+    return [(text, False)]
+
+
+def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
+    """Each sentence, and whether it is a warning. With no estimate there is nothing to check."""
+    if tables["overall"]["estimate"].isna().all():
+        return []
+    found = [_check(str(name), row) for name, row in tables["checks"].iterrows()]
+    if "p_value" in (placebos := tables["placebos"]):
+        found.append(
+            (
+                f"Beside {len(placebos) - 1:,} placebos among the controls, the effect has "
+                f"p = {placebos['p_value'].iloc[0]:.2g}.",
+                False,
+            )
+        )
+    return found + _sensitivity(fit, tables["sensitivity"])

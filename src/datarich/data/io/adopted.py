@@ -1,0 +1,77 @@
+"""Treatments from a column that holds the period, or the date, of each unit's adoption."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError
+from datarich.data.io import labels
+from datarich.data.io.columns import MISSING, reject, text
+from datarich.data.io.dates import date_readings
+from datarich.data.io.periods import HOW_TO_ORDER, Periods
+from datarich.data.io.timelines import as_numbers, timelines
+
+_NEVER = (*MISSING, "never", "inf", "infinity", "nat")
+
+
+def _words(values: pd.Index) -> pd.Index:
+    return pd.Index([str(value).strip().removesuffix(" 00:00:00") for value in values])
+
+
+def _scales(periods: pd.Index, dates: pd.Index) -> list[tuple[Array, Array]]:
+    """Each way to put both on one scale: as numbers, as dates, or as labels of one kind."""
+    known, written = map(_words, (periods, dates))
+    numbers = periods if is_numeric_dtype(periods) else as_numbers(known), as_numbers(written)
+    if numbers[0] is not None and numbers[1] is not None:
+        return [(numbers[0].to_numpy(float), numbers[1].to_numpy(float))]
+    if lines := timelines(known.append(written)):
+        return [(line.times[: len(known)], line.times[len(known) :]) for line in lines]
+    if numbers[0] is not None and (numbers[0].to_numpy(float) >= 1000).all():  # years
+        known = known + "-01-01"
+    readings = date_readings(known).values(), date_readings(written).values()
+    return [(ours, theirs) for ours in readings[0] for theirs in readings[1]]
+
+
+def _first_treated(column: pd.Series, periods: pd.Index) -> tuple[Array, Array]:
+    """Each row's first period that is not before its date, and whether that is between two."""
+    codes, dates = pd.factorize(column)
+    places = labels.find(dates, periods)
+    if (places >= 0).all():
+        return places[codes], np.zeros(len(codes), bool)
+    found = {}
+    for ours, theirs in _scales(periods, dates):
+        if (np.diff(ours) > 0).all():
+            between = ~np.isin(theirs, ours) & (ours[0] < theirs) & (theirs < ours[-1])
+            found[tuple(np.searchsorted(ours, theirs))] = between
+    if len(found) != 1:
+        problem = "can be read in several ways" if found else "is not on the periods' scale"
+        reject(column, (places < 0)[codes], f"{problem} (write it as the periods are)")
+    ((first, between),) = found.items()
+    return np.array(first)[codes], between[codes]
+
+
+def treatments_from_adoption(
+    column: pd.Series, periods: Periods, units: Array, names: pd.Index
+) -> tuple[Array, list[str]]:
+    """For each row, with notes. A unit whose rows are all empty, 0 or "never" does not adopt."""
+    if periods.positions is None:
+        raise InputError(f"adoption needs periods in order of time; {HOW_TO_ORDER}")
+    typed = text(column).str.lower()
+    never = typed.isin(_NEVER).to_numpy()
+    zero = typed.str.fullmatch(r"0([.,]0*)?").to_numpy(bool)
+    if labels.find(pd.Index([0]), periods.labels)[0] < 0:
+        never = never | zero
+    elif not never.any():
+        reject(column, zero, "may mean never or period 0 (leave it empty for never)")
+    starts = np.full(len(names), len(periods.labels))
+    if never.all():
+        return np.zeros(len(units)), []
+    first, between = _first_treated(column[~never], periods.labels)
+    starts[units[~never]] = first
+    if (changing := starts[units[~never]] != first).any():
+        unit = units[~never][changing.argmax()]
+        reject(column, units == unit, f"must be constant for a unit, but changes for {names[unit]}")
+    count = len(np.unique(units[~never][between]))
+    note = f"{count:,} units adopt between two periods, and count as treated from the later one."
+    return 1.0 * (periods.codes >= starts[units]), [note] * bool(count)

@@ -1,0 +1,151 @@
+"""Reading a long table, with a row or several for each cell, into a panel's parts."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError, listing
+from datarich.data.anomalies import misspelt_units, stray_values
+from datarich.data.io import columns, labels
+from datarich.data.io.adopted import treatments_from_adoption
+from datarich.data.io.periods import Order, Periods, read_periods
+from datarich.data.observations import Observations, is_sparse
+
+MAX_SPARSE_MEASUREMENTS = 10_000  # The equations of so many period effects take 1 GB.
+_OCTOBER = (
+    ". A spreadsheet saves October, 2019.10, as 2019.1, which is January too; write it as 2019-10"
+)
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns' names. One of `treatment` and `adopted` is given."""
+
+    unit: Sequence[str]
+    measurement: str
+    outcome: str
+    treatment: str | None
+    adopted: str | None
+    covariates: Sequence[str]
+    cluster: str | None
+    weights: str | None
+
+    def select(self, frame: Any) -> dict[Any, pd.Series]:
+        if (self.treatment is None) == (self.adopted is None):
+            raise InputError("name either the column of treatments or that of adoption, not both")
+        given = self.adopted if self.treatment is None else self.treatment
+        distinct: list[Any] = [*self.unit, self.measurement, given, self.outcome, *self.covariates]
+        others = [name for name in (self.cluster, self.weights) if name is not None]
+        table = columns.select(frame, [*distinct, *others])
+        if len({table[name].name for name in distinct}) < len(distinct):
+            raise InputError(f"one column has two roles among {listing(distinct)}")
+        return table
+
+
+@dataclass(frozen=True)
+class LongTable:
+    rows: Observations
+    units: pd.Index
+    periods: Periods
+    clusters: Array | None
+    outcome_name: str
+    treatment_name: str
+    covariate_names: list[str]
+    notes: tuple[str, ...]
+
+
+def _weights(column: pd.Series, decimal: str | None, rows: Observations) -> Array:
+    weights = columns.numbers(column, decimal)
+    columns.reject(column, weights < 0, "is negative")
+    columns.reject(column, np.isnan(weights) & rows.complete, "has no weight")
+    return np.nan_to_num(weights)
+
+
+def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observations:
+    """Each cell's complete rows as one, with their weighted means and the sum of their weights."""
+    first = np.unique(cell, return_index=True)[1]
+    lowest, highest = np.full((2, len(first)), np.nan)
+    np.fmin.at(lowest, cell, rows.treatments)
+    np.fmax.at(highest, cell, rows.treatments)
+    mixed = cell == (lowest < highest).argmax()
+    columns.reject(treatments, mixed & (lowest < highest).any(), "differs within one cell,")
+    weights = rows.weighted(rows.complete)
+    totals = np.bincount(cell, weights)
+    values = np.nan_to_num([rows.outcomes, *rows.covariates])
+    means = np.array([np.bincount(cell, weights * v) for v in values])
+    means = means / np.where(totals > 0, totals, np.nan)
+    merged = rows.only(first)
+    return replace(
+        merged, outcomes=means[0], treatments=lowest, covariates=means[1:], weights=totals
+    )
+
+
+def read_long(
+    frame: Any, roles: Roles, decimal: str | None, order: Order, average: bool
+) -> LongTable:
+    table = roles.select(frame)
+    keys = [table[key] for key in roles.unit]
+    times = table[roles.measurement]
+    periods = read_periods(times, labels.owners(keys), order)
+    unit, units = labels.units(keys, periods.codes)
+    shape = len(units), len(periods.labels)
+    if is_sparse(shape, len(unit)) and shape[1] > MAX_SPARSE_MEASUREMENTS:
+        raise InputError(
+            f"{shape[1]:,} measurements, in which most units have no row, is above the limit of "
+            f"{MAX_SPARSE_MEASUREMENTS:,}; are {listing(roles.unit)} and {roles.measurement} the "
+            "right columns?"
+        )
+    _, cell, counts = np.unique(
+        unit * shape[1] + periods.codes, return_inverse=True, return_counts=True
+    )
+    if (repeated := counts[cell] > 1).any() and not average:
+        first = repeated.argmax()
+        period = str(periods.labels[periods.codes[first]])
+        hint = "; to take their means, pass average_rows (--average-rows)"
+        raise InputError(
+            f"unit {units[unit[first]]} has more than one row for {roles.measurement} {period}, in "
+            f"{columns.places(times, cell == cell[first])}; {repeated.sum():,} rows share a cell "
+            "in all" + (_OCTOBER if re.fullmatch(r"\d{4}\.1", period) else hint)
+        )
+
+    notes = list(periods.notes)
+    given = table[roles.adopted if roles.treatment is None else roles.treatment]
+    if roles.treatment is None:
+        treatments, remarks = treatments_from_adoption(given, periods, unit, units)
+        notes += remarks
+    else:
+        treatments = columns.doses(given, decimal)
+    layers: dict[str, Array] = {}
+    for name in roles.covariates:
+        found = columns.covariate(table[name], decimal)
+        layers |= {name: found.popitem()[1]} if table[name].name in found else found
+    outcomes = columns.numbers(table[roles.outcome], decimal)
+    covariates = np.reshape(list(layers.values()), (len(layers), len(unit)))
+    rows = Observations(shape, unit, periods.codes, outcomes, treatments, covariates)
+    if roles.weights is not None:
+        rows = replace(rows, weights=_weights(table[roles.weights], decimal, rows))
+    by_cell = rows.only(np.argsort(cell, kind="stable"))
+    for name, values in zip(
+        [roles.outcome, *layers], [by_cell.outcomes, *by_cell.covariates], strict=True
+    ):
+        notes += stray_values(name, values, by_cell, units, periods.labels)
+    if repeated.any():
+        by_cell = _averaged(rows, cell, given)
+        notes.append(
+            f"{len(rows):,} rows are averaged into {len(by_cell):,} cells. A cell's weight is that "
+            "of its complete rows."
+        )
+    notes += misspelt_units(units, by_cell)
+    clusters = None
+    if roles.cluster is not None:
+        clusters = pd.factorize(labels.per_unit(table[roles.cluster], unit, units))[0]
+    names = (
+        str(table[roles.outcome].name),
+        "adoption" if roles.treatment is None else str(given.name),
+    )
+    return LongTable(by_cell, units, periods, clusters, *names, list(layers), tuple(notes))

@@ -1,0 +1,60 @@
+"""Effects by time around a change of treatment, with placebos before it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.effects.estimates import Request, Rows
+from datarich.effects.staggered.design import Adopting
+from datarich.effects.switching.estimator import Switching
+
+_TREND_STEP = 1e-5  # of the outcomes' spread for each period, for a derivative by differences
+
+
+@dataclass(frozen=True)
+class EventStudy:
+    """Its first `leads` rows are the placebos before treatment."""
+
+    rows: Rows
+    labels: pd.Index
+    leads: int
+    before: Rows
+
+
+def held_out(fit: Adopting, leads: int, clusters: Array | None, trend: float = 0.0) -> Rows:
+    """The leads and then the overall effect, all from the history before the leads."""
+    return fit.earlier(leads, trend).rows(Request("event_time", "att", None, None, clusters, leads))
+
+
+def around_adoption(fit: Adopting, leads: int | None, clusters: Array | None) -> EventStudy | str:
+    if not fit.evenly_spaced:
+        return "the measurements are too far from evenly spaced to count periods before adoption"
+    leads = leads or fit.default_leads
+    before = held_out(fit, leads, clusters)[:leads]
+    short = f"no adopter is seen more than {leads} periods before, beside enough controls"
+    before = replace(
+        before, refusals=np.where(before.counts["treated_cells"], before.refusals, short)
+    )
+    after = fit.rows(Request("event_time", "att", clusters=clusters))
+    labels = pd.Index(np.r_[-leads:0, fit.adoption.event_times], name="event_time")
+    return EventStudy(before.followed_by(after), labels, leads, before)
+
+
+def around_switches(fit: Switching, leads: int | None, clusters: Array | None) -> EventStudy | str:
+    if isinstance(found := fit.switches(leads, clusters), str):
+        return found
+    rows, leads = found
+    times = range(-leads, len(rows.refusals) // 2 - leads)
+    labels = pd.MultiIndex.from_product([["on", "off"], times], names=["switch", "event_time"])
+    return EventStudy(rows, labels, leads, rows[:leads])
+
+
+def trend_response(fit: Adopting | Switching, study: EventStudy) -> Array:
+    """What each lead gains if the treated units drift from the rest by one in each period."""
+    if isinstance(fit, Switching):
+        return np.arange(1.0, study.leads + 1)
+    step = _TREND_STEP * (np.nanstd(fit.observations.outcomes) or 1)
+    moved = held_out(fit, study.leads, None, step).estimates.estimate[: study.leads]
+    return np.nan_to_num(moved - study.before.estimates.estimate) / step

@@ -1,0 +1,1 @@
+"""How far an assumption can fail before a conclusion does."""

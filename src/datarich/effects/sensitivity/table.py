@@ -1,0 +1,110 @@
+"""The overall effect's interval as a violation grows, and where its conclusion changes."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError
+from datarich.effects.event_study import held_out
+from datarich.effects.sensitivity.smoothness import Smoothness
+from datarich.effects.staggered.design import Adopting
+
+Interval = Callable[[float], tuple[float, float]]  # from a violation, to a centre and a half width
+_MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1.5, 2])  # of the violation that changes the conclusion
+_STRONG_CONFOUNDER = 0.05  # a share of variance, which sizes the table if nothing else does
+BREAKDOWN = "the conclusion changes here"
+
+
+def refused(reason: str) -> pd.DataFrame:
+    row = {"estimate": np.nan, "lower": np.nan, "upper": np.nan, "breakdown": False, "note": reason}
+    return pd.DataFrame([row], pd.Index([np.nan], name="violation"))
+
+
+def _table(
+    interval: Interval,
+    sign: float,
+    typical: float,
+    most: float,
+    sizes: Iterable[float] | None,
+    first: str,
+) -> pd.DataFrame:
+    """The conclusion is that the effect has this `sign`. Violations are below `most`."""
+    from scipy.optimize import brentq
+
+    def clearance(size: float) -> float:
+        centre, half = interval(size)
+        return sign * centre - half
+
+    breakdown = 0.0
+    if sign and clearance(0) > 0:
+        upper = typical
+        while clearance(upper) > 0:
+            upper = min(2 * upper, (upper + most) / 2)
+        breakdown = brentq(clearance, 0, upper, rtol=1e-6)
+    grid = _MULTIPLES * (breakdown or typical) if sizes is None else np.array(list(sizes), float)
+    if sizes is not None and not ((grid >= 0) & (grid < most)).all():
+        raise InputError(
+            f"a violation must be at least 0{f' and below {most:g}' * (most < np.inf)}"
+        )
+    grid = np.unique(np.r_[grid[grid < most], [breakdown] * bool(sign)])
+    centre, half = np.array(list(map(interval, grid))).T
+    changes = (grid == breakdown) & bool(sign)
+    columns = {
+        "estimate": centre,
+        "lower": centre - half,
+        "upper": centre + half,
+        "breakdown": changes,
+    }
+    notes = [
+        "; ".join(filter(None, [first * (size == 0), BREAKDOWN * bool(here)]))
+        for size, here in zip(grid.tolist(), changes, strict=True)
+    ]
+    return pd.DataFrame(columns | {"note": notes}, pd.Index(grid, name="violation"))
+
+
+def _conclusion(overall: pd.Series) -> float:
+    """The effect's sign, or zero if its interval has both."""
+    return float(np.sign(overall["estimate"]) * (overall["lower"] * overall["upper"] > 0))
+
+
+def to_trends(
+    fit: Adopting,
+    overall: pd.Series,
+    leads: int | None,
+    clusters: Array | None,
+    sizes: Iterable[float] | None,
+    level: float,
+) -> pd.DataFrame:
+    leads = leads or fit.default_leads
+    if not fit.evenly_spaced:
+        return refused("the measurements are too far from evenly spaced to follow a trend")
+    rows = held_out(fit, leads, clusters)
+    if not rows.usable[-1] or rows.usable[:-1].sum() < 2:
+        return refused("a trend needs two leads with a standard error, and a history before them")
+    earlier = fit.earlier(leads)
+    times = earlier.adoption.event_times - leads
+    weights = earlier.event_weights() * (times >= 0)
+    seen = np.arange(-leads, 0)[rows.usable[:-1]]
+    later = weights > 0
+    bounds = Smoothness(rows[rows.usable], seen, times[later], weights[later] / weights.sum())
+    typical = bounds.se / (weights @ ((times + 1) * (times + 2) / 2) * (1 / weights.sum()))
+    first = f"allows the straight trend that {len(seen)} leads show"
+    if (cells := rows.counts["treated_cells"][-1]) < overall["treated_cells"]:
+        first += f", in the {cells:,} treated cells that have such a history"
+    return _table(
+        lambda m: bounds.interval(m, level), _conclusion(overall), typical, np.inf, sizes, first
+    )
+
+
+def to_confounders(overall: pd.Series, scale: float, sizes: Iterable[float] | None) -> pd.DataFrame:
+    """A confounder that explains a share r of what is left of both the outcome's variance and the
+    treatment's biases the effect by at most scale r / sqrt(1 - r) (Chernozhukov et al., 2022).
+    """
+    margin = overall["upper"] - overall["estimate"]
+
+    def interval(share: float) -> tuple[float, float]:
+        return overall["estimate"], margin + scale * share / np.sqrt(1 - share)
+
+    return _table(interval, _conclusion(overall), _STRONG_CONFOUNDER, 1, sizes, "as estimated")

@@ -1,0 +1,88 @@
+"""The default for staggered adoption: which estimator runs, and its fits on earlier dates."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.data.adoption import Adoption
+from datarich.data.observations import Observations
+from datarich.effects.cells import Cells
+from datarich.effects.estimates import Gaps, Request, Rows
+from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.staggered.imputation import TwoWayImputation
+from datarich.effects.staggered.paths import adopters_gaps
+
+_MOST_LEADS = 5  # by default, which is enough to see a trend
+_PERIODS_PER_LEAD = 3  # of the typical history, so that what is left still shows its factors
+_MOST_SPREAD = 5  # times the measurements, for the periods that they span
+
+
+class Adopting:
+    """`estimator` compares cohorts with controls or, in a sparse panel, uses two-way effects."""
+
+    def __init__(
+        self, rows: Observations, positions: Array, rank: int | None, starts: Array | None = None
+    ) -> None:
+        self.observations = rows
+        self.positions = positions
+        self.rank = rank
+        self.adoption = Adoption(rows, positions, starts)
+        self.estimator: Staggered | TwoWayImputation = (
+            TwoWayImputation(rows, positions, self.adoption)
+            if rows.sparse
+            else Staggered(Cells.of_rows(rows), self.adoption, rank)
+        )
+        self._earlier: dict[int, Adopting] = {}
+
+    def rows(self, request: Request) -> Rows:
+        return self.estimator.rows(request)
+
+    @property
+    def adopters(self) -> Array:
+        """Whether each unit is seen before its adoption and after."""
+        rows = self.observations
+        return rows.by_unit(rows.treatments == 0) * rows.by_unit(rows.treatments == 1) > 0
+
+    @property
+    def default_leads(self) -> int:
+        rows = self.observations
+        history = rows.by_unit(rows.complete & (rows.treatments == 0))[self.adopters]
+        typical = int(np.median(history)) if len(history) else 0
+        return int(np.clip(typical // _PERIODS_PER_LEAD, 1 + (typical > 3), _MOST_LEADS))
+
+    @property
+    def evenly_spaced(self) -> bool:
+        return bool(self.positions[-1] < _MOST_SPREAD * len(self.positions) + 100)
+
+    def earlier(self, leads: int, trend: float = 0.0) -> "Adopting":
+        """The same fit, had every unit adopted so many periods sooner.
+
+        It has a column for every period, present or not. A `trend` is added to the adopters.
+        """
+        if not trend and leads in self._earlier:
+            return self._earlier[leads]
+        rows = self.observations
+        span = int(self.positions[-1]) + 1
+        starts = np.r_[self.positions - leads, span][self.adoption.starts].clip(min=0)
+        time = self.positions[rows.time]
+        moved = replace(
+            rows,
+            shape=(rows.shape[0], span),
+            time=time,
+            outcomes=rows.outcomes + trend * (starts < span)[rows.unit] * time,
+            treatments=(time >= starts[rows.unit]) + 0 * rows.treatments,
+        )
+        found = Adopting(moved, np.arange(span), self.rank, starts)
+        return found if trend else self._earlier.setdefault(leads, found)
+
+    def event_weights(self) -> Array:
+        """Each event time's weight in the overall effect, up to a factor."""
+        if isinstance(self.estimator, TwoWayImputation):
+            return self.estimator.event_weights()
+        return self.adoption.by_event(self.estimator.whole.weights).sum(axis=0)
+
+    def gaps(self) -> list[Gaps]:
+        if isinstance(self.estimator, TwoWayImputation):
+            return self.estimator.gaps()
+        return [adopters_gaps(self.estimator, self.observations)]

@@ -1,0 +1,92 @@
+"""Each adopter against its counterfactual in every period, and controls that pose as adopters."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from datarich.core.arrays import Array
+from datarich.core.inference import Estimates
+from datarich.data.observations import Observations
+from datarich.effects.estimates import Gaps
+from datarich.effects.staggered.cohorts import comparisons
+from datarich.effects.staggered.comparison import MIN_GROUP, Comparison
+from datarich.effects.staggered.estimator import Staggered
+
+_DRAWS = 1999  # of fake adopters, so that a p-value of 0.05 is within 0.005
+
+
+def _answered(fit: Staggered) -> Iterator[Comparison]:
+    return comparisons(fit.cells, fit.adoption.starts, fit.whole.known, fit.rank)
+
+
+def adopters_gaps(fit: Staggered, rows: Observations) -> Gaps:
+    """Before adoption they are residuals of the fit. Errors follow each unit's own noise."""
+    gaps, variances, df = np.full((3, *rows.shape), np.nan)
+    for found in _answered(fit):
+        units = found.adopters
+        noise = found.noise[found.cohort, None]
+        later = units, slice(found.start, None)
+        gaps[later] = np.where(found.answerable, found.effects(fit.share), np.nan).T
+        variances[later] = noise * np.diag(found.covariance) * (1 + found.leverage(fit.share).T)
+
+        earlier = np.ix_(units, found.history.times)
+        residuals = np.where(found.history.usable[:, None], found.earlier_residuals(), np.nan)
+        shift = fit.share * found.earlier_shift() if fit.share else 0
+        gaps[earlier] = residuals[found.cohort] + shift
+        scaled = np.ma.masked_invalid(residuals**2 / found.noise[:, None])
+        variances[earlier] = noise * scaled.mean(axis=0).filled(np.nan)
+        controls = found.controls.any(axis=0).sum()
+        df[units] = np.minimum(found.noise_df[found.cohort], controls - 1)[:, None]
+    cells = rows.unit, rows.time
+    return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]))
+
+
+@dataclass(frozen=True)
+class Placebos:
+    """The first of the draws is the true adopters', and `units` is (draws, adopters).
+
+    `ratios` are the `estimates` over the noise of those units' histories. `gaps` has a row for
+    the earliest cohort's mean at each measurement, and then one for each of its controls.
+    """
+
+    units: Array
+    estimates: Array
+    ratios: Array
+    gaps: Array
+
+
+def placebos(fit: Staggered) -> Placebos | str:
+    """Each adopter's place is taken by a control of its cohort, with its held-out residuals."""
+    whole = fit.whole
+    n, m = whole.weights.shape
+    adopters = np.flatnonzero(whole.known.any(axis=1))
+    sums, sizes = np.full((2, len(adopters), n), np.nan)
+    gaps = np.zeros((0, m))
+    for found in _answered(fit):
+        for unit in np.intersect1d(found.adopters, adopters):
+            weights = whole.weights[unit, found.start :] / whole.weights.sum()
+            able = found.controls[weights > 0].all(axis=0) & ~np.isin(found.units, adopters)
+            row = np.searchsorted(adopters, unit)
+            sums[row, found.units[able]] = (weights @ found.held_out)[able]
+            sums[row, unit] = weights @ whole.effects[unit, found.start :]
+            sizes[row, found.units] = found.noise * (weights @ found.covariance @ weights)
+        if not len(gaps):
+            gaps = np.full((len(found.units), m), np.nan)
+            gaps[:, found.history.times] = found.earlier_residuals()
+            gaps[:, found.start :] = np.where(found.controls, found.held_out, np.nan).T
+            own = gaps[found.cohort]
+            own[:, found.history.times] += fit.share * found.earlier_shift()
+            own[:, found.start :] = np.where(found.answerable, found.effects(fit.share), np.nan).T
+            controls = gaps[found.controls.any(axis=0) & ~np.isin(found.units, adopters)]
+            gaps = np.vstack([np.ma.masked_invalid(own).mean(axis=0).filled(np.nan), controls])
+    pool = np.setdiff1d(np.flatnonzero(~np.isnan(sums).any(axis=0)), adopters)
+    if not len(adopters) or len(pool) < max(MIN_GROUP, 2 * len(adopters)):
+        return "too few units are seen untreated throughout"
+    rng = np.random.default_rng(0)
+    draws = pool[:, None]
+    if len(adopters) > 1:
+        draws = np.array([rng.choice(pool, len(adopters), replace=False) for _ in range(_DRAWS)])
+    draws = np.vstack([adopters, draws])
+    estimates, variances = (v[np.arange(len(adopters)), draws].sum(axis=1) for v in (sums, sizes))
+    return Placebos(draws, estimates, estimates / np.sqrt(variances).clip(min=1e-300), gaps)

@@ -1,0 +1,174 @@
+"""What a paper adds to a table of effects: the event study, paths, sensitivity and rivals."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import check_count
+from datarich.core.errors import EstimationError
+from datarich.core.results import INTERVAL, Check, Fit
+from datarich.data.indexes import mark
+from datarich.data.panel import Panel
+from datarich.effects import diagnostics, event_study, path_tables, pretrends, rivals
+from datarich.effects.cells import Estimand
+from datarich.effects.estimates import Estimator, Rows
+from datarich.effects.sensitivity import table as sensitivity
+from datarich.effects.staggered.design import Adopting
+from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.staggered.paths import Placebos, placebos
+from datarich.effects.switching.estimator import Switching
+from datarich.effects.tables import tabulate
+
+DEFAULT_ONLY = "this diagnostic is for the default method, FactorAdjustment"
+_NO_ORDER = "the measurements have no order"
+
+
+class Study(Fit):
+    """The part of a fit of treatment effects that builds on its tables."""
+
+    if TYPE_CHECKING:
+
+        @property
+        def panel(self) -> Panel: ...
+
+        @property
+        def design(self) -> str: ...
+
+        @property
+        def _estimator(self) -> Estimator: ...
+
+    @abstractmethod
+    def _overall(self, estimand: Estimand | None, level: float) -> pd.DataFrame: ...
+
+    @property
+    def _switching(self) -> Switching | None:
+        return self._estimator if isinstance(self._estimator, Switching) else None
+
+    @property
+    def _adopting(self) -> Adopting | None:
+        return self._estimator if isinstance(self._estimator, Adopting) else None
+
+    @cached_property
+    def _size(self) -> float:
+        return np.nanmax(np.abs(self.panel.observations().outcomes))
+
+    def _events(self, leads: int | None) -> event_study.EventStudy | str:
+        if leads is not None:
+            check_count(leads, "leads")
+            if leads >= (span := self.panel.positions[-1] + 1):
+                return f"there are only {span} periods"
+        if not self.panel.ordered:
+            return _NO_ORDER
+        if self._adopting:
+            return event_study.around_adoption(self._adopting, leads, self.panel.clusters)
+        if self._switching:
+            return event_study.around_switches(self._switching, leads, self.panel.clusters)
+        return DEFAULT_ONLY
+
+    def event_study(self, leads: int | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """Effects by periods since adoption, or since treatment switches on and off.
+
+        The negative rows are placebos, for so many `leads`: by default up to 5, and a third of the
+        typical history. Those cells are held out, and predicted from what came before them.
+        """
+        if isinstance(study := self._events(leads), str):
+            return tabulate(Rows.refused(1, study), pd.RangeIndex(1, name="event_time"), level)
+        return tabulate(study.rows, study.labels, level, None, self._size)
+
+    def _pretrends(self, leads: int | None) -> tuple[Check, float]:
+        given_past = bool(self._switching and self._switching.lags)
+        meaning = diagnostics.FEEDBACK_MEANING if given_past else diagnostics.PRETRENDS_MEANING
+        fit = self._adopting or self._switching
+        if isinstance(study := self._events(leads), str) or fit is None:
+            return Check(pretrends.NAME, meaning, None, note=str(study)), np.nan
+        response = event_study.trend_response(fit, study)
+        return pretrends.pretrends(
+            study.before, response, meaning, str(self.panel.measurements.name)
+        )
+
+    def paths(self, units: Iterable[Any] | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """For each cell of the units that are ever treated: the outcome `observed`, that expected
+        if `untreated` with its interval, and their `gap`.
+
+        The treated cells' mean gap is the ATT. An interval is for one outcome, and follows the
+        unit's own noise. In untreated cells the gap is what the fit leaves unexplained.
+        """
+        if self._adopting:
+            gaps = self._adopting.gaps()
+            wanted = self._adopting.adopters
+        elif self._switching:
+            if np.isnan((att := self._overall("att", level).iloc[0])["estimate"]):
+                raise EstimationError(f"there are no paths: {att['note']}")
+            gaps = self._switching.gaps(att["estimate"])
+            wanted = gaps[0].rows.by_unit(gaps[0].rows.treatments) > 0
+        else:
+            raise EstimationError(f"there are no paths: {DEFAULT_ONLY}")
+        chosen = mark(self.panel.units, units, "units")
+        if chosen is not None and not (wanted := wanted & chosen).any():
+            raise EstimationError("none of these units is seen both untreated and treated")
+        return path_tables.paths_table(self.panel, gaps, wanted, level)
+
+    @cached_property
+    def _placebos(self) -> Placebos | str:
+        if not (self._adopting and isinstance(self._adopting.estimator, Staggered)):
+            return "this is for staggered adoption, in a panel whose units share their periods"
+        if self.panel.clusters is not None and len(set(self.panel.clusters)) < len(
+            self.panel.units
+        ):
+            return "units that share a cluster cannot stand in for each other"
+        return placebos(self._adopting.estimator)
+
+    def placebo_distribution(self) -> pd.DataFrame:
+        """The adopters' effect, and then that of controls in their places, with rank p-values.
+
+        A `ratio` is an `estimate` over the noise of those units' histories. One adopter is replaced
+        by each control in turn, and several by random draws. It is for designs with few adopters.
+        """
+        if isinstance(self._placebos, str):
+            raise EstimationError(f"there is no placebo distribution: {self._placebos}")
+        return path_tables.placebos_table(self.panel, self._placebos)
+
+    def sensitivity(
+        self,
+        violations: Iterable[float] | None = None,
+        estimand: Estimand | None = None,
+        *,
+        leads: int | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The overall effect's interval for each size of a violation. `breakdown` marks the size at
+        which an interval that excluded zero first reaches it.
+
+        For staggered adoption, adopters have a trend whose slope changes by at most the violation
+        from one period to the next (Rambachan and Roth, 2023). For a switching treatment, an
+        omitted confounder explains that share of what is left of the variance of both treatment and
+        outcome (Chernozhukov et al., 2022).
+        """
+        table = self._overall(estimand, level)
+        overall = table.iloc[0]
+        if np.isnan(overall["se"]):
+            return sensitivity.refused(overall["note"])
+        if self._switching:
+            scale = self._switching.error_scale(table.index[0])
+            return sensitivity.to_confounders(overall, scale, violations)
+        if not self._adopting or table.index[0] != "att":
+            return sensitivity.refused("this is for the ATT" if self._adopting else DEFAULT_ONLY)
+        if leads is not None and isinstance(reason := self._events(leads), str):
+            return sensitivity.refused(reason)
+        clusters = self.panel.clusters
+        return sensitivity.to_trends(self._adopting, overall, leads, clusters, violations, level)
+
+    def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """The overall effect by a plain difference of means, by two-way fixed effects, by
+        imputation under parallel trends (the ATT), and by this fit.
+        """
+        panel = self.panel
+        rows = self._adopting.observations if self._adopting else panel.observations()
+        found = rivals.rivals(rows, panel.positions, self._adopting is not None, panel.clusters)
+        others = tabulate(found, pd.Index(rivals.NAMES), level, None, self._size)
+        table = pd.concat([others, self._overall(estimand, level).set_axis(["datarich"])])
+        return table[[*INTERVAL, "p_value", "note"]].rename_axis("method")

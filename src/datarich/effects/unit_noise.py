@@ -1,0 +1,28 @@
+"""Each unit's own noise, from a short history, steadied by that of the others (Smyth, 2004).
+
+If true variances are v d / chi2(d), and a unit's estimate s has n degrees of freedom, then its
+errors over the root of (d v + n s) / (d + n) are Student's, with d + n.
+"""
+
+import numpy as np
+
+from datarich.core.arrays import Array
+
+_FLOOR = 0.05  # of the mean variance, so that units whose outcome never moves do not set d
+_PRIOR_DF = np.geomspace(1, 200, 60)
+
+
+def moderated(variances: Array, df: Array) -> tuple[Array, Array]:
+    """The variances up to a factor, and their df. The logs' moments give d and v."""
+    from scipy.special import digamma, polygamma
+
+    seen = df > 0
+    if seen.sum() < 3 or not variances[seen].any():
+        return np.ones(len(df)), np.full(len(df), _PRIOR_DF[-1])
+    variances = variances / variances[seen].mean() + _FLOOR
+    half = df[seen] / 2
+    logs = np.log(variances[seen]) - digamma(half) + np.log(half)
+    beyond_chance = logs.var(ddof=1) - polygamma(1, half).mean()
+    d = _PRIOR_DF[np.abs(polygamma(1, _PRIOR_DF / 2) - beyond_chance).argmin()]
+    typical = np.exp(logs.mean() + digamma(d / 2) - np.log(d / 2))
+    return (d * typical + df * variances) / (d + df), d + df

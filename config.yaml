@@ -5,7 +5,7 @@ scale: quick         # smoke (tiny grids), quick (the full grids, few trials) or
 seed: 0              # draws the noise
 truth_seed: 0        # draws the true parameters: Chapter 3's matrix and Chapter 4's factors
 outdir: results
-batch_minutes: 2     # the work in one job, unless its samples would pass 1 GB
+batch_minutes: 2     # the most work in one batch of a cell's trials
 store_samples: true  # false draws samples in the job that estimates; the results are the same
 
 run: [figure_1_1, figure_2_1, figure_3_7_1, figure_4_3_2, figure_4_6_1, figure_4_6_2, figure_4_H_1]

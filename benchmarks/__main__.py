@@ -8,6 +8,7 @@ NAMES = [
     "screening",
     "sampler",
     "planning",
+    "overhead",
     "growth",
     "sparse",
     "peers",

@@ -3,6 +3,7 @@ import importlib
 import pandas as pd
 
 from datarich.studies.engine.cell import Cell
+from datarich.studies.engine.estimation import estimate
 
 
 def cell(study, method=None, **data):
@@ -22,9 +23,6 @@ def draw(study, **data):
 def repeat(trials, study, method=None, **data):
     """The mean of each of a study's results."""
     chosen = cell(study, method, **data)
-    truth = chosen.draw_truth()
-    results = pd.DataFrame(
-        chosen.estimate(t, truth, chosen.generate(t, truth)).results for t in range(trials)
-    )
+    results = pd.DataFrame(trial.results for trial in estimate(chosen, chosen.draws(range(trials))))
     assert results["converged"].all()
     return results.drop(columns="note").astype(float).mean()

@@ -36,5 +36,15 @@ def toy_sweep(folder, **entry):
     folder.mkdir(exist_ok=True)
     shutil.copy(Path(__file__).with_name("toy.py"), folder)
     sweep = {"study": "toy", "data": {"n": [10]}, "trials": 4, "batch": 2} | entry
+    sweep = {key: value for key, value in sweep.items() if value is not None}
     (folder / "sweep.yaml").write_text(yaml.safe_dump({"sweeps": {"toy": sweep}}))
     return folder / "results" / "sweeps" / "toy"
+
+
+def manuals_example(folder, trials):
+    """Write the three files as the manual gives them."""
+    manual = (ROOT / "docs" / "comparing.md").read_text("utf-8")
+    for name, text in re.findall(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", manual, re.DOTALL):
+        (folder / name).write_text(text.replace("trials: 200", f"trials: {trials}"))
+    assert len((folder / "mine.py").read_text().splitlines()) < 15
+    return ["--configfile", "mine.yaml"]

@@ -36,7 +36,7 @@ def test_without_the_cache_other_results_stay_until_they_are_stale(tmp_path):
     snakemake(tmp_path, *TOY)
     shutil.rmtree(tmp_path / "results" / "cache")
     one = ["results/sweeps/other/summary.csv", *TOY]
-    assert jobs(snakemake(tmp_path, *one))["estimate"] == 1
+    assert jobs(snakemake(tmp_path, *one))["estimate_pack"] == 1
     assert len(list(results.iterdir())) == 4
     output = snakemake(tmp_path, *one, "--config", "seed=1")
     assert "Removed earlier results from results: " in output

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.pipeline.harness import ROOT, TOY, snakemake, toy_sweep
+from tests.pipeline.harness import ROOT, TOY, manuals_example, snakemake, toy_sweep
 
 pytestmark = pytest.mark.slurm
 SLURM = [
@@ -19,6 +19,7 @@ sweeps:
     study: datarich.studies.simulations.effects
     data: {units: 700, measurements: 700}
     trials: 2
+    batch: 2
 """
 
 
@@ -48,3 +49,13 @@ def test_requests_double_on_a_retry(tmp_path):
     snakemake(tmp_path, *TOY, *SLURM, "--retries", 1, succeeds=False)
     first, second = requests(tmp_path)
     assert second == (2 * first[0], 2 * first[1])
+
+
+def test_the_manuals_methods_give_a_local_runs_trials(tmp_path):
+    example = manuals_example(tmp_path, 4)
+    snakemake(tmp_path, *example, *SLURM, "--config", "outdir=cluster")
+    snakemake(tmp_path, *example, "--config", "outdir=local")
+    for file in ("trials.parquet", "performance.tex"):
+        cluster, local = (tmp_path / name / "sweeps/mine" / file for name in ("cluster", "local"))
+        assert cluster.read_bytes() == local.read_bytes()
+    assert len(requests(tmp_path)) == 3  # the study's own methods, the call and the command

@@ -16,7 +16,8 @@ def test_the_shipped_examples(tmp_path, monkeypatch):
     means = {}
     for name in (name for file in files for name in yaml.safe_load(file.read_text())["sweeps"]):
         assert (tmp_path / "results" / "sweeps" / name / "plot.png").stat().st_size > 10_000
-        means[name] = pd.read_csv(tmp_path / "results" / "sweeps" / name / "summary.csv")
+        table = "performance.csv" if name == "planted" else "summary.csv"
+        means[name] = pd.read_csv(tmp_path / "results" / "sweeps" / name / table)
     monkeypatch.chdir(tmp_path)
     manual = (ROOT / "docs" / "sweeps.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL).group(1), {})
@@ -24,6 +25,8 @@ def test_the_shipped_examples(tmp_path, monkeypatch):
     assert (box.loc[1000] / box.loc[100_000]).between(6, 16).all()
     oracle = means["shapes"].query("quantity == 'coverage' and estimator == 'oracle'")
     assert oracle["value"].between(0.93, 0.97).all()
+    bias = means["planted"].query("measure == 'bias' and confounding == 1")
+    assert bias.groupby("method")["value"].mean().abs().idxmin() == "default"
     mild = means["tilted"].query("quantity == 'covered' and tilt == 0.5")
     np.testing.assert_allclose(mild["value"], mild["level"], atol=0.09)
 
@@ -49,7 +52,7 @@ def test_only_new_work_is_scheduled_and_stable_names_follow_the_config(tmp_path)
     first = table.read_bytes()
 
     toy_sweep(tmp_path, trials=4, data={"n": [10, 20]})
-    planned = snakemake(tmp_path, *TOY, "--dry-run")
+    planned = snakemake(tmp_path, *TOY, "--dry-run", "--verbose")
     assert jobs(planned)["estimate"] == 1 + 2
     assert "3-4.npz" in planned
     assert table.read_bytes() == first

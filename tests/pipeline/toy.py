@@ -46,3 +46,7 @@ def estimate(sample, data, method, truth, rng):
         raise datarich.core.errors.EstimationError("too low")
     converged = method.fail_above is None or mean <= method.fail_above
     return {"mean": mean + method.shift, "converged": converged}
+
+
+def target(sample, data, truth):
+    return 0.0

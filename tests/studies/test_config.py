@@ -136,3 +136,13 @@ def test_the_lock_file_has_wheels_for_every_python_that_run_may_choose():
         if linux and not any(re.search("-(abi3|none)-", wheel) for wheel in wheels):
             for minor in range(int(least), int(beyond)):
                 assert any(f"-cp3{minor}-" in wheel for wheel in linux), package["name"]
+
+
+def test_ten_thousand_cells_make_hundreds_of_jobs():
+    data = f"{{n: {list(range(10_000, 10_100))}, strength: {list(range(1, 101))}}}"
+    study = "study: datarich.studies.simulations.family"
+    steps = plan(f"sweeps: {{a: {{{study}, data: {data}, trials: 1000}}}}")
+    (collect,) = (step for name, step in steps.items() if name.startswith("trials/"))
+    packs = [step for name, step in steps.items() if name.startswith("packs/")]
+    assert 100 < len(collect.inputs) == len(packs) < 1000
+    assert sum(len(pack.settings["batches"]) for pack in packs) == 10_000

@@ -4,6 +4,7 @@ rule collect:
         inputs_of("trials"),
     output:
         f"{OUT}/cache/trials/{{name}}.parquet",
+        f"{OUT}/cache/trials/{{name}}.seconds",
     log:
         f"{OUT}/logs/collect/{{name}}.log",
     localrule: True

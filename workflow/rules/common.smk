@@ -1,6 +1,6 @@
 from datarich.commands.files import EFFECTS_FILES
 from datarich.commands.workflow import ENVIRONMENT, Run
-from datarich.studies.engine.plan import batch_trials
+from datarich.studies.engine.plan import SWEEP_FILES, batch_trials
 
 RUN = Run(workflow, config)
 OUT = RUN.root
@@ -13,6 +13,10 @@ wildcard_constraints:
 
 onstart:
     RUN.begin()
+
+
+onsuccess:
+    RUN.end()
 
 
 def inputs_of(stage):
@@ -37,9 +41,15 @@ def batch_minutes(wildcards, attempt):
 
 
 def stored_samples(wildcards):
-    stored = RUN.steps[f"cells/{wildcards.cell}"].settings["stores_samples"]
+    stored = RUN.steps[f"cells/{wildcards.cell}"].settings["sample_bytes"]
     return f"{OUT}/cache/cells/{wildcards.cell}/{wildcards.batch}.samples" if stored else []
 
 
 def truth_of(wildcards):
     return ancient(RUN.inputs(f"cells/{wildcards.cell}"))
+
+
+def sweep_files(kind):
+    files = {file: update(f"{OUT}/sweeps/{{name}}/{file}") for file in SWEEP_FILES[kind]}
+    files["plot.png"] = report(files["plot.png"], caption="../report/sweep.rst", category="Sweeps")
+    return [*files.values(), update(f"{OUT}/sweeps/{{name}}/trials.parquet")]

@@ -28,20 +28,15 @@ rule publish_figure:
 
 
 rule publish_sweep:
-    """A sweep's plot, summary and trials."""
+    """A sweep's report, figures, tables and trials."""
     input:
         sources_of("sweeps"),
     output:
-        update(f"{OUT}/sweeps/{{name}}/plot.pdf"),
-        report(
-            update(f"{OUT}/sweeps/{{name}}/plot.png"),
-            caption="../report/sweep.rst",
-            category="Sweeps",
-        ),
-        update(f"{OUT}/sweeps/{{name}}/summary.csv"),
-        update(f"{OUT}/sweeps/{{name}}/trials.parquet"),
+        sweep_files("sweeps"),
     log:
         f"{OUT}/logs/publish/sweeps/{{name}}.log",
+    wildcard_constraints:
+        name=RUN.sweeps("sweeps"),
     localrule: True
     conda:
         ENVIRONMENT
@@ -49,6 +44,13 @@ rule publish_sweep:
         run=RUN.command("publish"),
     shell:
         "{params.run} publish/sweeps/{wildcards.name} {output:q} >{log:q} 2>&1"
+
+
+use rule publish_sweep as publish_comparison with:
+    output:
+        sweep_files("comparisons"),
+    wildcard_constraints:
+        name=RUN.sweeps("comparisons"),
 
 
 rule publish_analysis:

@@ -50,3 +50,37 @@ rule compare_with_reference:
         run=RUN.command("verify"),
     shell:
         "{params.run} verify {output:q} 2>&1 | tee {log:q}"
+
+
+rule report_sweep:
+    """A sweep's summary, plot and report."""
+    input:
+        inputs_of("sweeps"),
+    output:
+        [f"{OUT}/cache/sweeps/{{name}}/{file}" for file in SWEEP_FILES["sweeps"]],
+    log:
+        f"{OUT}/logs/report_sweep/{{name}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("report_sweep"),
+    shell:
+        "{params.run} sweeps/{wildcards.name} {output:q} >{log:q} 2>&1"
+
+
+rule compare_methods:
+    """The performance of a sweep's methods, with figures and a report."""
+    input:
+        inputs_of("comparisons"),
+    output:
+        [f"{OUT}/cache/comparisons/{{name}}/{file}" for file in SWEEP_FILES["comparisons"]],
+    log:
+        f"{OUT}/logs/compare_methods/{{name}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("report_sweep"),
+    shell:
+        "{params.run} comparisons/{wildcards.name} {output:q} >{log:q} 2>&1"

@@ -1,8 +1,11 @@
 """Gather an experiment's batches into its per-trial table."""
 
+import numpy as np
+
 from datarich.studies.engine.collect import collect
 from datarich.studies.engine.job import running
 
 with running() as job:
-    table = collect(job.outdir, job.needs(), job.step.settings["trials"])
+    table, seconds = collect(job.outdir, job.needs(), job.step.settings["trials"])
     table.to_parquet(job.partials[0], index=False)
+    np.array(seconds).tofile(job.partials[1])

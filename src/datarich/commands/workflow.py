@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from datarich.commands.config_options import refuse_repeats, typed_outdir
+from datarich.commands.progress import Progress
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.job import plain_errors
 from datarich.studies.engine.loaded import Keys
@@ -49,11 +50,18 @@ class Run:
         self._outdir = Outdir(self.root)
         environment = ENVIRONMENT.read_text("utf-8") if self._conda else ""
         keys = Keys(self.root, self._outdir.identity, environment)
-        planner = Planner(config, keys)
+        planner = Planner(config, keys, self._cores)
         for folder, step in analysis_steps(config, keys):
             planner.include(folder, step)
         self.steps = planner.steps
         self._targets = planner.targets
+        self._progress = Progress(self._workflow, self.root, self.steps)
+
+    @property
+    def _cores(self) -> int:
+        """A cluster counts as one, since its jobs wait in a queue and should not be short."""
+        resources = self._workflow.resource_settings
+        return 1 if resources.nodes not in (None, resources.cores) else resources.cores or 1
 
     def _paths(self, names: Iterable[str]) -> list[str]:
         return [f"{self.root}/{name}" for name in names]
@@ -71,7 +79,13 @@ class Run:
         return step is not None and (asked or self._outdir.is_current(step))
 
     def inputs(self, step: str) -> list[str]:
-        return self.outputs(self.steps[step].needs)
+        inputs = self.steps[step].inputs
+        return self.outputs(self.steps[step].needs) if inputs is None else self._paths(inputs)
+
+    def sweeps(self, kind: str) -> str:
+        """A pattern for the names of the sweeps that publish this kind of files."""
+        steps = [step for name, step in self.steps.items() if name.startswith(f"{kind}/")]
+        return "|".join(step.settings["sweep"] for step in steps) or "(?!)"
 
     def sources(self, step: str) -> list[str]:
         """The inputs of a publishing step, which is forced to run unless its files are current.
@@ -101,3 +115,6 @@ class Run:
         with plain_errors():
             for message in self._outdir.begin(self.steps, outputs, conda=self._conda):
                 print(message, file=sys.stderr)
+
+    def end(self) -> None:
+        self._progress.end()

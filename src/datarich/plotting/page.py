@@ -82,6 +82,18 @@ def latex(table: pd.DataFrame, caption: str) -> str:
     return styler.to_latex(hrules=True, position_float="centering", caption=_escaped(caption))
 
 
+def wide_latex(table: pd.DataFrame, caption: str) -> str:
+    """Text with no index, scaled down if it is wider than the page. It needs graphicx too."""
+    signed = table.style.format(lambda text: re.sub(r"^-(?=\d)", "$-$", _escaped(text)))
+    styler = signed.format_index(_escaped, axis=1).hide()
+    body = styler.to_latex(hrules=True, column_format="r" * table.shape[1])
+    width = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+    return (
+        f"\\begin{{table}}\n\\centering\n\\caption{{{_escaped(caption)}}}\n"
+        f"\\resizebox{{{width}}}{{!}}{{%\n{body.rstrip()}}}\n\\end{{table}}\n"
+    )
+
+
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         if np.isinf(value):

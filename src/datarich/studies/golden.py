@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
+from datarich.studies.engine.estimation import estimate
 from datarich.studies.engine.grids import expand
 from datarich.studies.engine.schema import Config
 
@@ -45,8 +46,7 @@ def golden_cells() -> Iterator[Cell]:
 def results(cell: Cell) -> dict[str, float]:
     """Those of the cell's first trial. A vector counts by its norms."""
     with threadpool_limits(1):
-        truth = cell.draw_truth()
-        trial = cell.estimate(0, truth, cell.generate(0, truth))
+        trial = next(estimate(cell, cell.draws([0])))
     if trial.crash:
         raise trial.crash
     numbers = {}

@@ -1,36 +1,40 @@
-"""One point of an experiment's grid, and how a trial of it runs."""
+"""One point of an experiment's grid, and how a trial of it is drawn."""
 
 import dataclasses
 import importlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from datarich.core.errors import DatarichError, EstimationError
+from datarich.core.errors import DatarichError
 from datarich.core.seeds import derive_seed
 from datarich.studies.engine.protocol import Arrays
 
 # The columns of a per-trial table that are neither settings nor results.
 RESERVED = ("experiment", "study", "cell", "seed", "truth_seed", "trial", "trial_seed", "note")
-# These are the machine's faults and not the method's, so another attempt may succeed.
-_OF_THE_MACHINE = (MemoryError, OSError, ImportError)
+# Those that a sweep with `methods` has besides.
+METHOD_COLUMNS = ("method", "definition", "target", "estimate", "se", "lower", "upper")
 
 
 @dataclass(frozen=True)
-class Trial:
-    """`crash` is the exception that ended the estimator, unless that was an `EstimationError`."""
+class Draw:
+    """What a method is given in one trial."""
 
+    number: int
     truth: Arrays
     sample: Arrays
-    results: Arrays
-    crash: Exception | None = None
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`data` and `method` may lack settings that have defaults, as an older table's rows do."""
+    """`data` and `method` may lack settings that have defaults, as an older table's rows do.
+
+    In a sweep with `methods`, `entry` has the method's `name` and, unless it is the study's own,
+    its `call`, or its `command` and `files`. With `fresh_truths` each trial draws its own truth.
+    """
 
     experiment: str
     study: str
@@ -38,24 +42,35 @@ class Cell:
     method: dict[str, Any]
     seed: int
     truth_seed: int
+    entry: dict[str, Any] = dataclasses.field(default_factory=dict)
+    fresh_truths: bool = False
 
     @property
     def module(self) -> ModuleType:
         return importlib.import_module(self.study)
 
     @property
+    def plugged_in(self) -> str:
+        """The function or command that estimates, if the study does not."""
+        return self.entry.get("call") or self.entry.get("command", "")
+
+    @property
     def settings(self) -> tuple[Any, Any]:
-        return self.module.Data(**self.data), self.module.Method(**self.method)
+        """The study's `Data` and, unless the method is plugged in, its `Method`."""
+        method = None if self.plugged_in else self.module.Method(**self.method)
+        return self.module.Data(**self.data), method
 
     @property
     def label(self) -> str:
         """The settings that are not defaults."""
         changed = [
             f"{field.name}={getattr(group, field.name)}"
-            for group in self.settings
+            for group in self.settings[: 1 if self.entry else 2]
             for field in dataclasses.fields(group)
             if getattr(group, field.name) != field.default
         ]
+        if self.entry:
+            changed = [self.entry["name"], *changed, *(f"{n}={v}" for n, v in self.method.items())]
         return "+".join(changed) or "defaults"
 
     @property
@@ -77,48 +92,39 @@ class Cell:
     def trial_seed(self, trial: int) -> int:
         return derive_seed(self.seed, self.experiment, self._seeded, trial)
 
-    def place(self, trial: int) -> str:
-        return f"in trial {trial} of {self.experiment} with {self.data | self.method}"
+    def trial_truth_seed(self, trial: int) -> int:
+        return derive_seed(self.truth_seed, trial) if self.fresh_truths else self.truth_seed
 
-    def draw_truth(self) -> Arrays:
+    def method_rng(self, trial: int) -> np.random.Generator:
+        return np.random.default_rng([self.trial_seed(trial), 1])
+
+    def place(self, trial: int) -> str:
+        named = {"method": self.entry["name"]} if self.entry else {}
+        return f"in trial {trial} of {self.experiment} with {self.data | named | self.method}"
+
+    def draw_truth(self, trial: int = 0) -> Arrays:
         if (settings := self.truth_settings) is None:
             return {}
         seeded = {name: value for name, value in self._seeded.items() if name in settings}
-        rng = np.random.default_rng(derive_seed(self.truth_seed, seeded))
-        return self._arrays("draw_truth", self.module.draw_truth(rng, **settings))
+        rng = np.random.default_rng(derive_seed(self.trial_truth_seed(trial), seeded))
+        return self.arrays("draw_truth", self.module.draw_truth(rng, **settings))
 
     def generate(self, trial: int, truth: Arrays) -> Arrays:
         rng = np.random.default_rng(self.trial_seed(trial))
         try:
-            return self._arrays("generate", self.module.generate(self.settings[0], truth, rng))
+            return self.arrays("generate", self.module.generate(self.settings[0], truth, rng))
         except Exception as error:
             error.add_note(self.place(trial))
             raise
 
-    def estimate(self, trial: int, truth: Arrays, sample: Arrays) -> Trial:
-        """The results always have `converged`, and a `note` with the reason for a failure."""
-        rng = np.random.default_rng([self.trial_seed(trial), 1])
-        try:
-            returned = self.module.estimate(sample, *self.settings, truth, rng)
-        except EstimationError as error:
-            return Trial(truth, sample, {"converged": False, "note": str(error)})
-        except _OF_THE_MACHINE as error:
-            error.add_note(self.place(trial))
-            raise
-        except Exception as error:
-            note = f"{type(error).__name__}: {error}"
-            return Trial(truth, sample, {"converged": False, "note": note}, error)
-        results = self._arrays("estimate", returned)
-        for name, value in results.items():
-            if name in (*RESERVED, *self.data, *self.method):
-                raise DatarichError(f"{self.study}.estimate: the result name {name!r} is taken")
-            if value.ndim > 1 or value.dtype.kind not in "biuf":
-                raise DatarichError(f"{self.study}.estimate: {name!r} is not a number or a vector")
-        converged = bool(results.get("converged", True))
-        verdict = {"converged": converged, "note": "" if converged else "did not converge"}
-        return Trial(truth, sample, results | verdict)
+    def draws(self, trials: Iterable[int], truth: Arrays | None = None) -> Iterator[Draw]:
+        """`truth` saves drawing that which the trials share."""
+        for trial in trials:
+            if truth is None or self.fresh_truths:
+                truth = self.draw_truth(trial)
+            yield Draw(trial, truth, self.generate(trial, truth))
 
-    def _arrays(self, function: str, returned: Any) -> Arrays:
+    def arrays(self, function: str, returned: Any) -> Arrays:
         if not isinstance(returned, dict):
             raise DatarichError(f"{self.study}.{function} must return a dict of arrays")
         return {name: np.asarray(value) for name, value in returned.items()}

@@ -1,5 +1,6 @@
 """An experiment's batches as one table, with a row for each trial."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,32 +8,50 @@ import numpy as np
 import pandas as pd
 
 from datarich.studies.engine.batches import read_results
-from datarich.studies.engine.cell import Cell
+from datarich.studies.engine.cell import METHOD_COLUMNS, Cell
 from datarich.studies.engine.plan import Step, batch_trials
 
 
-def collect(outdir: Path, cells: list[Step], trials: int) -> pd.DataFrame:
-    """Seeds, settings and results as columns. A vector result is a column of arrays."""
+def _shared(number: int, cell: Cell) -> dict[str, Any]:
+    """A method's `definition` is all that `replay` needs of it."""
+    shared = {"experiment": cell.experiment, "study": cell.study, "cell": number} | cell.data
+    if cell.entry:
+        shared["method"] = cell.entry["name"]
+        shared["definition"] = json.dumps({"entry": cell.entry, "settings": cell.method})
+    return shared | cell.method | {"seed": cell.seed}
+
+
+def collect(outdir: Path, steps: list[Step], trials: int) -> tuple[pd.DataFrame, list[float]]:
+    """Seeds, settings and results as columns, and apart from them each trial's seconds.
+
+    A vector result is a column of arrays. A cell that reached its goal has fewer than `trials`.
+    """
     rows = []
-    for number, step in enumerate(cells):
-        cell = Cell(**step.settings["cell"])
-        shared = {"experiment": cell.experiment, "study": cell.study, "cell": number}
-        shared |= cell.data | cell.method | {"seed": cell.seed}
-        shared |= {"truth_seed": cell.truth_seed} if step.needs else {}
-        results: dict[int, Any] = {}
+    seconds = []
+    cells = [Cell(**step.settings["cell"]) for step in steps]
+    for number, (cell, step) in enumerate(zip(cells, steps, strict=True)):
+        shared = _shared(number, cell)
+        found: dict[int, Any] = {}
         for batch in step.outputs:
-            results.update(zip(batch_trials(batch), read_results(outdir / batch), strict=True))
-        for trial in range(trials):
-            seeds = {"trial": trial, "trial_seed": cell.trial_seed(trial)}
-            rows.append(shared | seeds | results[trial])
+            stored = zip(*read_results(outdir / batch), strict=True)
+            found.update(enumerate(stored, batch_trials(batch).start))
+        for trial in range(min(trials, len(found))):
+            truth = {"truth_seed": cell.trial_truth_seed(trial)} if step.settings["truth"] else {}
+            seeds = truth | {"trial": trial, "trial_seed": cell.trial_seed(trial)}
+            rows.append(shared | seeds | found[trial][0])
+            seconds.append(found[trial][1])
+    settings = dict.fromkeys(name for cell in cells for name in cell.data | cell.method)
     seen = dict.fromkeys(name for row in rows for name in row)
+    if cells[0].entry:
+        first = ["experiment", "study", "cell", *cells[0].data, "method", *settings]
+        seen = dict.fromkeys(first) | seen | dict.fromkeys(METHOD_COLUMNS)
     # A failed first trial has no results, which must not move them behind these two.
     names = [*(name for name in seen if name not in ("converged", "note")), "converged", "note"]
-    settings = cell.data | cell.method
     columns = {name: [row.get(name) for row in rows] for name in names}
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {n: _setting(values) if n in settings else _result(values) for n, values in columns.items()}
-    ).astype({"note": str})
+    )
+    return table.astype({"note": str}), seconds
 
 
 def _setting(values: list[Any]) -> list[Any]:

@@ -1,45 +1,19 @@
-"""Importing an experiment's study, and expanding its grid into checked cells."""
+"""Expanding an experiment's grid into checked cells."""
 
-import importlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import is_dataclass
 from types import ModuleType
 from typing import Any
 
 from datarich.core.errors import ConfigError, listing
 from datarich.studies.engine import settings
-from datarich.studies.engine.cell import RESERVED, Cell
-from datarich.studies.engine.fingerprints import locate
+from datarich.studies.engine.cell import METHOD_COLUMNS, Cell
+from datarich.studies.engine.methods import read_entry
+from datarich.studies.engine.modules import import_study
 from datarich.studies.engine.protocol import require, setting_names
 
 MAX_CELLS = 100_000
-
-
-def require_module(name: str, key: str) -> None:
-    if locate(name) is None:
-        raise ConfigError(key, f"no source file for the module {name!r} here or on PYTHONPATH")
-
-
-def import_module(name: str, key: str) -> ModuleType:
-    require_module(name, key)
-    try:
-        return importlib.import_module(name)
-    except Exception as error:
-        raise ConfigError(key, f"importing {name} failed: {error!r}") from None
-
-
-def import_study(name: str, key: str) -> ModuleType:
-    module = import_module(name, key)
-    missing = [n for n in ("Data", "Method") if not is_dataclass(getattr(module, n, None))]
-    missing += [n for n in ("generate", "estimate") if not callable(getattr(module, n, None))]
-    if missing:
-        raise ConfigError(key, f"{name} is not a study: it lacks {listing(missing)}")
-    names = [*RESERVED, "converged", *setting_names(module.Data), *setting_names(module.Method)]
-    if repeated := {n for n in names if names.count(n) > 1}:
-        raise ConfigError(key, f"{name} has settings whose names are taken: {listing(repeated)}")
-    return module
 
 
 def _grid(values: Mapping[str, Any], key: str) -> Iterator[dict[str, Any]]:
@@ -73,24 +47,66 @@ def _settings(study: ModuleType, data: Mapping[str, Any], method: Mapping[str, A
     return parsed
 
 
+def _methods(entry: Mapping[str, Any], study: ModuleType, key: str) -> Iterator[tuple[Any, ...]]:
+    """Each method's place in the config, its `Cell.entry` and its settings."""
+    if "methods" not in entry:
+        place = f"{key}.method"
+        yield from ((place, {}, values) for values in _grid(entry.get("method", {}), place))
+        return
+    require("method" not in entry, key, "has both `method` and `methods`")
+    require(hasattr(study, "target"), f"{key}.methods", f"{study.__name__} has no `target`")
+    taken = {*setting_names(study.Data), *setting_names(study.Method)} & {*METHOD_COLUMNS}
+    require(not taken, f"{key}.methods", f"takes the names of the settings {listing(taken)}")
+    for name, given in entry["methods"].items():
+        place = f"{key}.methods.{name}"
+        method, axes = read_entry(name, given or {}, study, place)
+        yield from ((place, method, values) for values in _grid(axes, place))
+
+
+def _truths(entry: Mapping[str, Any], study: ModuleType, key: str, default: int) -> list[Any]:
+    """Each `truth_seed`, and whether trials draw their own truths from it."""
+    if "truth_seed" not in entry:
+        return [(default, False)]
+    draws = hasattr(study, "draw_truth")
+    require(draws, f"{key}.truth_seed", f"{study.__name__} draws no truth that trials share")
+    seeds = entry["truth_seed"]
+    return [(default, True)] if seeds == "each" else [(seed, False) for seed in seeds]
+
+
+def _checked(
+    study: ModuleType, data: Mapping[str, Any], entry: Mapping[str, Any], given: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A cell's `data` and `method`. An entry of `methods` keeps only the settings it states."""
+    plugged_in = "call" in entry or "command" in entry
+    own = getattr(study, "ANY_METHOD", {}) if plugged_in else given
+    parsed, method = (dict(vars(group)) for group in _settings(study, data, own))
+    if not entry:
+        return parsed, method
+    return parsed, given if plugged_in else {name: method[name] for name in given}
+
+
 def expand(name: str, entry: Mapping[str, Any], key: str, seed: int, truth_seed: int) -> list[Cell]:
     """The checked cells of the experiment `entry`, which is at `key` in the config."""
     study = import_study(entry["study"], f"{key}.study")
-    methods = list(_grid(entry.get("method", {}), f"{key}.method"))
+    truths = _truths(entry, study, key, truth_seed)
+    methods = list(_methods(entry, study, key))
     cells: dict[Any, Cell] = {}
     for number, case in enumerate(entry.get("cases", [{}])):
         grid = _grid({**entry.get("data", {}), **case}, f"{key}.data")
-        for data_values, method_values in itertools.product(grid, methods):
+        for values, (truth, fresh), (home, named, given) in itertools.product(
+            grid, truths, methods
+        ):
             try:
-                data, method = _settings(study, data_values, method_values)
+                data, method = _checked(study, values, named, given)
             except ConfigError as error:
                 group, _, setting = error.key.partition(".")
-                place = f"cases.{number}" if group == "data" and setting in case else group
-                raise ConfigError(f"{key}.{place}.{setting}", error.problem) from None
-            point = (*vars(data).values(), *vars(method).values())
+                place = f"{key}.cases.{number}" if setting in case else f"{key}.data"
+                place = home if group == "method" else place
+                raise ConfigError(f"{place}.{setting}", error.problem) from None
+            point = (*data.values(), truth, home, *method.values())
             if point in cells:
-                raise ConfigError(key, f"lists {data_values | method_values} more than once")
-            cells[point] = Cell(name, entry["study"], vars(data), vars(method), seed, truth_seed)
+                raise ConfigError(key, f"lists {values | given} more than once")
+            cells[point] = Cell(name, entry["study"], data, method, seed, truth, named, fresh)
             if len(cells) > MAX_CELLS:
                 raise ConfigError(key, f"makes more than {MAX_CELLS:,} cells, which is the limit")
     return list(cells.values())

@@ -6,9 +6,10 @@ import platform
 import resource
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,18 @@ from datarich.studies.engine.plan import Step, read_steps
 
 @dataclass
 class Job:
-    """The script writes each of the `outputs` at its place in `partials`."""
+    """The script writes each of the `outputs` at its place in `partials`.
+
+    The job's time and memory are recorded beside the file `used_for`.
+    """
 
     outdir: Path
     step: Step
     outputs: list[Path]
     partials: list[Path]
+    used_for: Path
     startup_seconds: float
+    record: Callable[[], None]
 
     def needs(self) -> list[Step]:
         return read_steps(self.outdir, self.step.needs)
@@ -35,6 +41,13 @@ class Job:
     def ready(self) -> None:
         """Mark the end of the imports, for the record of the job's time."""
         self.startup_seconds = time.process_time()
+
+    @contextmanager
+    def checked(self, step: Step) -> Iterator[None]:
+        """Do the step's work on unchanged files, and then put what was loaded on record."""
+        with _unchanged(step.files):
+            yield
+        self.record()
 
 
 def usage_path(output: Path) -> Path:
@@ -68,11 +81,12 @@ def running() -> Iterator[Job]:
     with plain_errors(f"error while making {args.outputs[0]}"), ExitStack() as stack:
         (step,) = read_steps(args.outdir, [args.step])
         partials = [stack.enter_context(atomic(path)) for path in args.outputs]
-        job = Job(args.outdir, step, args.outputs, partials, time.process_time())
-        with _unchanged(step.files):
+        record = partial(watch.record, args.outdir, step.key, with_libraries=not args.conda)
+        outputs = args.outputs
+        job = Job(args.outdir, step, outputs, partials, outputs[0], time.process_time(), record)
+        with job.checked(step):
             yield job
-        watch.record(args.outdir, step.key, with_libraries=not args.conda)
-        write_text(usage_path(args.outputs[0]), json.dumps(_usage(job)))
+        write_text(usage_path(job.used_for), json.dumps(_usage(job)))
 
 
 @contextmanager
@@ -101,12 +115,26 @@ def _processor() -> str:
     return names[0] if names else platform.machine()
 
 
+def peak_memory_mb() -> float:
+    """That of this process, and of the largest command that it has run."""
+    peak = sum(
+        resource.getrusage(who).ru_maxrss
+        for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    )
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def cpu_seconds() -> float:
+    """Those of this process and of the commands that it has run."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def _usage(job: Job) -> dict[str, Any]:
     """Snakemake's `benchmark:` samples a job every 30 seconds, so it misses much of a short one."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
-        "cpu_seconds": time.process_time(),
+        "cpu_seconds": cpu_seconds(),
         "startup_seconds": job.startup_seconds,
-        "peak_memory_mb": peak / (2**20 if sys.platform == "darwin" else 2**10),
+        "peak_memory_mb": peak_memory_mb(),
         "processor": _processor(),
     }

@@ -56,6 +56,7 @@ class Watch:
 
     def __init__(self) -> None:
         self._sources: dict[Path, bytes] = {}
+        self._on_record = (0, 0)
         for path in _modules().values():
             self._read(path)
         sys.addaudithook(self._heard)
@@ -84,7 +85,10 @@ class Watch:
 
     def record(self, outdir: Path, key: str, *, with_libraries: bool) -> None:
         """Add what was loaded to the key's records, or raise an error if it contradicts them."""
+        if self._on_record == (len(sys.modules), len(self._sources)):
+            return
         sources, libraries = self._items()
+        self._on_record = (len(sys.modules), len(self._sources))
         libraries = libraries if with_libraries else set()
         hashes = {item: hashlib.sha256(text).hexdigest() for item, text in sources.items()}
         path = _folder(outdir, key) / f"{digest(hashes, sorted(libraries))[:12]}.json"

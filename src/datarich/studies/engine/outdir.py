@@ -55,7 +55,8 @@ class Outdir:
             if (made_from := folder.source(name)) != source
             and (made_from != UNRECORDED or name in wanted)
         ]
-        messages = folder.clear(stale)
+        replaced = [name for step in steps.values() for name in step.replaces]
+        messages = folder.clear([*stale, *replaced])
         for partial in self._partials(published):
             partial.unlink(missing_ok=True)
         write_text(self._identity_file, self.identity)

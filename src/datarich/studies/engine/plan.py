@@ -17,6 +17,15 @@ from datarich.data.io.folder import RECORDS
 
 COMMAND = "reproduce"  # as the records of an output folder name the pipeline
 EXTENSIONS_FILE = "provenance_extensions.json"
+_EVERY_SWEEP = ("report.html", "plot.pdf", "plot.png")
+# What a sweep publishes beside its trials: with the study's own results, or with `methods`.
+SWEEP_FILES = {
+    "sweeps": (*_EVERY_SWEEP, "summary.csv"),
+    "comparisons": (
+        *_EVERY_SWEEP,
+        *("zip.pdf", "zip.png", "performance.csv", "performance.tex", "comparisons.csv"),
+    ),
+}
 STEPS_FILE = f"{RECORDS}/steps.tsv"
 # A cluster job holds two Snakemake processes of 170 MB each, and Python with its libraries.
 _BASE_MEMORY_MB = 700
@@ -31,7 +40,8 @@ class Step:
 
     `name` is "stage/wildcard". `settings` are for its script. Its jobs record what they load under
     `key`. `needs` names the steps whose outputs it reads, and `files` gives the hash of each other
-    file that it reads. `seconds` are for the job, or for each trial.
+    file that it reads. `seconds` and `disk_bytes` are for the job, or for each trial. Where packs
+    make some of the files that it reads, it waits for its `inputs` instead.
     """
 
     name: str
@@ -42,11 +52,18 @@ class Step:
     files: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
     memory_bytes: float = 0.0
+    disk_bytes: float = 0.0
+    inputs: list[str] | None = None
 
     @property
     def copies(self) -> dict[str, str]:
         """If the step publishes: each stable name, and the keyed file that it is a copy of."""
         return dict(zip(self.outputs, self.settings.get("sources", []), strict=False))
+
+    @property
+    def replaces(self) -> list[str]:
+        """If the step publishes: other names, whose files must not stand beside its own."""
+        return self.settings.get("replaces", [])
 
     def memory_mb(self, attempt: int) -> int:
         megabytes = _BASE_MEMORY_MB + _MEMORY_MARGIN * self.memory_bytes / 1e6

@@ -9,10 +9,11 @@ from typing import Any
 from datarich.core.errors import ConfigError, suggestion
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.grids import import_module, require_module
 from datarich.studies.engine.loaded import Keys
-from datarich.studies.engine.plan import EXTENSIONS_FILE, Step
+from datarich.studies.engine.modules import import_module, require_module
+from datarich.studies.engine.plan import EXTENSIONS_FILE, SWEEP_FILES, Step
 from datarich.studies.engine.trials import experiment_cells, experiment_steps, hashes
+from datarich.studies.measures import MEASURES
 
 REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
 
@@ -24,11 +25,12 @@ class Planner:
     each of the workflow's targets.
     """
 
-    def __init__(self, config: Mapping[str, Any], keys: Keys) -> None:
+    def __init__(self, config: Mapping[str, Any], keys: Keys, cores: int = 1) -> None:
         self.steps: dict[str, Step] = {}
         self.targets: dict[str, list[str]] = {"all": [], "extensions": []}
         self._config = config
         self._keys = keys
+        self._cores = cores
         self._cells: dict[str, list[Cell]] = {}
         self._trials: dict[str, Step] = {}
         if "sweeps" in config or "analyses" in config:
@@ -43,16 +45,18 @@ class Planner:
         outputs = [f"cache/{step}/{file}" for file in files]
         return self.steps.setdefault(step, Step(step, outputs, settings, key, names))
 
-    def _publish(self, name: str, copies: Mapping[str, str]) -> str:
+    def _publish(self, name: str, copies: Mapping[str, str], replaces: Any = ()) -> str:
         """`copies` gives each stable name the keyed file that it is a copy of."""
-        step = Step(f"publish/{name}", list(copies), {"sources": list(copies.values())})
+        settings = {"sources": list(copies.values()), "replaces": list(replaces)}
+        step = Step(f"publish/{name}", list(copies), settings)
         self.steps[step.name] = step
         return step.name
 
     def _experiments(self, section: str) -> None:
         for name in self._config.get(section, {}):
             self._cells[name] = experiment_cells(name, section, self._config)
-            steps = list(experiment_steps(self._cells[name], section, self._config, self._keys))
+            cells = self._cells[name]
+            steps = list(experiment_steps(cells, section, self._config, self._keys, self._cores))
             self.steps |= {step.name: step for step in steps}
             self._trials[name] = steps[-1]
 
@@ -68,26 +72,38 @@ class Planner:
     def _sweeps(self) -> None:
         self._experiments("sweeps")
         for name, entry in self._config.get("sweeps", {}).items():
-            options = entry.get("plot", {})
-            known = [*self._cells[name][0].data, *self._cells[name][0].method]
-            if "x" in options and options["x"] not in known:
-                problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
-                raise ConfigError(f"sweeps.{name}.plot.x", problem)
-            summary = {"module": "datarich.studies.summaries.sweep", "options": {}}
-            plot = {"module": "datarich.figures.sweep", "options": options}
-            table, drawing = self._figure(name, [name], summary, plot)
-            files = ("plot.pdf", "plot.png", "summary.csv", "trials.parquet")
-            sources = (*drawing.outputs, table.outputs[0], *self._trials[name].outputs)
-            self._publish_folder(f"sweeps/{name}", files, sources)
+            self._check_plot(name, entry)
+            kind = "comparisons" if "methods" in entry else "sweeps"
+            unused = dict.fromkeys(("run", "extensions", "experiments", "figures", "analyses"))
+            settings = {"sweep": name} | self._record(**unused, sweeps={name: entry})
+            step = self._add(kind, name, SWEEP_FILES[kind], settings, [self._trials[name]])
+            files = (*SWEEP_FILES[kind], "trials.parquet")
+            sources = (*step.outputs, self._trials[name].outputs[0])
+            others = {file for listed in SWEEP_FILES.values() for file in listed}
+            self._publish_folder(f"sweeps/{name}", files, sources, sorted(others))
+
+    def _check_plot(self, name: str, entry: Mapping[str, Any]) -> None:
+        options = entry.get("plot", {})
+        cell = self._cells[name][0]
+        known = [*cell.data, *(() if cell.entry else cell.method)]
+        known += ["truth_seed"] if len({c.truth_seed for c in self._cells[name]}) > 1 else []
+        if "x" in options and options["x"] not in known:
+            problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
+            raise ConfigError(f"sweeps.{name}.plot.x", problem)
+        for measure in options.get("y", ()) if cell.entry else ():
+            if measure not in (*MEASURES, "seconds"):
+                problem = f"no measure {measure!r}; {suggestion(measure, (*MEASURES, 'seconds'))}"
+                raise ConfigError(f"sweeps.{name}.plot.y", problem)
 
     def include(self, folder: str, step: Step) -> None:
         """Add a step that was planned elsewhere, and publish its files in the folder."""
         self.steps[step.name] = step
         self._publish_folder(folder, [Path(file).name for file in step.outputs], step.outputs)
 
-    def _publish_folder(self, folder: str, files: Any, sources: Any) -> None:
+    def _publish_folder(self, folder: str, files: Any, sources: Any, others: Any = ()) -> None:
         copies = {f"{folder}/{file}": source for file, source in zip(files, sources, strict=True)}
-        self.targets["all"].append(self._publish(folder, copies))
+        replaces = [f"{folder}/{file}" for file in others if file not in files]
+        self.targets["all"].append(self._publish(folder, copies, replaces))
 
     def _thesis(self) -> None:
         config = self._config
@@ -109,11 +125,12 @@ class Planner:
         self._report({name: figures[name] for name in config["run"]})
         self._extensions([step for name in config["extensions"] for step in figures[name]])
 
-    def _record(self) -> dict[str, Any]:
+    def _record(self, **changes: Any) -> dict[str, Any]:
         """The part of a provenance that is known when the run is planned."""
         config = {key: value for key, value in self._config.items() if key != "outdir"}
         # A conda job has neither of these installed.
         tools = {tool: metadata.version(tool) for tool in ("datarich", "snakemake")}
+        config = {key: value for key, value in (config | changes).items() if value is not None}
         return {"config": config, "tools": tools}
 
     def _extensions(self, steps: list[Step]) -> None:

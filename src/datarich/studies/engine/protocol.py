@@ -22,7 +22,13 @@ These are optional:
     The names of data settings that were added after trials had been run. They enter no seed while
     they have their defaults, so earlier trials stay as they were.
 `cost(data, method)`
-    A `Cost`, from which batch sizes and cluster requests follow.
+    A `Cost`, from which batch sizes and cluster requests follow. Without it a pilot is timed.
+`target(sample, data, truth)`, `HIDDEN`
+    What a sweep's `methods` are to estimate, and the sample's keys that they do not see.
+`answer(sample, data, method, truth, rng)`
+    The study's own estimate of the target, as a method of one's own would return it.
+`ANY_METHOD`
+    The method settings that `check` and `files` are given beside a method of one's own.
 """
 
 from dataclasses import dataclass, fields
@@ -43,6 +49,7 @@ class Cost:
     seconds: float = 1.0
     sample_bytes: float = 1e6
     memory_bytes: float = 1e9
+    result_bytes: float = 200
 
 
 def setting_names(group: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """Running one trial again from its row of a per-trial table."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,8 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from datarich.core.errors import InputError
 from datarich.studies.engine import settings
-from datarich.studies.engine.cell import Cell, Trial
-from datarich.studies.engine.grids import import_study
+from datarich.studies.engine.cell import Cell
+from datarich.studies.engine.estimation import Trial, estimate
+from datarich.studies.engine.modules import import_study
 from datarich.studies.engine.protocol import setting_names
 
 
@@ -30,9 +32,13 @@ def replay(row: Mapping[str, Any]) -> Trial:
     try:
         study = import_study(values["study"], "study")
         data = _stored(study.Data, values)
-        method = _stored(study.Method, values)
+        if {"method", "definition", "target"} <= values.keys():
+            entry, method = json.loads(values["definition"]).values()
+        else:
+            entry, method = {}, _stored(study.Method, values)
         truth_seed = int(values["truth_seed"]) if hasattr(study, "draw_truth") else 0
-        cell = Cell(values["experiment"], study.__name__, data, method, values["seed"], truth_seed)
+        seeds = values["seed"], truth_seed
+        cell = Cell(values["experiment"], study.__name__, data, method, *seeds, entry)
         trial = int(values["trial"])
         same = cell.trial_seed(trial) == values["trial_seed"]
     except KeyError as error:
@@ -42,5 +48,4 @@ def replay(row: Mapping[str, Any]) -> Trial:
             "the row's settings do not give its trial_seed: it or its study has changed"
         )
     with threadpool_limits(1):
-        truth = cell.draw_truth()
-        return cell.estimate(trial, truth, cell.generate(trial, truth))
+        return next(estimate(cell, cell.draws([trial])))

@@ -12,9 +12,9 @@ from datarich.studies.engine.settings import unquote
 _SPELT = BeforeValidator(unquote)  # since `--config` gives nested values as text
 
 
-def _distinct(names: list[str]) -> list[str]:
+def _distinct(names: list[Any]) -> list[Any]:
     if len(set(names)) < len(names):
-        raise ValueError("lists a name more than once")
+        raise ValueError("lists a value more than once")
     return names
 
 
@@ -66,9 +66,32 @@ class TrialsByScale(Section):
     thesis: Count
 
 
-Trials = Annotated[
-    Annotated[Count, Tag("[count]")] | Annotated[TrialsByScale, Tag("[scales]")],
-    Discriminator(lambda v: "[scales]" if isinstance(v, Mapping | TrialsByScale) else "[count]"),
+class Goal(Section):
+    """Trials are added until the Monte Carlo error of `measure` is `mc_se`, or there are `cap`."""
+
+    mc_se: Annotated[Number, Field(gt=0)]
+    measure: str
+    cap: Count
+
+
+def _kind_of_trials(value: Any) -> str:
+    keys = getattr(value, "__dict__", value)
+    if not isinstance(keys, Mapping):
+        return "[count]"
+    return "[goal]" if keys.keys() & Goal.model_fields else "[scales]"
+
+
+_Fixed = Annotated[Count, Tag("[count]")] | Annotated[TrialsByScale, Tag("[scales]")]
+Trials = Annotated[_Fixed | Annotated[Goal, Tag("[goal]")], Discriminator(_kind_of_trials)]
+_Seeds = Annotated[
+    list[Seed],
+    BeforeValidator(lambda seeds: seeds if isinstance(seeds, list) else [seeds]),
+    Field(min_length=1),
+    AfterValidator(_distinct),
+]
+TruthSeeds = Annotated[
+    Annotated[Literal["each"], Tag("[each]")] | Annotated[_Seeds, Tag("[seeds]")],
+    Discriminator(lambda v: "[each]" if isinstance(unquote(v), str) else "[seeds]"),
 ]
 
 
@@ -82,6 +105,7 @@ class Study(Grid):
     study: Module
     trials: Trials
     batch: Annotated[Whole, Field(ge=1)] = 1
+    truth_seed: TruthSeeds = [0]
 
 
 class Experiment(Study):
@@ -94,6 +118,7 @@ class Plot(Section):
 
 
 class Sweep(Study):
+    methods: Annotated[dict[Name, dict[Any, Any] | None], Field(min_length=1)] = {}
     plot: Plot = Plot()
 
 

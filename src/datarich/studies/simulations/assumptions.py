@@ -5,7 +5,9 @@ plus noise, and its outcome is c, half of the treatment, and noise. The question
 treatment of 1 against 0 throughout the second half of the periods, averaged over that half.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -79,6 +81,9 @@ class Method:
     model: Literal["dynamic", "simultaneous"] = "dynamic"
 
 
+HIDDEN = ("effects",)
+
+
 def check(data: Data, method: Method) -> None:
     require(data.design in DESIGNS, "design", suggestion(data.design, DESIGNS))
     require(data.units >= 50, "units", "must be at least 50")
@@ -149,25 +154,40 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return _simulate(DESIGNS[data.design], data.units, data.periods, rng)
 
 
-def _fit(panel: Panel, method: Method) -> Any:
-    if method.model == "dynamic":
-        return fit_dynamic_panel(panel)
-    return fit_counterfactuals(panel.outcomes, panel.treatments, ordered=True)
+def _effects(sample: Arrays, data: Data, method: Method) -> Callable[[str], Any]:
+    """The table of effects "overall", or by "unit"."""
+    panel = Panel(sample["outcomes"], sample["treatments"])
+    late = np.arange(data.periods) >= data.periods // 2
+    plans = np.where(late, 1, np.nan), np.where(late, 0, np.nan)
+    fit: Any
+    if dynamic := method.model == "dynamic":
+        fit = fit_dynamic_panel(panel)
+    else:
+        fit = fit_counterfactuals(panel.outcomes, panel.treatments, ordered=True)
+    return partial(fit.effects, *plans, measurements=late, from_history=dynamic)
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The answer to the question, in the population."""
+    return truth["effect"]
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return _effects(sample, data, method)("overall")
 
 
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    late = np.arange(data.periods) >= data.periods // 2
-    plans = np.where(late, 1, np.nan), np.where(late, 0, np.nan)
-    options = {"measurements": late, "from_history": method.model == "dynamic"}
     names = "average_coverage", "average_bias", "average_width", "unit_coverage"
     refused = {"average_right": 0.0, "average_refused": 1.0, "average_wrong": 0.0}
     refused |= dict.fromkeys(names, np.nan)
     try:
-        fit = _fit(Panel(sample["outcomes"], sample["treatments"]), method)
-        row = fit.effects(*plans, "overall", **options).iloc[0]
-        units = fit.effects(*plans, "unit", **options)
+        effects = _effects(sample, data, method)
+        row = effects("overall").iloc[0]
+        units = effects("unit")
     except EstimationError:
         return refused
     if np.isnan(row["se"]):

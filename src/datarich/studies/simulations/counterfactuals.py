@@ -6,7 +6,7 @@ intervention from -0.5 to 0.5.
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -38,6 +38,9 @@ class Data:
 @dataclass(frozen=True)
 class Method:
     estimator: Literal["conditional", "joint", "pooled"] = "conditional"
+
+
+HIDDEN = ("coefficients",)
 
 
 def check(data: Data, method: Method) -> None:
@@ -102,33 +105,57 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"y": model.variables.natural_outcomes(y), "a": a, "coefficients": coefficients}
 
 
-def estimate(
-    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
-) -> Arrays:
-    y = sample["y"]
-    a = sample["a"]
-    rows = np.arange(min(_SCORED, data.n))
-    sparsity = _USED if data.design == "sparse-basis" else None
-    fit = fit_counterfactuals(
-        y,
-        a,
+def _sparsity(data: Data) -> int | None:
+    return _USED if data.design == "sparse-basis" else None
+
+
+def _fit(sample: Arrays, data: Data, method: Method, rng: np.random.Generator) -> Any:
+    return fit_counterfactuals(
+        sample["y"],
+        sample["a"],
         basis=cosines(data.outcomes, data.k),
-        sparsity=sparsity,
+        sparsity=_sparsity(data),
         bounds=None if data.design == "unbounded" else (-1, 1),
         order=3 if data.design == "third-order" else 2,
         method=method.estimator,
         seed=rng,
     )
-    model = true_model(data, y, a)
 
-    def means(posterior: Posterior, tolerance: float) -> Array:
-        plans = (np.full((len(rows), data.outcomes), dose) for dose in (0.5, -0.5))
-        return np.array(
-            [predict(model, posterior, plan, rows, tolerance, 0).mean for plan in plans]
-        )
 
+def _scored(data: Data) -> Array:
+    return np.arange(min(_SCORED, data.n))
+
+
+def _means(data: Data, model: Model, posterior: Posterior, tolerance: float) -> Array:
+    """The scored units' expected outcomes under each of the two doses."""
+    rows = _scored(data)
+    plans = (np.full((len(rows), data.outcomes), dose) for dose in (0.5, -0.5))
+    return np.array([predict(model, posterior, plan, rows, tolerance, 0).mean for plan in plans])
+
+
+def _true_means(sample: Arrays, data: Data, model: Model) -> Array:
     exact = np.zeros((data.n, data.k, data.k))
-    true = means(Posterior(sample["coefficients"], exact, np.eye(data.k)), 0.005)
+    return _means(data, model, Posterior(sample["coefficients"], exact, np.eye(data.k)), 0.005)
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The expected outcomes of the first 1,000 units, if every intervention were 0.5."""
+    return _true_means(sample, data, true_model(data, sample["y"], sample["a"]))[0]
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return _fit(sample, data, method, rng).what_if(0.5, units=_scored(data))
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    rows = _scored(data)
+    fit = _fit(sample, data, method, rng)
+    model = true_model(data, sample["y"], sample["a"])
+    true = _true_means(sample, data, model)
     found = np.array([fit.expected_outcomes(dose, units=rows) for dose in (0.5, -0.5)])
     results = {
         "effect_ratio": np.mean(found[0] - found[1]) / np.mean(true[0] - true[1]),
@@ -140,9 +167,8 @@ def estimate(
         results["theta_error"] = errors.max()  # the (2, infinity) norm of Theorem 3.1
     if method.estimator == "conditional":
         table = fit.what_if(0.5, units=rows)
-        target = true[0].ravel()
-        results["cell_coverage"] = np.mean((table["lower"] <= target) & (target <= table["upper"]))
-        results["oracle_variance"] = np.mean(
-            (means(fit_units(model, rng, sparsity), 0.01) - true) ** 2
-        )
+        cells = true[0].ravel()
+        results["cell_coverage"] = np.mean((table["lower"] <= cells) & (cells <= table["upper"]))
+        oracle = _means(data, model, fit_units(model, rng, _sparsity(data)), 0.01)
+        results["oracle_variance"] = np.mean((oracle - true) ** 2)
     return results

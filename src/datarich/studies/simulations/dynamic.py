@@ -1,7 +1,7 @@
 """Examples 3.7 and 3.9: standard normal unit effects z, a = z + noise, slope 1 and one lag."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -52,11 +52,9 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"outcomes": y[_BURN_IN:].T, "treatments": a[_BURN_IN:].T}
 
 
-def estimate(
-    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
-) -> Arrays:
+def _coefficients(sample: Arrays, data: Data) -> Any:
     slopes: Literal["unit", "common"] = "unit" if data.slope_spread else "common"
-    table = fit_dynamic_panel(
+    return fit_dynamic_panel(
         Panel(**sample),
         link=data.model,
         fixed_effects="unit",
@@ -66,4 +64,21 @@ def estimate(
         allow="neither",
         basis=np.ones(data.periods),
     ).table()
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The mean slope on the treatment."""
+    return 1.0
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return _coefficients(sample, data)[:1]
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    table = _coefficients(sample, data)
     return score("slope", table[:1], 1.0) | score("lag", table[1:], data.lag)

@@ -1,14 +1,17 @@
 """Average effects under latent factor confounding (section 4.6 and appendix 4.H)."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from datarich.core.inference import Estimates
+from datarich.data.panel import Panel
 from datarich.effects.cells import Cells
+from datarich.effects.fit import treatment_effects
 from datarich.effects.thesis.crossfit import CrossFittedSVD
 from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances, true_standard_errors
+from datarich.studies.engine.answers import LEVEL, PARTS
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations.designs import thesis_design
 
@@ -27,7 +30,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Method:
-    estimator: Literal["cross-fitted-svd", "oracle"] = "cross-fitted-svd"  # of the nuisances
+    estimator: Literal["cross-fitted-svd", "oracle", "default"] = "cross-fitted-svd"
     fit_rank_propensity: int | None = None  # unset: the ranks of Proposition 4.4
     fit_rank_control: int | None = None
     fit_rank_treated: int | None = None
@@ -35,6 +38,7 @@ class Method:
     precision: Literal["double", "single"] = "single"
 
 
+ANY_METHOD = {"estimator": "default"}
 TRUTH = (
     "units",
     "measurements",
@@ -60,11 +64,13 @@ def check(data: Data, method: Method) -> None:
     require_positive(method, *given)
     require(data.overlap < 0.5, "overlap", "must be below 0.5")
     require(0 < method.clip <= 0.5, "clip", "must be above 0 and at most 0.5")
+    for name in given if method.estimator == "default" else ():
+        require(getattr(method, name) is None, name, "is not a setting of the default estimator")
     block = min(data.units, data.measurements) // 2
     larger = "rank_propensity" if data.rank_propensity > data.rank_outcome else "rank_outcome"
     for name, rank in zip(given, _ranks(data, method), strict=True):
         require(
-            rank <= block,
+            rank <= block or method.estimator == "default",
             name if getattr(method, name) else larger,
             f"needs a completion of rank {rank}, but with {data.units} units and "
             f"{data.measurements} measurements a block's shorter side is {block}",
@@ -75,7 +81,9 @@ def check(data: Data, method: Method) -> None:
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * data.measurements
     seconds = 0.005 + cells * (1e-7 + 3e-11 * min(data.units, data.measurements))
-    return Cost(seconds, sample_bytes=0, memory_bytes=160 * cells)
+    if method.estimator == "default":
+        seconds = 0.02 + 5e-7 * cells * data.rank_outcome
+    return Cost(seconds, 0, 160 * cells, result_bytes=20 * data.measurements)
 
 
 def draw_truth(
@@ -109,9 +117,11 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"outcomes": outcomes, "treatments": treatments}
 
 
-def estimate(
-    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
-) -> Arrays:
+def _columns(sample: Arrays, data: Data, method: Method, truth: Arrays) -> Arrays:
+    """Each measurement's doubly robust `estimate`, `se`, `lower` and `upper`, `oi` and `ipw`."""
+    if method.estimator == "default":
+        table = treatment_effects(Panel(**sample)).table("measurement", "ate")
+        return {name: table[name].to_numpy() for name in (*PARTS, "oi", "ipw")}
     dtype = np.float32 if method.precision == "single" else np.float64
     cells = Cells.of(sample["outcomes"].astype(dtype), sample["treatments"])
     if method.estimator == "oracle":
@@ -121,13 +131,32 @@ def estimate(
         nuisances = svd.nuisances(cells)
     effects = DoublyRobust(cells, nuisances).effects("ate", None)
     dr = Estimates.from_scores(effects.means[1] - effects.means[0], effects.scores)
-    estimates = {"dr": dr.estimate, "oi": effects.details["oi"], "ipw": effects.details["ipw"]}
-    errors = {name: value - truth["effect"] for name, value in estimates.items()}
-    se = dr.se
+    return dr.interval(LEVEL) | effects.details
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """Each measurement's ATE."""
+    return truth["effect"]
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    columns = _columns(sample, data, method, truth)
+    return {name: columns[name] for name in PARTS}
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    columns = _columns(sample, data, method, truth)
+    effect = truth["effect"]
+    estimates = {"dr": columns["estimate"], "oi": columns["oi"], "ipw": columns["ipw"]}
+    errors = {name: value - effect for name, value in estimates.items()}
     return {
         **{f"rmse_{name}": np.sqrt(np.mean(error**2)) for name, error in errors.items()},
-        "coverage": np.mean(np.abs(errors["dr"]) <= dr.margin(0.95)),
+        "coverage": np.mean((columns["lower"] <= effect) & (effect <= columns["upper"])),
         **{f"errors_{name}": error.astype(np.float32) for name, error in errors.items()},
-        "se": se.astype(np.float32),
+        "se": columns["se"].astype(np.float32),
         "true_se": (data.noise * truth["se"]).astype(np.float32),
     }

@@ -59,6 +59,23 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return models.generate(_model(data.model, data.dim, data.strength, data.n), truth, rng)
 
 
+def _fit(sample: Arrays, data: Data, method: Method) -> Any:
+    family = models.family(_model(data.model, data.dim, data.strength, data.n))
+    estimator = None if method.estimator == "default" else method.estimator
+    return fit_family(sample["x"], family, method=estimator)
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """Theta, as a matrix."""
+    return models.true_theta(_model(data.model, data.dim, data.strength, data.n))
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return models.theta_answer(_fit(sample, data, method))
+
+
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
@@ -66,7 +83,7 @@ def estimate(
     family = models.family(model)
     theta = models.true_theta(model)
     x = sample["x"]
-    fit = fit_family(x, family, method=None if method.estimator == "default" else method.estimator)
+    fit = _fit(sample, data, method)
     # Tilting draws from the truth gives the MLE's distance from the truth.
     tilt = minimize(
         Likelihood(truth["statistics"], *family.basis.moments(x), len(x)), family.basis, None, 1e-6

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
 from datarich.distributions.discrete import MAX_GRID_CELLS, discretize
 from datarich.distributions.gaussian import TruncatedGaussian
 from datarich.distributions.norms import FrobeniusBall, MaxNormBall, NormBall, NuclearNormBall
@@ -107,18 +108,39 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"x": family(data).sample(theta, data.n, rng)}
 
 
+def _fit(sample: Arrays, data: Data, method: Method) -> Any:
+    ball = BALLS.get(method.constraint)
+    return fit_family(
+        sample["x"],
+        family(data),
+        method=None if method.estimator == "default" else method.estimator,
+        constraint=ball(method.radius or ball.norm(true_theta(data))) if ball else None,
+        max_iterations=method.max_iterations,
+    )
+
+
+def theta_answer(fit: Any) -> Arrays:
+    if not fit.converged:
+        raise EstimationError("did not converge")
+    return {"estimate": fit.theta, "se": fit.se}
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """Theta, as a matrix."""
+    return true_theta(data)
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return theta_answer(_fit(sample, data, method))
+
+
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     theta = true_theta(data)
-    ball = BALLS.get(method.constraint)
-    fit = fit_family(
-        sample["x"],
-        family(data),
-        method=None if method.estimator == "default" else method.estimator,
-        constraint=ball(method.radius or ball.norm(theta)) if ball else None,
-        max_iterations=method.max_iterations,
-    )
+    fit = _fit(sample, data, method)
     return {
         "error": np.linalg.norm(fit.theta - theta),
         "effective_share": fit.effective_sample_size / data.n,

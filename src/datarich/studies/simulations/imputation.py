@@ -1,9 +1,11 @@
 """Covariates measured with error in half of the units (section 3.7.2)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from datarich.core.errors import EstimationError
 from datarich.counterfactual.covariates.fit import impute_covariates
 from datarich.distributions.gaussian import TruncatedGaussian
 from datarich.distributions.supports import Box
@@ -29,6 +31,9 @@ class Method:
 
 
 TRUTH = ("dim", "covariates", "kappa", "row_norm")
+
+
+HIDDEN = ("errors",)
 
 
 def check(data: Data, method: Method) -> None:
@@ -94,15 +99,37 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"x": x, "errors": errors}
 
 
+def _clean(data: Data) -> np.ndarray:
+    return np.arange(data.n) >= data.n // 2
+
+
+def _fit(sample: Arrays, data: Data, method: Method) -> Any:
+    p_y = (data.dim - data.covariates) // 2
+    y, a, v = np.split(sample["x"], [p_y, 2 * p_y], axis=1)
+    options: Any = {"bounds": (-1, 1), "method": "two-stage"} | vars(method)
+    return impute_covariates(y, a, v, clean=_clean(data), **options)
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The measurement errors in the first half of the units, which alone have any."""
+    return sample["errors"][~_clean(data)]
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    fit = _fit(sample, data, method)
+    if not fit.converged:
+        raise EstimationError("did not converge")
+    return fit.errors[~_clean(data)]
+
+
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     p_y = (data.dim - data.covariates) // 2
-    y, a, v = np.split(sample["x"], [p_y, 2 * p_y], axis=1)
-    clean = np.arange(data.n) >= data.n // 2
-    fit = impute_covariates(
-        y, a, v, clean=clean, bounds=(-1, 1), method="two-stage", **vars(method)
-    )
+    clean = _clean(data)
+    fit = _fit(sample, data, method)
     assert fit.fields is not None and fit.interactions is not None
     interactions = -truth["quadratic"][:p_y]
     fields = 1 - 2 * sample["errors"] @ interactions[:, -data.covariates :].T

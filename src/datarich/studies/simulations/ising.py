@@ -1,6 +1,7 @@
 """Recovering an Ising graph of degree at most 3 from a multiple of log p samples."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,17 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
             mean = np.tanh(truth["weights"][i, near] @ spins[near])
             spins[i] = np.sign(mean - rng.uniform(-1, 1, len(mean)))
     return {"x": spins.T}
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """1 for each edge and 0 for each other pair, as a matrix."""
+    return truth["weights"] != 0
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return fit_graph(sample["x"]).adjacency
 
 
 def estimate(

@@ -1,6 +1,7 @@
 """The design of appendix 4.H inside the autoregression of eq. 4.89."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -58,24 +59,37 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"outcomes": outcomes, "treatments": np.pad(treated, ((0, 0), (1, 0)))}
 
 
+def _final_mean(data: Data, truth: Arrays, chances: np.ndarray) -> float:
+    """The last outcome's mean, if each period is treated with its chance."""
+    alpha = np.array([data.alpha_control, data.alpha_treated])
+    means = np.array([truth["control"].mean(axis=0), truth["treated"].mean(axis=0)])
+    mean = 0.0
+    for chance, arms in zip(chances, means.T, strict=True):
+        mean = (alpha * mean + arms) @ [1 - chance, chance]
+    return mean
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The effect on the last outcome of treating always, against never."""
+    ones = np.ones(data.periods)
+    return _final_mean(data, truth, ones) - _final_mean(data, truth, 0 * ones)
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return lagged_effects(Panel(**sample), rank=method.fit_rank).table()
+
+
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    alpha = np.array([data.alpha_control, data.alpha_treated])
-    means = np.array([truth["control"].mean(axis=0), truth["treated"].mean(axis=0)])
-
-    def final(chances: np.ndarray) -> float:
-        mean = 0.0
-        for chance, arms in zip(chances, means.T, strict=True):
-            mean = (alpha * mean + arms) @ [1 - chance, chance]
-        return mean
-
-    ones = np.ones(data.periods)
-    mixed = np.arange(data.periods) % 2, 0.3 * ones  # alternating, against a coin
+    mixed = np.arange(data.periods) % 2, np.full(data.periods, 0.3)  # alternating, against a coin
+    alternating, coin = (_final_mean(data, truth, chances) for chances in mixed)
     fit = lagged_effects(Panel(**sample), rank=method.fit_rank)
     table = fit.table({"mixed": mixed})
     return (
-        score("always", table[:1], final(ones) - final(0 * ones))
-        | score("mixed", table[1:], final(mixed[0]) - final(mixed[1]))
-        | score("alpha", fit.alpha(), alpha)
+        score("always", table[:1], target(sample, data, truth))
+        | score("mixed", table[1:], alternating - coin)
+        | score("alpha", fit.alpha(), np.array([data.alpha_control, data.alpha_treated]))
     )

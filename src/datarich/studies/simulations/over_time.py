@@ -78,6 +78,9 @@ class Method:
     pass
 
 
+HIDDEN = ("effects",)
+
+
 def check(data: Data, method: Method) -> None:
     require(data.design in DESIGNS, "design", suggestion(data.design, DESIGNS))
     require(data.units >= 20, "units", "must be at least 20")
@@ -131,6 +134,18 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     y[rng.random(shape) < process.missing] = np.nan
     parts = {"outcomes": y, "treatments": a, "effects": effects}
     return {name: values[_BURN_IN:].T for name, values in parts.items()}
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The mean effect of a period's treatment on its outcome, in the observed treated cells."""
+    return sample["effects"][(sample["treatments"] == 1) & ~np.isnan(sample["outcomes"])].mean()
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    fit = treatment_effects(Panel(sample["outcomes"], sample["treatments"]))
+    return fit.table("overall", "att")
 
 
 def estimate(

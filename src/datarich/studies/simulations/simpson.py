@@ -4,6 +4,7 @@ Type 1 patients take more insulin and have higher blood sugar, while insulin low
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,19 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     extra = rng.normal(0, 5, data.patients)
     sugar = 130 + 70 * kind + data.effect * extra + rng.normal(0, 9, data.patients)
     return {"kind": kind, "insulin": 25 + 22 * kind + extra, "sugar": sugar}
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The effect of a daily unit of insulin."""
+    return data.effect
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    """The slope within types."""
+    design = np.c_[sample["insulin"], sample["kind"], 1 - sample["kind"]]
+    return np.linalg.lstsq(design, sample["sugar"])[0][0]
 
 
 def estimate(

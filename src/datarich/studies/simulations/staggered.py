@@ -1,7 +1,7 @@
 """Staggered adoption where parallel trends fails: adopters load on a factor that trends."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -70,24 +70,43 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return sample
 
 
-def estimate(
-    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
-) -> Arrays:
+def _recorded(sample: Arrays) -> Any:
+    return np.where(sample.get("absent", False), np.nan, sample["treatments"])
+
+
+def _fit(sample: Arrays, method: Method, rng: np.random.Generator) -> Any:
     methods: dict[str, FactorAdjustment | CrossFittedRegression | None] = {
         "default": None,
         "cross-fitted-regression": CrossFittedRegression(rank=3),  # two factors and the level
         "parallel-trends": FactorAdjustment(rank=0),
     }
-    treatments = np.where(sample.get("absent", False), np.nan, sample["treatments"])
-    fit = staggered_effects(
-        Panel(sample["outcomes"], treatments), method=methods[method.estimator], seed=rng
+    return staggered_effects(
+        Panel(sample["outcomes"], _recorded(sample)), method=methods[method.estimator], seed=rng
     )
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The overall ATT."""
+    treated = sample["treatments"] & ~np.isnan(sample["outcomes"])
+    return average(truth["treated"] - truth["control"], treated, None)
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return _fit(sample, method, rng).table("overall", "att")
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    fit = _fit(sample, method, rng)
     observed = ~np.isnan(sample["outcomes"])
     effects = truth["treated"] - truth["control"]
     treated = sample["treatments"] & observed
-    since = (np.maximum.accumulate(treatments == 1, axis=1).cumsum(axis=1) - 1)[treated]
+    since = (np.maximum.accumulate(_recorded(sample) == 1, axis=1).cumsum(axis=1) - 1)[treated]
 
-    results = score("overall", fit.table("overall", "att"), average(effects, treated, None))
+    results = score("overall", fit.table("overall", "att"), target(sample, data, truth))
     results |= score("period", fit.table("measurement", "att"), average(effects, treated, 0))
     results |= score("period_ate", fit.table("measurement", "ate"), average(effects, observed, 0))
     if method.estimator != "cross-fitted-regression":

@@ -98,10 +98,25 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     return {"outcomes": outcomes, "treatments": treated}
 
 
+def _fit(sample: Arrays, method: Method) -> Any:
+    return treatment_effects(Panel(**sample), method=FactorAdjustment(method.fit_rank))
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """Each measurement's ATE, over its observed cells."""
+    return average(truth["treated"] - truth["control"], ~np.isnan(sample["outcomes"]), 0)
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    return _fit(sample, method).table("measurement", "ate")
+
+
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    fit = treatment_effects(Panel(**sample), method=FactorAdjustment(method.fit_rank))
+    fit = _fit(sample, method)
     effects = truth["treated"] - truth["control"]
     observed = ~np.isnan(sample["outcomes"])
     oracle = true_standard_errors(truth["propensity"], truth["control_sd"], truth["treated_sd"])
@@ -109,7 +124,7 @@ def estimate(
         "oracle_variance": np.mean(oracle**2) / (1 - data.missing),
         "fitted_rank": fit.ranks["outcome"],
     }
-    results |= score("ate", fit.table("measurement", "ate"), average(effects, observed, 0))
+    results |= score("ate", fit.table("measurement", "ate"), target(sample, data, truth))
     results |= score("overall", fit.table("overall", "ate"), average(effects, observed, None))
     treated = observed & sample["treatments"]
     results |= score("att", fit.table("measurement", "att"), average(effects, treated, 0))

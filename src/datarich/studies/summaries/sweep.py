@@ -10,11 +10,24 @@ from datarich.studies.engine.protocol import setting_names
 from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
 
 
+def study_settings(trials: pd.DataFrame, group: str) -> list[str]:
+    """The names in the studies' `Data` or `Method`."""
+    groups = [getattr(importlib.import_module(name), group) for name in trials["study"].unique()]
+    return list(dict.fromkeys(name for group in groups for name in setting_names(group)))
+
+
+def data_settings(trials: pd.DataFrame) -> list[str]:
+    """With `truth_seed`, where that is an axis."""
+    names = study_settings(trials, "Data")
+    if "truth_seed" not in trials:
+        return names
+    shared = trials.groupby(["experiment", "cell"])["truth_seed"].nunique().max() == 1
+    return [*names, "truth_seed"] if shared and trials["truth_seed"].nunique() > 1 else names
+
+
 def table(trials: pd.DataFrame) -> pd.DataFrame:
     """A result that is not finite counts as a failure of that trial, for that result."""
-    studies = map(importlib.import_module, trials["study"].unique())
-    groups = [group for study in studies for group in (study.Data, study.Method)]
-    settings = list(dict.fromkeys(name for group in groups for name in setting_names(group)))
+    settings = list(dict.fromkeys([*data_settings(trials), *study_settings(trials, "Method")]))
     numeric = trials.drop(columns=[*RESERVED, *settings, "converged"], errors="ignore")
     results = numeric.select_dtypes(["number", "bool"]).columns
     parts = []

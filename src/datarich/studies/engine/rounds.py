@@ -1,0 +1,86 @@
+"""Running a batch of trials, or rounds of them until a measure is precise enough."""
+
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from datarich.core.errors import DatarichError, suggestion
+from datarich.studies import measures
+from datarich.studies.engine.cell import Cell, Draw
+from datarich.studies.engine.estimation import estimate, estimator_name
+from datarich.studies.engine.protocol import Arrays
+
+# A method that crashes in this many first trials is broken. One that crashes in half of all trials
+# does so once in a thousand cells.
+FIRST_TRIALS = 10
+FIRST_ROUND = 50  # trials, from which a Monte Carlo error is known to a tenth
+_GROWTH = 1.25  # of the total in each round, which so ends at most a quarter above the need
+
+Batch = tuple[list[Arrays], list[float]]  # each trial's results, and its seconds
+
+
+def _require_some_success(cell: Cell, truth: Arrays, crash: Exception) -> None:
+    """The later trials are run here whatever the batch holds, so batching changes nothing."""
+    if all(trial.crash for trial in estimate(cell, cell.draws(range(1, FIRST_TRIALS), truth))):
+        traceback.print_exception(crash)
+        raise DatarichError(
+            f"{estimator_name(cell)} crashed in each of the first {FIRST_TRIALS} trials, as above "
+            f"{cell.place(0)}. If that is a failure to count, "
+            + ("write refused.txt" if "command" in cell.entry else "raise dr.EstimationError")
+        )
+
+
+def run_trials(cell: Cell, numbers: range, draws: Iterable[Draw]) -> Batch:
+    """A crash goes to the log, and counts as a failed trial."""
+    results = []
+    seconds = []
+    for number, trial in zip(numbers, estimate(cell, draws), strict=True):
+        if trial.crash:
+            if number == 0:
+                _require_some_success(cell, trial.truth, trial.crash)
+            trial.crash.add_note(cell.place(number))
+            traceback.print_exception(trial.crash)
+        results.append(trial.results)
+        seconds.append(trial.seconds)
+    return results, seconds
+
+
+def _rounds(cap: int) -> Iterator[range]:
+    done = 0
+    while done < cap:
+        trials = range(done, min(cap, max(FIRST_ROUND, int(_GROWTH * done))))
+        done = trials.stop
+        yield trials
+
+
+def _mc_se(cell: Cell, results: list[Arrays], name: str) -> float:
+    """That of the measure, or of a study's result. It is 0 if no trial could give one."""
+    answered = [result for result in results if result["converged"]]
+    if cell.entry:
+        found = measures.measure(name, measures.Answers.of(results))
+        return found.cautious_se if found else 0.0 if len(answered) > 1 else np.inf
+    known = {n for result in answered for n, value in result.items() if not np.ndim(value)}
+    if answered and name not in known:
+        raise DatarichError(f"trials.measure: no result {name!r}; {suggestion(name, known)}")
+    values = np.array([result.get(name, np.nan) for result in answered], float)
+    found = measures.mean(values, share=bool(np.isin(values, (0, 1)).all()))
+    return found.cautious_se if found else np.inf
+
+
+def run_batch(
+    cell: Cell, numbers: range, truth: Arrays | None, goal: Mapping[str, Any] | None
+) -> Batch:
+    """With a `goal`, they stop after the first round that brings its `measure` to its `mc_se`."""
+    if goal is None:
+        return run_trials(cell, numbers, cell.draws(numbers, truth))
+    results: list[Arrays] = []
+    seconds: list[float] = []
+    for trials in _rounds(len(numbers)):
+        more = run_trials(cell, trials, cell.draws(trials, truth))
+        results += more[0]
+        seconds += more[1]
+        if _mc_se(cell, results, goal["measure"]) <= goal["mc_se"]:
+            break
+    return results, seconds

@@ -1,0 +1,142 @@
+"""A known effect, planted in a user's own outcomes under a chosen pattern of treatment."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from datarich.core.arrays import Array
+from datarich.core.errors import ConfigError, InputError
+from datarich.data.io import columns
+from datarich.data.io.reading import read_table
+from datarich.data.panel import Panel
+from datarich.effects.fit import treatment_effects
+from datarich.effects.rivals import rivals
+from datarich.effects.tables import tabulate
+from datarich.studies.engine.answers import LEVEL
+from datarich.studies.engine.protocol import Arrays, require
+from datarich.studies.simulations.scoring import judge
+
+_FACTORS = 3  # of the outcomes, which confound
+_SHORTEST = 4  # units or periods
+
+
+@dataclass(frozen=True)
+class Data:
+    """The first four name a long table and its columns, as `datarich effects` takes them."""
+
+    file: str
+    unit: str
+    measurement: str
+    outcome: str
+    treatment: str | None = None  # a real one. Units that ever have it are left out.
+    pattern: Literal["cells", "spells", "staggered", "block"] = "spells"
+    share: float = 0.4  # of cells that are treated, or of units that adopt
+    keep: float = 0.9  # the chance that a spell goes on without a new draw
+    confounding: float = 0.0  # log odds of treatment, for each sd of the outcomes' factors
+    effect: float = 0.2  # in standard deviations of the outcome
+
+
+@dataclass(frozen=True)
+class Method:
+    estimator: Literal["default", "difference", "two-way-fixed-effects", "imputation"] = "default"
+
+
+_RIVALS = ["difference", "two-way-fixed-effects", "imputation"]  # in the order of `rivals`
+_ADOPTIONS = ("staggered", "block")
+
+
+@cache
+def _outcomes(file: str, unit: str, measurement: str, outcome: str, treatment: str | None) -> Array:
+    """Units by periods, with a mean of 0 and a standard deviation of 1, and NaN where missing."""
+    names = [unit, measurement, outcome, *filter(None, [treatment])]
+    table = columns.select(read_table(file, names), names)
+    frame = pd.DataFrame(table)
+    if treatment is None:
+        frame[treatment := f"no treatment of {outcome}"] = 0
+    panel = Panel.from_frame(
+        frame, unit=unit, measurement=measurement, outcome=outcome, treatment=treatment
+    )
+    y = panel.outcomes[~(np.nan_to_num(panel.treatments) != 0).any(axis=1)]
+    y = y[~np.isnan(y).all(axis=1)]
+    if min(y.shape) < _SHORTEST or not np.nanstd(y):
+        raise InputError(
+            f"it needs outcomes that vary, in {_SHORTEST} or more untreated units and periods; "
+            f"there are {y.shape[0]} and {y.shape[1]}"
+        )
+    return (y - np.nanmean(y)) / np.nanstd(y)
+
+
+def outcomes(data: Data) -> Array:
+    return _outcomes(data.file, data.unit, data.measurement, data.outcome, data.treatment)
+
+
+def check(data: Data, method: Method) -> None:
+    require(0 < data.share < 1, "share", "must lie between 0 and 1")
+    require(0 <= data.keep < 1, "keep", "must be from 0 to below 1")
+    try:
+        outcomes(data)
+    except InputError as error:
+        raise ConfigError("file", str(error)) from None
+
+
+def files(data: Data, method: Method) -> list[str]:
+    return [data.file]
+
+
+def _factors(y: Array) -> Array:
+    """The leading principal components of the outcomes less each period's mean, with an sd of 1."""
+    centred = (masked := np.ma.masked_invalid(y)) - masked.mean(axis=0)
+    left, values, right = np.linalg.svd(centred.filled(0), full_matrices=False)
+    hidden = left[:, :_FACTORS] * values[:_FACTORS] @ right[:_FACTORS]
+    return hidden / (hidden.std() or 1)
+
+
+def _assign(y: Array, data: Data, rng: np.random.Generator) -> Array:
+    """A fixed number adopt: in the second half, or together for the last quarter."""
+    units, periods = y.shape
+    log_odds = np.full(y.shape, logit(data.share))
+    if data.confounding:
+        log_odds += data.confounding * _factors(y)
+    if data.pattern in _ADOPTIONS:
+        keenness = log_odds[:, periods // 2 :].mean(axis=1) + rng.logistic(size=units)
+        adopts = keenness.argsort().argsort() >= np.clip(
+            round(units * (1 - data.share)), 1, units - 1
+        )
+        start = rng.integers(periods // 2, periods, units)
+        if data.pattern == "block":
+            start[:] = periods - periods // 4
+        return adopts[:, None] & (np.arange(periods) >= start[:, None])
+    treated = rng.random(y.shape) < expit(log_odds)
+    for t in range(1, periods if data.pattern == "spells" else 0):
+        treated[:, t] = np.where(rng.random(units) < data.keep, treated[:, t - 1], treated[:, t])
+    return treated
+
+
+def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
+    treated = _assign(outcomes(data), data, rng)
+    return {"outcomes": outcomes(data) + data.effect * treated, "treatments": treated}
+
+
+def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
+    """The effect, which is the same in every cell."""
+    return data.effect
+
+
+def answer(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Any:
+    panel = Panel(**sample)
+    if method.estimator == "default":
+        return treatment_effects(panel).table("overall", "att")
+    found = rivals(panel.observations(), panel.positions, data.pattern in _ADOPTIONS, None)
+    return tabulate(found, pd.Index(_RIVALS), LEVEL).loc[[method.estimator]]
+
+
+def estimate(
+    sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
+) -> Arrays:
+    return judge("att", answer(sample, data, method, truth, rng), data.effect)

@@ -1,0 +1,165 @@
+import re
+import shlex
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import datarich as dr
+from datarich.studies.engine.estimation import estimate
+from datarich.studies.engine.grids import expand
+from datarich.studies.engine.rounds import run_batch
+from datarich.studies.simulations import planted
+from tests.pipeline.harness import ROOT
+
+STORES = {"file": str(ROOT / "examples/stores.csv"), "unit": "store", "measurement": "week"}
+STORES["outcome"] = "sales"
+SMALL = {
+    "effects": {"units": 200, "measurements": 60},
+    "switching": {"units": 100, "measurements": 40},
+    "over_time": {"units": 100, "periods": 20},
+    "planted": STORES,
+    "staggered": {"units": 100},
+    "lagged": {"units": 100, "periods": 20},
+    "dynamic": {"units": 200},
+    "assumptions": {},
+    "counterfactuals": {"n": 300, "outcomes": 8},
+    "imputation": {},
+    "family": {},
+    "efficiency": {"dim": 2},
+    "ising": {},
+    "simpson": {},
+}
+SEEN = []
+
+
+def spy(sample):
+    SEEN[:] = sample
+    raise dr.EstimationError("only looking")
+
+
+def constant(sample, value=1, rng=None):
+    return RETURNS[value] if isinstance(value, str) else value + rng.normal()
+
+
+def covering(sample, rng):
+    return {"estimate": -2 + rng.normal(), "se": 1}
+
+
+RETURNS = {
+    "long": [1, 2],
+    "misspelt": {"estimate": 1, "sd": 1},
+    "half": {"estimate": 1, "lower": 0},
+    "nothing": None,
+    "words": {"estimate": "large"},
+    "negative": {"estimate": 1, "se": -1},
+}
+
+
+def cell(study, method, data=None, **entry):
+    entry |= {"study": f"datarich.studies.simulations.{study}", "methods": {"m": method}}
+    return expand("s", entry | {"data": data or SMALL[study]}, "sweeps.s", 0, 0)[0]
+
+
+def trials(chosen, count=1):
+    return list(estimate(chosen, chosen.draws(range(count))))
+
+
+@pytest.mark.parametrize("study", SMALL)
+def test_each_design_answers_its_own_target_and_shows_only_the_manuals_keys(study):
+    own = cell(study, {})
+    truth = {} if study == "efficiency" else None  # which its answer does not need
+    (draw,) = own.draws([0], truth)
+    (trial,) = estimate(own, [draw])
+    errors = trial.results["estimate"] - trial.results["target"]
+    assert np.sqrt(np.nanmean(errors**2)) < 4 * np.nanmax(trial.results.get("se", 0.2))
+    (trial,) = estimate(cell(study, {"call": f"{__name__}.spy"}), [draw])
+    assert trial.results["note"] == "only looking"
+    table = (ROOT / "docs/comparing.md").read_text("utf-8").partition("The sample's keys")[2]
+    row = next(line for line in table.splitlines() if f"`{study}`" in line)
+    assert set(SEEN) == set(re.findall(r"`(\w+)`", row.split("|")[2])) - {"absent"}
+
+
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        ({"call": "spy"}, "m.call: must be written as module.function"),
+        ({"call": f"{__name__}.spie"}, "has no function 'spie'; did you mean 'spy'"),
+        ({"call": f"{__name__}.constant", "valu": 1}, "unexpected keyword argument 'valu'"),
+        ({"call": f"{__name__}.constant", "patients": 1}, "names are taken: patients"),
+        ({"call": f"{__name__}.constant", "value": [[1]]}, "m.value: a setting is a number"),
+        ({"command": "no-such-program x"}, "m.command: no program 'no-such-program'"),
+        ({"command": "true", "call": "a.b"}, "both a call and a command"),
+        ({"estimator": "x"}, "sweeps.s.methods.m.estimator: unknown setting"),
+    ],
+)
+def test_a_bad_method_names_its_key(method, message):
+    with pytest.raises(dr.ConfigError, match=message):
+        cell("simpson", method)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("long", r"estimate has the shape \(2,\), and the target \(\)"),
+        ("misspelt", "returned 'sd'"),
+        ("half", "both of lower and upper"),
+        ("nothing", "returned no estimate"),
+        ("words", "estimate is not numbers"),
+        ("negative", "negative se"),
+    ],
+)
+def test_a_malformed_answer_stops_the_run(value, message):
+    with pytest.raises(dr.DatarichError, match=message):
+        trials(cell("simpson", {"call": f"{__name__}.constant", "value": value}))
+
+
+def test_a_command_that_stops_loses_only_that_trial(tmp_path):
+    script = tmp_path / "it's $HOME.py"
+    script.write_text(
+        "import sys, pathlib\n"
+        "for trial in sorted(pathlib.Path(sys.argv[1]).glob('*/seed.csv'), reverse=True):\n"
+        "    trial = trial.parent\n"
+        "    if trial.name == '2': sys.exit('singular')\n"
+        "    if trial.name == '3': (trial / 'refused.txt').write_text('too few'); continue\n"
+        "    first = (trial / 'sugar.csv').read_text().split()[0]\n"
+        "    (trial / 'result.csv').write_text(f'estimate,se\\n{first},NA\\n')\n"
+    )
+    chosen = cell("simpson", {"command": shlex.join([sys.executable, "-S", str(script)])})
+    assert str(script) in chosen.entry["files"]
+    found = trials(chosen, 5)
+    notes = [trial.results["note"] for trial in found]
+    assert notes == ["", "", "CommandError: exit status 1: singular", "too few", ""]
+    assert all(found[n].results["estimate"] == found[n].sample["sugar"][0] for n in (0, 1, 4))
+
+
+def test_rounds_stop_at_the_goal_or_the_cap_with_the_same_trials():
+    chosen = cell("simpson", {"call": f"{__name__}.covering"})
+    results, _ = run_batch(chosen, range(5000), None, {"measure": "bias", "mc_se": 0.05})
+    assert 350 < len(results) < 550  # 400 are needed.
+    assert results == run_batch(chosen, range(len(results)), None, None)[0]
+    assert len(run_batch(chosen, range(70), None, {"measure": "bias", "mc_se": 0.05})[0]) == 70
+    covered, _ = run_batch(chosen, range(5000), None, {"measure": "coverage", "mc_se": 0.01})
+    assert 350 < len(covered) < 750  # 475 are needed.
+
+
+def test_truths_may_be_drawn_anew_in_each_trial():
+    for seeds, distinct in (("each", 3), ([5], 1)):
+        found = trials(cell("effects", {"estimator": "oracle"}, truth_seed=seeds), 3)
+        assert len({trial.results["target"][0] for trial in found}) == distinct
+
+
+@pytest.mark.parametrize("pattern", ["cells", "spells", "staggered", "block"])
+def test_a_planted_effect_is_all_that_changes_the_outcomes(pattern):
+    data = planted.Data(**STORES, pattern=pattern, confounding=3 * (pattern == "cells"))
+    sample = planted.generate(data, {}, np.random.default_rng(0))
+    sales = pd.read_csv(data.file).pivot(index="store", columns="week", values="sales").to_numpy()
+    y = (sales - np.nanmean(sales)) / np.nanstd(sales)
+    treated = sample["treatments"]
+    np.testing.assert_allclose(sample["outcomes"] - 0.2 * treated, y, atol=1e-12)
+    assert treated[:, -1].mean() == pytest.approx(0.4, abs=0.15)
+    if pattern == "cells":
+        assert np.nanmean(y[treated]) > np.nanmean(y[~treated]) + 0.5
+    else:
+        assert (np.diff(treated) != 0).mean() < 0.07

@@ -7,7 +7,7 @@ sweeps:
       unit: store
       measurement: week
       outcome: sales
-      confounding: [0, 1]
+      confounding: 1
       effect: [0.05, 0.2]
     methods:
       default: {estimator: default}

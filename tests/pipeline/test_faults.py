@@ -32,7 +32,6 @@ def test_a_second_run_is_refused_and_a_killed_one_resumes(tmp_path):
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")}
     assert len(finished) == 2
 
-    (tmp_path / "hang").unlink()
     assert jobs(snakemake(tmp_path, *TOY))["estimate"] == 2
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     seeds = [derive_seed(0, "toy", {"n": 10}, trial) for trial in range(8)]

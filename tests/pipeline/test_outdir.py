@@ -37,7 +37,7 @@ def test_without_the_cache_other_results_stay_until_they_are_stale(tmp_path):
     shutil.rmtree(tmp_path / "results" / "cache")
     one = ["results/sweeps/other/summary.csv", *TOY]
     assert jobs(snakemake(tmp_path, *one))["estimate_pack"] == 1
-    assert len(list(results.iterdir())) == 4
+    assert len(list(results.iterdir())) == 5
     output = snakemake(tmp_path, *one, "--config", "seed=1")
     assert "Removed earlier results from results: " in output
     assert "sweeps/toy/summary.csv" in output

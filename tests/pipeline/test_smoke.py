@@ -89,7 +89,8 @@ def test_provenance_records_the_run(outdir):
     assert record["blas"]
     assert record["cpu"]
     assert list(record["stages"]) == ["generate", "estimate", "aggregate", "draw"]
-    assert all(0 < stage["peak_memory_mb"] < 2000 for stage in record["stages"].values())
+    peaks = [stage["peak_memory_mb"] for stage in record["stages"].values() if stage["jobs"]]
+    assert len(peaks) >= 3 and all(0 < peak < 2000 for peak in peaks)
 
 
 @pytest.mark.parametrize("experiment", ["nuclear", "imputation", "ranks_5_3"])

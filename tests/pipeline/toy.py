@@ -39,6 +39,7 @@ def estimate(sample, data, method, truth, rng):
     if Path("swap").exists():
         Path("offset").write_text(Path("offset").read_text())
     if Path("hang").exists() and len(list(Path("results").rglob("*.npz"))) >= 2:
+        Path("hang").unlink()
         Path("hanging").touch()
         time.sleep(120)
     mean = sample["x"].mean() + sum(float(file.read_text()) for file in files(data, method))

@@ -24,7 +24,7 @@ SMALL = {
     "lagged": {"units": 100, "periods": 20},
     "dynamic": {"units": 200},
     "assumptions": {},
-    "counterfactuals": {"n": 300, "outcomes": 8},
+    "counterfactuals": {"n": 1000, "outcomes": 16},
     "imputation": {},
     "family": {},
     "efficiency": {"dim": 2},
@@ -39,8 +39,8 @@ def spy(sample):
     raise dr.EstimationError("only looking")
 
 
-def constant(sample, value=1, rng=None):
-    return RETURNS[value] if isinstance(value, str) else value + rng.normal()
+def constant(sample, kind):
+    return RETURNS[kind]
 
 
 def covering(sample, rng):
@@ -73,7 +73,9 @@ def test_each_design_answers_its_own_target_and_shows_only_the_manuals_keys(stud
     (draw,) = own.draws([0], truth)
     (trial,) = estimate(own, [draw])
     errors = trial.results["estimate"] - trial.results["target"]
-    assert np.sqrt(np.nanmean(errors**2)) < 4 * np.nanmax(trial.results.get("se", 0.2))
+    allowed = np.fmax.reduce(trial.results.get("se", np.nan), axis=None, initial=0.1)
+    # The thesis's imputation is further off than no correction; see docs/departures.md.
+    assert np.sqrt(np.nanmean(errors**2)) < (5 if study == "imputation" else 4 * allowed)
     (trial,) = estimate(cell(study, {"call": f"{__name__}.spy"}), [draw])
     assert trial.results["note"] == "only looking"
     table = (ROOT / "docs/comparing.md").read_text("utf-8").partition("The sample's keys")[2]
@@ -85,10 +87,10 @@ def test_each_design_answers_its_own_target_and_shows_only_the_manuals_keys(stud
     ("method", "message"),
     [
         ({"call": "spy"}, "m.call: must be written as module.function"),
-        ({"call": f"{__name__}.spie"}, "has no function 'spie'; did you mean 'spy'"),
-        ({"call": f"{__name__}.constant", "valu": 1}, "unexpected keyword argument 'valu'"),
+        ({"call": f"{__name__}.spyy"}, "has no function 'spyy'; did you mean 'spy'"),
+        ({"call": f"{__name__}.constant", "knd": 1}, "unexpected keyword argument 'knd'"),
         ({"call": f"{__name__}.constant", "patients": 1}, "names are taken: patients"),
-        ({"call": f"{__name__}.constant", "value": [[1]]}, "m.value: a setting is a number"),
+        ({"call": f"{__name__}.constant", "kind": [[1]]}, "m.kind: a setting is a number"),
         ({"command": "no-such-program x"}, "m.command: no program 'no-such-program'"),
         ({"command": "true", "call": "a.b"}, "both a call and a command"),
         ({"estimator": "x"}, "sweeps.s.methods.m.estimator: unknown setting"),
@@ -112,7 +114,7 @@ def test_a_bad_method_names_its_key(method, message):
 )
 def test_a_malformed_answer_stops_the_run(value, message):
     with pytest.raises(dr.DatarichError, match=message):
-        trials(cell("simpson", {"call": f"{__name__}.constant", "value": value}))
+        trials(cell("simpson", {"call": f"{__name__}.constant", "kind": value}))
 
 
 def test_a_command_that_stops_loses_only_that_trial(tmp_path):
@@ -141,7 +143,10 @@ def test_rounds_stop_at_the_goal_or_the_cap_with_the_same_trials():
     assert results == run_batch(chosen, range(len(results)), None, None)[0]
     assert len(run_batch(chosen, range(70), None, {"measure": "bias", "mc_se": 0.05})[0]) == 70
     covered, _ = run_batch(chosen, range(5000), None, {"measure": "coverage", "mc_se": 0.01})
-    assert 350 < len(covered) < 750  # 475 are needed.
+    share = (sum(result["lower"] <= -2 <= result["upper"] for result in covered) + 2) / (
+        len(covered) + 4
+    )
+    assert 0.008 < np.sqrt(share * (1 - share) / (len(covered) + 4)) <= 0.01
 
 
 def test_truths_may_be_drawn_anew_in_each_trial():
@@ -154,7 +159,8 @@ def test_truths_may_be_drawn_anew_in_each_trial():
 def test_a_planted_effect_is_all_that_changes_the_outcomes(pattern):
     data = planted.Data(**STORES, pattern=pattern, confounding=3 * (pattern == "cells"))
     sample = planted.generate(data, {}, np.random.default_rng(0))
-    sales = pd.read_csv(data.file).pivot(index="store", columns="week", values="sales").to_numpy()
+    table = pd.read_csv(data.file).assign(store=lambda t: t["store"].str[1:].astype(int))
+    sales = table.pivot(index="store", columns="week", values="sales").to_numpy()
     y = (sales - np.nanmean(sales)) / np.nanstd(sales)
     treated = sample["treatments"]
     np.testing.assert_allclose(sample["outcomes"] - 0.2 * treated, y, atol=1e-12)

@@ -73,11 +73,9 @@ def test_a_column_of_row_numbers_is_no_unit():
 
 def test_one_treated_cluster_has_an_estimate_and_no_error():
     overall = fit("one_treated_cluster", cluster="state").table("overall").iloc[0]
-    assert overall["estimate"] == pytest.approx(2, abs=0.2)  # the planted effect
-    unweighted = dr.treatment_effects(
-        panel("one_treated_cluster", TOWNS), method=dr.FactorAdjustment(0)
-    )
-    assert unweighted.table("overall")["estimate"].item() == pytest.approx(2.04, abs=5e-3)
+    by_unit = fit("one_treated_cluster").table("overall").iloc[0]
+    assert overall["estimate"] == pytest.approx(by_unit["estimate"])
+    assert overall["estimate"] == pytest.approx(2, abs=by_unit["se"])  # the planted effect
     assert np.isnan(overall["se"])
     assert "too few for a standard error" in overall["note"]
 

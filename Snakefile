@@ -25,6 +25,16 @@ rule extensions:
         RUN.target("extensions"),
 
 
+rule theorems:
+    input:
+        RUN.target("theorems"),
+
+
+rule sensitivity:
+    input:
+        RUN.target("sensitivity"),
+
+
 rule verify:
     input:
         rules.all.input,

@@ -21,6 +21,17 @@ extensions:
   - default_over_time
   - default_staggered
   - default_lagged
+# The target `theorems` puts the thesis's numbered results on trial.
+theorems:
+  - theorem_2_2
+  - theorem_corollary_2_1
+  - theorem_remark_2_3
+  - theorem_3_1
+  - theorem_proposition_3_2
+  - theorem_corollary_4_1
+  - theorem_corollary_4_2
+  - theorem_4_3
+  - theorem_proposition_4_5
 
 # A list under `data` or `method` is an axis of the grid. Each of the `cases` adds data settings.
 # `smoke` replaces settings at that scale.
@@ -30,9 +41,9 @@ experiments:
     data: {patients: 200}
     trials: {smoke: 5, quick: 20, thesis: 100}
 
-  frobenius:  # section 2.7.1
+  frobenius: &frobenius  # section 2.7.1
     study: datarich.studies.simulations.family
-    data:
+    data: &star
       model: star
       support: l1-ball
       sampler: rejection  # the thesis's grid would have 1e14 cells at dim 7
@@ -43,9 +54,9 @@ experiments:
     smoke: &small_family
       data: {dim: [2, 3], n: [2e3, 32e3]}
 
-  max:  # section 2.7.2
+  max: &max  # section 2.7.2
     study: datarich.studies.simulations.family
-    data:
+    data: &banded
       model: banded
       support: box
       sampler: gaussian
@@ -55,9 +66,9 @@ experiments:
     trials: {smoke: 12, quick: 10, thesis: 100}
     smoke: *small_family
 
-  nuclear:  # section 2.7.3; dim is k1
+  nuclear: &nuclear  # section 2.7.3; dim is k1
     study: datarich.studies.simulations.family
-    data:
+    data: &polynomial
       model: polynomial
       support: l2-ball
       sampler: grid
@@ -69,7 +80,7 @@ experiments:
     smoke:
       data: {dim: [1, 2], n: [2e3, 32e3]}
 
-  imputation:  # section 3.7.2
+  imputation: &imputation  # section 3.7.2
     study: datarich.studies.simulations.imputation
     data: {n: [2048, 4096, 8192, 16384], kappa: 0.15, row_norm: 4, sweeps: 10}
     cases:
@@ -90,13 +101,13 @@ experiments:
     trials: {smoke: 30, quick: 100, thesis: 2500}
     smoke:
       data: {units: 300, measurements: 300}
-  ranks_3_5:
+  ranks_3_5: &ranks_3_5
     <<: *effects
     data: {units: 1000, measurements: 1000, rank_propensity: 3, rank_outcome: 5}
-  ranks_5_3:
+  ranks_5_3: &ranks_5_3
     <<: *effects
     data: {units: 1000, measurements: 1000, rank_propensity: 5, rank_outcome: 3}
-  small_panel:
+  small_panel: &small_panel
     <<: *effects
     data: {units: 500, measurements: 500, rank_propensity: 3, rank_outcome: 3}
     smoke:
@@ -106,6 +117,121 @@ experiments:
     data: {units: 1500, measurements: 1500, rank_propensity: 3, rank_outcome: 3}
     smoke:
       data: {units: 400, measurements: 400}
+
+  # The other readings, whose reasons are under `readings`.
+  frobenius_box:
+    <<: *frobenius
+    data: {<<: *star, support: box}
+    trials: &reading {smoke: 4, quick: 10, thesis: 30}
+  frobenius_radius:
+    <<: *frobenius
+    method: {constraint: frobenius, radius: 1}
+    trials: &few {smoke: 4, quick: 4, thesis: 10}
+  nuclear_radius:
+    <<: *nuclear
+    method: {constraint: nuclear, radius: 1}
+    trials: *few
+  frobenius_fewer:
+    <<: *frobenius
+    data: {<<: *star, n: &fewer [1e3, 3e3, 1e4, 3e4, 1e5]}
+    trials: &many {smoke: 4, quick: 40, thesis: 100}
+  max_fewer:
+    <<: *max
+    data: {<<: *banded, n: [1e2, 3e2, 1e3, 3e3, 1e4]}
+    trials: *many
+  nuclear_fewer:
+    <<: *nuclear
+    data: {<<: *polynomial, n: *fewer}
+    trials: *many
+  max_wider:
+    <<: *max
+    data: {<<: *banded, sampler: rejection, dim: [8, 10, 12, 14]}
+    trials: *reading
+  nuclear_stopped:
+    <<: *nuclear
+    method: {constraint: nuclear, solver: projected-gradient, max_iterations: 100}
+    trials: *reading
+  imputation_bounded:
+    <<: *imputation
+    method: {alpha: 6, beta: 4, error_bound: 1}
+    trials: &dear {smoke: 3, quick: 4, thesis: 16}
+  imputation_slack:
+    <<: *imputation
+    method: {alpha: 6, beta: 8}
+    trials: *dear
+  imputation_both:
+    <<: *imputation
+    method: {alpha: 6, beta: 8, error_bound: 1}
+    trials: *dear
+  imputation_redrawn:
+    <<: *imputation
+    truth_seed: each
+    trials: *dear
+  ranks_3_3_redrawn:
+    <<: *effects
+    truth_seed: 1
+    trials: &redrawn {smoke: 30, quick: 60, thesis: 200}
+  ranks_3_5_redrawn:
+    <<: *ranks_3_5
+    truth_seed: 1
+    trials: *redrawn
+  ranks_5_3_redrawn:
+    <<: *ranks_5_3
+    truth_seed: 1
+    trials: *redrawn
+  small_panel_redrawn:
+    <<: *small_panel
+    truth_seed: 1
+    trials: *redrawn
+
+  # The theorems.
+  normality:
+    study: datarich.studies.simulations.theorems.normality
+    data: {n: [250, 1000, 4000]}
+    trials: {smoke: 5, quick: 500, thesis: 2500}
+  other_norms:
+    study: datarich.studies.simulations.family
+    data: {model: banded, support: box, sampler: gaussian, dim: 4, n: [1e3, 1e4, 1e5]}
+    method: {constraint: [l1, spectral]}
+    trials: {smoke: 3, quick: 60, thesis: 300}
+  node_screening:
+    study: datarich.studies.simulations.theorems.node_screening
+    data: {nodes: [16, 32, 64, 128], samples_per_log_nodes: [100, 400, 1600]}
+    trials: {smoke: 3, quick: 10, thesis: 50}
+    smoke:
+      data: {nodes: [8, 16], samples_per_log_nodes: [100, 400]}
+  joint:
+    study: datarich.studies.simulations.theorems.joint
+    data: {n: [500, 2000, 8000, 32000], outcomes: [8, 16, 32]}
+    method: {unit_parameters: [estimated, known]}
+    trials: {smoke: 2, quick: 4, thesis: 20}
+    smoke:
+      data: {n: [250, 500], outcomes: [8, 12]}
+  panel_slopes:
+    study: datarich.studies.simulations.dynamic
+    data: {model: [linear, logit], units: [125, 500, 2000], periods: 12}
+    trials: {smoke: 3, quick: 40, thesis: 200}
+    smoke:
+      data: {units: [125, 250]}
+  three_estimators: &robustness
+    study: datarich.studies.simulations.theorems.robustness
+    data: {size: &sizes [250, 500, 1000, 2000]}
+    method: {estimator: [dr, oi, ipw]}
+    truth_seed: each
+    trials: {smoke: 3, quick: 8, thesis: 40}
+    smoke:
+      data: {size: [100, 200]}
+  spoiled:
+    <<: *robustness
+    method: {spoiled: [neither, propensity, outcomes, both]}
+  carried:
+    <<: *robustness
+    data: {size: *sizes, alpha: 0.5}
+    method: {terms: [null, 1]}
+  adoption:
+    study: datarich.studies.simulations.theorems.adoption
+    data: {example: [single-time, different-times], before: [5, 20, 80]}
+    trials: {smoke: 5, quick: 300, thesis: 1500}
 
   # The extensions.
   switching:
@@ -277,16 +403,15 @@ figures:
   figure_4_3_2:
     experiments: [ranks_3_5]
     summary: datarich.studies.summaries.histogram
-    options: {column: 1}
     plot: datarich.figures.histogram
     caption: >-
       Errors of the doubly robust (DR) estimate of one column's average effect, with the fitted
       Gaussian and that of Theorem 4.2. Vertical lines mark the biases of DR, of outcome
-      imputation (OI) and of inverse probability weighting (IPW).
+      imputation (OI) and of inverse probability weighting (IPW). Unless the option `column` names
+      one, the column is that whose biases of OI and IPW are nearest their medians over columns.
   figure_4_6_1:
     experiments: [ranks_3_3, ranks_5_3]
     summary: datarich.studies.summaries.histogram
-    options: {column: 1}
     plot: datarich.figures.histogram
     caption: >-
       Errors of the doubly robust estimate of one column's average effect, as in Figure 4.3.2,
@@ -306,6 +431,253 @@ figures:
     caption: >-
       Absolute bias and standard deviation of the three estimators in the first columns, for three
       pairs of ranks.
+  theorem_2_2:
+    experiments: [normality]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [variance_over_theorem, third_moment, fourth_cumulant, error_beyond_mle]
+      statements:
+        theorem-2.2-variance:
+          statement: The errors have the theorem's covariance.
+          thesis: ratio 1
+          result: variance_over_theorem
+          where: {n: 4000}
+          low: 0.81
+          high: 1.21
+        theorem-2.2-symmetry:
+          statement: The errors are symmetric.
+          thesis: Gaussian
+          result: third_moment
+          where: {n: 4000}
+          low: -0.5
+          high: 0.5
+        theorem-2.2-tails:
+          statement: The errors' tails are Gaussian.
+          thesis: Gaussian
+          result: fourth_cumulant
+          where: {n: 4000}
+          low: -1
+          high: 1
+        theorem-2.2-efficiency:
+          statement: Screening is less efficient than the MLE.
+          thesis: not efficient (section 2.8)
+          result: error_beyond_mle
+          where: {n: 4000}
+          low: 0
+    plot: datarich.figures.sweep
+    caption: >-
+      The screening estimator with trigonometric statistics. Its errors are whitened by the
+      covariance of Theorem 2.2. The last panel is its squared error less the MLE's, over the
+      Cramér-Rao bound.
+  theorem_corollary_2_1:
+    experiments: [other_norms]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [error]
+      statements:
+        corollary-2.1:
+          statement: The error falls at the parametric rate under these norms.
+          thesis: n^-0.5
+          result: error
+          exponent_of: n
+          high: -0.45
+    plot: datarich.figures.sweep
+    caption: >-
+      The screening estimator's error under the entry-wise l1 norm and the operator norm, on the
+      model of section 2.7.2.
+  theorem_remark_2_3:
+    experiments: [node_screening]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [worst_node_error]
+      statements:
+        remark-2.3-nodes:
+          statement: With samples in proportion to log p, the error does not grow with p.
+          thesis: log p samples suffice
+          result: worst_node_error
+          exponent_of: nodes
+          high: 0.05
+        remark-2.3-samples:
+          statement: The error falls at the parametric rate.
+          thesis: n^-0.5
+          result: worst_node_error
+          exponent_of: samples_per_log_nodes
+          high: -0.45
+    plot: datarich.figures.sweep
+    caption: >-
+      Screening each node of an Ising graph of degree 3, from a multiple of log p samples.
+  theorem_3_1:
+    experiments: [joint]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [interaction_error, unit_mse, outcome_mse]
+      statements:
+        corollary-3.1-n:
+          statement: The error of Theta vanishes as n grows.
+          thesis: n^-1/6 or faster
+          result: interaction_error
+          where: {unit_parameters: estimated, n: [8000, 32000]}
+          exponent_of: n
+          high: -0.117
+        theorem-3.1-known:
+          statement: With the units' parameters known, the loss does find Theta.
+          thesis: n^-1/4 or faster
+          result: interaction_error
+          where: {unit_parameters: known}
+          exponent_of: n
+          high: -0.2
+        corollary-3.1-units:
+          statement: At large n, a unit's squared error falls as 1 / p.
+          thesis: 1 / p
+          result: unit_mse
+          where: {n: 32000}
+          exponent_of: outcomes
+          high: -0.9
+        theorem-3.2:
+          statement: At large n, the squared error of a unit's mean outcomes falls as 1 / p.
+          thesis: 1 / p
+          result: outcome_mse
+          where: {n: 32000}
+          exponent_of: outcomes
+          high: -0.9
+    plot: datarich.figures.sweep
+    caption: >-
+      Eq. 3.12 on a chain with one parameter a unit: the error of Theta in the (2, infinity) norm,
+      and the mean squared errors of units' parameters and mean outcomes. The same solver is also
+      run with the units' parameters known.
+  theorem_proposition_3_2:
+    experiments: [panel_slopes]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [slope_mse, lag_mse]
+      statements:
+        proposition-3.2:
+          statement: The linear model's slope can be estimated at the stated rate.
+          thesis: squared error n^-1/4 or faster
+          result: slope_mse
+          where: {model: linear}
+          exponent_of: units
+          high: -0.2
+        proposition-3.3:
+          statement: The logit's slope can be estimated at the stated rate.
+          thesis: squared error n^-1/3 or faster
+          result: slope_mse
+          where: {model: logit}
+          exponent_of: units
+          high: -0.283
+    plot: datarich.figures.sweep
+    caption: >-
+      Propositions 3.2 and 3.3 say that estimates of the slopes exist at some rate. These are the
+      squared errors of ours, in Examples 3.7 and 3.9 with common slopes.
+  theorem_corollary_4_1:
+    experiments: [three_estimators]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [error, propensity_error, outcome_error]
+      statements:
+        corollary-4.1-dr:
+          statement: DR's error falls at the parametric rate.
+          thesis: N^-0.5
+          result: error
+          where: {estimator: dr}
+          exponent_of: size
+          high: -0.45
+        corollary-4.1-rivals:
+          statement: OI's and IPW's errors fall at the rate of Proposition 4.4.
+          thesis: N^-0.5
+          result: error
+          where: {estimator: [oi, ipw]}
+          exponent_of: size
+          high: -0.45
+        proposition-4.4-propensity:
+          statement: The propensities' error falls at the parametric rate.
+          thesis: N^-0.5
+          result: propensity_error
+          where: {estimator: dr}
+          exponent_of: size
+          high: -0.45
+        proposition-4.4-outcomes:
+          statement: The mean outcomes' error falls at the parametric rate.
+          thesis: N^-0.5
+          result: outcome_error
+          where: {estimator: dr}
+          exponent_of: size
+          high: -0.45
+    plot: datarich.figures.sweep
+    caption: >-
+      The three estimators' errors against N = M, and those of Cross-Fitted-SVD's completions by eq.
+      4.16. Each trial draws its own factors.
+  theorem_corollary_4_2:
+    experiments: [spoiled]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [error]
+      statements:
+        corollary-4.2-propensity:
+          statement: DR is consistent with wrong propensities.
+          thesis: the error vanishes
+          result: error
+          where: {spoiled: propensity}
+          exponent_of: size
+          high: 0
+        corollary-4.2-outcomes:
+          statement: DR is consistent with wrong mean outcomes.
+          thesis: the error vanishes
+          result: error
+          where: {spoiled: outcomes}
+          exponent_of: size
+          high: 0
+        theorem-4.1:
+          statement: With one nuisance wrong, DR keeps the other's rate.
+          thesis: N^-0.5
+          result: error
+          where: {spoiled: [propensity, outcomes]}
+          exponent_of: size
+          high: -0.45
+    plot: datarich.figures.sweep
+    caption: >-
+      Double robustness. DR's error against N = M when the propensities are replaced by 1/2, the
+      mean outcomes by 0, or both.
+  theorem_4_3:
+    experiments: [carried]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [error]
+      statements:
+        theorem-4.3:
+          statement: With J growing as log N, the error falls at the parametric rate.
+          thesis: N^-0.5
+          result: error
+          where: {terms: null}
+          exponent_of: size
+          high: -0.45
+    plot: datarich.figures.sweep
+    caption: >-
+      The error of eq. 4.93 against N = T, with a known alpha of 0.5. Unset, the number of terms J
+      grows with log N as the thesis advises.
+  theorem_proposition_4_5:
+    experiments: [adoption]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results: [propensity_noise_correlation, outcome_noise_correlation, bias, coverage]
+      statements:
+        proposition-4.5-propensity:
+          statement: Estimated propensities are independent of the noise in treatment.
+          thesis: independent
+          result: propensity_noise_correlation
+          low: -0.02
+          high: 0.02
+        proposition-4.5-outcomes:
+          statement: Estimated mean outcomes are independent of the noise in treatment.
+          thesis: independent
+          result: outcome_noise_correlation
+          low: -0.02
+          high: 0.02
+    plot: datarich.figures.sweep
+    caption: >-
+      Cross-Fitted-Regression on Examples 4.1 and 4.2, against the periods before adoption. The
+      proposition implies that estimates are uncorrelated with the noise in treatment. It promises
+      neither of the lower panels.
   default_switching:
     experiments: [switching, single_units]
     summary: datarich.studies.summaries.defaults
@@ -425,3 +797,77 @@ figures:
         lag_coverage: *nominal
     plot: datarich.figures.defaults
     caption: Bias and coverage of the dynamic panel models with unit effects.
+
+# The target `sensitivity` judges the claims again under each of these readings of the text.
+readings:
+  box:
+    figure: figure_2_1
+    choice: the support
+    reason: Section 2.7.1 has the l1 ball and the box, and does not say which its figure shows.
+    experiments: [frobenius_box]
+  printed_radius:
+    figure: figure_2_1
+    choice: the radius
+    reason: The text prints r = 1, though that excludes the truth.
+    experiments: [frobenius_radius, nuclear_radius]
+  fewer_samples:
+    figure: figure_2_1
+    choice: the sample sizes
+    reason: The text gives none. These are a tenth of ours.
+    experiments: [frobenius_fewer, max_fewer, nuclear_fewer]
+  more_dimensions:
+    figure: figure_2_1
+    choice: the dimensions
+    reason: Section 2.7.2 gives none. These are the next after ours.
+    experiments: [max_wider]
+  stopped_early:
+    figure: figure_2_1
+    choice: the solver
+    reason: The thesis uses projected gradient descent, for a number of steps that it does not give.
+    experiments: [nuclear_stopped]
+  bounded_errors:
+    figure: figure_3_7_1
+    choice: the errors' bound
+    reason: Covariates lie in [-1, 1] and errors are at most 1, which a user might well know.
+    experiments: [imputation_bounded]
+  slack_beta:
+    figure: figure_3_7_1
+    choice: the slack in beta
+    reason: The thesis's beta may be only a bound, with the truth well inside it.
+    experiments: [imputation_slack]
+  bounded_and_slack:
+    figure: figure_3_7_1
+    choice: the errors' bound with slack in beta
+    reason: Both of the last two.
+    experiments: [imputation_both]
+  other_matrices:
+    figure: figure_3_7_1
+    choice: the true matrix
+    reason: The thesis's matrix is not published. Here each trial draws its own.
+    experiments: [imputation_redrawn]
+  other_factors_4_3_2:
+    figure: figure_4_3_2
+    choice: the true factors
+    reason: &factors The thesis's draw of the factors is not published.
+    experiments: [ranks_3_5_redrawn]
+  other_factors_4_6_1:
+    figure: figure_4_6_1
+    choice: the true factors
+    reason: *factors
+    experiments: [ranks_3_3_redrawn, ranks_5_3_redrawn]
+  other_factors_4_6_2:
+    figure: figure_4_6_2
+    choice: the true factors
+    reason: *factors
+    experiments: [small_panel_redrawn, ranks_3_3_redrawn]
+  other_factors_4_H_1:
+    figure: figure_4_H_1
+    choice: the true factors
+    reason: *factors
+    experiments: [ranks_3_3_redrawn, ranks_3_5_redrawn, ranks_5_3_redrawn]
+  doubled_size:
+    figure: figure_4_6_2
+    choice: the meaning of small
+    reason: The thesis sets no limit on a small size distortion. This one lets the error rate double.
+    experiments: [small_panel, ranks_3_3, large_panel]
+    options: {accepted: [0.9, 0.975]}

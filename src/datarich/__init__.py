@@ -9,7 +9,13 @@ from typing import Any
 _MODULES = {
     "core.errors": ("ConfigError", "DatarichError", "EstimationError", "InputError"),
     "distributions.gaussian": ("TruncatedGaussian",),
-    "distributions.norms": ("FrobeniusBall", "L1NormBall", "MaxNormBall", "NuclearNormBall"),
+    "distributions.norms": (
+        "FrobeniusBall",
+        "L1NormBall",
+        "MaxNormBall",
+        "NuclearNormBall",
+        "SpectralNormBall",
+    ),
     "distributions.statistics": (
         "Function",
         "Monomials",

@@ -12,7 +12,9 @@ quick = settings(max_examples=60, derandomize=True, deadline=None, database=None
 
 
 # p is the projection of v exactly when no point of the set is further than p along v - p.
-@pytest.mark.parametrize("kind", [dr.FrobeniusBall, dr.MaxNormBall, dr.NuclearNormBall])
+@pytest.mark.parametrize(
+    "kind", [dr.FrobeniusBall, dr.MaxNormBall, dr.NuclearNormBall, dr.SpectralNormBall]
+)
 @quick
 @given(MATRICES, st.floats(0.1, 20))
 def test_projection_is_feasible_and_nearest(kind, theta, radius):

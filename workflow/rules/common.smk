@@ -1,3 +1,5 @@
+import posixpath
+
 from datarich.commands.files import EFFECTS_FILES
 from datarich.commands.workflow import ENVIRONMENT, Run
 from datarich.studies.engine.plan import SWEEP_FILES, batch_trials
@@ -24,7 +26,7 @@ def inputs_of(stage):
 
 
 def sources_of(kind):
-    return lambda wildcards: RUN.sources("/".join(["publish", kind, *wildcards]))
+    return lambda wildcards: RUN.sources(posixpath.join("publish", kind, *wildcards))
 
 
 def memory_of(stage):

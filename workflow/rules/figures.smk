@@ -5,6 +5,7 @@ rule draw:
     output:
         f"{OUT}/cache/figures/{{name}}/figure.pdf",
         f"{OUT}/cache/figures/{{name}}/figure.png",
+        f"{OUT}/cache/figures/{{name}}/caption.txt",
     log:
         f"{OUT}/logs/draw/{{name}}.log",
     localrule: True

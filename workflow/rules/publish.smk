@@ -3,11 +3,12 @@
 
 
 rule publish_figure:
-    """A figure and its table."""
+    """A figure, its caption and its table."""
     input:
         sources_of("figures"),
     output:
         update(f"{OUT}/figures/{{name}}.pdf"),
+        update(f"{OUT}/figures/{{name}}.txt"),
         report(
             update(f"{OUT}/figures/{{name}}.png"),
             caption="../report/figure.rst",
@@ -104,3 +105,39 @@ rule publish_extensions:
         run=RUN.command("publish"),
     shell:
         "{params.run} publish/extensions {output:q} >{log:q} 2>&1"
+
+
+rule publish_theorems:
+    """The report on the theorems, with its claims and provenance."""
+    input:
+        sources_of("theorems"),
+    output:
+        update(f"{OUT}/theorems/claims.csv"),
+        update(f"{OUT}/theorems/provenance.json"),
+        update(f"{OUT}/theorems/report.html"),
+    log:
+        f"{OUT}/logs/publish/theorems.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/theorems {output:q} >{log:q} 2>&1"
+
+
+rule publish_sensitivity:
+    """The verdicts under other readings."""
+    input:
+        sources_of("sensitivity"),
+    output:
+        update(f"{OUT}/sensitivity.csv"),
+    log:
+        f"{OUT}/logs/publish/sensitivity.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("publish"),
+    shell:
+        "{params.run} publish/sensitivity {output:q} >{log:q} 2>&1"

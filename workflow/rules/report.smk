@@ -84,3 +84,20 @@ rule compare_methods:
         run=RUN.command("report_sweep"),
     shell:
         "{params.run} comparisons/{wildcards.name} {output:q} >{log:q} 2>&1"
+
+
+rule judge_readings:
+    """Each claim's verdict under each reading of the text."""
+    input:
+        inputs_of("sensitivity"),
+    output:
+        f"{OUT}/cache/sensitivity/{{name}}/sensitivity.csv",
+    log:
+        f"{OUT}/logs/judge_readings/{{name}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        run=RUN.command("judge_readings"),
+    shell:
+        "{params.run} sensitivity/{wildcards.name} {output:q} >{log:q} 2>&1"

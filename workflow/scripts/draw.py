@@ -1,4 +1,4 @@
-"""Draw a figure from its table."""
+"""Draw a figure, and complete its caption, from its table."""
 
 import importlib
 
@@ -12,6 +12,9 @@ with running() as job, styled():
     job.ready()
     (summary,) = job.needs()
     table = pd.read_csv(job.outdir / summary.outputs[0], keep_default_na=False, na_values="")
-    figure = plot.draw(table, **job.step.settings["options"])
-    for output, partial in zip(job.outputs, job.partials, strict=True):
-        save(figure, partial, output.suffix[1:])
+    figure = plot.draw(table)
+    pdf, png, caption = job.partials
+    save(figure, png, "png")
+    figure.set_layout_engine("none")  # Saving it again need not lay it out again.
+    save(figure, pdf, "pdf")
+    caption.write_text(f"{job.step.settings['caption']} {figure.get_label()}".strip(), "utf-8")

@@ -18,7 +18,10 @@ with running() as job:
     )
     record = provenance(job.outdir, job.step)
     (departures,) = job.step.files
-    page = render(job.outdir, figures, claims, Path(departures).read_text("utf-8"), record)
+    reference = job.step.settings["reference"]
+    page = render(
+        job.outdir, figures, claims, reference, Path(departures).read_text("utf-8"), record
+    )
     write_table(job.partials[0], claims[COLUMNS])
     job.partials[1].write_text(json.dumps(record, indent=1) + "\n", "utf-8")
     job.partials[2].write_text(page, "utf-8")

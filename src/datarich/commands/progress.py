@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from datarich.studies.engine.plan import Step, batch_trials
+from datarich.studies.engine.plan import TARGETS, Step, batch_trials
 
 _JOB_SECONDS = 1.5  # to start Python, and for a table or a figure
 _COPIES = 3  # of a trial's results: in its batch, in the collected table, and published
@@ -71,7 +71,7 @@ class Progress(logging.Filter):
     @cached_property
     def _seconds(self) -> dict[int, float]:
         return {
-            number: _JOB_SECONDS * (rule != "all") + (step.seconds * trials if step else 0)
+            number: _JOB_SECONDS * (rule not in TARGETS) + (step.seconds * trials if step else 0)
             for number, (step, trials, rule) in self._jobs.items()
         }
 

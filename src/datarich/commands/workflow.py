@@ -13,9 +13,11 @@ from datarich.core.locations import PIPELINE
 from datarich.studies.engine.job import plain_errors
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.outdir import Outdir, package_link
-from datarich.studies.engine.plan import Step, StoredSteps
+from datarich.studies.engine.plan import TARGETS, Step, StoredSteps
 
 ENVIRONMENT = PIPELINE / "envs" / "datarich.yaml"
+# glibc otherwise returns freed arrays to the system, and each trial pays to map them again.
+_KEEP_MEMORY = f"MALLOC_MMAP_THRESHOLD_={2**25} MALLOC_TRIM_THRESHOLD_={2**28}"
 
 
 class Run:
@@ -33,7 +35,7 @@ class Run:
         outdir = typed_outdir(config, workflow.config_settings.configfiles, typed)
         self.root = Path(str(outdir)).expanduser()
         self.steps: dict[str, Step] = StoredSteps(self.root)
-        self._targets: dict[str, list[str]] = {"all": [], "extensions": []}
+        self._targets: dict[str, list[str]] = {name: [] for name in TARGETS}
         if workflow.is_main_process:
             with plain_errors():
                 refuse_repeats(sys.argv[1:])
@@ -108,7 +110,7 @@ class Run:
             str(self.root.absolute()),
         ]
         imports = os.pathsep.join(filter(None, folders))
-        return f"PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
+        return f"{_KEEP_MEMORY} PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
 
     def begin(self) -> None:
         outputs = [path for job in self._workflow.dag.needrun_jobs() for path in job.output]

@@ -10,6 +10,7 @@ from datarich.core.errors import InputError, listing
 from datarich.distributions.supports import ROUNDING, Support, monomials
 
 MAX_GRID_CELLS = 10_000_000
+_LARGEST_CODE = 2**62  # past which rows are numbered afresh, so as not to overflow
 
 
 class FiniteSet(Support):
@@ -25,19 +26,20 @@ class FiniteSet(Support):
         return f"FiniteSet({len(self.points)} points in {self.dim} dimensions)"
 
     def contains(self, x: Array) -> Array:
-        # Coordinate by coordinate, each row gets the number of its prefix among the points'.
+        # A row is coded as a number, whose digits are its coordinates' ranks among the points'.
         found = np.ones(len(x), dtype=bool)
         known = np.zeros(len(self.points), dtype=np.int64)
         asked = np.zeros(len(x), dtype=np.int64)
         for ours, theirs in zip(self.points.T, x.T, strict=True):
-            levels, codes = np.unique(ours, return_inverse=True)
+            levels, ranks = np.unique(ours, return_inverse=True)
             nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, theirs)
             found &= np.abs(levels[nearest] - theirs) <= ROUNDING * np.abs(levels).max()
-            prefixes, known = np.unique(known * len(levels) + codes, return_inverse=True)
-            wanted = asked * len(levels) + nearest
-            asked = np.searchsorted(prefixes, wanted).clip(max=len(prefixes) - 1)
-            found &= prefixes[asked] == wanted
-        return found
+            if max(known.max(), asked.max(initial=0)) >= _LARGEST_CODE // len(levels):
+                codes = np.unique(np.r_[known, asked], return_inverse=True)[1]
+                known, asked = np.split(codes, [len(known)])
+            known = known * len(levels) + ranks
+            asked = asked * len(levels) + nearest
+        return found & np.isin(asked, known)
 
     def uniform(self, n: int, rng: np.random.Generator) -> Array:
         return self.points[rng.integers(len(self.points), size=n)]

@@ -113,3 +113,19 @@ class NuclearNormBall(NormBall):
     def project(self, theta: Array) -> Array:
         left, values, right = np.linalg.svd(np.atleast_2d(theta), full_matrices=False)
         return ((left * project_l1(values, self.radius)) @ right).reshape(theta.shape)
+
+
+class SpectralNormBall(NormBall):
+    """Bounds the largest singular value, which is the operator norm."""
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return NuclearNormBall.dual_norm(theta)
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return NuclearNormBall.norm(gradient)
+
+    def project(self, theta: Array) -> Array:
+        left, values, right = np.linalg.svd(np.atleast_2d(theta), full_matrices=False)
+        return ((left * values.clip(max=self.radius)) @ right).reshape(theta.shape)

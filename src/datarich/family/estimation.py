@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import effective_size
 from datarich.distributions.norms import NormBall
 from datarich.family import quadrature
+from datarich.family.gradient_descent import descend
 from datarich.family.losses.likelihood import Likelihood
 from datarich.family.losses.pseudo_likelihood import PseudoLikelihood
 from datarich.family.losses.screening import Screening
@@ -23,6 +24,7 @@ from datarich.family.standardisation import standardise
 from datarich.family.validation import ROWS_TO_SPAN, check_statistics
 
 Method = Literal["likelihood", "stein", "pseudo-likelihood", "score-matching", "screening"]
+Solver = Literal["newton", "projected-gradient"]
 MAX_SCALE_RATIO = 1e5  # of the largest statistic to the smallest, under a norm
 ROWS_PER_PARAMETER = 5  # for intervals, which rest on a normal approximation
 _MOST_INTEGRATED = 500  # statistics, whose values at the nodes take 130 MB
@@ -86,6 +88,7 @@ class Estimator:
     rng: np.random.Generator
     tolerance: float
     max_iterations: int
+    solver: Solver = "newton"
 
     def __call__(
         self, data: Array, family: Family, method: Method, steps: Array | None = None
@@ -111,7 +114,8 @@ class Estimator:
         ball = (
             None if constraint is None else _ball(constraint, loss, family, method, data, self.rng)
         )
-        solve = partial(minimize, loss, basis, ball, self.tolerance, self.max_iterations)
+        solver: Any = minimize if self.solver == "newton" else descend
+        solve = partial(solver, loss, basis, ball, self.tolerance, self.max_iterations)
         minimum = (
             loss.refined(solve, ball is None) if isinstance(loss, PseudoLikelihood) else solve()
         )

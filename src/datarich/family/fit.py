@@ -8,7 +8,7 @@ from datarich.core.errors import InputError
 from datarich.core.seeds import Seed
 from datarich.distributions.norms import NormBall
 from datarich.family.default import fit_default
-from datarich.family.estimation import Estimator, Method, methods
+from datarich.family.estimation import Estimator, Method, Solver, methods
 from datarich.family.model import Family
 from datarich.family.penalty import Penalty
 from datarich.family.result import FamilyFit
@@ -24,6 +24,7 @@ def fit_family(
     seed: Seed = 0,
     tolerance: float = 1e-9,
     max_iterations: int = 100,
+    solver: Solver = "newton",
 ) -> FamilyFit:
     """Estimate theta from the (n, dim) sample `x`, whose columns lend their names if they have any.
 
@@ -31,7 +32,8 @@ def fit_family(
     quadrature. It allows for coarse rounding, and for bounds that the data stop short of. Where no
     quadrature is accurate, or under a constraint, it is "stein" for polynomials on a continuous
     support, and else "pseudo-likelihood". "screening" is the thesis's (eq. 2.4), and is imprecise
-    on concentrated data. `seed` splits the rows if a `Penalty` is to be chosen.
+    on concentrated data. `seed` splits the rows if a `Penalty` is to be chosen. The thesis's
+    `solver`, "projected-gradient", is for screening in a norm ball, and needs far more iterations.
     """
     allowed = methods(family)
     check_choice(method or allowed[0], "method, for this family,", allowed)
@@ -39,9 +41,13 @@ def fit_family(
     check_count(max_iterations, "max_iterations")
     if not isinstance(constraint, NormBall | Penalty | None):
         raise InputError(f"constraint must be a norm ball or a Penalty, not {constraint!r}")
+    check_choice(solver, "solver", ["newton", "projected-gradient"])
+    if solver != "newton" and not (method == "screening" and isinstance(constraint, NormBall)):
+        raise InputError("projected gradient descent is for screening in a norm ball")
     data, variables = read_sample(x, family)
     rng = np.random.default_rng(seed)
-    estimator = Estimator(family.basis.names(variables), constraint, rng, tolerance, max_iterations)
+    names = family.basis.names(variables)
+    estimator = Estimator(names, constraint, rng, tolerance, max_iterations, solver)
     if method is None and constraint is None and any(family.continuous):
         found, notes = fit_default(estimator, data, family, variables)
     else:

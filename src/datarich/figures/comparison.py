@@ -32,5 +32,5 @@ def draw(table: pd.DataFrame) -> Figure:
     for panel in axes[-1]:
         panel.set_xlabel("Column $j$")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
-    marks.footnote(figure, pd.concat(rows[:1] for rows in cells), "Bars are one standard error.")
+    marks.caption(figure, pd.concat(rows[:1] for rows in cells), "Bars are one standard error.")
     return figure

@@ -1,7 +1,10 @@
 """Figure 4.6.2."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from datarich.figures import marks
@@ -10,45 +13,43 @@ from datarich.plotting import style
 _LOOKS = {"estimated": (style.BLUE, "o"), "true": (style.ORANGE, "^")}
 
 
+def _columns(axes: Axes, rows: pd.DataFrame, variance: str) -> None:
+    color, marker = _LOOKS[variance]
+    columns = rows[rows["quantity"] == "coverage"]
+    axes.plot(columns["column"], columns["value"], marker, color=color, ms=2, mew=0, alpha=0.7)
+
+
+def _summary(axes: Axes, rows: pd.DataFrame, variance: str) -> None:
+    color, marker = _LOOKS[variance]
+    cells = marks.panels(rows)
+    for number, cell in enumerate(cells):
+        mean, sd = cell.set_index("quantity").loc[["mean_coverage", "sd_over_columns"], "value"]
+        axes.errorbar(number, mean, sd, fmt=marker, color=color)
+        look: Any = {"textcoords": "offset points", "ha": "center", "va": "top", "fontsize": 7}
+        axes.annotate(f"{mean:.1f}", (number, mean - sd), (0, -2), **look)
+    axes.set_xticks(range(len(cells)), [cell["units"].iloc[0] for cell in cells])
+    axes.set_xlim(-0.5, len(cells) - 0.5)
+
+
 def draw(table: pd.DataFrame) -> Figure:
-    cells = marks.panels(table)
-    height = len(cells) // 2 + 1
-    figure, grid = style.grid(height, 2, 0.5 + 2.5 * height, sharey=True)
-    axes = grid.ravel()
-    summary = axes[len(cells)]
+    """A row for each variance."""
+    percent = table.assign(value=100 * table["value"])
+    cells = marks.panels(percent)
+    figure, grid = style.grid(2, len(cells) + 1, 4.2, sharex="col", sharey=True)
+    for axes, variance in zip(grid, _LOOKS, strict=True):
+        for panel, rows in zip(axes, cells, strict=False):
+            _columns(panel, rows[rows["variance"] == variance], variance)
+        _summary(axes[-1], percent[percent["variance"] == variance], variance)
+        axes[0].set_ylabel(f"Coverage (%), {variance} variance")
     for number, rows in enumerate(cells):
-        for shift, (variance, (color, marker)) in zip((-0.08, 0.08), _LOOKS.items(), strict=True):
-            percent = rows[rows["variance"] == variance].set_index("quantity")
-            percent = percent.assign(value=100 * percent["value"])
-            columns = percent.loc[["coverage"]]
-            axes[number].plot(
-                columns["column"], columns["value"], marker, color=color, ms=2, mew=0, alpha=0.7
-            )
-            mean, sd = percent.loc[["mean_coverage", "sd_over_columns"], "value"]
-            label = f"{variance.capitalize()} variance" if number == 0 else None
-            summary.errorbar(number + shift, mean, sd, fmt=marker, color=color, label=label)
-            summary.annotate(
-                f"{mean:.1f}",
-                (number + shift, mean),
-                (4 * np.sign(shift), -1 if shift > 0 else 1),
-                textcoords="offset points",
-                ha="left" if shift > 0 else "right",
-                va="top" if shift > 0 else "bottom",
-                fontsize=7,
-            )
-        title = f"{style.letter(number)} {marks.panel_title(rows)}"
-        axes[number].set(title=title, xlabel="Column $j$")
-    summary.set_title(f"{style.letter(len(cells))} Mean and standard deviation over columns")
-    summary.set_xticks(range(len(cells)), [rows["units"].iloc[0] for rows in cells])
-    summary.set(xlabel="Units $N$", xlim=(-0.5, len(cells) - 0.5))
-    for panel in axes[: len(cells) + 1]:
+        title = marks.panel_title(rows).replace(", $r_p", "\n$r_p")
+        grid[0, number].set_title(f"{style.letter(number)} {title}")
+        grid[1, number].set_xlabel("Column $j$")
+    grid[0, -1].set_title(f"{style.letter(len(cells))} Mean and sd\nover columns")
+    grid[1, -1].set_xlabel("Units $N$")
+    for panel in grid.flat:
         panel.axhline(95, color="black", linewidth=0.7, linestyle="--")
-    for panel in grid[:, 0]:
-        panel.set_ylabel("Coverage (%)")
-    for panel in axes[len(cells) + 1 :]:
-        panel.remove()
-    figure.legend(loc="outside upper center", ncols=2)
     noise = 100 * np.sqrt(0.95 * 0.05 / table["trials"].min())
     text = f"The dashed line is 95%. A column's Monte Carlo standard error is about {noise:.1f}."
-    marks.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
+    marks.caption(figure, pd.concat(rows[:1] for rows in cells), text)
     return figure

@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from datarich.figures import marks
 from datarich.plotting import style
+from datarich.studies.summaries import printed
 
 _NORMS = {"frobenius": "Frobenius norm", "max": "Maximum norm", "nuclear": "Nuclear norm"}
 
@@ -31,11 +32,15 @@ def draw(table: pd.DataFrame) -> Figure:
         symbols = {"n": "n", "dim": "k_1" if rows["model"].iloc[0] == "polynomial" else "p"}
         _panel(left, rows, "n", "dim", symbols)
         _panel(right, rows, "dim", "n", symbols)
-        norm = _NORMS.get(rows["constraint"].iloc[0], "No constraint")
-        left.set(title=f"{style.letter(2 * number)} {norm}", xlabel="Samples $n$")
+        constraint = rows["constraint"].iloc[0]
+        titles = [_NORMS.get(constraint, "No constraint")] * 2
+        if constraint in printed.FAMILY_DIMENSION:
+            titles[0] += f" ({marks.printed(printed.FAMILY_N)})"
+            titles[1] += f" ({marks.printed(printed.FAMILY_DIMENSION[constraint])})"
+        left.set(title=f"{style.letter(2 * number)} {titles[0]}", xlabel="Samples $n$")
         left.set_ylabel(r"$\|\hat\Theta_n - \Theta^*\|_\mathrm{F}$")
-        right.set_title(f"{style.letter(2 * number + 1)} {norm}")
+        right.set_title(f"{style.letter(2 * number + 1)} {titles[1]}")
         right.set_xlabel(f"Dimension ${symbols['dim']}$")
     text = "Points are mean errors, and bars one standard error."
-    marks.footnote(figure, table[table["quantity"] == "error"], text)
+    marks.caption(figure, table[table["quantity"] == "error"], text)
     return figure

@@ -52,10 +52,11 @@ def draw(table: pd.DataFrame) -> Figure:
     for number, rows in enumerate(cells):
         _panel(axes[number], rows)
         prefix = f"{style.letter(number)} " if len(cells) > 1 else ""
-        axes[number].set_title(prefix + marks.panel_title(rows))
+        column = f"column $j = {rows['column'].max():.0f}$"
+        axes[number].set_title(f"{prefix}{marks.panel_title(rows)}, {column}")
     text = (
-        f"Column $j = {table['column'].max():.0f}$. Biases are given with one standard error, and "
-        "in brackets as the root mean square over all columns."
+        "Biases are given with one standard error, and in brackets as the root mean square over "
+        "all columns."
     )
-    marks.footnote(figure, pd.concat(rows[:1] for rows in cells), text)
+    marks.caption(figure, pd.concat(rows[:1] for rows in cells), text)
     return figure

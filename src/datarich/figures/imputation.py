@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 
 from datarich.figures import marks
 from datarich.plotting import style
+from datarich.studies.summaries import printed
 
 _ROWS = {
     "interaction_error": r"$\|\hat\Theta - \Theta^\star\|_{2,\infty}$",
@@ -35,7 +36,9 @@ def draw(table: pd.DataFrame) -> Figure:
             start = baseline.mean().index[0], baseline.mean().iloc[0]
             panel.annotate("no correction", start, (0, 3), textcoords="offset points", fontsize=7)
             panel.set_xlabel("Units $n$")
-        panel.set_title(f"{style.letter(row * len(counts) + column)} $p_v = {counts[column]}$")
+        theirs = marks.printed(printed.UNIT_N if row else printed.POPULATION_N)
+        letter = style.letter(row * len(counts) + column)
+        panel.set_title(f"{letter} $p_v = {counts[column]}$ ({theirs})", fontsize=7.5)
         panel.legend(loc="lower center", ncols=2, handlelength=0.8, columnspacing=0.8)
     for label, panels in zip(_ROWS.values(), axes, strict=True):
         panels[0].set(ylabel=label, yscale="log")
@@ -49,5 +52,5 @@ def draw(table: pd.DataFrame) -> Figure:
                 panel.set_xticklabels([f"$2^{{{power:.0f}}}$" for power in np.log2(sizes)])
             panel.set_ylim(limits)
     text = "Points are mean errors, and bars one standard error."
-    marks.footnote(figure, table[table["quantity"] == "interaction_error"], text)
+    marks.caption(figure, table[table["quantity"] == "interaction_error"], text)
     return figure

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.plotting.style import BLUE, GREEN, GREY, RED
+from datarich.plotting.style import BLUE, GREEN, RED
 
 ESTIMATORS: dict[str, dict[str, Any]] = {
     "dr": {"color": GREEN, "marker": "o"},
@@ -37,11 +37,22 @@ def power_law(axes: Axes, line: pd.DataFrame, x: str, exponent: float, **look: A
     axes.plot(ends, centre["value"] * (ends / centre[x]) ** exponent, color=look["color"])
 
 
-def footnote(figure: Figure, cells: pd.DataFrame, text: str) -> None:
-    """State the number of trials, and of failed fits. `cells` has one row for each cell."""
+def describe(figure: Figure, text: str, warning: str = "") -> None:
+    """`text` is for the caption, and is kept as the figure's label. A warning is drawn."""
+    figure.set_label(text)
+    if warning:
+        figure.supxlabel(warning.strip(), fontsize=7, color=RED, wrap=True)
+
+
+def caption(figure: Figure, cells: pd.DataFrame, text: str, warning: str = "") -> None:
+    """With the number of trials, and of failed fits. `cells` has one row for each cell."""
     totals = cells["trials"] + cells["failed"]
     count = f"{totals.min():,}" + (f" to {totals.max():,}" if totals.nunique() > 1 else "")
-    failed = cells["failed"].sum()
-    warning = f" {failed:,} of {totals.sum():,} fits failed and are left out." if failed else ""
-    note = f"{count} trials. {text}{warning}"
-    figure.supxlabel(note, fontsize=7, color=RED if failed else GREY, wrap=True)
+    if failed := cells["failed"].sum():
+        warning += f" {failed:,} of {totals.sum():,} fits failed and are left out."
+    describe(figure, f"{count} trials. {text}", warning)
+
+
+def printed(exponents: tuple[float, float]) -> str:
+    """A range of exponents that the thesis reports."""
+    return "thesis: ${:.2f}$ to ${:.2f}$".format(*exponents)

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.figures import facets
+from datarich.figures import facets, marks
 from datarich.plotting import style
 from datarich.studies.engine.answers import LEVEL
 from datarich.studies.measures import Answers
@@ -36,8 +36,8 @@ def measures_plot(table: pd.DataFrame, x: str | None = None, y: list[str] | None
     x = x or facets.best_axis(table, settings)
     others = [name for name in facets.varied(table, settings) if name != x]
     figure, note = facets.draw(shown, x, others, _IDEAL)
-    caption = f"Bars are one Monte Carlo standard error. Dotted lines mark the ideal.{note}"
-    figure.supxlabel(caption, fontsize=7, color=style.GREY, wrap=True)
+    text = "Bars are one Monte Carlo standard error. Dotted lines mark the ideal."
+    marks.describe(figure, text, note)
     return figure
 
 
@@ -88,12 +88,13 @@ def zip_plot(cells: list[list[Entrant]], table: pd.DataFrame) -> Figure:
         "Intervals less the target, ranked by its distance. Red ones miss it, and should begin at "
         "the dotted line."
     )
+    left_out = ""
     if len(cells) > len(shown) or len(labels) > columns:
-        caption += (
-            f" Drawn are {len(shown)} of {len(cells):,} cells and {columns} of {len(labels)} "
+        left_out = (
+            f"Drawn are {len(shown)} of {len(cells):,} cells and {columns} of {len(labels)} "
             "methods."
         )
-    figure.supxlabel(caption, fontsize=7, color=style.GREY, wrap=True)
+    marks.describe(figure, caption, left_out)
     return figure
 
 

@@ -59,5 +59,5 @@ def draw(table: pd.DataFrame) -> Figure:
     ]
     figure.legend(handles=handles, loc="outside upper center", ncols=len(handles))
     cells = table[table["quantity"] == "effect_ratio"]
-    marks.footnote(figure, cells, "Bars are one standard error.")
+    marks.caption(figure, cells, "Bars are one standard error.")
     return figure

@@ -1,7 +1,8 @@
 """The pipeline's report: claims, figures, departures from the text and provenance."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,19 @@ import pandas as pd
 from markdown_it import MarkdownIt
 
 from datarich.plotting.page import fill, image_source
+from datarich.studies.summaries.readings import KINDS, kind_of
 
 
 def _title(name: str) -> str:
-    """Such as "Figure 4.H.1" for figure_4_H_1."""
-    return name.replace("figure_", "Figure ").replace("_", ".") if name[:7] == "figure_" else name
+    """Such as "Figure 4.H.1" for figure_4_H_1, and "Remark 2.3" for theorem_remark_2_3."""
+    kind, _, number = name.partition("_")
+    if kind == "figure":
+        return f"Figure {number.replace('_', '.')}"
+    if kind != "theorem":
+        return name
+    return re.sub(
+        r"(?<=\d) (?=\d)", ".", (name if number[0].isdigit() else number).replace("_", " ")
+    ).capitalize()
 
 
 def _counts(path: Path) -> dict[str, int]:
@@ -32,22 +41,42 @@ def _section(markdown: str) -> str:
     return parser.renderer.render(tokens, parser.options, {})
 
 
+def _chapters(claims: pd.DataFrame) -> dict[str, Any]:
+    """Each chapter's counts of verdicts, and its claims that do not hold under every reading."""
+    chapters = {}
+    for chapter, rows in claims.groupby(claims["id"].str.extract(r"(\d)")[0]):
+        doubted = rows[~rows["overall"].isin(["", "holds under all"])]
+        chapters[str(chapter)] = {
+            "verdicts": rows["verdict"].value_counts().to_dict(),
+            "readings": rows["overall"].map(kind_of).value_counts().to_dict(),
+            "doubted": doubted.to_dict("records"),
+        }
+    return chapters
+
+
 def render(
     outdir: Path,
     figures: Mapping[str, Mapping[str, str]],
     claims: pd.DataFrame,
+    reference: Sequence[Mapping[str, str]],
     departures: str,
     provenance: Mapping[str, Any],
 ) -> str:
+    """`reference` has the full-scale rows of such claims as this run repeats."""
+    claims = claims.reset_index(drop=True)
+    for name, column in (("full_scale", "verdict"), ("overall", "overall")):
+        claims[name] = claims["id"].map({row["id"]: row[column] for row in reference})
+    claims = claims.astype(object).fillna("")
     return fill(
         __package__,
         "report.html",
-        claims=claims.fillna("").to_dict("records"),
-        verdicts=claims["verdict"].value_counts().to_dict(),
+        claims=claims.to_dict("records"),
+        chapters=_chapters(claims),
+        kinds=KINDS if reference else (),
         figures={
             name: {
                 "title": _title(name),
-                "caption": figure["caption"],
+                "caption": (outdir / figure["caption"]).read_text("utf-8"),
                 "image": image_source((outdir / figure["image"]).read_bytes(), "png"),
                 **_counts(outdir / figure["table"]),
             }

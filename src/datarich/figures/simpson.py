@@ -31,9 +31,9 @@ def draw(table: pd.DataFrame) -> Figure:
         axes.legend(loc="lower right")
     slopes = table[table["quantity"] == "slope"]
     means = ", ".join(
-        rf"{row.group.replace('_', ' ')} ${row.value:+.2f} \pm {row.mc_se:.2f}$"
+        f"{row.group.replace('_', ' ')} {row.value:+.2f} ± {row.mc_se:.2f}"
         for row in slopes.itertuples()
     )
-    text = f"An illustration: the first trial's simulated patients. Mean slopes: {means}."
-    marks.footnote(figure, slopes[:1], text)
+    text = f"The first trial's patients are shown. Mean slopes: {means}."
+    marks.caption(figure, slopes[:1], text)
     return figure

@@ -33,7 +33,5 @@ def draw(table: pd.DataFrame, x: str | None = None, y: str | list[str] | None = 
     shown = shown.assign(series=facets.captions(shown, lines))
     figure, note = facets.draw(shown, x, [name for name in others if name not in lines], {})
     cells = shown.sort_values("failed").drop_duplicates(settings, keep="last")
-    marks.footnote(
-        figure, cells, f"Points are means, and bars one Monte Carlo standard error.{note}"
-    )
+    marks.caption(figure, cells, "Points are means, and bars one Monte Carlo standard error.", note)
     return figure

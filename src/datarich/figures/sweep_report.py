@@ -20,7 +20,8 @@ _LATEX_ROWS = 45  # that fit a page
 
 
 def _images(name: str, figure: Figure) -> dict[str, bytes]:
-    files = {}
+    """With its caption, which only the report holds."""
+    files = {f"{name}.txt": str(figure.get_label()).encode()}
     for kind in ("png", "pdf"):
         style.save(figure, buffer := io.BytesIO(), kind)
         figure.set_layout_engine("none")  # Saving it again need not lay it out again.
@@ -101,6 +102,7 @@ def sweep_files(
         counts=counts,
         tables=tables,
         images={n: page.image_source(b, "png") for n, b in files.items() if n.endswith(".png")},
+        captions={n: text.decode() for n, text in files.items() if n.endswith(".txt")},
         vectors=[] if compared else vectors,
         failures=_failures(trials, facets.varied(trials, labels)),
         provenance=provenance,

@@ -6,7 +6,6 @@ different seeds disagree anywhere at most 1% of the time.
 
 import json
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from scipy import stats
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.studies.engine.plan import EXTENSIONS_FILE
+from datarich.studies.reference import design
 from datarich.studies.summaries.rows import MEASURED
 
 FALSE_ALARMS = 0.01
@@ -85,16 +85,6 @@ def compare_tables(run: pd.DataFrame, reference: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis("row").reset_index()
 
 
-def _design(config: dict[str, Any], figure: str) -> dict[str, Any]:
-    """The settings that decide a figure's numbers, apart from Monte Carlo error."""
-    entry = config["figures"].get(figure, {})
-    design = {"truth_seed": config["truth_seed"], f"figures.{figure}.options": entry.get("options")}
-    for name in entry.get("experiments", []):
-        for group in ("data", "cases", "method"):
-            design[f"experiments.{name}.{group}"] = config["experiments"][name].get(group)
-    return design
-
-
 def _compare_target(outdir: Path, reference: Path, record: str, key: str) -> list[pd.DataFrame]:
     """The figures that are listed under `key` in the provenance file `record`."""
     ours, theirs = (json.loads((f / record).read_bytes())["config"] for f in (outdir, reference))
@@ -102,8 +92,8 @@ def _compare_target(outdir: Path, reference: Path, record: str, key: str) -> lis
         raise InputError("scale=smoke has other grids than the reference; verify quick or thesis")
     parts = []
     for figure in ours[key]:
-        wanted = _design(theirs, figure)
-        used = _design(ours, figure)
+        wanted = design(theirs, figure)
+        used = design(ours, figure)
         if changed := [name for name in wanted | used if wanted.get(name) != used.get(name)]:
             raise InputError(f"the run and the reference differ in {listing(changed)}")
         tables = (pd.read_csv(f / "tables" / f"{figure}.csv") for f in (outdir, reference))

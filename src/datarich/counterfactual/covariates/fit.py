@@ -26,6 +26,7 @@ def impute_covariates(
     ignore_checks: bool = False,
     alpha: float = 6.0,
     beta: float = 4.0,
+    error_bound: float | None = None,
     tolerance: float = 1e-6,
 ) -> Imputation:
     """Estimate the error in the covariates `v` of the units that are not `clean`.
@@ -40,10 +41,13 @@ def impute_covariates(
     "two-stage" is the thesis's estimator. It fits eq. 3.11 to the clean units, then each other
     unit's error with those parameters fixed. `alpha` bounds every parameter and error, and `beta`
     the l1 norm of each outcome's interactions, with the outcomes measured from the middle of
-    `bounds`. On the thesis's own simulation it is less accurate than leaving `v` as it is.
+    `bounds`. `error_bound` gives the errors a bound of their own. Without it, on the thesis's own
+    simulation, it is less accurate than leaving `v` as it is.
     """
     check_choice(method, "method", ["calibration", "two-stage"])
-    for name, value in (("alpha", alpha), ("beta", beta), ("tolerance", tolerance)):
+    error_bound = alpha if error_bound is None else error_bound
+    limits = {"alpha": alpha, "beta": beta, "error_bound": error_bound, "tolerance": tolerance}
+    for name, value in limits.items():
         check_positive(value, name)
     rows = first_labels((v, y, a, clean), 0)
     columns = axis_labels(v, 1)
@@ -78,7 +82,9 @@ def impute_covariates(
 
     # With observed = true + error, the error enters with a minus sign; eq. 3.35 prints a plus.
     directions = -2 * interactions[:, -p_v:]
-    units = fit_units(x[~clean], field, directions, interactions, x_max, alpha, tolerance)
+    units = fit_units(
+        x[~clean], field, directions, interactions, x_max, alpha, tolerance, error_bound
+    )
     errors = np.zeros_like(v)
     errors[~clean] = units.point
     return Imputation(

@@ -89,11 +89,14 @@ def fit_units(
     x_max: float,
     alpha: float,
     tolerance: float,
+    bound: float | None = None,
 ) -> Solution:
     """Minimise each unit's loss over its own field + directions @ c, and return the (n, k) c.
 
-    Every entry of c and of the unit's field is at most `alpha` in size.
+    Every entry of the unit's field is at most `alpha` in size, as is c unless it has a `bound`.
     """
+    bound = bound or alpha
+    limits = np.r_[np.full(len(field), alpha), np.full(directions.shape[1], bound)]
     k = directions.shape[1]
     rows = np.vstack([directions, np.eye(k)])
     centre = np.r_[field, np.zeros(k)]
@@ -103,8 +106,8 @@ def fit_units(
             -units[:, : len(field)],
             directions,
             np.vstack([rows, -rows]),
-            np.r_[alpha - centre, alpha + centre],
-            radius=alpha,
+            np.r_[limits - centre, limits + centre],
+            radius=bound,
             tolerance=tolerance,
         )
         for units in np.array_split(x, -(-len(x) // _UNITS))

@@ -14,21 +14,37 @@ from datarich.panel_models.regression import logistic
 from datarich.panel_models.svd import leading_singular
 
 
+def _geometric(factor: Array, treated: Array, rows: Array, periods: int) -> Array:
+    """1 - (1 - s u)^periods, with the s of least squares, since an SVD gives u only up to scale."""
+    from scipy.optimize import minimize_scalar
+
+    unit = factor / factor.mean()
+
+    def chances(scale: float) -> Array:
+        return 1 - (1 - (scale * unit).clip(0, 1)) ** periods
+
+    best = minimize_scalar(lambda s: np.sum((treated - chances(s))[rows] ** 2), bounds=(0, 1))
+    return chances(best.x)
+
+
 @dataclass(frozen=True)
 class CrossFittedRegression:
     """Regress on the `rank` leading singular vectors of the periods before the first adoption.
 
-    `link` is the thesis's g: the inner product, or a logistic regression with an intercept and a
-    unit ridge. Noise in the vectors biases the estimate unless that pre-period is long.
+    `link` is the thesis's g: the inner product, a logistic regression with an intercept and a unit
+    ridge, or at rank 1 the "geometric" 1 - (1 - p)^periods of Example 4.2.
+    Noise in the vectors biases the estimate unless that pre-period is long.
     """
 
     rank: int
-    link: Literal["linear", "logistic"] = "logistic"
+    link: Literal["linear", "logistic", "geometric"] = "logistic"
     clip: float = 0.05
 
     def __post_init__(self) -> None:
         check_count(self.rank, "rank")
-        check_choice(self.link, "link", ["linear", "logistic"])
+        check_choice(self.link, "link", ["linear", "logistic", "geometric"])
+        if self.link == "geometric" and self.rank != 1:
+            raise InputError("the geometric link needs rank 1")
         check_clip(self.clip)
 
     def nuisances(self, cells: Cells, seed: Seed) -> Nuisances:
@@ -56,6 +72,10 @@ class CrossFittedRegression:
                 other = ~half & (arms[0] | arms[1])
                 if self.link == "linear":
                     propensity[half, t] = regress(1.0 * arms[1], other)[half]
+                elif self.link == "geometric":
+                    propensity[half, t] = _geometric(factors[:, 0], arms[1], other, t - start + 1)[
+                        half
+                    ]
                 else:
                     propensity[half, t] = logistic(factors.T[None], arms[1][None], other[None])[
                         0, half

@@ -10,7 +10,7 @@ from datarich.core.arrays import Array
 from datarich.core.linear import inverse
 from datarich.core.sandwich import sandwich
 
-_CHUNK = 512  # observations at a time, to stay in the processor's cache
+_CHUNK = 2048  # observations at a time, to stay in the processor's cache
 
 
 class Screening:

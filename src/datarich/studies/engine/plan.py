@@ -16,6 +16,7 @@ from datarich.data.io.atomic import atomic
 from datarich.data.io.folder import RECORDS
 
 COMMAND = "reproduce"  # as the records of an output folder name the pipeline
+TARGETS = ("all", "extensions", "theorems", "sensitivity")
 EXTENSIONS_FILE = "provenance_extensions.json"
 _EVERY_SWEEP = ("report.html", "plot.pdf", "plot.png")
 # What a sweep publishes beside its trials: with the study's own results, or with `methods`.

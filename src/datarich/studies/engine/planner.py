@@ -1,7 +1,7 @@
 """Turning a config into steps, and deciding what each one's key covers."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,14 @@ from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.modules import import_module, require_module
-from datarich.studies.engine.plan import EXTENSIONS_FILE, SWEEP_FILES, Step
+from datarich.studies.engine.plan import EXTENSIONS_FILE, SWEEP_FILES, TARGETS, Step
 from datarich.studies.engine.trials import experiment_cells, experiment_steps, hashes
 from datarich.studies.measures import MEASURES
+from datarich.studies.reference import full_scale_claims
+from datarich.studies.summaries.readings import OURS
 
 REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
+_FIGURE_FILES = ("figure.pdf", "figure.png", "caption.txt")
 
 
 class Planner:
@@ -27,7 +30,7 @@ class Planner:
 
     def __init__(self, config: Mapping[str, Any], keys: Keys, cores: int = 1) -> None:
         self.steps: dict[str, Step] = {}
-        self.targets: dict[str, list[str]] = {"all": [], "extensions": []}
+        self.targets: dict[str, list[str]] = {name: [] for name in TARGETS}
         self._config = config
         self._keys = keys
         self._cores = cores
@@ -60,14 +63,11 @@ class Planner:
             self.steps |= {step.name: step for step in steps}
             self._trials[name] = steps[-1]
 
-    def _figure(
-        self, name: str, experiments: list[str], summary: dict[str, Any], plot: dict[str, Any]
-    ) -> tuple[Step, Step]:
-        """Its table and its drawing. `summary` and `plot` each hold a module and its options."""
+    def _table(self, name: str, experiments: list[str], summary: dict[str, Any]) -> Step:
+        """`summary` holds a module and its options."""
         trials = [self._trials[experiment] for experiment in experiments]
         files = ("table.csv", "claims.csv")
-        table = self._add("tables", name, files, summary | {"figure": name}, trials)
-        return table, self._add("figures", name, ("figure.pdf", "figure.png"), plot, [table])
+        return self._add("tables", name, files, summary | {"figure": name}, trials)
 
     def _sweeps(self) -> None:
         self._experiments("sweeps")
@@ -110,19 +110,24 @@ class Planner:
         figures = {}
         self._experiments("experiments")
         for name, entry in config["figures"].items():
-            self._check_figure(name, entry)
+            self._check_figure(f"figures.{name}", entry)
             summary = {"module": entry["summary"], "options": entry.get("options", {})}
-            plot = {"module": entry["plot"], "options": {}}
-            table, drawing = figures[name] = self._figure(name, entry["experiments"], summary, plot)
-            files = (f"figures/{name}.pdf", f"figures/{name}.png", f"tables/{name}.csv")
+            plot = {"module": entry["plot"], "caption": entry["caption"]}
+            table = self._table(name, entry["experiments"], summary)
+            drawing = self._add("figures", name, _FIGURE_FILES, plot, [table])
+            figures[name] = table, drawing
+            files = [f"figures/{name}{Path(file).suffix}" for file in _FIGURE_FILES]
+            files.append(f"tables/{name}.csv")
             sources = (*drawing.outputs, table.outputs[0])
             self._publish(f"figures/{name}", dict(zip(files, sources, strict=True)))
-        for target, key in (("all", "run"), ("extensions", "extensions")):
+        for target, key in (("all", "run"), ("extensions", "extensions"), ("theorems", "theorems")):
             for name in config[key]:
                 if name not in figures:
                     raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
                 self.targets[target].append(f"publish/figures/{name}")
-        self._report({name: figures[name] for name in config["run"]})
+        self._report("all", {name: figures[name] for name in config["run"]})
+        self._report("theorems", {name: figures[name] for name in config["theorems"]})
+        self._sensitivity({name: figures[name][0] for name in config["run"]})
         self._extensions([step for name in config["extensions"] for step in figures[name]])
 
     def _record(self, **changes: Any) -> dict[str, Any]:
@@ -141,28 +146,57 @@ class Planner:
         self.steps[step.name] = step
         self.targets["extensions"].append(self._publish("extensions", {EXTENSIONS_FILE: output}))
 
-    def _report(self, figures: Mapping[str, tuple[Step, Step]]) -> None:
+    def _report(self, target: str, figures: Mapping[str, tuple[Step, Step]]) -> None:
         departures = hashes([PIPELINE / "docs" / "departures.md"], "run")
         shown = {
             name: {
-                "caption": self._config["figures"][name]["caption"],
+                "caption": drawing.outputs[2],
                 "table": table.outputs[0],
                 "claims": table.outputs[1],
                 "image": drawing.outputs[1],
             }
             for name, (table, drawing) in figures.items()
         }
-        key = self._keys.current("reports", shown, self._config["scale"], *departures.values())
+        reference = self._reference(figures)
+        scale = self._config["scale"]
+        key = self._keys.current("reports", target, shown, scale, reference, *departures.values())
         name = f"reports/{key}"
         outputs = [f"cache/{name}/{file}" for file in REPORT_FILES]
         needs = [step.name for pair in figures.values() for step in pair]
-        settings = {"figures": shown} | self._record()
+        settings = {"figures": shown, "reference": reference} | self._record()
         self.steps[name] = Step(name, outputs, settings, key, needs, departures)
-        copies = dict(zip(REPORT_FILES, outputs, strict=True))
-        self.targets["all"].append(self._publish("report", copies))
+        folder = "" if target == "all" else f"{target}/"
+        copies = {folder + file: output for file, output in zip(REPORT_FILES, outputs, strict=True)}
+        self.targets[target].append(self._publish("report" if target == "all" else target, copies))
 
-    def _check_figure(self, name: str, entry: Mapping[str, Any]) -> None:
-        key = f"figures.{name}"
+    def _reference(self, figures: Iterable[str]) -> list[dict[str, Any]]:
+        """The full-scale claims of the figures that this run repeats."""
+        return [] if self._config["scale"] == "smoke" else full_scale_claims(self._config, figures)
+
+    def _sensitivity(self, ours: Mapping[str, Step]) -> None:
+        tables: dict[str, list[Step]] = {OURS: list(ours.values())}
+        choices = {}
+        for name, reading in self._config["readings"].items():
+            key = f"readings.{name}"
+            if (figure := self._config["figures"].get(reading["figure"])) is None:
+                problem = suggestion(reading["figure"], self._config["figures"])
+                raise ConfigError(f"{key}.figure", problem)
+            if reading["figure"] not in ours:
+                continue
+            options = figure.get("options", {}) | reading.get("options", {})
+            self._check_figure(key, figure | reading | {"options": options})
+            summary = {"module": figure["summary"], "options": options}
+            tables[name] = [self._table(name, reading["experiments"], summary)]
+            choices[name] = reading["choice"]
+        claims = {name: [step.outputs[1] for step in steps] for name, steps in tables.items()}
+        reference = self._reference(ours) if self._config["scale"] == "quick" else []
+        settings = {"claims": claims, "choices": choices, "reference": reference}
+        needs = [step for steps in tables.values() for step in steps]
+        step = self._add("sensitivity", "claims", ["sensitivity.csv"], settings, needs)
+        copies = {"sensitivity.csv": step.outputs[0]}
+        self.targets["sensitivity"].append(self._publish("sensitivity", copies))
+
+    def _check_figure(self, key: str, entry: Mapping[str, Any]) -> None:
         options = entry.get("options", {})
         for wanted in entry["experiments"]:
             if wanted not in self._cells:

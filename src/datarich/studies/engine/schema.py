@@ -136,6 +136,16 @@ class Figure(Section):
     caption: str
 
 
+class Reading(Section):
+    """A figure's claims, judged on other experiments or with other options."""
+
+    figure: str
+    choice: str
+    reason: str
+    experiments: Names
+    options: Annotated[dict[str, Any], BeforeValidator(_spelt)] = {}
+
+
 class Config(Section):
     """An optional key that is left out stays out of the result, whatever its default here."""
 
@@ -147,7 +157,9 @@ class Config(Section):
     store_samples: Annotated[bool, _SPELT]
     run: Names
     extensions: Names
+    theorems: Names
     experiments: dict[Name, Experiment]
     figures: dict[Name, Figure]
+    readings: dict[Name, Reading]
     sweeps: Annotated[dict[Name, Sweep], Field(min_length=1)] = {}
     analyses: Annotated[dict[Name, dict[Any, Any]], Field(min_length=1)] = {}

@@ -10,7 +10,14 @@ from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
 from datarich.distributions.discrete import MAX_GRID_CELLS, discretize
 from datarich.distributions.gaussian import TruncatedGaussian
-from datarich.distributions.norms import FrobeniusBall, MaxNormBall, NormBall, NuclearNormBall
+from datarich.distributions.norms import (
+    FrobeniusBall,
+    L1NormBall,
+    MaxNormBall,
+    NormBall,
+    NuclearNormBall,
+    SpectralNormBall,
+)
 from datarich.distributions.statistics import Monomials, Quadratic
 from datarich.distributions.supports import Box, L1Ball, L2Ball, Support
 from datarich.family.fit import fit_family
@@ -21,6 +28,8 @@ BALLS: dict[str, type[NormBall]] = {
     "frobenius": FrobeniusBall,
     "max": MaxNormBall,
     "nuclear": NuclearNormBall,
+    "l1": L1NormBall,
+    "spectral": SpectralNormBall,
 }
 
 
@@ -38,9 +47,11 @@ class Data:
 @dataclass(frozen=True)
 class Method:
     estimator: Literal["screening", "default", "pseudo-likelihood"] = "screening"
-    constraint: Literal["frobenius", "max", "nuclear", "none"] = "frobenius"
+    constraint: Literal["frobenius", "max", "nuclear", "l1", "spectral", "none"] = "frobenius"
     radius: float | None = None  # unset: the norm of the truth
     max_iterations: int = 100
+    # The second is taken as it stands after `max_iterations` steps, converged or not.
+    solver: Literal["newton", "projected-gradient"] = "newton"
 
 
 def _coordinates(data: Data) -> int:
@@ -54,6 +65,8 @@ def _parameters(data: Data) -> int:
 def check(data: Data, method: Method) -> None:
     require_positive(data, "dim", "n", "bins", "strength")
     require_positive(method, "radius", "max_iterations")
+    suits = method.estimator == "screening" and method.constraint != "none"
+    require(suits or method.solver == "newton", "solver", "needs screening and a constraint")
     require(data.n > _parameters(data), "n", f"must exceed the {_parameters(data)} parameters")
     require(
         data.sampler != "gaussian" or (data.model, data.support) == ("banded", "box"),
@@ -72,7 +85,10 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     width = _coordinates(data) + _parameters(data)
-    return Cost(0.01 + 2e-8 * data.n * width, 8 * data.n * _coordinates(data), 16 * data.n * width)
+    steps = 1 if method.solver == "newton" else 1 + method.max_iterations / 20
+    return Cost(
+        0.01 + 2e-8 * steps * data.n * width, 8 * data.n * _coordinates(data), 16 * data.n * width
+    )
 
 
 def true_theta(data: Data) -> Array:
@@ -116,6 +132,7 @@ def _fit(sample: Arrays, data: Data, method: Method) -> Any:
         method=None if method.estimator == "default" else method.estimator,
         constraint=ball(method.radius or ball.norm(true_theta(data))) if ball else None,
         max_iterations=method.max_iterations,
+        solver=method.solver,
     )
 
 
@@ -133,7 +150,8 @@ def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
 def answer(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Any:
-    return theta_answer(_fit(sample, data, method))
+    fit = _fit(sample, data, method)
+    return theta_answer(fit) if method.solver == "newton" else fit.theta
 
 
 def estimate(
@@ -145,5 +163,5 @@ def estimate(
         "error": np.linalg.norm(fit.theta - theta),
         "effective_share": fit.effective_sample_size / data.n,
         "iterations": fit.iterations,
-        "converged": fit.converged,
+        "converged": fit.converged or method.solver != "newton",
     }

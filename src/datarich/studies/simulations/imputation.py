@@ -28,6 +28,7 @@ class Data:
 class Method:
     alpha: float = 6.0
     beta: float = 4.0
+    error_bound: float | None = None  # unset: alpha
 
 
 TRUTH = ("dim", "covariates", "kappa", "row_norm")
@@ -38,7 +39,7 @@ HIDDEN = ("errors",)
 
 def check(data: Data, method: Method) -> None:
     require_positive(data, "covariates", "kappa", "row_norm", "sweeps")
-    require_positive(method, "alpha", "beta")
+    require_positive(method, "alpha", "beta", "error_bound")
     require(data.n >= 4, "n", "must be at least 4")
     require(data.error_low <= data.error_high, "error_low", "must be at most error_high")
     require(

@@ -1,5 +1,7 @@
 """Figure 4.6.2: how often each column's 95% interval covers its average effect."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -10,10 +12,11 @@ from datarich.studies.summaries.claims import Claim, jackknife
 from datarich.studies.summaries.panels import check_columns, panels
 from datarich.studies.summaries.rows import CellTrials, tidy
 
+_BRADLEY = (0.925, 0.975)  # Bradley (1978): half to one and a half times the nominal error rate
 _VARIANCES = {"estimated": "se", "true": "true_se"}
 
 
-def check(cells: list[Cell]) -> None:
+def check(cells: list[Cell], accepted: Sequence[float] = _BRADLEY) -> None:
     check_columns(cells)
 
 
@@ -22,7 +25,7 @@ def _covered(cell: CellTrials, variance: str) -> Array:
     return np.abs(cell.values("errors_dr")) <= margin
 
 
-def table(trials: pd.DataFrame) -> pd.DataFrame:
+def table(trials: pd.DataFrame, accepted: Sequence[float] = _BRADLEY) -> pd.DataFrame:
     parts = []
     for _, cell in panels(trials):
         for variance in _VARIANCES:
@@ -37,8 +40,7 @@ def table(trials: pd.DataFrame) -> pd.DataFrame:
     return tidy(parts)
 
 
-def claims(trials: pd.DataFrame) -> list[Claim]:
-    # The accepted range is Bradley's (1978): half to one and a half times the nominal error rate.
+def claims(trials: pd.DataFrame, accepted: Sequence[float] = _BRADLEY) -> list[Claim]:
     return [
         Claim(
             f"4.6-coverage-{variance}",
@@ -46,8 +48,8 @@ def claims(trials: pd.DataFrame) -> list[Claim]:
             "near 0.95",
             "coverage, mean over columns",
             [jackknife(where, np.mean, _covered(cell, variance)) for where, cell in panels(trials)],
-            0.925,
-            0.975,
+            accepted[0],
+            accepted[1],
         )
         for variance in _VARIANCES
     ]

@@ -3,12 +3,12 @@
 import pandas as pd
 
 from datarich.studies.engine.cell import Cell
+from datarich.studies.summaries import printed
 from datarich.studies.summaries.claims import Claim, exponent_range
 from datarich.studies.summaries.rows import by_cell, require_axes, tidy
 from datarich.studies.summaries.scaling import exponent_rows, exponents
 
 _EXPERIMENT = ["experiment", "model", "constraint"]
-_DIMENSION_EXPONENTS = {"frobenius": (1.15, 1.20), "max": (1.64, 1.66), "nuclear": (1.11, 1.17)}
 
 
 def check(cells: list[Cell]) -> None:
@@ -32,46 +32,26 @@ def table(trials: pd.DataFrame) -> pd.DataFrame:
 
 def claims(trials: pd.DataFrame) -> list[Claim]:
     found = []
-    for (name, constraint), means in _means(trials).groupby(
-        ["experiment", "constraint"], sort=False
-    ):
-        if constraint not in _DIMENSION_EXPONENTS:
+    for (_, constraint), means in _means(trials).groupby(["experiment", "constraint"], sort=False):
+        if constraint not in printed.FAMILY_DIMENSION:
             continue
         under = f"Under the {constraint.replace('frob', 'Frob')} norm constraint,"
-        low, high = _DIMENSION_EXPONENTS[constraint]
-        in_dimension = "exponent of the dimension", exponents(means, "dim", ["n"])
         found += [
             Claim(
-                f"2.7.4-{name}-n",
+                f"2.7.4-{constraint}-n",
                 f"{under} the error falls at the parametric rate in n.",
-                "between -0.50 and -0.44",
+                printed.in_words(printed.FAMILY_N),
                 "exponent of n",
                 exponents(means, "n", ["dim"]),
-                *exponent_range(-0.50, -0.44),
+                *exponent_range(*printed.FAMILY_N),
             ),
             Claim(
-                f"2.7.4-{name}-dimension",
+                f"2.7.4-{constraint}-dimension",
                 f"{under} the error grows as this power of the dimension.",
-                f"between {low:.2f} and {high:.2f}",
-                *in_dimension,
-                *exponent_range(low, high),
-            ),
-            # The thesis reads an error exponent e as a sample size of dimension^round(2e).
-            Claim(
-                f"2.7.4-{name}-theory",
-                f"{under} the samples needed grow as Corollary 2.2 says.",
-                "k1^2 log k1",
-                *in_dimension,
-                0.75,
-                1.25,
-            )
-            if constraint == "nuclear"
-            else Claim(
-                f"2.7.4-{name}-theory",
-                f"{under} the samples needed grow more slowly than Corollary 2.2 allows.",
-                "below p^4 log p",
-                *in_dimension,
-                high=2,
+                printed.in_words(printed.FAMILY_DIMENSION[constraint]),
+                "exponent of the dimension",
+                exponents(means, "dim", ["n"]),
+                *exponent_range(*printed.FAMILY_DIMENSION[constraint]),
             ),
         ]
     return found

@@ -12,35 +12,49 @@ from datarich.core.arrays import Array
 from datarich.studies.engine.cell import Cell
 from datarich.studies.summaries.claims import Claim, Measure, jackknife
 from datarich.studies.summaries.panels import ESTIMATORS, check_columns, panels
-from datarich.studies.summaries.rows import tidy
+from datarich.studies.summaries.rows import CellTrials, tidy
 
 # In true standard deviations, so that every run has the same bins.
 _EDGES = np.r_[-np.inf, np.arange(-5, 5.1, 0.25), np.inf]
 
 
-def check(cells: list[Cell], column: int = 1) -> None:
-    check_columns(cells, "column", column)
+def check(cells: list[Cell], column: int | None = None) -> None:
+    check_columns(cells, "column", 1 if column is None else column)
 
 
-def table(trials: pd.DataFrame, column: int = 1) -> pd.DataFrame:
+def _median_column(cell: CellTrials) -> int:
+    """That whose biases of OI and IPW, in true standard deviations, are nearest their medians."""
+    errors = np.stack([cell.values(f"errors_{name}") for name in ("oi", "ipw")])
+    biases = np.abs(errors.mean(axis=1)) / cell.values("true_se")[0]
+    return 1 + int(np.hypot(*(biases - np.median(biases, axis=1, keepdims=True))).argmin())
+
+
+def _column_rows(cell: CellTrials, column: int) -> pd.DataFrame:
+    errors = {name: cell.values(f"errors_{name}")[:, column - 1] for name in ESTIMATORS}
+    true_sd = cell.values("true_se")[0, column - 1]
+    bins = np.digitize(errors["dr"] / true_sd, _EDGES[1:-1])[:, None]
+    inside = bins == np.arange(len(_EDGES) - 1)
+    parts = [
+        cell.rows("true_sd", "exact", true_sd, column=column),
+        cell.sd("sd_dr", errors["dr"], column=column),
+        *(cell.mean(f"bias_{name}", errors[name], column=column) for name in ESTIMATORS),
+        cell.share("bin", inside, column=column, from_sds=_EDGES[:-1], to_sds=_EDGES[1:]),
+    ]
+    return pd.concat(parts)
+
+
+def table(trials: pd.DataFrame, column: int | None = None) -> pd.DataFrame:
+    """With no `column`, the trials choose it, so its rows cannot be compared across runs."""
     parts = []
     for _, cell in panels(trials):
-        errors = {name: cell.values(f"errors_{name}")[:, column - 1] for name in ESTIMATORS}
-        true_sd = cell.values("true_se")[0, column - 1]
-        bins = np.digitize(errors["dr"] / true_sd, _EDGES[1:-1])[:, None]
-        inside = bins == np.arange(len(_EDGES) - 1)
-        parts += [
-            cell.rows("true_sd", "exact", true_sd, column=column),
-            cell.sd("sd_dr", errors["dr"], column=column),
-            *(cell.mean(f"bias_{name}", errors[name], column=column) for name in ESTIMATORS),
-            *(
-                cell.rows(
-                    f"typical_bias_{name}", "descriptive", _rms(cell.values(f"errors_{name}"))
-                )
-                for name in ESTIMATORS
-            ),
-            cell.share("bin", inside, column=column, from_sds=_EDGES[:-1], to_sds=_EDGES[1:]),
-        ]
+        rows = _column_rows(cell, column or _median_column(cell))
+        parts.append(rows if column else rows.assign(statistic="descriptive"))
+        for name in ESTIMATORS:
+            errors = cell.values(f"errors_{name}")
+            parts += [
+                cell.rows(f"typical_bias_{name}", "descriptive", _rms(errors)),
+                cell.mean(f"mse_{name}", np.mean(errors**2, axis=1)),
+            ]
     return tidy(parts)
 
 
@@ -71,7 +85,7 @@ def _excess_kurtosis(errors: Array) -> Array:
     return (squares**2).mean(axis=0) / squares.mean(axis=0) ** 2 - 3
 
 
-def claims(trials: pd.DataFrame, column: int = 1) -> list[Claim]:
+def claims(trials: pd.DataFrame, column: int | None = None) -> list[Claim]:
     found: dict[str, list[Measure]] = {name: [] for name in (*ESTIMATORS, "skew", "tails", "sd")}
     ranks = []
     for where, cell in panels(trials):

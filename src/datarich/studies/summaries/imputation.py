@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.studies.engine.cell import Cell
+from datarich.studies.summaries import printed
 from datarich.studies.summaries.claims import Claim, Measure, exponent_range
 from datarich.studies.summaries.rows import by_cell, require_axes, tidy
 from datarich.studies.summaries.scaling import exponent, exponent_rows, exponents, steps
@@ -33,10 +34,10 @@ def claims(trials: pd.DataFrame) -> list[Claim]:
         Claim(
             "3.7.2.3-n",
             "The error of Theta falls at the parametric rate in n.",
-            "between -0.56 and -0.42",
+            printed.in_words(printed.POPULATION_N),
             "exponent of n",
             exponents(means, "n", ["covariates", "dim"]),
-            *exponent_range(-0.56, -0.42),
+            *exponent_range(*printed.POPULATION_N),
         ),
         Claim(
             "3.7.2.3-covariates",
@@ -77,10 +78,10 @@ def _unit_claims(section: str, estimand: str, means: pd.DataFrame) -> list[Claim
         Claim(
             f"{section}-n",
             f"{error} depends weakly on n.",
-            "between -0.17 and 0.00",
+            printed.in_words(printed.UNIT_N),
             "exponent of n",
             exponents(means, "n", ["covariates", "dim"]),
-            *exponent_range(-0.17, 0),
+            *exponent_range(*printed.UNIT_N),
         ),
         Claim(
             f"{section}-dimension",

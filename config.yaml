@@ -203,7 +203,6 @@ experiments:
   joint:
     study: datarich.studies.simulations.theorems.joint
     data: {n: [500, 2000, 8000, 32000], outcomes: [8, 16, 32]}
-    method: {unit_parameters: [estimated, known]}
     trials: {smoke: 2, quick: 4, thesis: 20}
     smoke:
       data: {n: [250, 500], outcomes: [8, 12]}
@@ -215,7 +214,7 @@ experiments:
       data: {units: [125, 250]}
   three_estimators: &robustness
     study: datarich.studies.simulations.theorems.robustness
-    data: {size: &sizes [250, 500, 1000, 2000]}
+    data: {size: &sizes [250, 500, 1000, 2000], rank: [1, 3]}
     method: {estimator: [dr, oi, ipw]}
     truth_seed: each
     trials: {smoke: 3, quick: 8, thesis: 40}
@@ -223,6 +222,7 @@ experiments:
       data: {size: [100, 200]}
   spoiled:
     <<: *robustness
+    data: {size: *sizes}
     method: {spoiled: [neither, propensity, outcomes, both]}
   carried:
     <<: *robustness
@@ -435,7 +435,11 @@ figures:
     experiments: [normality]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [variance_over_theorem, third_moment, fourth_cumulant, error_beyond_mle]
+      results:
+        variance_over_theorem: {title: Variance over the theorem's, against: n, value: 1}
+        third_moment: {title: Third moment, against: n, value: 0}
+        fourth_cumulant: {title: Fourth cumulant, against: n, value: 0}
+        error_beyond_mle: {title: Squared error beyond the MLE's, against: n}
       statements:
         theorem-2.2-variance:
           statement: The errors have the theorem's covariance.
@@ -464,7 +468,7 @@ figures:
           result: error_beyond_mle
           where: {n: 4000}
           low: 0
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       The screening estimator with trigonometric statistics. Its errors are whitened by the
       covariance of Theorem 2.2. The last panel is its squared error less the MLE's, over the
@@ -473,7 +477,8 @@ figures:
     experiments: [other_norms]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [error]
+      results:
+        error: {title: Frobenius error, against: n, exponent: -0.5}
       statements:
         corollary-2.1:
           statement: The error falls at the parametric rate under these norms.
@@ -481,7 +486,7 @@ figures:
           result: error
           exponent_of: n
           high: -0.45
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       The screening estimator's error under the entry-wise l1 norm and the operator norm, on the
       model of section 2.7.2.
@@ -489,7 +494,8 @@ figures:
     experiments: [node_screening]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [worst_node_error]
+      results:
+        worst_node_error: {title: Error of the worst node, against: samples_per_log_nodes, exponent: -0.5}
       statements:
         remark-2.3-nodes:
           statement: With samples in proportion to log p, the error does not grow with p.
@@ -503,27 +509,30 @@ figures:
           result: worst_node_error
           exponent_of: samples_per_log_nodes
           high: -0.45
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       Screening each node of an Ising graph of degree 3, from a multiple of log p samples.
   theorem_3_1:
     experiments: [joint]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [interaction_error, unit_mse, outcome_mse]
+      results:
+        interaction_error: {title: Error of Θ, against: n, exponent: -0.167}
+        known_error: {title: The same with units' parameters known, against: n, exponent: -0.25}
+        unit_mse: {title: MSE of a unit's parameter, against: outcomes, exponent: -1}
+        outcome_mse: {title: MSE of a unit's mean outcomes, against: outcomes, exponent: -1}
       statements:
         corollary-3.1-n:
           statement: The error of Theta vanishes as n grows.
           thesis: n^-1/6 or faster
           result: interaction_error
-          where: {unit_parameters: estimated, n: [8000, 32000]}
+          where: {n: [8000, 32000]}
           exponent_of: n
           high: -0.117
         theorem-3.1-known:
           statement: With the units' parameters known, the loss does find Theta.
           thesis: n^-1/4 or faster
-          result: interaction_error
-          where: {unit_parameters: known}
+          result: known_error
           exponent_of: n
           high: -0.2
         corollary-3.1-units:
@@ -540,7 +549,7 @@ figures:
           where: {n: 32000}
           exponent_of: outcomes
           high: -0.9
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       Eq. 3.12 on a chain with one parameter a unit: the error of Theta in the (2, infinity) norm,
       and the mean squared errors of units' parameters and mean outcomes. The same solver is also
@@ -549,7 +558,9 @@ figures:
     experiments: [panel_slopes]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [slope_mse, lag_mse]
+      results:
+        slope_mse: {title: MSE of the treatment's slope, against: units, exponent: -0.333}
+        lag_mse: {title: MSE of the lag's slope, against: units, exponent: -0.333}
       statements:
         proposition-3.2:
           statement: The linear model's slope can be estimated at the stated rate.
@@ -565,7 +576,7 @@ figures:
           where: {model: logit}
           exponent_of: units
           high: -0.283
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       Propositions 3.2 and 3.3 say that estimates of the slopes exist at some rate. These are the
       squared errors of ours, in Examples 3.7 and 3.9 with common slopes.
@@ -573,7 +584,10 @@ figures:
     experiments: [three_estimators]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [error, propensity_error, outcome_error]
+      results:
+        error: {title: Error of a column's effect, against: size, exponent: -0.5}
+        propensity_error: {title: Error of the propensities, against: size, exponent: -0.5}
+        outcome_error: {title: Error of the mean outcomes, against: size, exponent: -0.5}
       statements:
         corollary-4.1-dr:
           statement: DR's error falls at the parametric rate.
@@ -589,11 +603,18 @@ figures:
           where: {estimator: [oi, ipw]}
           exponent_of: size
           high: -0.45
-        proposition-4.4-propensity:
-          statement: The propensities' error falls at the parametric rate.
+        proposition-4.4-one-factor:
+          statement: With one factor, the propensities' error falls at the parametric rate.
           thesis: N^-0.5
           result: propensity_error
-          where: {estimator: dr}
+          where: {estimator: dr, rank: 1}
+          exponent_of: size
+          high: -0.45
+        proposition-4.4-three-factors:
+          statement: So it does with three, of which two are weaker than the noise at these sizes.
+          thesis: N^-0.5
+          result: propensity_error
+          where: {estimator: dr, rank: 3}
           exponent_of: size
           high: -0.45
         proposition-4.4-outcomes:
@@ -603,7 +624,7 @@ figures:
           where: {estimator: dr}
           exponent_of: size
           high: -0.45
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       The three estimators' errors against N = M, and those of Cross-Fitted-SVD's completions by eq.
       4.16. Each trial draws its own factors.
@@ -611,7 +632,8 @@ figures:
     experiments: [spoiled]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [error]
+      results:
+        error: {title: Error of DR, against: size, exponent: -0.5}
       statements:
         corollary-4.2-propensity:
           statement: DR is consistent with wrong propensities.
@@ -634,7 +656,7 @@ figures:
           where: {spoiled: [propensity, outcomes]}
           exponent_of: size
           high: -0.45
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       Double robustness. DR's error against N = M when the propensities are replaced by 1/2, the
       mean outcomes by 0, or both.
@@ -642,7 +664,8 @@ figures:
     experiments: [carried]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [error]
+      results:
+        error: {title: Error of eq. 4.93, against: size, exponent: -0.5}
       statements:
         theorem-4.3:
           statement: With J growing as log N, the error falls at the parametric rate.
@@ -651,7 +674,7 @@ figures:
           where: {terms: null}
           exponent_of: size
           high: -0.45
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       The error of eq. 4.93 against N = T, with a known alpha of 0.5. Unset, the number of terms J
       grows with log N as the thesis advises.
@@ -659,7 +682,11 @@ figures:
     experiments: [adoption]
     summary: datarich.studies.summaries.theorems
     options:
-      results: [propensity_noise_correlation, outcome_noise_correlation, bias, coverage]
+      results:
+        propensity_noise_correlation: {title: Correlation for propensities, against: before, value: 0}
+        outcome_noise_correlation: {title: Correlation for mean outcomes, against: before, value: 0}
+        bias: {title: Bias of DR, against: before}
+        coverage: {title: Coverage of its 95% interval, against: before}
       statements:
         proposition-4.5-propensity:
           statement: Estimated propensities are independent of the noise in treatment.
@@ -673,7 +700,7 @@ figures:
           result: outcome_noise_correlation
           low: -0.02
           high: 0.02
-    plot: datarich.figures.sweep
+    plot: datarich.figures.theorems
     caption: >-
       Cross-Fitted-Regression on Examples 4.1 and 4.2, against the periods before adoption. The
       proposition implies that estimates are uncorrelated with the noise in treatment. It promises

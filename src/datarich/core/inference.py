@@ -24,7 +24,7 @@ def critical_value(level: float) -> float:
 
 def effective_size(weights: Array) -> Array:
     """How many equally weighted units would be as precise (Kish), along the last axis."""
-    squares = np.vecdot(weights, weights)
+    squares = np.einsum("...i,...i->...", weights, weights)
     return weights.sum(axis=-1) ** 2 / np.where(squares > 0, squares, 1)
 
 

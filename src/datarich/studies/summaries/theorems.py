@@ -1,11 +1,14 @@
 """A numbered result on trial: the means of some results, and claims that the config states.
 
+Each of the `results` has a `title` and a setting to be drawn `against`, and perhaps the `exponent`
+or the `value` that the thesis states.
+
 A claim is about one `result`, in the cells that match `where`. With `exponent_of` it is about the
 exponent of that setting on each line, and otherwise about each mean. They must lie from `low` to
 `high`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,11 +20,19 @@ from datarich.studies.summaries.scaling import exponent
 
 
 def table(
-    trials: pd.DataFrame, results: Sequence[str], statements: Mapping[str, Any] | None = None
+    trials: pd.DataFrame, results: Mapping[str, Any], statements: Mapping[str, Any] | None = None
 ) -> pd.DataFrame:
     """Only the settings that vary are kept."""
-    means = sweep.table(trials)
-    means = pd.concat(means[means["quantity"] == name] for name in results).query("trials > 0")
+    means = sweep.table(trials).query("trials > 0")
+    means = pd.concat(
+        means[means["quantity"] == name].assign(
+            title=shown["title"],
+            against=shown["against"],
+            stated_exponent=shown.get("exponent", np.nan),
+            stated_value=shown.get("value", np.nan),
+        )
+        for name, shown in results.items()
+    )
     fixed = [name for name in _settings(means) if means[name].nunique(dropna=False) == 1]
     return means.drop(columns=fixed)
 
@@ -53,7 +64,7 @@ def _claim(name: str, stated: Mapping[str, Any], means: pd.DataFrame) -> Claim:
 
 
 def claims(
-    trials: pd.DataFrame, results: Sequence[str], statements: Mapping[str, Any] | None = None
+    trials: pd.DataFrame, results: Mapping[str, Any], statements: Mapping[str, Any] | None = None
 ) -> list[Claim]:
     means = table(trials, results)
     return [_claim(name, stated, means) for name, stated in (statements or {}).items()]

@@ -4,12 +4,12 @@ Outcomes on [-1, 1] form a chain with diagonal -1 and neighbours 0.3. A unit's t
 c, uniform on [-1, 1], as in Example 3.1 with k = 1. There are no interventions or covariates: given
 those, y_t and a y_t are collinear, which would break Assumption 3.2.
 
-To tell the code from the theorem, "known" gives the same solver each unit's c as a covariate, in
+To tell the code from the theorem, the same solver is also given each unit's c as a covariate, in
 place of a parameter.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Data:
 
 @dataclass(frozen=True)
 class Method:
-    unit_parameters: Literal["estimated", "known"] = "estimated"
+    pass
 
 
 def check(data: Data, method: Method) -> None:
@@ -44,7 +44,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.n * data.outcomes
-    return Cost(0.2 + 1e-5 * cells, 0, 2e8 + 600 * cells)
+    return Cost(0.3 + 1.5e-5 * cells, 0, 2e8 + 600 * cells)
 
 
 def _chain(p: int) -> Array:
@@ -73,20 +73,26 @@ def _means(model: Model, c: Array, rng: np.random.Generator) -> Array:
     return gibbs.moments(model, state, c[None, :_SCORED], _TOLERANCE, rng).mean[:, 0]
 
 
+def _fit(values: Array, p: int, *, pooled: bool) -> Any:
+    allowed = np.ones((p, values.shape[1]), bool)
+    limits: Any = {"alpha": _ALPHA, "beta": _BETA, "sparse": False, "pooled": pooled}
+    return fit_joint(_variables(values, p), np.ones((p, 1)), allowed, **limits)
+
+
+def _error(model: Model) -> float:
+    return np.linalg.norm(model.quadratic - _chain(len(model.quadratic)), axis=1).max()
+
+
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    p = data.outcomes
-    known = method.unit_parameters == "known"
-    values = np.hstack([sample["y"], sample["c"]]) if known else sample["y"]
-    allowed = np.ones((p, values.shape[1]), bool)
-    limits: Any = {"alpha": _ALPHA, "beta": _BETA, "sparse": False, "pooled": known}
-    fit = fit_joint(_variables(values, p), np.ones((p, 1)), allowed, **limits)
-    errors = fit.model.quadratic - _chain(p)
-    results = {"interaction_error": np.linalg.norm(errors, axis=1).max()}
-    if not known:
-        c = fit.posterior.mean
-        results["unit_mse"] = np.mean((c - sample["c"]) ** 2)
-        misses = _means(fit.model, c, rng) - _means(_true_model(sample["y"]), sample["c"], rng)
-        results["outcome_mse"] = np.mean(misses**2)
-    return results
+    fit = _fit(sample["y"], data.outcomes, pooled=False)
+    known = _fit(np.hstack([sample["y"], sample["c"]]), data.outcomes, pooled=True)
+    c = fit.posterior.mean
+    misses = _means(fit.model, c, rng) - _means(_true_model(sample["y"]), sample["c"], rng)
+    return {
+        "interaction_error": _error(fit.model),
+        "known_error": _error(known.model),
+        "unit_mse": np.mean((c - sample["c"]) ** 2),
+        "outcome_mse": np.mean(misses**2),
+    }

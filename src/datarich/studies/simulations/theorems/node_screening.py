@@ -1,6 +1,7 @@
 """Remark 2.3: each node of a sparse Ising model by screening in an l1 ball.
 
-Node i minimises mean exp(-x_i theta' x_-i), in the least ball that holds every node's truth.
+Node i minimises mean exp(-x_i theta' x_-i), in the least ball that holds its truth. That is
+the penalised form of eq. 2.15 at some penalty.
 """
 
 import numpy as np
@@ -23,21 +24,22 @@ def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     x = sample["x"].T
-    radius = np.abs(truth["weights"]).sum(axis=1).max()
+    radius = np.abs(truth["weights"]).sum(axis=1, keepdims=True)
 
     def objective(points: Array, nodes: Array) -> tuple[Array, Array]:
-        terms = np.exp(-x[nodes] * (points @ x)) / x.shape[1]
-        gradient = -(terms * x[nodes]) @ x.T
+        """Each point is theta over the node's radius."""
+        terms = np.exp(-x[nodes] * (radius[nodes] * points @ x)) / x.shape[1]
+        gradient = -(terms * x[nodes]) @ x.T * radius[nodes]
         gradient[np.arange(len(nodes)), nodes] = 0  # so a node's weight on itself stays 0
         return terms.sum(axis=1), gradient
 
     solution = projected_gradient(
         objective,
-        lambda points: project_l1(points, radius),
-        lambda directions: l1_support(directions, radius),
+        lambda points: project_l1(points, 1),
+        lambda directions: l1_support(directions, 1),
         np.zeros_like(truth["weights"]),
         tolerance=1e-7,
         max_iterations=2000,
     )
-    errors = np.linalg.norm(solution.point - truth["weights"], axis=1)
+    errors = np.linalg.norm(radius * solution.point - truth["weights"], axis=1)
     return {"worst_node_error": errors.max(), "converged": solution.converged.all()}

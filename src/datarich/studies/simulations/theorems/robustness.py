@@ -20,6 +20,7 @@ from datarich.studies.simulations import effects
 @dataclass(frozen=True)
 class Data:
     size: int = 500  # N = M
+    rank: int = 3  # of the propensities and of the mean outcomes
     alpha: float = 0.0
 
 
@@ -30,12 +31,12 @@ class Method:
     terms: int | None = None  # J of eq. 4.93. Unset: log N / (2 log(1 / alpha)), as advised
 
 
-TRUTH = ("size",)
-_RANKS = (3, 12, 9)  # of Proposition 4.4, for three factors
+TRUTH = ("size", "rank")
 
 
 def check(data: Data, method: Method) -> None:
     require(data.size >= 50, "size", "must be at least 50")
+    require(1 <= data.rank <= 4, "rank", "must be from 1 to 4")
     require(0 <= data.alpha < 0.9, "alpha", "must be from 0 to below 0.9")
     require(method.terms is None or 1 <= method.terms < 50, "terms", "must be from 1 to 49")
 
@@ -44,8 +45,8 @@ def cost(data: Data, method: Method) -> Cost:
     return Cost(0.01 + data.size**2 * (2e-7 + 3e-11 * data.size), 0, 200 * data.size**2)
 
 
-def draw_truth(rng: np.random.Generator, size: int) -> Arrays:
-    data = effects.Data(size, size)
+def draw_truth(rng: np.random.Generator, size: int, rank: int) -> Arrays:
+    data = effects.Data(size, size, rank, rank)
     return effects.draw_truth(rng, **{name: getattr(data, name) for name in effects.TRUTH})
 
 
@@ -68,7 +69,8 @@ def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
     cells = Cells.of(sample["outcomes"], sample["treatments"])
-    fitted = CrossFittedSVD(_RANKS).nuisances(cells)
+    ranks = data.rank, data.rank * (data.rank + 1), data.rank**2  # those of Proposition 4.4
+    fitted = CrossFittedSVD(ranks).nuisances(cells)
     propensity = fitted.propensity
     outcomes = np.array([fitted.control, fitted.treated])
     if method.spoiled in ("propensity", "both"):

@@ -1,0 +1,62 @@
+"""A numbered result on trial: a panel for each quantity, with what the thesis states as a guide."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from datarich.figures import facets, marks
+from datarich.plotting import style
+
+_AXES = {
+    "n": "Samples $n$",
+    "size": "$N = M$",
+    "outcomes": "Outcomes $p_y$",
+    "nodes": "Nodes $p$",
+    "samples_per_log_nodes": r"Samples over $\log p$",
+    "before": "Periods before adoption",
+}
+_GUIDE: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 0.8}
+_BELOW = 0.75  # the share of the least value at which a rate's guide ends
+
+
+def _lines(axes: Axes, rows: pd.DataFrame, x: str, settings: list[str]) -> None:
+    """A setting that changes nothing in this quantity gets no line."""
+    rows = rows.drop_duplicates([x, "value"])
+    words = facets.captions(rows, [n for n in facets.varied(rows, settings) if n != x])
+    for number, (label, line) in enumerate(rows.groupby(words.str.replace("_", " "), sort=False)):
+        axes.errorbar(line[x], line["value"], line["mc_se"], label=label, **style.series(number))
+
+
+def _panel(axes: Axes, rows: pd.DataFrame, settings: list[str]) -> None:
+    x, exponent, value = rows[["against", "stated_exponent", "stated_value"]].iloc[0]
+    _lines(axes, rows, x, settings)
+    style.log_x(axes, np.unique(rows[x]))
+    if pd.notna(exponent):
+        ends = np.array([rows[x].min(), rows[x].max()], float)
+        guide = _BELOW * rows["value"].min() * (ends / ends[1]) ** exponent
+        axes.plot(ends, guide, label=f"stated exponent, ${exponent:.2g}$", **_GUIDE)
+        style.log_y(axes)
+    if pd.notna(value):
+        axes.axhline(value, **_GUIDE)
+    axes.set_xlabel(_AXES.get(x, x.capitalize()))
+    if count := len(axes.get_legend_handles_labels()[1]):
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.25), ncols=1 + (count > 3))
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    settings = list(table.columns[: table.columns.get_loc("quantity")])
+    panels = [rows for _, rows in table.groupby("quantity", sort=False)]
+    columns = min(len(panels), 2)
+    height = -(-len(panels) // columns)
+    figure, grid = style.grid(height, columns, 3.1 * height, style.WIDTH if columns > 1 else 4.6)
+    for number, rows in enumerate(panels):
+        _panel(grid.flat[number], rows, settings)
+        grid.flat[number].set_title(f"{style.letter(number)} {rows['title'].iloc[0]}")
+    for axes in grid.flat[len(panels) :]:
+        axes.remove()
+    text = "Points are means, and bars one Monte Carlo standard error. Dashed lines are the theory."
+    marks.caption(figure, table.sort_values("failed").drop_duplicates(settings, keep="last"), text)
+    return figure

@@ -86,6 +86,7 @@ def test_adding_a_figure(run):
     assert table["failed"].iloc[-1] > 0  # beside a result that is true or false
 
 
+@pytest.mark.long
 def test_the_other_commands_are_tutorials_or_plan_a_run(run):
     """Long runs are only planned. tests/pipeline runs the like of them at a small scale."""
     others = [c for c in commands(PAGES) if c not in commands(TUTORIALS) and c[0] == "datarich"]

@@ -66,3 +66,11 @@ def test_minimal_coordinates_keep_the_frobenius_norm_and_the_density():
 def test_a_repeated_statistic_is_named():
     with pytest.raises(dr.InputError, match=r"x0\^2 x1 is listed more than once"):
         Basis(dr.Monomials([[2, 1], [1, 0], [2, 1]]), dr.Box(-1, 1, 2))
+
+
+def test_a_finite_set_knows_its_points_in_more_dimensions_than_a_code_holds():
+    rng = np.random.default_rng(0)
+    points = rng.integers(0, 3, (60, 150)).astype(float)
+    asked = np.vstack([points, points])
+    asked[60:, 0] = (asked[60:, 0] + 1) % 3
+    assert list(dr.FiniteSet(points).contains(asked)) == [True] * 60 + [False] * 60

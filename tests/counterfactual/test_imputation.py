@@ -169,3 +169,10 @@ def test_clean_units_that_were_chosen_by_their_value_are_refused():
         dr.impute_covariates(*arguments, clean=v[:, 0] > 0)
     fit = dr.impute_covariates(*arguments, clean=v[:, 0] > 0, ignore_checks=True)
     assert fit.table()["note"].str.contains("differ from the rest").all()
+
+
+def test_a_bound_of_their_own_holds_the_errors_and_helps():
+    x, errors, _ = simulate(2000)
+    free, bounded = impute(x, P_Y), impute(x, P_Y, error_bound=1)
+    assert np.abs(bounded.errors).max() <= 1 + 1e-6 < np.abs(free.errors).max()
+    assert np.mean((bounded.errors - errors) ** 2) < np.mean((free.errors - errors) ** 2) / 2

@@ -116,3 +116,20 @@ def test_data_that_cannot_be_fitted_are_refused(change, message):
     family = dr.Family(dr.Box(-1, 1, 2), dr.Quadratic())
     with pytest.raises(dr.DatarichError, match=message):
         dr.fit_family(change(family.sample(np.zeros((2, 2)), 100, 0)), family, method="screening")
+
+
+@pytest.mark.parametrize("norm", ["frobenius", "max", "l1", "spectral"])
+def test_projected_gradient_descent_reaches_newtons_minimum(norm):
+    data = MODELS["max"]
+    family, theta = study.family(data), study.true_theta(data)
+    x, ball = family.sample(theta, data.n, 0), study.BALLS[norm](study.BALLS[norm].norm(theta) / 2)
+    newton, descent, early = (
+        dr.fit_family(x, family, method="screening", constraint=ball, **options)
+        for options in (
+            {},
+            {"solver": "projected-gradient", "max_iterations": 5000},
+            {"solver": "projected-gradient", "max_iterations": 1},
+        )
+    )
+    assert descent.converged and not early.converged
+    np.testing.assert_allclose(descent.theta, newton.theta, atol=1e-3)

@@ -26,6 +26,7 @@ def methods_sweep(folder, **entry):
     return results
 
 
+@pytest.mark.long
 def test_methods_share_jobs_and_rerun_alone(tmp_path, monkeypatch):
     results = methods_sweep(tmp_path, methods=METHODS)
     output = snakemake(tmp_path, *TOY)

@@ -29,6 +29,7 @@ def test_a_users_files_are_never_removed_or_replaced(tmp_path):
     assert {(paper / name).read_text() for name in [*own, "tables/figure_1_1.csv"]} == {"mine"}
 
 
+@pytest.mark.long
 def test_without_the_cache_other_results_stay_until_they_are_stale(tmp_path):
     results = toy_sweep(tmp_path, trials=2)
     with (tmp_path / "sweep.yaml").open("a") as config:

@@ -32,6 +32,7 @@ def test_every_output_is_made_and_no_sample_is_left(outdir):
     for figure in FIGURES:
         assert (outdir / "figures" / f"figure_{figure}.pdf").read_bytes().startswith(b"%PDF")
         assert (outdir / "figures" / f"figure_{figure}.png").read_bytes().startswith(b"\x89PNG")
+        assert " trials. " in (outdir / "figures" / f"figure_{figure}.txt").read_text("utf-8")
     assert not [*outdir.rglob("*.samples"), *outdir.rglob("*-partial")]
     assert "Nothing to be done" in snakemake(outdir.parent, *SMOKE)
 
@@ -76,8 +77,9 @@ def test_the_report_is_offline_and_in_order(outdir):
     assert claims["id"].is_unique
     assert set(claims["verdict"]) <= {"reproduced", "differs", "inconclusive"}
     page = (outdir / "report.html").read_text("utf-8")
-    headings = ["Claims", "Figures", "Departures from the text", "Provenance"]
-    assert re.findall("<h2>(.*)</h2>", page) == headings
+    headings = ["Verdicts", *(f"Figure {name.replace('_', '.')}" for name in FIGURES)]
+    headings += ["Departures from the text", "Provenance"]
+    assert re.findall("<h2.*>(.*)</h2>", page) == headings
     assert page.count('src="data:image/png') == page.count("src=") == len(FIGURES)
     assert all(f'id="{name}"' in page for name in claims["id"])
 
@@ -109,6 +111,7 @@ def test_snakemakes_own_report_has_the_captions(outdir):
     )
 
 
+@pytest.mark.long
 def test_the_extensions_are_drawn_and_leave_the_rest_alone(outdir):
     output = snakemake(outdir.parent, "extensions", *SMOKE, "extensions=[default_staggered]")
     assert jobs(output)["draw"] == 1
@@ -119,3 +122,13 @@ def test_the_extensions_are_drawn_and_leave_the_rest_alone(outdir):
     record = json.loads((outdir / "provenance_extensions.json").read_bytes())
     assert record["config"]["extensions"] == ["default_staggered"]
     assert record["stages"]["estimate"]["jobs"] == 2
+
+
+def test_theorems_and_readings_get_verdicts_of_their_own(outdir):
+    chosen = "theorems=[theorem_corollary_4_2]", "run=[figure_4_3_2]"
+    snakemake(outdir.parent, "theorems", "sensitivity", *SMOKE, *chosen)
+    assert "corollary-4.2-outcomes" in set(pd.read_csv(outdir / "theorems" / "claims.csv")["id"])
+    assert ">Corollary 4.2</h2>" in (outdir / "theorems" / "report.html").read_text("utf-8")
+    readings = pd.read_csv(outdir / "sensitivity.csv").pivot(columns="reading", index="id")
+    assert list(readings["measured"]) == ["other_factors_4_3_2", "ours"]
+    assert (readings["measured"].diff(axis=1)["ours"] != 0).any()

@@ -9,6 +9,7 @@ import datarich as dr
 from tests.pipeline.harness import ROOT, TOY, jobs, snakemake, toy_sweep
 
 
+@pytest.mark.long
 def test_the_shipped_examples(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     files = sorted((ROOT / "examples" / "sweeps").glob("*.yaml"))
@@ -46,6 +47,7 @@ def test_methods_see_the_same_data_and_failures_are_counted(tmp_path):
     assert (row["value"], row["mc_se"]) == pytest.approx((kept.mean(), kept.sem()), rel=1e-5)
 
 
+@pytest.mark.long
 def test_only_new_work_is_scheduled_and_stable_names_follow_the_config(tmp_path):
     table = toy_sweep(tmp_path, trials=3) / "summary.csv"
     snakemake(tmp_path, *TOY)

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from datarich.studies.summaries import histogram
 from datarich.studies.summaries.claims import Claim, Measure, claims_table, jackknife
+from datarich.studies.summaries.readings import COLUMNS, OURS, sensitivity
 from datarich.studies.summaries.scaling import exponent
 
 
@@ -45,3 +47,38 @@ def test_standard_errors_match_the_spread_of_repeated_runs():
     for measures in (slopes, spreads):
         actual = np.std([m.value for m in measures])
         assert np.mean([m.se for m in measures]) == pytest.approx(actual, rel=0.12)
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "overall"),
+    [
+        ("reproduced reproduced reproduced", "holds under all"),
+        ("differs differs differs", "fails under all"),
+        ("differs differs reproduced", "depends on the solver"),
+        ("reproduced differs differs", "depends on the grid; the solver"),
+        ("inconclusive reproduced differs", "depends on the grid"),
+        ("differs inconclusive differs", "holds under none"),
+        ("reproduced inconclusive reproduced", "fails under none"),
+    ],
+)
+def test_a_verdict_over_readings_names_the_choice_that_turns_it(verdicts, overall):
+    choices = {"a": "the grid", "b": "the solver"}
+    claims = {
+        name: pd.DataFrame([dict.fromkeys(COLUMNS, "x") | {"verdict": verdict}])
+        for name, verdict in zip([OURS, *choices], verdicts.split(), strict=True)
+    }
+    assert set(sensitivity(claims, choices)["overall"]) == {overall}
+
+
+def test_the_histogram_shows_the_column_of_median_bias():
+    rng = np.random.default_rng(0)
+    bias = np.array([0, 3, -1, 0.2, 2])
+    design = dict.fromkeys(["units", "measurements", "rank_propensity", "rank_outcome"], 5)
+    trials = pd.DataFrame(
+        design
+        | {"experiment": "e", "cell": 0, "converged": True, "true_se": np.ones(5)}
+        | {f"errors_{name}": rng.normal(bias * (name != "dr")) for name in ("dr", "oi", "ipw")}
+        for _ in range(200)
+    )
+    assert set(histogram.table(trials)["column"].dropna()) == {3}
+    assert set(histogram.table(trials, column=1)["column"].dropna()) == {1}

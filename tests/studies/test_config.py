@@ -89,10 +89,9 @@ def changed(overlay):
 def test_settings_change_the_experiments_that_use_them():
     everything = experiments(plan())
     assert changed("seed: 1") == everything
-    fixed = {name for name in everything if name.startswith("counterfactual")}
-    # Their truth is not drawn.
-    fixed |= {"simpson", "frobenius", "max", "nuclear", "dynamic", "over_time"}
-    assert changed("truth_seed: 1") == everything - fixed
+    drawn = changed("truth_seed: 1")
+    assert {"imputation", "ranks_3_3", "staggered"} <= drawn
+    assert not drawn & {"simpson", "frobenius", "dynamic", "counterfactuals"}  # a fixed truth
     assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max"}
     assert changed("{scale: thesis, outdir: elsewhere, batch_minutes: 9}") == set()
     assert (

@@ -81,7 +81,8 @@ def tidy(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
     measured = table[["quantity", *MEASURED]].copy()
     for name in ("value", "mc_se"):
         measured[name] = measured[name].map(lambda value: float(f"{value:.6g}"))
-    return table[labels].convert_dtypes().join(measured)
+    with np.errstate(invalid="ignore"):  # pandas tries an infinite label as a whole number
+        return table[labels].convert_dtypes().join(measured)
 
 
 def require_axes(cells: list[Cell], *axes: str) -> None:

@@ -17,7 +17,7 @@ from datarich.studies.engine.plan import TARGETS, Step, StoredSteps
 
 ENVIRONMENT = PIPELINE / "envs" / "datarich.yaml"
 # glibc otherwise returns freed arrays to the system, and each trial pays to map them again.
-_KEEP_MEMORY = f"MALLOC_MMAP_THRESHOLD_={2**25} MALLOC_TRIM_THRESHOLD_={2**28}"
+KEEP_MEMORY = f"MALLOC_MMAP_THRESHOLD_={2**25} MALLOC_TRIM_THRESHOLD_={2**28}"
 
 
 class Run:
@@ -110,7 +110,7 @@ class Run:
             str(self.root.absolute()),
         ]
         imports = os.pathsep.join(filter(None, folders))
-        return f"{_KEEP_MEMORY} PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
+        return f"{KEEP_MEMORY} PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
 
     def begin(self) -> None:
         outputs = [path for job in self._workflow.dag.needrun_jobs() for path in job.output]

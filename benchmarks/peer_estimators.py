@@ -38,13 +38,15 @@ def completion() -> float:
 
 peers = {
     "debiased convex": lambda: cauest.DC_PR_auto_rank(y, a)[1],
-    "MC-NNM": completion,
     "two-way fixed effects": lambda: pyfixest.feols("y ~ a | unit + time", frame).coef()["a"],
 }
+if not a.all(axis=1).any():  # which it refuses
+    peers["MC-NNM"] = completion
 if (np.diff(a) >= 0).all():
     peers["Callaway-Sant'Anna"] = callaway_santanna
 else:
     peers["de Chaisemartin-D'Haultfoeuille"] = switchers
+peers["two-way fixed effects"]()  # Its first call loads and compiles.
 results = {}
 for name, estimate in peers.items():
     start = time.perf_counter()

@@ -160,9 +160,15 @@ class Panel:
         """The cells that have an outcome or a treatment, as rows."""
         if self._rows is not None:
             return self._rows
-        unit, time = np.nonzero(~(np.isnan(self.outcomes) & np.isnan(self.treatments)))
-        tables = (getattr(self, name) for name in _TABLES)
-        values: Any = (None if table is None else table[..., unit, time] for table in tables)
+        present = ~(np.isnan(self.outcomes) & np.isnan(self.treatments))
+        cells = np.flatnonzero(present)
+        values: Any = (
+            None
+            if table is None
+            else table.reshape(*table.shape[:-2], present.size).take(cells, -1)
+            for table in (getattr(self, name) for name in _TABLES)
+        )
+        unit, time = np.divmod(cells, self.shape[1])
         return Observations(self.shape, unit, time, *values)
 
     def with_observations(self, rows: Observations) -> "Panel":

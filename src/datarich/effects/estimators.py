@@ -38,8 +38,10 @@ class Estimated:
     notes: tuple[str, ...]
 
 
-def estimate(panel: Panel, design: Design, method: Method, seed: Seed = 0) -> Estimated:
-    rows = panel.observations()
+def estimate(
+    panel: Panel, rows: Observations, design: Design, method: Method, seed: Seed = 0
+) -> Estimated:
+    """`rows` are the panel's observations."""
     if rows.weights is not None and not isinstance(method, FactorAdjustment):
         raise InputError(f"{type(method).__name__} cannot use the panel's weights")
     if design == "staggered":

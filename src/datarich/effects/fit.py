@@ -12,9 +12,7 @@ from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
 from datarich.effects.notes import panel_notes
 from datarich.effects.result import EffectsFit
-from datarich.effects.switching.adjustment import (
-    FactorAdjustment,
-)
+from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.effects.thesis.doubly_robust import Nuisances
 
@@ -27,15 +25,16 @@ def treatment_effects(panel: Panel, *, method: Method | None = None, seed: Seed 
     keep the treatment once they have it, it is `staggered_effects`.
     """
     method, rows = _checked(panel, method)
-    default = isinstance(method, FactorAdjustment)
-    staggered = panel.ordered and is_staggered(rows)
-    if isinstance(method, CrossFittedRegression) or (default and staggered):
-        return _fit(panel, "staggered", method, seed)
-    return _fit(panel, "switching", method, seed)
+    staggered = isinstance(method, CrossFittedRegression) or (
+        isinstance(method, FactorAdjustment) and panel.ordered and is_staggered(rows)
+    )
+    return _fit(panel, rows, "staggered" if staggered else "switching", method, seed)
 
 
-def _fit(panel: Panel, design: Design, method: Method, seed: Seed) -> EffectsFit:
-    found = estimate(panel, design, method, seed)
+def _fit(
+    panel: Panel, rows: Observations, design: Design, method: Method, seed: Seed
+) -> EffectsFit:
+    found = estimate(panel, rows, design, method, seed)
     return EffectsFit(
         panel, design, method, found.estimator, found.ranks, found.propensity, found.notes
     )
@@ -49,7 +48,8 @@ def staggered_effects(
     Effects may change with time since adoption, and trends need not be parallel. Units must not
     react before they adopt. `seed` splits the units for `CrossFittedRegression`.
     """
-    return _fit(panel, "staggered", _checked(panel, method)[0], seed)
+    checked, rows = _checked(panel, method)
+    return _fit(panel, rows, "staggered", checked, seed)
 
 
 def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> LaggedFit:

@@ -144,7 +144,7 @@ class EffectsFit(Study):
     def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
         if not isinstance(self.method, FactorAdjustment):
             raise InputError(DEFAULT_ONLY)
-        found = estimate(panel, self.design, method)
+        found = estimate(panel, panel.observations(), self.design, method)
         return replace(
             self, panel=panel, method=method, _estimator=found.estimator, ranks=found.ranks
         )

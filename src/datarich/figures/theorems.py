@@ -54,7 +54,8 @@ def draw(table: pd.DataFrame) -> Figure:
     figure, grid = style.grid(height, columns, 3.1 * height, style.WIDTH if columns > 1 else 4.6)
     for number, rows in enumerate(panels):
         _panel(grid.flat[number], rows, settings)
-        grid.flat[number].set_title(f"{style.letter(number)} {rows['title'].iloc[0]}")
+        prefix = f"{style.letter(number)} " if len(panels) > 1 else ""
+        grid.flat[number].set_title(prefix + rows["title"].iloc[0])
     for axes in grid.flat[len(panels) :]:
         axes.remove()
     text = "Points are means, and bars one Monte Carlo standard error. Dashed lines are the theory."

@@ -55,10 +55,10 @@ def ask_fect(panel: dr.Panel) -> dict[str, list[float]]:
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         frame.to_csv(file.name)
         command = ["Rscript", str(Path(__file__).with_name("peer_fect.R")), file.name]
-        output = subprocess.check_output(
-            command, env=os.environ | {"OMP_NUM_THREADS": "1"}, text=True
-        )
-    return {"fect": list(map(float, output.split()[-2:]))}
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1"}
+        done = subprocess.run(command, env=one_thread, text=True, stdout=subprocess.PIPE)
+    # It refuses a panel whose untreated spells are too short to cross-validate.
+    return {} if done.returncode else {"fect": list(map(float, done.stdout.split()[-2:]))}
 
 
 def draw(study: Any, data: Any, seed: int) -> tuple[dr.Panel, float]:
@@ -89,7 +89,9 @@ def run() -> Iterator[Ratio]:
             for name, (estimate, seconds) in results.items():
                 runs.setdefault(name, []).append(((estimate - att) ** 2, seconds))
         means = {name: np.mean(values, axis=0) for name, values in runs.items()}
+        partial = [name for name, values in runs.items() if len(values) < PANELS]
         our_error, our_seconds = means.pop("ours")
         for name, (error, seconds) in means.items():
             accuracy = f"RMSE of the ATT {our_error**0.5:.3f} against {error**0.5:.3f}"
+            accuracy += ", on those that it does not refuse" * (name in partial)
             yield Ratio(f"{design} / {name}", our_seconds, seconds, accuracy)

@@ -161,14 +161,12 @@ class Panel:
         if self._rows is not None:
             return self._rows
         present = ~(np.isnan(self.outcomes) & np.isnan(self.treatments))
-        cells = np.flatnonzero(present)
+        unit, time = np.divmod(np.flatnonzero(present), self.shape[1])
+        cells = slice(None) if present.all() else present.ravel()  # A slice makes no copy.
         values: Any = (
-            None
-            if table is None
-            else table.reshape(*table.shape[:-2], present.size).take(cells, -1)
+            None if table is None else table.reshape(*table.shape[:-2], present.size)[..., cells]
             for table in (getattr(self, name) for name in _TABLES)
         )
-        unit, time = np.divmod(cells, self.shape[1])
         return Observations(self.shape, unit, time, *values)
 
     def with_observations(self, rows: Observations) -> "Panel":

@@ -121,7 +121,7 @@ experiments:
   # The other readings, whose reasons are under `readings`.
   frobenius_box:
     <<: *frobenius
-    data: {<<: *star, support: box}
+    data: {<<: *star, support: box, n: &fewer [1e3, 3e3, 1e4, 3e4, 1e5]}  # as on the box of 2.7.2
     trials: &reading {smoke: 4, quick: 10, thesis: 30}
   frobenius_radius:
     <<: *frobenius
@@ -133,7 +133,7 @@ experiments:
     trials: *few
   frobenius_fewer:
     <<: *frobenius
-    data: {<<: *star, n: &fewer [1e3, 3e3, 1e4, 3e4, 1e5]}
+    data: {<<: *star, n: *fewer}
     trials: &many {smoke: 4, quick: 40, thesis: 100}
   max_fewer:
     <<: *max

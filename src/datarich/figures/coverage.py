@@ -35,12 +35,12 @@ def draw(table: pd.DataFrame) -> Figure:
     """A row for each variance."""
     percent = table.assign(value=100 * table["value"])
     cells = marks.panels(percent)
-    figure, grid = style.grid(2, len(cells) + 1, 4.2, sharex="col", sharey=True)
+    figure, grid = style.grid(2, len(cells) + 1, 4.2, sharex="col", sharey="row")
     for axes, variance in zip(grid, _LOOKS, strict=True):
         for panel, rows in zip(axes, cells, strict=False):
             _columns(panel, rows[rows["variance"] == variance], variance)
         _summary(axes[-1], percent[percent["variance"] == variance], variance)
-        axes[0].set_ylabel(f"Coverage (%), {variance} variance")
+        axes[0].set_ylabel(f"{variance.capitalize()} variance\nCoverage (%)")
     for number, rows in enumerate(cells):
         title = marks.panel_title(rows).replace(", $r_p", "\n$r_p")
         grid[0, number].set_title(f"{style.letter(number)} {title}")

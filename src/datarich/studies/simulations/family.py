@@ -86,6 +86,8 @@ def check(data: Data, method: Method) -> None:
 def cost(data: Data, method: Method) -> Cost:
     width = _coordinates(data) + _parameters(data)
     steps = 1 if method.solver == "newton" else 1 + method.max_iterations / 20
+    if (data.model, data.support, data.sampler) == ("star", "box", "rejection"):
+        steps += 2.0 ** (data.dim - 1)  # Each dimension about halves the share that is accepted.
     return Cost(
         0.01 + 2e-8 * steps * data.n * width, 8 * data.n * _coordinates(data), 16 * data.n * width
     )

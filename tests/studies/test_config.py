@@ -92,7 +92,8 @@ def test_settings_change_the_experiments_that_use_them():
     drawn = changed("truth_seed: 1")
     assert {"imputation", "ranks_3_3", "staggered"} <= drawn
     assert not drawn & {"simpson", "frobenius", "dynamic", "counterfactuals"}  # a fixed truth
-    assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max"}
+    readings = {"max_fewer", "max_wider"}  # which inherit its method
+    assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max", *readings}
     assert changed("{scale: thesis, outdir: elsewhere, batch_minutes: 9}") == set()
     assert (
         changed("{seed: '0', experiments: {max: {method: {radius: 5e-1, constraint: MAX}}}}")

@@ -47,6 +47,11 @@ rule publish_sweep:
         "{params.run} publish/sweeps/{wildcards.name} {output:q} >{log:q} 2>&1"
 
 
+# `use rule` does not carry `localrule` over.
+localrules:
+    publish_comparison,
+
+
 use rule publish_sweep as publish_comparison with:
     output:
         sweep_files("comparisons"),

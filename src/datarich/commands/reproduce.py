@@ -9,9 +9,10 @@ import yaml
 
 from datarich.commands.config_options import config_options
 from datarich.core.locations import PIPELINE
+from datarich.studies.engine.plan import TARGETS
 
 _PROFILES = PIPELINE / "profiles"
-_TARGETS = ("all", "extensions", "verify")
+_TARGETS = (*TARGETS, "verify")
 
 
 def _check_config(path: Path) -> None:

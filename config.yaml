@@ -273,7 +273,7 @@ experiments:
   staggered:
     study: datarich.studies.simulations.staggered
     cases:
-      - {units: [500, 2000], before: [10, 40]}
+      - {units: [500, 2000], before: [6, 10, 40]}
       - {units: 500, before: 10, serial: 0.6}
       - {units: 500, before: 10, absent: 0.15}
     trials: *extension_trials

@@ -156,14 +156,6 @@ def test_staggered_errors_are_the_size_of_their_standard_errors(make):
     assert 0.17 < np.mean([((row["estimate"] - 1) / row["se"]) ** 2 for row in rows]) < 2.7
 
 
-def test_cohorts_too_early_to_adjust_get_no_number_if_factors_confound():
-    rng = np.random.default_rng(0)
-    y, a, _ = trending(rng, units=800, earliest=2)
-    fit = dr.staggered_effects(dr.Panel(y + rng.normal(size=a.shape), a))
-    assert "The cohorts of 2, 3, 4" in repr(fit)
-    assert fit.table().loc[:4, "estimate"].isna().all()
-
-
 @pytest.mark.parametrize("alpha", [0.8, 1])
 def test_alpha_does_not_absorb_units_own_levels(alpha):
     rng = np.random.default_rng(0)

@@ -27,6 +27,7 @@ class Cells:
     control: Array
     covariates: Array
     weights: Array | None = None
+    clusters: Array | None = None
 
     @classmethod
     def of_rows(cls, rows: Observations) -> "Cells":
@@ -62,6 +63,9 @@ class Cells:
         """With every other unit's cells missing."""
         kept = units[:, None]
         return replace(self, treated=self.treated & kept, control=self.control & kept)
+
+    def clusters_of(self, units: Array) -> Array | None:
+        return None if self.clusters is None else self.clusters[units]
 
     def target(self, estimand: Estimand, units: Array | None) -> Array:
         """The cells that an effect averages over."""

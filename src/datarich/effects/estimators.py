@@ -92,7 +92,7 @@ def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> 
         return Estimated(estimator, {"outcome": method.rank}, nuisances.propensity, found)
     if method.lags is not None:
         found += ("`lags` is not used: adoption is staggered, so effects are by event time.",)
-    adopting = Adopting(rows, panel.positions, method.rank)
+    adopting = Adopting(rows, panel.positions, panel.clusters, method.rank)
     if not isinstance(staggered := adopting.estimator, Staggered):
         return Estimated(adopting, {"outcome": 0}, None, (*found, notes.SPARSE_ADOPTION))
     ranks = {f"cohort {panel.measurements[start]}": rank for start, rank in staggered.ranks.items()}

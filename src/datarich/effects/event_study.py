@@ -23,21 +23,26 @@ class EventStudy:
     before: Rows
 
 
-def held_out(fit: Adopting, leads: int, clusters: Array | None, trend: float = 0.0) -> Rows:
+def held_out(fit: Adopting, leads: int, trend: float = 0.0) -> Rows:
     """The leads and then the overall effect, all from the history before the leads."""
-    return fit.earlier(leads, trend).rows(Request("event_time", "att", None, None, clusters, leads))
+    return fit.earlier(leads, trend).rows(
+        Request("event_time", "att", None, None, fit.clusters, leads)
+    )
 
 
-def around_adoption(fit: Adopting, leads: int | None, clusters: Array | None) -> EventStudy | str:
+def around_adoption(fit: Adopting, leads: int | None) -> EventStudy | str:
     if not fit.evenly_spaced:
         return "the measurements are too far from evenly spaced to count periods before adoption"
     leads = leads or fit.default_leads
-    before = held_out(fit, leads, clusters)[:leads]
-    short = f"no adopter is seen more than {leads} periods before, beside enough controls"
+    before = held_out(fit, leads)[:leads]
+    short = (
+        f"no adopter is seen more than {leads} periods before, for long enough to show its "
+        "factors and beside enough controls"
+    )
     before = replace(
         before, refusals=np.where(before.counts["treated_cells"], before.refusals, short)
     )
-    after = fit.rows(Request("event_time", "att", clusters=clusters))
+    after = fit.rows(Request("event_time", "att", clusters=fit.clusters))
     labels = pd.Index(np.r_[-leads:0, fit.adoption.event_times], name="event_time")
     return EventStudy(before.followed_by(after), labels, leads, before)
 
@@ -56,5 +61,5 @@ def trend_response(fit: Adopting | Switching, study: EventStudy) -> Array:
     if isinstance(fit, Switching):
         return np.arange(1.0, study.leads + 1)
     step = _TREND_STEP * (np.nanstd(fit.observations.outcomes) or 1)
-    moved = held_out(fit, study.leads, None, step).estimates.estimate[: study.leads]
+    moved = held_out(fit, study.leads, step).estimates.estimate[: study.leads]
     return np.nan_to_num(moved - study.before.estimates.estimate) / step

@@ -120,8 +120,8 @@ def cohort_notes(panel: Panel, fit: Staggered, rank: int | None) -> tuple[str, .
     if fit.left_out:
         notes.append(
             f"The cohorts of {listing(panel.measurements[fit.left_out])} get no estimate: "
-            "factors confound the other cohorts, and none shows in their own comparison, where "
-            "there are fewer periods before adoption or fewer units still untreated."
+            "hidden factors matter, and they have too few periods before adoption, or too few "
+            "units still untreated, to measure them. A rank of 0 assumes parallel trends."
         )
     if plain := [panel.measurements[start] for start, used in fit.ranks.items() if not used]:
         notes.append(

@@ -64,7 +64,7 @@ class Study(Fit):
         if not self.panel.ordered:
             return _NO_ORDER
         if self._adopting:
-            return event_study.around_adoption(self._adopting, leads, self.panel.clusters)
+            return event_study.around_adoption(self._adopting, leads)
         if self._switching:
             return event_study.around_switches(self._switching, leads, self.panel.clusters)
         return DEFAULT_ONLY
@@ -73,7 +73,8 @@ class Study(Fit):
         """Effects by periods since adoption, or since treatment switches on and off.
 
         The negative rows are placebos, for so many `leads`: by default up to 5, and a third of the
-        typical history. Those cells are held out, and predicted from what came before them.
+        typical history if its factors leave so much. Those cells are held out, and predicted from
+        what came before them.
         """
         if isinstance(study := self._events(leads), str):
             return tabulate(Rows.refused(1, study), pd.RangeIndex(1, name="event_time"), level)
@@ -159,8 +160,7 @@ class Study(Fit):
             return sensitivity.refused("this is for the ATT" if self._adopting else DEFAULT_ONLY)
         if leads is not None and isinstance(reason := self._events(leads), str):
             return sensitivity.refused(reason)
-        clusters = self.panel.clusters
-        return sensitivity.to_trends(self._adopting, overall, leads, clusters, violations, level)
+        return sensitivity.to_trends(self._adopting, overall, leads, violations, level)
 
     def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """The overall effect by a plain difference of means, by two-way fixed effects, by

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array
 from datarich.core.errors import InputError
 from datarich.effects.event_study import held_out
 from datarich.effects.sensitivity.smoothness import Smoothness
@@ -73,14 +72,13 @@ def to_trends(
     fit: Adopting,
     overall: pd.Series,
     leads: int | None,
-    clusters: Array | None,
     sizes: Iterable[float] | None,
     level: float,
 ) -> pd.DataFrame:
     leads = leads or fit.default_leads
     if not fit.evenly_spaced:
         return refused("the measurements are too far from evenly spaced to follow a trend")
-    rows = held_out(fit, leads, clusters)
+    rows = held_out(fit, leads)
     if not rows.usable[-1] or rows.usable[:-1].sum() < 2:
         return refused("a trend needs two leads with a standard error, and a history before them")
     earlier = fit.earlier(leads)

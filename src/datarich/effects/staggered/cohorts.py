@@ -1,6 +1,7 @@
 """The effects in the treated cells of all cohorts, and the parts of their errors."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,6 +25,19 @@ def comparisons(
                 yield found
 
 
+@dataclass(frozen=True)
+class Cohort:
+    """The `rank`, `spare` and `faint` of its history, and what the factors change in the sum of its
+    effects. It is `unadjusted` if it differs from its controls in a history that is too short.
+    """
+
+    rank: int
+    spare: int
+    faint: bool
+    adjustment: float
+    unadjusted: bool
+
+
 class Imputed:
     """(units, measurements) arrays, which are zero but in the treated cells that have `effects`.
 
@@ -33,8 +47,8 @@ class Imputed:
     `scores` are the controls' shares of the error of the effects' weighted sums, by "measurement",
     "event_time" and "cohort". The units' own noise gives those sums the `period_variance`, the
     `event_covariance` and each `unit_variance`, with `unit_df`; `unit_leverage` is what estimation
-    adds to the last, as a share. `adjustment` is what the factors change in the sum over all cells.
-    `left_in_history` and `factors_per_control` are means over the cells, of their comparisons'.
+    adds to the last, as a share. `left_in_history` and `factors_per_control` are means over the
+    cells, of their comparisons'. `cohorts` are by start.
     """
 
     def __init__(
@@ -50,10 +64,9 @@ class Imputed:
         self.period_variance = np.zeros(m)
         self.event_covariance = np.zeros((events, events))
         self.unit_variance, self.unit_leverage, self.unit_df = np.zeros((3, n))
-        self.adjustment = 0.0
         self.left_in_history = 0.0
         self.factors_per_control = 0.0
-        self.ranks: dict[int, int] = {}
+        self.cohorts: dict[int, Cohort] = {}
         weights = cells.weighted(target)
         for found in comparisons(cells, adoption.starts, target, rank):
             self._add(found, weights[found.adopters, found.start :].T * found.answerable)
@@ -62,21 +75,30 @@ class Imputed:
         self.left_in_history /= total
         self.factors_per_control /= total
 
+    def sum_of(self, starts: list[int]) -> tuple[float, float]:
+        """The weight of these cohorts' cells, and roughly the error of their effects' sum."""
+        units = np.isin(self._adoption.starts, starts)
+        scores = self.scores["cohort"] @ np.isin(self._adoption.cohorts, starts)
+        return self.weights[units].sum(), np.sqrt(self.unit_variance[units].sum() + scores @ scores)
+
     def _add(self, found: Comparison, weights: Array) -> None:
         start = found.start
         rows = found.adopters
         fit = found.fit
         wanted = weights.T > 0
         goal = found.goal(weights)
-        self.ranks[start] = found.history.rank
+        history = found.history
+        adjustment = (fit.predict(goal) - fit.level) @ weights.sum(axis=1) if history.rank else 0.0
+        unadjusted = history.spare < 0 and found.unbalanced()
+        self.cohorts[start] = Cohort(
+            history.rank, history.spare, history.faint, adjustment, unadjusted
+        )
         self.weights[rows, start:] = weights.T
         self.effects[rows, start:] = wanted * found.effects(self.share).T
         self.corrections[rows, start:] = wanted * fit.correction(goal) * (1 - self.share)
         if self.share:
             self.bias[rows, start:] = wanted * found.bias() * self.share
         self.controls[rows, start:] = wanted * found.controls.sum(axis=1)
-        if found.history.rank:
-            self.adjustment += (fit.predict(goal) - fit.level) @ weights.sum(axis=1)
         if self.share:
             self.left_in_history += found.left_in_history() * weights.sum()
             controls = found.controls.sum(axis=1).clip(min=1)

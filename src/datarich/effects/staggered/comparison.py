@@ -11,6 +11,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.effects.cells import Cells
+from datarich.effects.estimates import count_clusters
 from datarich.effects.staggered.history import History, read_history
 from datarich.effects.staggered.unit_weights import find_tilt, tilted
 from datarich.effects.unit_noise import moderated
@@ -18,12 +19,13 @@ from datarich.panel_models.regression import CorrectedRegression, shares, weight
 
 MIN_GROUP = 5  # units, to estimate a variance from
 UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
+_MOST_DIFFERENCE = 0.25  # in standard deviations, the usual limit for groups that are alike
+_BY_CHANCE = 0.003  # as rare as three standard errors
 
 
 def history_of(cells: Cells, units: Array, start: int, rank: int | None) -> History:
-    outcomes = np.where(cells.control[units, :start], cells.outcomes[units, :start], np.nan)
-    controls = int(cells.control[units, start:].any(axis=1).sum())
-    return read_history(outcomes, cells.outcomes.shape[1] - start, controls, rank)
+    outcomes = np.where(cells.control[units], cells.outcomes[units], np.nan)
+    return read_history(outcomes, cells.clusters_of(units), start, rank)
 
 
 def regressors(cells: Cells, units: Array, start: int, history: History) -> tuple[Array, Array]:
@@ -44,6 +46,7 @@ class Comparison:
         self.units = units = np.flatnonzero(
             (starts >= start) & cells.control[:, :start].any(axis=1)
         )
+        self._clusters = cells.clusters_of(units)
         self.history = history = history_of(cells, units, start, rank)
         self._features, self._outcomes = regressors(cells, units, start, history)
         self.controls = cells.control[units, start:].T & history.usable
@@ -148,6 +151,27 @@ class Comparison:
         )
         spread = np.linalg.norm(earlier.T @ earlier) * np.linalg.norm(later.T @ later) / len(later)
         return float(pairs / max(np.sqrt(2) * spread, 1e-300))
+
+    def unbalanced(self) -> bool:
+        """Whether the cohort's history clearly differs from its controls', and by much.
+
+        The Mahalanobis distance D between their mean changes is the normalised difference of
+        Imbens and Rubin (2015). By chance, D^2 / (1 / n_1 + 1 / n_0) is at most chi-squared, for
+        the groups' numbers of clusters.
+        """
+        from scipy.special import chdtrc
+
+        changes = np.diff(self.history.shapes)
+        groups = np.zeros((len(changes), 2), bool)
+        groups[self.cohort, 0] = self.answerable.any(axis=0)
+        groups[:, 1] = self.controls.any(axis=0)
+        cohort, controls = (changes[members] for members in groups.T)
+        difference = cohort.mean(axis=0) - controls.mean(axis=0)
+        squared = difference @ np.linalg.pinv(np.atleast_2d(np.cov(controls.T))) @ difference
+        chance = chdtrc(
+            len(difference), squared / (1 / count_clusters(groups, self._clusters)).sum()
+        )
+        return bool(squared > _MOST_DIFFERENCE**2 and chance < _BY_CHANCE)
 
     def earlier_shift(self) -> Array:
         """As `shift`, at the history's times."""

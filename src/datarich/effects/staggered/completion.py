@@ -1,5 +1,7 @@
 """Filling in a history's missing outcomes, by EM for a Gaussian with any covariance."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from datarich.core.arrays import Array
@@ -10,9 +12,19 @@ _EM_STEPS = 12
 _PRIOR_UNITS = 0.25  # with independent noise, for each period; they matter when units are few
 
 
-def complete(outcomes: Array) -> tuple[Array, Array]:
-    """The (units, periods) outcomes with each NaN at its conditional mean, and the mean conditional
-    covariance, which filled-in values lack.
+@dataclass(frozen=True)
+class Completed:
+    """Outcomes that are `filled` with conditional means, the mean conditional covariance, which
+    those leave `unseen`, and the share of the cells that were `known`.
+    """
+
+    filled: Array
+    unseen: Array
+    known: float
+
+
+def complete(outcomes: Array) -> Completed:
+    """From (units, periods) outcomes with NaN.
 
     With precision P, a unit's missing part m has covariance (P_mm)^-1, and its mean is reached by
     subtracting (P_mm)^-1 (P y)_m from any values.
@@ -20,7 +32,7 @@ def complete(outcomes: Array) -> tuple[Array, Array]:
     missing = np.isnan(outcomes)
     units, periods = outcomes.shape
     if not missing.any():
-        return outcomes, np.zeros((periods, periods))
+        return Completed(outcomes, np.zeros((periods, periods)), 1.0)
     filled = np.where(missing, np.nanmean(outcomes, axis=1, keepdims=True), outcomes)
     for _ in range(_ADDITIVE_STEPS):  # Start from unit and period effects.
         additive = filled.mean(axis=0) + filled.mean(axis=1, keepdims=True) - filled.mean()
@@ -45,4 +57,4 @@ def complete(outcomes: Array) -> tuple[Array, Array]:
         filled[rows[:, None], gaps] -= (covariance @ gradient[..., None])[..., 0]
         unseen = np.bincount(pairs.ravel(), covariance.ravel(), periods**2) / units
         unseen = unseen.reshape(periods, periods)
-    return filled, unseen
+    return Completed(filled, unseen, 1 - missing.mean())

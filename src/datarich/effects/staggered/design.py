@@ -1,6 +1,8 @@
 """The default for staggered adoption: which estimator runs, and its fits on earlier dates."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -22,16 +24,25 @@ class Adopting:
     """`estimator` compares cohorts with controls or, in a sparse panel, uses two-way effects."""
 
     def __init__(
-        self, rows: Observations, positions: Array, rank: int | None, starts: Array | None = None
+        self,
+        rows: Observations,
+        positions: Array,
+        clusters: Array | None,
+        rank: int | None,
+        starts: Array | None = None,
+        left_out: Iterable[int] = (),
     ) -> None:
         self.observations = rows
         self.positions = positions
+        self.clusters = clusters
         self.rank = rank
         self.adoption = Adoption(rows, positions, starts)
         self.estimator: Staggered | TwoWayImputation = (
             TwoWayImputation(rows, positions, self.adoption)
             if rows.sparse
-            else Staggered(Cells.of_rows(rows), self.adoption, rank)
+            else Staggered(
+                replace(Cells.of_rows(rows), clusters=clusters), self.adoption, rank, left_out
+            )
         )
         self._earlier: dict[int, Adopting] = {}
 
@@ -49,7 +60,19 @@ class Adopting:
         rows = self.observations
         history = rows.by_unit(rows.complete & (rows.treatments == 0))[self.adopters]
         typical = int(np.median(history)) if len(history) else 0
-        return int(np.clip(typical // _PERIODS_PER_LEAD, 1 + (typical > 3), _MOST_LEADS))
+        leads = np.clip(typical // _PERIODS_PER_LEAD, 1 + (typical > 3), _MOST_LEADS)
+        room = np.sort(self._room_for_leads[self.adopters])
+        return int(np.clip(room[len(room) // 2] if len(room) else 1, 1, leads))
+
+    @cached_property
+    def _room_for_leads(self) -> Array:
+        """The periods that each unit's history can lose, and still hold the factors of its fit."""
+        room = np.full(len(self.adoption.starts), np.inf)
+        if isinstance(self.estimator, Staggered):
+            for start, cohort in self.estimator.whole.cohorts.items():
+                room[self.adoption.starts == start] = cohort.spare if cohort.rank else np.inf
+            room[np.isin(self.adoption.starts, self.estimator.left_out)] = 0
+        return room
 
     @property
     def evenly_spaced(self) -> bool:
@@ -59,6 +82,7 @@ class Adopting:
         """The same fit, had every unit adopted so many periods sooner.
 
         It has a column for every period, present or not. A `trend` is added to the adopters.
+        Cohorts whose history would be too short for their factors are left out.
         """
         if not trend and leads in self._earlier:
             return self._earlier[leads]
@@ -73,7 +97,8 @@ class Adopting:
             outcomes=rows.outcomes + trend * (starts < span)[rows.unit] * time,
             treatments=(time >= starts[rows.unit]) + 0 * rows.treatments,
         )
-        found = Adopting(moved, np.arange(span), self.rank, starts)
+        too_short = np.unique(starts[self._room_for_leads < leads])
+        found = Adopting(moved, np.arange(span), self.clusters, self.rank, starts, too_short)
         return found if trend else self._earlier.setdefault(leads, found)
 
     def event_weights(self) -> Array:

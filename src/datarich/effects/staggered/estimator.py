@@ -4,7 +4,7 @@ Each cohort is compared with the units not yet treated, given what all of their 
 its adoption say about them. It is ours, not the thesis's: see docs/methods/staggered.md.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -29,14 +29,13 @@ from datarich.effects.estimates import (
 from datarich.effects.staggered.cohorts import Imputed
 from datarich.effects.staggered.common_history import CommonHistory
 from datarich.effects.staggered.comparison import MIN_GROUP, history_of
+from datarich.effects.staggered.left_out import unsupported
 
 MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
-_CLEARLY = 3  # standard errors by which the factors must move an effect, to count as confounding
 _MIN_EVENT_GROUP = 3  # units at one event time, to measure their effects from their own mean
 _MANY_UNITS = 20  # treated ones, whose own spread can be trusted with no floor
 # Weighted controls are used if the histories still predict the residuals, by so large a z, or if
-# the
-# regression has fewer than so many controls for each factor. Otherwise they would only add noise.
+# the regression has fewer than so many controls for each factor. Otherwise they only add noise.
 _SOME_STRUCTURE = 2
 _CONTROLS_PER_FACTOR = 25
 _MOST_SHARE = 0.85  # of the estimate. On real outcomes a mixture has less error than either part.
@@ -50,28 +49,29 @@ _ROUNDED_SHARE = 0.02  # within which of its limits the share is rounded, to sav
 class Staggered:
     """`share` is that of the weighted controls, and `left_out` are cohorts that get no estimate."""
 
-    def __init__(self, cells: Cells, adoption: Adoption, rank: int | None) -> None:
+    def __init__(
+        self, cells: Cells, adoption: Adoption, rank: int | None, left_out: Iterable[int] = ()
+    ) -> None:
         self.cells = replace(cells, outcomes=less_covariates(cells, [cells.control]))
         self.rank = rank
         self.adoption = adoption
-        self.left_out: list[int] = []
+        self.left_out = list(left_out)
         self.share = most = _MOST_SHARE * (rank != 0)
         whole = self._impute(cells.treated)
-        # If factors confound the cohorts that show them, the others cannot do without.
-        adjusted = np.isin(adoption.starts, [start for start, rank in whole.ranks.items() if rank])
+        if lacking := unsupported(whole):
+            self.left_out += lacking
+            whole = self._impute(cells.treated)
+        adjusted = np.isin(adoption.starts, [s for s, found in whole.cohorts.items() if found.rank])
         scores = whole.scores["measurement"].sum(axis=1)
         se = np.sqrt(whole.unit_variance[adjusted].sum() + scores @ scores) + 1e-300
-        confounded = abs(whole.adjustment) > _CLEARLY * se
-        self.left_out = [start for start, rank in whole.ranks.items() if confounded and not rank]
         bias = min(abs((whole.weights * whole.bias).sum()) / (_TOLERATED_BIAS * se), 1e6)
         if (share := most / (1 + (bias / _MOST_SHARE) ** 4)) < most - _ROUNDED_SHARE:
             self.share = share * (share > _ROUNDED_SHARE)
         fragile = whole.factors_per_control * _CONTROLS_PER_FACTOR > 1
         if not fragile and whole.left_in_history < _SOME_STRUCTURE:
             self.share = 0
-        again = self.left_out or self.share != whole.share
-        self.whole = self._impute(cells.treated) if again else whole
-        self.ranks = self.whole.ranks
+        self.whole = whole if self.share == whole.share else self._impute(cells.treated)
+        self.ranks = {start: cohort.rank for start, cohort in self.whole.cohorts.items()}
 
     def _impute(self, target: Array) -> Imputed:
         target = target & ~np.isin(self.adoption.starts, self.left_out)[:, None]
@@ -92,7 +92,7 @@ class Staggered:
         event_members = count_clusters(by_event > 0, clusters)
         event_totals = by_event.sum(axis=0).clip(min=1e-300)
         event_means = self.adoption.by_event(sums).sum(axis=0) / event_totals
-        for start in imputed.ranks:
+        for start in imputed.cohorts:
             rows = self.adoption.starts == start
             events = self.adoption.events(start)
             cohort = weights[rows, start:]

@@ -15,18 +15,17 @@ and from its last period if noise is a random walk.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.effects.staggered.completion import complete
 from datarich.effects.staggered.noise_model import NoiseModel, fit_noise_model, variogram
+from datarich.effects.staggered.window import choose_window
 
-MAX_PERIODS = 60  # Time grows as their cube, and older ones say little about the present.
 MAX_RANK = 8  # Past this, so many periods leave the proxies mostly noise.
-MIN_SEEN = 0.25  # A period with fewer units than this share of the fullest one is skipped.
-_SPARE_PERIODS = 3  # beyond the factors: one for the unit effect, and two to measure the noise
+_SPARE_PERIODS = 2  # of a history, beyond its factors: for the unit effect, and for the noise
 _CONTROLS_PER_FACTOR = 10
 
 
@@ -38,7 +37,9 @@ class History:
     At the `times` that were read, `paths` (units, times) are the outcomes less the period's mean
     and the unit's first baseline, and `loadings` (times, rank) are what the proxies add to them.
     `shapes` are those paths with their gaps filled, less their own means. `noise` is each unit's
-    variance, from `noise_df` degrees of freedom.
+    variance, from `noise_df` degrees of freedom. The history could lose `spare` periods and still
+    hold its factors; if that is negative, it is too short for some. It is `faint` if it shows one
+    of them less than it shows a period's noise.
     """
 
     usable: Array
@@ -51,6 +52,8 @@ class History:
     shapes: Array
     noise: Array
     noise_df: Array
+    spare: int
+    faint: bool
 
     @property
     def rank(self) -> int:
@@ -58,32 +61,34 @@ class History:
 
 
 def largest_rank(periods: int, controls: int) -> int:
-    """With two periods for each factor, beyond the spare ones."""
-    return max(0, min((periods - _SPARE_PERIODS) // 2, controls // _CONTROLS_PER_FACTOR, MAX_RANK))
+    """With two periods for each factor, beyond one each for unit effects, noise and its memory."""
+    return max(0, min((periods - 3) // 2, controls // _CONTROLS_PER_FACTOR, MAX_RANK))
 
 
-def read_history(outcomes: Array, ahead: int, controls: int, rank: int | None) -> History:
-    """From (units, periods) untreated outcomes with NaN, for the next `ahead` periods."""
-    future = outcomes.shape[1] + np.arange(ahead)
-    counts = (~np.isnan(outcomes)).sum(axis=0)
-    times = np.flatnonzero(counts >= MIN_SEEN * counts.max())[-MAX_PERIODS:]
-    limit = largest_rank(len(times), controls)
-    ranks = range(limit + 1) if rank is None else range(min(rank, limit), min(rank, limit) + 1)
-    centred, filled, model = _fit(outcomes[:, times], times, ranks)
-    return _read_units(centred, filled, model, times, future)
-
-
-def _fit(outcomes: Array, times: Array, ranks: range) -> tuple[Array, Array, NoiseModel]:
-    """The outcomes less their periods' means, the same with no NaN, and their changes' model."""
+def read_history(outcomes: Array, clusters: Array | None, start: int, rank: int | None) -> History:
+    """From (units, periods) untreated outcomes with NaN, for the periods from `start` on."""
     known = ~np.isnan(outcomes)
-    filled, unseen_covariance = complete(outcomes[known.any(axis=1)])
-    means = filled.mean(axis=0)
-    units_in_a_pair = known.sum() ** 2 / len(filled) / len(times) ** 2  # of periods, typically
-    unseen_changes = np.diff(np.diff(unseen_covariance), axis=0)
-    model = fit_noise_model(np.diff(filled - means), unseen_changes, times, units_in_a_pair, ranks)
-    whole = np.zeros_like(outcomes)
-    whole[known.any(axis=1)] = filled - means
-    return outcomes - means, whole, model
+    window = choose_window(known, start)
+    limit = largest_rank(len(window.periods), int(known[:, start:].any(axis=1).sum()))
+    ranks = range(limit + 1) if rank is None else range(min(rank, limit), min(rank, limit) + 1)
+
+    past = outcomes[:, window.times]
+    present = known[:, window.times].any(axis=1)
+    whole = complete(past[present])
+    longer = whole
+    if len(window.later):
+        longer = complete(outcomes[np.ix_(window.units, window.periods)])
+    clusters = None if clusters is None else clusters[window.units]
+    model = fit_noise_model(longer, clusters, window.periods, len(window.times), ranks)
+    room = max(len(window.times) - _SPARE_PERIODS, 0)
+    wanted = model.visible if rank is None else min(model.loadings.shape[1], room)
+    model = replace(model, loadings=model.loadings[:, : min(wanted, room)])
+
+    means = whole.filled.mean(axis=0)
+    filled = np.zeros_like(past)
+    filled[present] = whole.filled - means
+    future = np.arange(start, outcomes.shape[1])
+    return _read_units(past - means, filled, model, window.times, future, room - wanted)
 
 
 def _by_pattern(known: Array) -> Iterator[Array]:
@@ -107,7 +112,7 @@ def _kriging(serial: float, seen: Array, future: Array) -> tuple[Array, Array]:
 
 
 def _read_units(
-    outcomes: Array, filled: Array, model: NoiseModel, times: Array, future: Array
+    outcomes: Array, filled: Array, model: NoiseModel, times: Array, future: Array, spare: int
 ) -> History:
     known = ~np.isnan(outcomes)
     rank = model.loadings.shape[1]
@@ -144,5 +149,16 @@ def _read_units(
     shapes = filled - filled.mean(axis=1, keepdims=True)
     loadings = model.loadings - typical[0]
     return History(
-        usable, proxies, errors, baseline, times, paths, loadings, shapes, noise, noise_df
+        usable,
+        proxies,
+        errors,
+        baseline,
+        times,
+        paths,
+        loadings,
+        shapes,
+        noise,
+        noise_df,
+        spare,
+        bool((model.signals[:rank] < 1).any()),
     )

@@ -1,6 +1,7 @@
 """The autocorrelation and the factors of untreated outcomes, by maximum likelihood.
 
-Working with changes between periods removes each unit's own level.
+Working with changes between periods removes each unit's own level. The periods may run on past a
+history's end, where a factor that is faint in the history is plain to see.
 """
 
 from dataclasses import dataclass
@@ -8,19 +9,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.sandwich import cluster_sums
+from datarich.effects.staggered.completion import Completed
 
 # Over the noise's. Periods commonly differ this much in noise, which would pass for a factor.
 MIN_EIGENVALUE = 1.5
+# A factor that later periods show is of use if its variance in the history is this share of the
+# noise's, and so many times what chance gives it, which is periods / units.
+_LEAST_SIGNAL = 0.1
+_TIMES_CHANCE = 4
 _SERIAL = np.linspace(0, 1, 21)  # A finer grid is within the error of the estimate.
 _NOISE_FLOOR = 0.1  # of the mean, so that units whose outcome never moves do not dominate
 
 
 @dataclass(frozen=True)
 class NoiseModel:
-    """The noise's autocorrelation, and the (periods, rank) loadings less those of the first."""
+    """The noise's autocorrelation, and the history's (periods, rank) loadings less the first's.
+
+    `signals` are the factors' variances in the history over the noise's, in falling order. The
+    first `visible` of them are beyond chance.
+    """
 
     serial: float
     loadings: Array
+    signals: Array
+    visible: int
 
 
 def variogram(serial: Array | float, lags: Array) -> Array:
@@ -38,17 +51,37 @@ def _weights(sizes: Array, df: int) -> Array:
     return weights / weights.mean()
 
 
-def fit_noise_model(
-    changes: Array, unseen: Array, times: Array, n: float, ranks: range
-) -> NoiseModel:
-    """By maximum likelihood, from the centred (units, d) changes between `times`.
+def _design_effect(residuals: Array, clusters: Array | None) -> float:
+    """By how much unequal noise and clusters add to the variance of a covariance's entries.
 
-    The rank is the first in `ranks` whose next eigenvalue is within the Marchenko-Pastur edge for
-    a sample of size `n`. `unseen` is the covariance that filled-in changes lack.
+    The (units, d) residuals are in a basis in which they are uncorrelated.
     """
+    sizes = (residuals**2).sum(axis=1) + 1e-300
+    unequal = np.mean((sizes / sizes.mean()) ** 2) / (1 + 2 / residuals.shape[1])
+    products = residuals[:, 1:] * residuals[:, :-1]
+    shared = (cluster_sums(products, clusters) ** 2).sum() / ((products**2).sum() + 1e-300)
+    return max(unequal, 1) * max(shared, 1)
+
+
+def _edge(n: float, d: int) -> float:
+    """Marchenko and Pastur's, and two of the Tracy-Widom scales by which an eigenvalue varies."""
+    a, b = np.sqrt([n, d])
+    return (1 + b / a) ** 2 * (1 + 2 * (1 / a + 1 / b) ** (1 / 3) / (a + b))
+
+
+def fit_noise_model(
+    outcomes: Completed, clusters: Array | None, times: Array, past: int, ranks: range
+) -> NoiseModel:
+    """By maximum likelihood, from outcomes at `times`, of which the first `past` are the history.
+
+    The rank is the first in `ranks` whose next eigenvalue is within the Marchenko-Pastur edge.
+    """
+    changes = np.diff(outcomes.filled - outcomes.filled.mean(axis=0))
+    unseen = np.diff(np.diff(outcomes.unseen), axis=0)
+    n = len(changes) * outcomes.known**2  # the units in a typical pair of periods
     d = changes.shape[1]
     if d < 2 or not changes.any():
-        return NoiseModel(1.0, np.zeros((d + 1, 0)))
+        return NoiseModel(1.0, np.zeros((past, 0)), np.zeros(0), 0)
     apart = variogram(_SERIAL[:, None, None], np.subtract.outer(times, times))
     roots = np.linalg.cholesky(-np.diff(np.diff(apart, axis=1), axis=2))
     whiten = np.linalg.inv(roots)
@@ -73,13 +106,17 @@ def fit_noise_model(
     covariance += unseen * np.mean(weights * sizes) / sizes.mean()
     for rank in ranks:
         best, values, vectors = fit(covariance, rank)
-        # What inequality of noise the weights leave makes the sample count for less.
-        sizes = weights * ((changes @ whiten[best].T @ vectors[:, rank:]) ** 2).sum(axis=1) + 1e-300
-        unequal = max(np.mean((sizes / sizes.mean()) ** 2) / (1 + 2 / (d - rank)), 1)
-        # The edge, and two of the Tracy-Widom scales by which the top eigenvalue varies.
-        a, b = np.sqrt([n / unequal, d - rank])
-        edge = (1 + b / a) ** 2 * (1 + 2 * (1 / a + 1 / b) ** (1 / 3) / (a + b))
-        if values[rank] < values[rank:].mean() * max(edge, MIN_EIGENVALUE):
+        residuals = np.sqrt(weights)[:, None] * changes @ whiten[best].T @ vectors[:, rank:]
+        effective = n / _design_effect(residuals, clusters)
+        if values[rank] < values[rank:].mean() * max(_edge(effective, d - rank), MIN_EIGENVALUE):
             break
-    loadings = roots[best] @ vectors[:, :rank] * np.sqrt(values[rank:].mean())
-    return NoiseModel(_SERIAL[best], np.vstack([np.zeros(rank), loadings.cumsum(axis=0)]))
+    noise = values[rank:].mean()
+    # The root is triangular, so the first whitened changes are those of the history alone.
+    early = slice(past - 1)
+    white_loadings = vectors[early, :rank] * np.sqrt((values[:rank] / noise - 1).clip(min=0))
+    directions, sizes, _ = np.linalg.svd(white_loadings, full_matrices=False)
+    signals = sizes**2
+    least = max(_LEAST_SIGNAL, _TIMES_CHANCE * past / effective) if past < len(times) else 0
+    steps = roots[best][early, early] @ directions * np.sqrt(noise)
+    loadings = np.vstack([np.zeros(len(signals)), steps.cumsum(axis=0)])
+    return NoiseModel(_SERIAL[best], loadings, signals, int(np.count_nonzero(signals > least)))

@@ -43,7 +43,7 @@ def test_stage_one_matches_a_general_convex_solver(alpha, beta):
 def test_stage_two_matches_a_general_convex_solver(alpha):
     x, _, interactions = simulate(40)
     directions, field = -2 * interactions[:, -P_V:], np.ones(P_Y)
-    solution = two_stage.fit_units(x[:8], field, directions, interactions, 1, alpha, 1e-8)
+    solution = two_stage.fit_units(x[:8], field, directions, interactions, 1, alpha, 1e-8, alpha)
     assert solution.converged.all()
     for unit, ours in zip(x[:8, None], solution.point, strict=True):
         error = cp.Variable(P_V)

@@ -63,6 +63,14 @@ def test_leads_are_held_out():
     np.testing.assert_allclose(after["estimate"] - before["estimate"], [0, 0, 2], atol=1e-9)
 
 
+def test_a_fit_is_of_the_arrays_as_they_were():
+    y, a = adoption()
+    expected = dr.treatment_effects(dr.Panel(y, a)).event_study()
+    fit = dr.treatment_effects(dr.Panel(y, a))
+    y *= 3
+    pd.testing.assert_frame_equal(fit.event_study(), expected)
+
+
 def test_pre_trends_have_their_false_alarms_and_their_stated_power():
     def checks(trend):
         panels = (dr.Panel(*adoption(80, trend, seed, (10, 99))) for seed in range(60))

@@ -4,7 +4,8 @@ import pandas as pd
 
 from datarich.data.io.tables import write_table
 from datarich.studies.engine.job import running
-from datarich.studies.summaries.readings import OURS, sensitivity
+from datarich.studies.reference import OURS
+from datarich.studies.summaries.readings import sensitivity
 
 with running() as job:
     claims = {

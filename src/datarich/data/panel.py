@@ -61,7 +61,8 @@ class Panel:
             raise InputError("covariates must map each name to its values")
         covariates = covariates or {}
         self._rows: Observations | None = None
-        self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True)
+        # Copies, since a fit computes some tables later, when the caller's arrays may have changed.
+        self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True).copy()
         n, m = shape = self.outcomes.shape
         arguments = [outcomes, treatments, *covariates.values(), clusters, weights]
         self.units, rows = _axis(units, arguments, 0, n, "unit")
@@ -73,7 +74,7 @@ class Panel:
         self.treatment_name = name_of(treatments, "treatment")
 
         treatments = align(treatments, "treatments", rows, columns)
-        self.treatments = as_matrix(treatments, "treatments", allow_nan=True)
+        self.treatments = as_matrix(treatments, "treatments", allow_nan=True).copy()
         if shape != self.treatments.shape:
             raise InputError(f"outcomes have shape {shape} and treatments {self.treatments.shape}")
 

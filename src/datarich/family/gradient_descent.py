@@ -9,7 +9,7 @@ import numpy as np
 
 from datarich.distributions.basis import Basis
 from datarich.distributions.norms import NormBall
-from datarich.family.proximal_newton import Loss, Minimum
+from datarich.family.proximal_newton import Loss, Minimum, frank_wolfe_gap
 
 _ROUNDING = 1e-13  # in the loss, which must not pass for curvature
 
@@ -22,13 +22,12 @@ def descend(
     value, gradient = loss.evaluate(point)
     curvature = np.linalg.eigvalsh(loss.hessian())[-1]
     for iteration in range(max_iterations + 1):
-        gap = float(gradient @ point + ball.radius * ball.dual_norm(basis.to_theta(gradient)))
+        gap = frank_wolfe_gap(point, gradient, basis, ball)
         if gap <= tolerance or iteration == max_iterations:
             break
         while True:
-            move = (
-                basis.from_theta(ball.project(basis.to_theta(point - gradient / curvature))) - point
-            )
+            stepped = basis.to_theta(point - gradient / curvature)
+            move = basis.from_theta(ball.project(stepped)) - point
             reached, slope = loss.evaluate(point + move)
             if reached <= value + gradient @ move + curvature * (move @ move) / 2 + _ROUNDING:
                 break

@@ -43,6 +43,11 @@ class Minimum:
     iterations: int
 
 
+def frank_wolfe_gap(point: Array, gradient: Array, basis: Basis, ball: NormBall) -> float:
+    """max over v in the ball of gradient' (point - v)."""
+    return float(gradient @ point + ball.radius * ball.dual_norm(basis.to_theta(gradient)))
+
+
 def minimize(
     loss: Loss,
     basis: Basis,
@@ -57,7 +62,7 @@ def minimize(
     value, gradient = loss.evaluate(point)
     for iteration in range(max_iterations + 1):
         if ball is not None:
-            gap = gradient @ point + ball.radius * ball.dual_norm(basis.to_theta(gradient))
+            gap = frank_wolfe_gap(point, gradient, basis, ball)
             if gap <= tolerance:
                 break
         elif loss.unbounded():

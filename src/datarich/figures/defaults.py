@@ -81,6 +81,6 @@ def draw(table: pd.DataFrame) -> Figure:
         panel.remove()
     axes[0, 0].set_yticks(range(len(designs)), designs["design"].str.replace(" x ", r" $\times$ "))
     axes[0, 0].set_ylim(len(designs) - 0.5, -0.5)
-    text = "95% intervals. Bars are one standard error. Targets are shaded, and crosses miss them."
+    text = "95% intervals. Bars are one standard error. Targets are shaded; a cross is a miss."
     marks.caption(figure, table.drop_duplicates("row"), text)
     return figure

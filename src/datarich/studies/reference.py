@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from datarich.core.locations import PIPELINE
-from datarich.studies.summaries.readings import OURS
 
 FOLDER = PIPELINE / "results" / "reference"
+OURS = "ours"  # the name of our own reading of the thesis, beside the others
 
 
 def design(config: Mapping[str, Any], figure: str) -> dict[str, Any]:

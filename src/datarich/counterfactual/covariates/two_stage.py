@@ -89,13 +89,13 @@ def fit_units(
     x_max: float,
     alpha: float,
     tolerance: float,
-    bound: float | None = None,
+    bound: float,
 ) -> Solution:
     """Minimise each unit's loss over its own field + directions @ c, and return the (n, k) c.
 
-    Every entry of the unit's field is at most `alpha` in size, as is c unless it has a `bound`.
+    Every entry of the unit's field is at most `alpha` in size, and every entry of c at most
+    `bound`.
     """
-    bound = bound or alpha
     limits = np.r_[np.full(len(field), alpha), np.full(directions.shape[1], bound)]
     k = directions.shape[1]
     rows = np.vstack([directions, np.eye(k)])

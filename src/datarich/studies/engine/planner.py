@@ -14,8 +14,7 @@ from datarich.studies.engine.modules import import_module, require_module
 from datarich.studies.engine.plan import EXTENSIONS_FILE, SWEEP_FILES, TARGETS, Step
 from datarich.studies.engine.trials import experiment_cells, experiment_steps, hashes
 from datarich.studies.measures import MEASURES
-from datarich.studies.reference import full_scale_claims
-from datarich.studies.summaries.readings import OURS
+from datarich.studies.reference import OURS, full_scale_claims
 
 REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
 _FIGURE_FILES = ("figure.pdf", "figure.png", "caption.txt")

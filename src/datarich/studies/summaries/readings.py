@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-OURS = "ours"
+from datarich.studies.reference import OURS
+
 COLUMNS = ["id", "figure", "statement", "reading", "choice", "measured", "mc_se", "verdict"]
 KINDS = ("holds under all", "depends on a choice", "fails under all", "undecided under some")
 

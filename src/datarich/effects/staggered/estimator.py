@@ -30,6 +30,7 @@ from datarich.effects.staggered.cohorts import Imputed
 from datarich.effects.staggered.common_history import CommonHistory
 from datarich.effects.staggered.comparison import MIN_GROUP, history_of
 from datarich.effects.staggered.left_out import unsupported
+from datarich.panel_models.regression import shares
 
 MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
 _MIN_EVENT_GROUP = 3  # units at one event time, to measure their effects from their own mean
@@ -144,6 +145,11 @@ class Staggered:
         ).astype(object)
         remarks = np.where(count < wanted, "leaves out periods with too few controls", "")
         df = np.minimum(controls - 1, imputed.unit_df).clip(min=1)
+        # A unit that is all of its cohort has one interval, under either name.
+        cohorts = self._averages(Request("cohort", "att"), target, imputed).estimates
+        members = self.adoption.by_cohort(count[:, None]) > 0
+        unit, cohort = np.nonzero(members & (members.sum(axis=0) == 1))
+        se[unit], df[unit] = cohorts.stacked()[1:, cohort]
         estimates = Estimates(np.vecdot(imputed.weights, imputed.effects) / size, se, df)
         return Rows(
             estimates,
@@ -209,11 +215,15 @@ class Staggered:
             other_variance=np.diag(other),
         )
         # Satterthwaite's rule, for the scores' part of the variance and the floor's.
-        own_df = np.minimum(imputed.unit_df @ (known > 0), controls.sum(axis=0) - 1).clip(min=1)
+        parts = shares(weights.T**2)  # of the floor, if the units' noise is alike
+        own_df = 1 / (parts**2 @ (1 / imputed.unit_df.clip(min=1))).clip(min=1e-300)
+        own_df = np.minimum(own_df, controls.sum(axis=0) - 1).clip(min=1)
         variance = (estimates.se**2).clip(min=1e-300)
         of_scores = (1 - np.diag(other) / variance) ** 2 / estimates.stacked()[2]
         of_floor = (shortfall / size / size / variance) ** 2 / own_df
-        estimates = replace(estimates, df=1 / (of_scores + of_floor).clip(min=1 / len(known)))
+        estimates = replace(
+            estimates, df=1 / (of_scores + of_floor).clip(min=1 / max(len(known) - 1, 1))
+        )
         pairs = zip(count, wanted.sum(axis=0), strict=True)
         refusals, remarks = np.array(
             [coverage_remark(*p, "treated cells") for p in pairs], dtype=object
@@ -224,9 +234,9 @@ class Staggered:
         )
         thin = few_clusters(known > 0, request.clusters) | few_clusters(controls, request.clusters)
         borrowed = f"fewer than {MIN_GROUP} treated units: their noise is judged from their past"
-        shares = None
+        errors = None
         if request.last_event is not None:
-            shares = error_shares(
+            errors = error_shares(
                 (scores + deviations) / size, request.clusters, other, estimates.se
             )
         remarks = np.where(few & (remarks == ""), borrowed, remarks)
@@ -235,7 +245,7 @@ class Staggered:
             refusals,
             {"treated_cells": count, "control_units": controls.sum(axis=0)},
             remarks=remarks,
-            shares=shares,
+            shares=errors,
         ).without_errors(thin)
 
     @cached_property

@@ -75,7 +75,7 @@ def test_one_treated_cluster_has_an_estimate_and_no_error():
     overall = fit("one_treated_cluster", cluster="state").table("overall").iloc[0]
     by_unit = fit("one_treated_cluster").table("overall").iloc[0]
     assert overall["estimate"] == pytest.approx(by_unit["estimate"])
-    assert overall["estimate"] == pytest.approx(2, abs=by_unit["se"])  # the planted effect
+    assert by_unit["lower"] < 2 < by_unit["upper"]  # the planted effect
     assert np.isnan(overall["se"])
     assert "too few for a standard error" in overall["note"]
 

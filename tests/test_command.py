@@ -1,3 +1,4 @@
+import html
 import json
 import re
 import shutil
@@ -93,7 +94,7 @@ def test_the_cluster_column_is_read(tmp_path):
     table = pd.read_csv(STORES)
     table.assign(region=table["store"].str[-1]).to_csv(tmp_path / "in.csv", index=False)
     assert effects(tmp_path / "in.csv", tmp_path, "--outcome", "sales", "--cluster", "region") == 0
-    assert "Clustered by region" in (tmp_path / "report.html").read_text("utf-8")
+    assert "clustered by region" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_users_text_stays_text(tmp_path):
@@ -183,3 +184,11 @@ def test_reproduce_merges_repeated_options_and_keeps_its_profile(tmp_path):
     config = json.loads((tmp_path / "2026_12_31" / "provenance.json").read_bytes())["config"]
     assert (config["run"], config["scale"], config["seed"]) == (["figure_1_1"], "smoke", 4)
     assert f"{ROOT}/profiles/default" in done.stdout + done.stderr
+
+
+def test_a_panel_with_no_answer_gets_a_report_that_says_why_once(tmp_path):
+    frame = pd.read_csv(STORES)
+    frame.assign(promotion=frame["week"].factorize()[0] % 2).to_csv(tmp_path / "all.csv")
+    assert effects(tmp_path / "all.csv", tmp_path / "out") == 0
+    reason = pd.read_csv(tmp_path / "out" / "overall.csv")["note"].item()
+    assert html.unescape((tmp_path / "out" / "report.html").read_text()).count(reason) == 1

@@ -97,7 +97,9 @@ def _effects(commands: Any) -> None:
     )
     add("--lags", type=int, help="earlier periods to allow for (default: chosen from the data)")
     add("--leads", type=int, help="periods before treatment in the event study (default: up to 5)")
-    add("--rank", type=int, help="the number of hidden factors (default: chosen from the data)")
+    add(
+        "--rank", type=int, help="hidden factors, or 0 for parallel trends (default: from the data)"
+    )
 
 
 def _counterfactuals(commands: Any) -> None:

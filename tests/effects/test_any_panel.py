@@ -44,6 +44,7 @@ def odd_panel(seed):
 def every_table(panel):
     fit = dr.treatment_effects(panel)
     assert repr(fit)
+    assert "Shah, A. (2025)" in fit.methods()
     for by in ("overall", "measurement", "unit", "event_time", "cohort", "lag", "sustained"):
         yield from (fit.table(by, estimand) for estimand in ("ate", "att"))
     yield fit.table("overall", units=panel.units[:3], measurements=panel.measurements[-2:])

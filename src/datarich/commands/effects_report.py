@@ -1,4 +1,4 @@
-"""The report of one analysis, with its figures as PDF and its main table as LaTeX."""
+"""The report of one analysis, with its figures as PDF."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,11 +9,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from datarich.commands import effects_words
+from datarich.commands.effects_table import main_table
 from datarich.data.indexes import names
 from datarich.effects import plots
+from datarich.effects.notes import weights_note
 from datarich.effects.result import EffectsFit
 from datarich.plotting.estimates import intervals
-from datarich.plotting.page import figure_source, fill, latex, pdf, reasons, table_cells
+from datarich.plotting.page import figure_source, fill, pdf, reasons, table_cells
 
 _SHOWN = ("estimate", "se", "lower", "upper", "p_value", "note")
 _LEAST_DRAWN = 2  # rows with an estimate; one says no more than its table
@@ -29,29 +31,42 @@ class Section:
     draw: Callable[[], Figure] | None
 
 
+def _label(fit: EffectsFit, tables: effects_words.Tables) -> str:
+    return f"{tables['overall'].index[0].upper()} on {fit.panel.outcome_name}"
+
+
+def _drawn(tables: effects_words.Tables, name: str) -> pd.DataFrame:
+    """The rows from the first estimate to the last, or the units that have one, by its size."""
+    table = tables[name].drop(index="sustained", errors="ignore")
+    answered = table["estimate"].notna()
+    if name == "by_unit":
+        return table[answered].sort_values("estimate")
+    return table[answered.cummax() & answered[::-1].cummax()[::-1]]
+
+
 def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> list[Section]:
     """Those that have something to show, with that which suits the design first."""
     panel = fit.panel
     period = panel.measurements.name
-    label = f"{tables['overall'].index[0].upper()} on {panel.outcome_name}"
+    label = _label(fit, tables)
     staggered = fit.design == "staggered"
 
     def by(name: str, title: str, text: str = "") -> Section:
-        table = tables[name].drop(index="sustained", errors="ignore")
-        if name == "by_unit":
-            table = table.dropna(subset="estimate").sort_values("estimate")
-        return Section(name, title, text, partial(intervals, table, label))
+        return Section(name, title, text, partial(intervals, _drawn(tables, name), label))
 
     paths = Section(
         "paths",
         "Observed and counterfactual paths",
-        "Before adoption, the gap is what the fit leaves unexplained.",
+        "Before adoption, the gap is what the fit leaves unexplained. If shocks persist, the "
+        f"paths meet in the last {period} before it, from which the forecast starts.",
         partial(fit.plot, "paths", level=level),
     )
     events = Section(
         "event_study",
         "Event study",
-        "The placebos should be zero. They were held out of the fit that predicts them.",
+        "The leads were held out of the fit that predicts them."
+        if staggered
+        else "All rows are from one regression, which does not condition on earlier outcomes.",
         partial(plots.event_study, tables["event_study"], panel),
     )
     text = "An interval covers its own effect, and the band covers all at once."
@@ -67,24 +82,34 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         several = len(tables["by_cohort"]) > 1  # With one, the event study is by measurement.
         found += [over_time, by("by_cohort", f"Effects by {period} of adoption")] * several
     else:
-        text = f"Of treatment in one {period} on later outcomes, with later treatments held fixed."
+        text = (
+            f"Of treatment in one {period} on later outcomes, with later treatments held fixed. "
+            f"Beyond lag {fit.lags}, they follow from how outcomes persist."
+        )
         found = [over_time, by("by_lag", "Effects by lag", text), events]
     found += [
         by("by_unit", f"Effects by {' and '.join(map(str, panel.units.names))}"),
-        Section("comparison", "What the adjustment did", "", None),
+        Section(
+            "comparison",
+            "What the adjustment did",
+            "Imputation assumes parallel trends, and estimates the effect on the treated.",
+            None,
+        ),
         Section(
             "sensitivity",
             "Sensitivity",
             "Adopters may have a trend of their own, which bends by at most the violation in each "
-            "period (Rambachan and Roth, 2023). With none, a straight trend is still allowed."
+            f"{period} (Rambachan and Roth, 2023). With none, a straight trend is still allowed."
             if staggered
             else "The bounds are those of Chernozhukov et al. (2022).",
-            partial(plots.sensitivity, tables["sensitivity"], label, staggered),
+            partial(plots.sensitivity, tables["sensitivity"], label, panel, staggered),
         ),
         Section(
             "by_rank",
             "Estimate by number of factors",
-            "It should settle once there are enough.",
+            "It should settle once there are enough. Each row imposes its number throughout, "
+            "so none "
+            "need equal the estimate above." + " At 0, controls are not weighted." * staggered,
             None,
         ),
     ]
@@ -92,11 +117,14 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
 
 
 def _answered(table: pd.DataFrame) -> int:
-    return int(table.filter(["estimate", "untreated"]).notna().sum(axis=None).sum())
+    return int(table.filter(["estimate", "untreated"]).notna().to_numpy().sum())
 
 
 def _cells(table: pd.DataFrame, said: str) -> dict[str, Any]:
-    """With the columns that a reader needs, less any that are empty or were `said` already."""
+    """The rows with a number, and the columns that a reader needs, less what was `said` already."""
+    table = table[table.filter(["estimate", "untreated"]).notna().any(axis=1)]
+    if table.index.name == "violation":
+        table = table.rename("{:.3g}".format)
     notes = table["note"].replace(said, "")
     table = table.assign(note=notes.mask((notes == notes.shift()) & (notes != ""), "as above"))
     if "p_value" in table:
@@ -128,7 +156,13 @@ def report_files(
         }
         for section in sections
     ]
-    leading = 1 + (fit.design == "switching" and fit.carries_over)
+    main = next(iter(figures.values()))
+    leading = 1
+    if [section.table for section in sections[:2]] == ["by_measurement", "by_lag"]:
+        main = intervals(
+            _drawn(tables, "by_measurement"), _label(fit, tables), _drawn(tables, "by_lag")
+        )
+        leading = 2
     page = fill(
         __package__,
         "effects.html",
@@ -137,7 +171,12 @@ def report_files(
         answer=effects_words.answer(fit, tables, level),
         remark=overall["note"] if pd.notna(overall["estimate"]) else None,
         verdicts=effects_words.verdicts(fit, tables),
-        method=fit.methods(settings["estimand"]),
+        method=fit.methods(settings["estimand"]).split("\n"),
+        notes=[
+            note
+            for note in fit.notes
+            if note != weights_note(panel) or pd.isna(overall["estimate"])
+        ],
         always=names(panel.units[fit.always_treated]),
         leading=shown[:leading],
         others=shown[leading:],
@@ -145,25 +184,7 @@ def report_files(
     )
     return {
         "report.html": page,
-        "figure.pdf": pdf(list(figures.values())[:1]),
+        "figure.pdf": pdf([main]),
         "figures.pdf": pdf(figures.values()),
-        "table.tex": _main_table(fit, tables, level),
+        "table.tex": main_table(fit, tables, level),
     }
-
-
-def _main_table(fit: EffectsFit, tables: effects_words.Tables, level: float) -> str:
-    """Our estimate, then any later effects, then the rivals'."""
-    ours = tables["comparison"].iloc[-1:].set_axis([tables["overall"].index[0].upper()])
-    parts = [ours]
-    if fit.carries_over:
-        later = tables["by_lag"].iloc[[*range(1, fit.lags + 1), -1]]
-        parts.append(later.rename(lambda lag: "Sustained" if lag == "sustained" else f"Lag {lag}"))
-    table = pd.concat([*parts, tables["comparison"].iloc[:-1].rename(str.capitalize)])
-    headings = {
-        "estimate": "Estimate",
-        "se": "Standard error",
-        "lower": f"Lower {100 * level:g}%",
-        "upper": f"Upper {100 * level:g}%",
-    }
-    caption = f"Effect of {fit.panel.treatment_name} on {fit.panel.outcome_name}."
-    return latex(table[list(headings)].rename(columns=headings).rename_axis(None), caption)

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from datarich.effects.paragraph import cell_name
 from datarich.effects.result import EffectsFit
 
 Tables = Mapping[str, pd.DataFrame]
@@ -22,10 +23,10 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
     estimand = tables["overall"].index[0]
     interval = f"{100 * level:g}% interval {_interval(row)}" if row["se"] > 0 else "no interval"
     text = (
-        f"On average over the {'treated' if estimand == 'att' else 'observed'} cells, "
+        f"On average over the {'treated' if estimand == 'att' else 'observed'} "
+        f"{cell_name(panel)} cells, "
         f"{panel.treatment_name} {'raises' if row['estimate'] >= 0 else 'lowers'} "
-        f"{panel.outcome_name} by {abs(row['estimate']):.3g} ({estimand.upper()} "
-        f"{row['estimate']:.3g}, {interval})"
+        f"{panel.outcome_name} by {abs(row['estimate']):.3g} ({estimand.upper()}; {interval})"
     )
     text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
     if not fit.carries_over:
@@ -66,12 +67,12 @@ def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]
             "The conclusion does not survive a straight trend of the adopters' own, fitted to the "
             f"leads: the interval is then {_interval(table.iloc[0])}."
         )
-    return [(text, False)]
+    return [(text, not size)]
 
 
 def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
-    """Each sentence, and whether it is a warning. With no estimate there is nothing to check."""
-    if tables["overall"]["estimate"].isna().all():
+    """Each sentence, and whether it is a warning. Only an interval can be checked."""
+    if tables["overall"]["se"].isna().all():
         return []
     found = [_check(str(name), row) for name, row in tables["checks"].iterrows()]
     if "p_value" in (placebos := tables["placebos"]):

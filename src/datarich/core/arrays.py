@@ -66,7 +66,9 @@ def check_count(value: Any, name: str, least: int = 1) -> None:
 def check_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if value not in choices:
-        raise InputError(f"{name} must be one of {listing(map(repr, choices))}, not {value!r}")
+        raise InputError(
+            f"{name} must be one of {listing(map(repr, choices), len(choices))}, not {value!r}"
+        )
 
 
 def as_pandas(table: Any) -> Any:

@@ -55,6 +55,8 @@ class LongTable:
     clusters: Array | None
     outcome_name: str
     treatment_name: str
+    cluster_name: str
+    weight_name: str
     covariate_names: list[str]
     notes: tuple[str, ...]
 
@@ -147,5 +149,7 @@ def read_long(
     names = (
         str(table[roles.outcome].name),
         "adoption" if roles.treatment is None else str(given.name),
+        "cluster" if roles.cluster is None else str(table[roles.cluster].name),
+        "the number of rows" if roles.weights is None else str(table[roles.weights].name),
     )
     return LongTable(by_cell, units, periods, clusters, *names, list(layers), tuple(notes))

@@ -72,6 +72,8 @@ class Panel:
         self.notes: tuple[str, ...] = ()
         self.outcome_name = name_of(outcomes, "outcome")
         self.treatment_name = name_of(treatments, "treatment")
+        self.cluster_name = name_of(clusters, "cluster")
+        self.weight_name = name_of(weights, "the given weights")
 
         treatments = align(treatments, "treatments", rows, columns)
         self.treatments = as_matrix(treatments, "treatments", allow_nan=True).copy()
@@ -148,6 +150,8 @@ class Panel:
         panel.positions = np.arange(m) if positions is None else positions
         panel.outcome_name = table.outcome_name
         panel.treatment_name = table.treatment_name
+        panel.cluster_name = table.cluster_name
+        panel.weight_name = table.weight_name
         panel.covariate_names = table.covariate_names
         panel.clusters = table.clusters
         panel.notes = table.notes

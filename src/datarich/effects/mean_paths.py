@@ -10,15 +10,27 @@ from datarich.core.arrays import Array
 from datarich.core.errors import InputError
 from datarich.data.indexes import mark, names
 
+_OUTCOMES = ("observed", "untreated", "lower", "upper")
 _LEAST_SHARE = 0.1  # of the units, without which an event time's mean is of other units altogether
 
 
 def _means(cells: pd.DataFrame, places: Array, labels: pd.Index) -> pd.DataFrame:
     weights = cells.get("weight", 1.0) * cells["gap"].notna()
-    columns = ["treated", "observed", "untreated", "lower", "upper"]
+    columns = ["treated", *_OUTCOMES]
     sums = cells[columns].mul(weights, axis=0).groupby(places).sum(min_count=1)
     table = sums.div(weights.groupby(places).sum(), axis=0).astype(float)
     return table.reindex(range(len(labels))).set_axis(labels)
+
+
+def _aligned(cells: pd.DataFrame, unit: Array) -> pd.DataFrame:
+    """With every unit moved to their mean level before adoption.
+
+    Event times hold different units, whose levels would otherwise show as jumps in the mean.
+    """
+    levels = cells["observed"].mask(cells["treated"]).groupby(unit).transform("mean")
+    weights = cells.get("weight", 1.0) * levels.notna()
+    shift = (levels * weights).sum() / weights.sum() - levels
+    return cells.assign(**{name: cells[name] + shift for name in _OUTCOMES})
 
 
 def mean_paths(
@@ -42,12 +54,13 @@ def mean_paths(
         by = "event_time"
         since = panel.positions[times] - panel.positions[starts[unit]]
         labels, places, sizes = np.unique(since, return_inverse=True, return_counts=True)
-        table = _means(cells, places, pd.Index(labels, name=by))
+        table = _means(_aligned(cells, unit), places, pd.Index(labels, name=by))
         table = table[sizes >= _LEAST_SHARE * sizes.max()]
     if count > 1:  # The interval is then the mean effect's, where all are treated.
         effects = fit.table(by, "att", level=level, units=units).reindex(table.index)
         margin = (effects["upper"] - effects["estimate"]).where(table["treated"] > 1 - 1e-9)
         table = table.assign(lower=table["untreated"] - margin, upper=table["untreated"] + margin)
     one = names(panel.units[unit[:1]])[0]
-    table.attrs["title"] = one if count == 1 else f"Mean of the {count:,} that are treated"
+    aligned = ", aligned at their earlier levels" if by == "event_time" else ""
+    table.attrs["title"] = one if count == 1 else f"Mean of the {count:,} that are treated{aligned}"
     return table

@@ -19,6 +19,10 @@ _TWO_WAY = (
 SPARSE_ADOPTION = f"Units share too few periods to show hidden factors, {_TWO_WAY}"
 
 
+def weights_note(panel: Panel) -> str:
+    return f"Averages are weighted by {panel.weight_name}."
+
+
 def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
     """`fate` is that of the units which are always treated."""
     notes = list(panel.notes)
@@ -36,7 +40,7 @@ def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
     if (empty := rows.by_unit(complete) == 0).any():
         notes.append(f"Units with no usable cell ({empty.sum():,}): {listing(panel.units[empty])}.")
     if rows.weights is not None:
-        notes.append("Averages are weighted by the panel's weights.")
+        notes.append(weights_note(panel))
     if not panel.ordered:
         notes.append(f"The measurements are taken to have no order in time; {HOW_TO_ORDER}.")
     return tuple(notes)

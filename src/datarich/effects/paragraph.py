@@ -2,8 +2,10 @@
 
 from importlib.metadata import version
 
+import pandas as pd
+
 from datarich.data.panel import Panel
-from datarich.effects.cells import Estimand
+from datarich.effects.cells import always_treated
 from datarich.effects.diagnostics import outcome_rank
 from datarich.effects.estimates import Estimator
 from datarich.effects.staggered.design import Adopting
@@ -11,78 +13,126 @@ from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.switching.estimator import Switching
 
 _SHOWN_SHARE = 0.05  # of the weighted controls, below which they go unmentioned
+_REFERENCES = {
+    "Arkhangelsky et al. (2021)": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. "
+    "and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review, "
+    "111(12), 4088-4118.",
+    "Bai (2009)": "Bai, J. (2009). Panel data models with interactive fixed effects. "
+    "Econometrica, 77(4), 1229-1279.",
+    "Borusyak et al. (2024)": "Borusyak, K., Jaravel, X. and Spiess, J. (2024). Revisiting "
+    "event-study designs: robust and efficient estimation. Review of Economic Studies, 91(6), "
+    "3253-3285.",
+    "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
+    "Massachusetts Institute of Technology.",
+}
 
 
-def _factors(rank: int, most: bool = False) -> str:
-    return f"{'up to ' * most}{rank} latent factor{'s' * (rank > 1)}"
+def unit_name(panel: Panel) -> str:
+    return " and ".join(map(str, panel.units.names))
 
 
-def _adoption(fit: Adopting, unit: str, rank: int) -> str:
+def cell_name(panel: Panel) -> str:
+    """Such as "state-year"."""
+    return "-".join(map(str, [*panel.units.names, panel.measurements.name]))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def sample(panel: Panel) -> str:
+    n, m = panel.shape
+    return f"{n:,} units ({unit_name(panel)}) and {m:,} periods ({panel.measurements.name})"
+
+
+def _adoption(fit: Adopting, panel: Panel) -> list[str]:
+    sentences = []
+    if unseen := int(always_treated(fit.observations).sum()):
+        sentences.append(f"We left out {_counted(unseen, 'unit')} never observed untreated.")
     if not isinstance(fit.estimator, Staggered):
-        return (
+        return [
+            *sentences,
             "Untreated outcomes were imputed from unit and period effects fitted to the untreated "
-            "cells (Borusyak, Jaravel and Spiess, 2024). This assumes parallel trends and no "
-            "anticipation."
-        )
-    text = (
-        "Each cohort of adopters was compared with those not yet treated, given the level of each "
-        f"{unit}"
+            "observations, as in Borusyak et al. (2024).",
+            "This assumes parallel trends and no anticipation.",
+        ]
+    ranks = list(fit.estimator.ranks.values())
+    factors = ""
+    if any(ranks):
+        most = "up to " if len(set(ranks)) > 1 else ""
+        factors = f" and {most}{_counted(max(ranks), 'latent factor')} measured before adoption"
+    sentences.append(
+        "Each cohort of adopters was compared with the units not yet treated, allowing for "
+        f"{unit_name(panel)} and {panel.measurements.name} effects{factors}."
     )
-    if rank:
-        text += (
-            f" and {_factors(rank, len(fit.estimator.ranks) > 1)} estimated from earlier outcomes"
-        )
+    weighted = ""
     if (share := fit.estimator.share) > _SHOWN_SHARE:
-        text += (
-            f". Controls were weighted to match the cohort's history, as in Arkhangelsky et al. "
-            f"(2021){f', for {share:.0%} of the estimate' * (share < 1)}"
+        weighted = " with the weighted controls"
+        sentences.append(
+            "A second comparison weighted the controls to match the cohort's earlier outcomes, as "
+            f"in Arkhangelsky et al. (2021). The estimate is the mean of the two, with weight "
+            f"{share:.2f} on the second."
         )
-    return text + (
-        ". This assumes no anticipation, and that whatever drives both adoption and later outcomes "
-        "shows in the outcomes before adoption."
-    )
+    assumption = f"parallel trends{weighted}"
+    if any(ranks):
+        assumption = "that whatever drives both adoption and later outcomes shows in earlier ones"
+    sentences.append(f"This assumes no anticipation, and {assumption}.")
+    if any(ranks) and not all(ranks):
+        cohorts = _counted(ranks.count(0), "cohort")
+        sentences.append(f"For {cohorts} with no factor, it assumes parallel trends{weighted}.")
+    return sentences
 
 
-def _switching(fit: Switching, rank: int) -> str:
-    terms = ["unit and period effects"] * (not fit.by_period) + [_factors(rank)] * bool(rank)
+def _switching(fit: Switching, rank: int) -> list[str]:
+    terms = [] if fit.by_period else ["unit and period effects"]
+    if rank:
+        terms.append(_counted(rank, "latent factor"))
     if fit.lags:
-        terms.append(
-            f"the outcomes and treatments of {fit.lags} earlier period{'s' * (fit.lags > 1)}"
-        )
+        terms.append(f"the outcomes and treatments of {_counted(fit.lags, 'earlier period')}")
     method = (
         "a doubly robust regression in each period"
         if fit.by_period
         else "one regression over all periods, with interactive effects as in Bai (2009)"
     )
-    return (
-        f"The estimator is {method}, adjusting for {', '.join(terms) or 'nothing'}. This "
-        "assumes no "
-        "anticipation, and that any other confounder is captured by those terms."
-    )
+    return [
+        f"The estimator is {method}, adjusting for {', '.join(terms) or 'nothing'}.",
+        "This assumes no anticipation, and that those terms capture any other confounder.",
+    ]
+
+
+def standard_errors(panel: Panel, overall: pd.DataFrame, few_adopters: bool) -> str:
+    """A sentence on how the overall effect's was found, or nothing if it has none."""
+    if overall["se"].isna().all():
+        return ""
+    if few_adopters:
+        return (
+            "With so few adopters, the standard error comes from the "
+            "controls' prediction errors, scaled to the adopters' own noise before adoption."
+        )
+    cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
+    return f"Standard errors are clustered by {cluster}."
 
 
 def method_paragraph(
-    panel: Panel, fit: Estimator, ranks: dict[str, int], estimand: Estimand
+    panel: Panel, fit: Estimator, ranks: dict[str, int], overall: pd.DataFrame, few_adopters: bool
 ) -> str:
-    unit = " and ".join(map(str, panel.units.names))
-    n, m = panel.shape
-    weighted = "weighted " * (panel.observations().weights is not None)
-    method = "The estimator is the doubly robust one of Chapter 4 of the thesis below."
-    if isinstance(fit, Adopting):
-        method = _adoption(fit, unit, outcome_rank(ranks))
-    elif isinstance(fit, Switching):
-        method = _switching(fit, outcome_rank(ranks))
+    cells = "treated" if overall.index[0] == "att" else "observed"
+    weights = "" if panel.observations().weights is None else f", weighted by {panel.weight_name}"
     sentences = [
-        f"We estimated the {weighted}average effect of {panel.treatment_name} on "
-        f"{panel.outcome_name} over the {'treated' if estimand == 'att' else 'observed'} cells "
-        "of a "
-        f"panel by {unit} ({n:,}) and {panel.measurements.name} ({m:,}).",
-        method,
-        f"We also adjusted for {', '.join(map(str, panel.covariate_names))}."
-        * bool(panel.covariate_names),
-        "Standard errors are clustered by "
-        f"{unit if panel.clusters is None else 'groups of units'}.",
-        f"We used datarich {version('datarich')}, which builds on Shah (2025), Data-Rich "
-        "Personalized Causal Inference, PhD thesis, Massachusetts Institute of Technology.",
+        f"We estimated the average effect of {panel.treatment_name} on {panel.outcome_name} over "
+        f"the {cells} {cell_name(panel)} cells{weights}, in a panel of {sample(panel)}."
     ]
-    return " ".join(filter(None, sentences))
+    if isinstance(fit, Adopting):
+        sentences += _adoption(fit, panel)
+    elif isinstance(fit, Switching):
+        sentences += _switching(fit, outcome_rank(ranks))
+    else:
+        sentences.append("The estimator is the doubly robust one of Shah (2025), Chapter 4.")
+    if panel.covariate_names:
+        # A category has a column for each of its values, named "region: west".
+        names = dict.fromkeys(str(name).partition(": ")[0] for name in panel.covariate_names)
+        sentences.append(f"We also adjusted for {', '.join(names)}.")
+    sentences.append(standard_errors(panel, overall, few_adopters))
+    sentences.append(f"We used datarich {version('datarich')}, which builds on Shah (2025).")
+    text = " ".join(filter(None, sentences))
+    return "\n".join([text, *(full for cited, full in _REFERENCES.items() if cited in text)])

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
 from datarich.plotting import style
-from datarich.plotting.estimates import fit_to_rows, label_ticks
+from datarich.plotting.estimates import fit_to_rows, label_ticks, mark_cuts
 
 _MAX_PIXELS = 1500
 _MOST_PLACEBO_PATHS = 100
@@ -37,7 +37,7 @@ def _events(axes: Axes, table: pd.DataFrame) -> None:
     axes.axhline(0, color=style.GREY, linewidth=0.6)
     axes.axvline(-0.5, color=style.GREY, linewidth=0.6, linestyle="--")
     for part, colour, name in (
-        (times < 0, style.ORANGE, "Placebo"),
+        (times < 0, style.ORANGE, "Lead (should be zero)"),
         (times >= 0, style.BLUE, "Effect"),
     ):
         rows = table[part]
@@ -57,6 +57,8 @@ def event_study(table: pd.DataFrame, panel: Panel) -> Figure:
             axes.set_xlabel(_since(panel, event))
         row[0].set_ylabel(_effect(panel))
         fit_to_rows(row[0], table)
+        for axes, part in zip(row, parts.values(), strict=True):
+            mark_cuts(axes, part.index.to_numpy(), part)
         figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
@@ -75,13 +77,14 @@ def paths(table: pd.DataFrame, panel: Panel) -> Figure:
         axes.plot(
             at, table["untreated"], "--", color=style.BLUE, label="Expected without treatment"
         )
-        axes.fill_between(at, table["lower"], table["upper"], color=style.BLUE, alpha=0.2, lw=0)
+        band = table["lower"], table["upper"]
+        axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")
         label_ticks(axes, table.index, 10)
         if table.index.name == "event_time":
             axes.set_xlabel(_since(panel, "adoption"))
         title = style.plain(table.attrs["title"][:70])
         axes.set(ylabel=style.plain(panel.outcome_name), title=title, xlim=(-0.5, len(at) - 0.5))
-        figure.legend(loc="outside upper center", ncols=3)
+        figure.legend(loc="outside upper center", ncols=4, columnspacing=1)
     return figure
 
 
@@ -93,7 +96,7 @@ def placebos(table: pd.DataFrame, found: Any, panel: Panel) -> Figure:
         left.plot(found.gaps[1 : 1 + _MOST_PLACEBO_PATHS].T, color="#BBBBBB", lw=0.5)
         left.plot(found.gaps[0], color="black", lw=1.5)
         left.axhline(0, color=style.GREY, linewidth=0.6)
-        label_ticks(left, panel.measurements, 6)
+        label_ticks(left, panel.measurements, 5)
         left.set(
             ylabel=style.plain(f"Gap in {panel.outcome_name}"), title="First adopters and controls"
         )
@@ -105,8 +108,9 @@ def placebos(table: pd.DataFrame, found: Any, panel: Panel) -> Figure:
     return figure
 
 
-def sensitivity(table: pd.DataFrame, label: str, staggered: bool) -> Figure:
-    violation = "Greatest change in the trend's slope, from one period to the next"
+def sensitivity(table: pd.DataFrame, label: str, panel: Panel, staggered: bool) -> Figure:
+    period = style.plain(panel.measurements.name)
+    violation = f"Greatest change in the trend's slope, from one {period} to the next"
     if not staggered:
         violation = "Share of both remaining variances that an omitted confounder explains"
     with style.styled():
@@ -153,11 +157,12 @@ def pattern(panel: Panel) -> Figure:
             "vmax": 2,
         }
         axes.imshow(cells, aspect="auto", interpolation="nearest", **look)
-        label_ticks(axes, panel.measurements, 16)
+        label_ticks(axes, panel.measurements, 12)
         axes.set(
             yticks=[], ylabel=style.plain(f"{_units(panel)} ({len(starts):,}), by first treatment")
         )
-        handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
+        keys = [Patch(color=colour, label=name) for name, colour in colours.items()]
+        handles = [keys[kind] for kind in np.unique(cells)]
         figure.legend(handles=handles, loc="outside upper center", ncols=3)
     return figure
 

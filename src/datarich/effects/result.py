@@ -90,8 +90,12 @@ class EffectsFit(Study):
         return f"{design}. Estimator: {kind}."
 
     def methods(self, estimand: Estimand | None = None) -> str:
-        """A paragraph for a paper: the estimator, its assumptions and what to cite."""
-        return method_paragraph(self.panel, self._estimator, self.ranks, estimand or self.estimand)
+        """A paragraph for a paper: the estimator, its assumptions and what to cite.
+
+        The references follow it, one on each line.
+        """
+        overall = self.table("overall", estimand)
+        return method_paragraph(self.panel, self._estimator, self.ranks, overall, self.few_adopters)
 
     def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
         """Those of a table's rows, or why this fit has no such table."""
@@ -234,7 +238,7 @@ class EffectsFit(Study):
             return plots.event_study(self.event_study(leads, level=level), self.panel)
         if by == "sensitivity":
             table = self.sensitivity(None, estimand, leads=leads, level=level)
-            return plots.sensitivity(table, label, self.design == "staggered")
+            return plots.sensitivity(table, label, self.panel, self.design == "staggered")
         if by == "comparison":
             return plots.comparison(self.compare(estimand, level=level), self.panel)
         if by == "placebos":

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import check_count
-from datarich.core.errors import EstimationError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.results import INTERVAL, Check, Fit
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
@@ -60,7 +60,7 @@ class Study(Fit):
         if leads is not None:
             check_count(leads, "leads")
             if leads >= (span := self.panel.positions[-1] + 1):
-                return f"there are only {span} periods"
+                raise InputError(f"leads must be fewer than the {span} periods, not {leads}")
         if not self.panel.ordered:
             return _NO_ORDER
         if self._adopting:
@@ -95,8 +95,9 @@ class Study(Fit):
         """For each cell of the units that are ever treated: the outcome `observed`, that expected
         if `untreated` with its interval, and their `gap`.
 
-        The treated cells' mean gap is the ATT. An interval is for one outcome, and follows the
-        unit's own noise. In untreated cells the gap is what the fit leaves unexplained.
+        The treated cells' mean gap, with any `weight`, is the ATT. An interval is for one outcome,
+        and follows the unit's own noise. In untreated cells the gap is what the fit leaves
+        unexplained.
         """
         if self._adopting:
             gaps = self._adopting.gaps()
@@ -164,11 +165,16 @@ class Study(Fit):
 
     def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """The overall effect by a plain difference of means, by two-way fixed effects, by
-        imputation under parallel trends (the ATT), and by this fit.
+        imputation under parallel trends, and by this fit. Imputation gives the ATT, so this fit's
+        ATT stands beside its ATE.
         """
         panel = self.panel
         rows = self._adopting.observations if self._adopting else panel.observations()
         found = rivals.rivals(rows, panel.positions, self._adopting is not None, panel.clusters)
         others = tabulate(found, pd.Index(rivals.NAMES), level, None, self._size)
-        table = pd.concat([others, self._overall(estimand, level).set_axis(["datarich"])])
+        ours = self._overall(estimand, level)
+        if ours.index[0] == "ate":
+            att = self._overall("att", level).set_axis(["datarich, on the treated"])
+            others = pd.concat([others, att])
+        table = pd.concat([others, ours.set_axis(["datarich"])])
         return table[[*INTERVAL, "p_value", "note"]].rename_axis("method")

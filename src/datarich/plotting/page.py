@@ -76,10 +76,12 @@ def _latex_cell(value: Any) -> str:
     )
 
 
-def latex(table: pd.DataFrame, caption: str) -> str:
+def latex(table: pd.DataFrame, caption: str, label: str) -> str:
     """A `table` environment, which needs the booktabs package."""
     styler = table.style.format(_latex_cell).format_index(_escaped).format_index(_escaped, axis=1)
-    return styler.to_latex(hrules=True, position_float="centering", caption=_escaped(caption))
+    return styler.to_latex(
+        hrules=True, position_float="centering", caption=_escaped(caption), label=label
+    )
 
 
 def wide_latex(table: pd.DataFrame, caption: str) -> str:

@@ -20,7 +20,7 @@ GREY = "#555555"
 _COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, "black")
 _MARKERS = "os^DvPX<"
 WIDTH = 7.2  # inches: a journal's full page
-COLUMN = 5.6  # inches, at which text is legible in a paper and on a phone
+COLUMN = 4.8  # inches, at which text is legible in a paper and on a phone
 _PARAMETERS: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,

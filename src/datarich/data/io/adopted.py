@@ -5,7 +5,7 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from datarich.core.arrays import Array
-from datarich.core.errors import InputError
+from datarich.core.errors import InputError, listing
 from datarich.data.io import labels
 from datarich.data.io.columns import MISSING, reject, text
 from datarich.data.io.dates import date_readings
@@ -72,6 +72,19 @@ def treatments_from_adoption(
     if (changing := starts[units[~never]] != first).any():
         unit = units[~never][changing.argmax()]
         reject(column, units == unit, f"must be constant for a unit, but changes for {names[unit]}")
-    count = len(np.unique(units[~never][between]))
-    note = f"{count:,} units adopt between two periods, and count as treated from the later one."
-    return 1.0 * (periods.codes >= starts[units]), [note] * bool(count)
+    span = f"{periods.labels[0]} to {periods.labels[-1]}"
+    if not ((first > 0) & (first < len(periods.labels))).any():
+        problem = f"has no date of adoption within the periods, {span} (write it as they are),"
+        reject(column, ~never, problem)
+    notes = []
+    if count := len(np.unique(units[~never][between])):
+        notes.append(
+            f"{count:,} units adopt between two periods, and count as treated from the later one."
+        )
+    late = first == len(periods.labels)
+    if dates := dict(zip(names[units[~never][late]], text(column)[~never][late], strict=True)):
+        notes.append(
+            f"Units that adopt after the periods, {span}, are controls ({len(dates):,}): "
+            f"{listing(f'{name} in {date}' for name, date in dates.items())}."
+        )
+    return 1.0 * (periods.codes >= starts[units]), notes

@@ -81,8 +81,9 @@ def placebos(fit: Staggered) -> Placebos | str:
             controls = gaps[found.controls.any(axis=0) & ~np.isin(found.units, adopters)]
             gaps = np.vstack([np.ma.masked_invalid(own).mean(axis=0).filled(np.nan), controls])
     pool = np.setdiff1d(np.flatnonzero(~np.isnan(sums).any(axis=0)), adopters)
-    if not len(adopters) or len(pool) < max(MIN_GROUP, 2 * len(adopters)):
-        return "too few units are seen untreated throughout"
+    least = max(MIN_GROUP, 2 * len(adopters))
+    if not len(adopters) or len(pool) < least:
+        return f"it needs {least} units that are seen untreated throughout, and {len(pool)} are"
     rng = np.random.default_rng(0)
     draws = pool[:, None]
     if len(adopters) > 1:

@@ -14,6 +14,7 @@ from datarich.data.indexes import names
 from datarich.effects import plots
 from datarich.effects.notes import weights_note
 from datarich.effects.result import EffectsFit
+from datarich.effects.staggered.estimator import FEW_ADOPTERS
 from datarich.plotting.estimates import intervals
 from datarich.plotting.page import figure_source, fill, pdf, reasons, table_cells
 
@@ -128,10 +129,21 @@ def _cells(table: pd.DataFrame, said: str) -> dict[str, Any]:
     notes = table["note"].replace(said, "")
     table = table.assign(note=notes.mask((notes == notes.shift()) & (notes != ""), "as above"))
     if "p_value" in table:
-        table["p_value"] = table["p_value"].astype(object).mask(table["p_value"] < 1e-4, "< 0.0001")
+        p_values = table["p_value"].map("{:.2g}".format, na_action="ignore").astype(object)
+        table["p_value"] = p_values.mask(table["p_value"] < 1e-3, "< 0.001")
     shown = table.filter(_SHOWN) if "se" in table and "estimate" in table else table
     empty = [name for name, column in shown.items() if (column.isna() | (column == "")).all()]
     return table_cells(shown.drop(columns=[*empty, "breakdown", "adopters"], errors="ignore"))
+
+
+def _notes(fit: EffectsFit, overall: pd.Series) -> list[str]:
+    """Those that the answer and the method's paragraph have not given."""
+    if pd.isna(overall["estimate"]):
+        return list(fit.notes)
+    notes = [note for note in fit.notes if note != weights_note(fit.panel)]
+    if pd.isna(overall["se"]) or overall["note"] in ("", FEW_ADOPTERS):
+        return notes
+    return [f"The overall effect: {overall['note']}.", *notes]
 
 
 def report_files(
@@ -141,11 +153,11 @@ def report_files(
     level = settings["level"]
     overall = tables["overall"].iloc[0]
     sections = _sections(fit, tables, level)
-    if pd.isna(overall["estimate"]):
+    if not (answered := pd.notna(overall["estimate"])):
         sections = [section for section in sections if section.table.startswith("by_")]
     figures = {section.table: section.draw() for section in sections if section.draw}
     figures["pattern"] = plots.pattern(panel)
-    if fit.propensity is not None and pd.notna(overall["estimate"]):
+    if fit.propensity is not None and answered:
         figures["overlap"] = plots.overlap(panel, fit.propensity)
     images = {name: figure_source(figure) for name, figure in figures.items()}
     shown = [
@@ -169,14 +181,10 @@ def report_files(
         settings=settings,
         fit=fit,
         answer=effects_words.answer(fit, tables, level),
-        remark=overall["note"] if pd.notna(overall["estimate"]) else None,
+        answered=answered,
         verdicts=effects_words.verdicts(fit, tables),
         method=fit.methods(settings["estimand"]).split("\n"),
-        notes=[
-            note
-            for note in fit.notes
-            if note != weights_note(panel) or pd.isna(overall["estimate"])
-        ],
+        notes=_notes(fit, overall),
         always=names(panel.units[fit.always_treated]),
         leading=shown[:leading],
         others=shown[leading:],

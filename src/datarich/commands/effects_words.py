@@ -21,7 +21,9 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
     if np.isnan(row["estimate"]):
         return f"There is no estimate: {row['note']}."
     estimand = tables["overall"].index[0]
-    interval = f"{100 * level:g}% interval {_interval(row)}" if row["se"] > 0 else "no interval"
+    interval = f"{100 * level:g}% interval {_interval(row)}"
+    if np.isnan(row["se"]):
+        interval = f"no interval, as {row['note']}"
     text = (
         f"On average over the {'treated' if estimand == 'att' else 'observed'} "
         f"{cell_name(panel)} cells, "

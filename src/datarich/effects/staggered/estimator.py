@@ -32,6 +32,7 @@ from datarich.effects.staggered.comparison import MIN_GROUP, history_of
 from datarich.effects.staggered.left_out import unsupported
 from datarich.panel_models.regression import shares
 
+FEW_ADOPTERS = f"fewer than {MIN_GROUP} treated units: their noise is judged from their past"
 MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
 _MIN_EVENT_GROUP = 3  # units at one event time, to measure their effects from their own mean
 _MANY_UNITS = 20  # treated ones, whose own spread can be trusted with no floor
@@ -233,13 +234,12 @@ class Staggered:
             "too few units are still untreated, or too short a history"
         )
         thin = few_clusters(known > 0, request.clusters) | few_clusters(controls, request.clusters)
-        borrowed = f"fewer than {MIN_GROUP} treated units: their noise is judged from their past"
         errors = None
         if request.last_event is not None:
             errors = error_shares(
                 (scores + deviations) / size, request.clusters, other, estimates.se
             )
-        remarks = np.where(few & (remarks == ""), borrowed, remarks)
+        remarks = np.where(few & (remarks == ""), FEW_ADOPTERS, remarks)
         return Rows(
             estimates,
             refusals,

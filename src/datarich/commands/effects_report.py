@@ -109,8 +109,8 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
             "by_rank",
             "Estimate by number of factors",
             "It should settle once there are enough. Each row imposes its number throughout, "
-            "so none "
-            "need equal the estimate above." + " At 0, controls are not weighted." * staggered,
+            "so none need equal the estimate above."
+            + (" At 0, controls are not weighted." if staggered else ""),
             None,
         ),
     ]

@@ -75,11 +75,11 @@ class Imputed:
         self.left_in_history /= total
         self.factors_per_control /= total
 
-    def sum_of(self, starts: list[int]) -> tuple[float, float]:
-        """The weight of these cohorts' cells, and roughly the error of their effects' sum."""
+    def error_of(self, starts: list[int]) -> float:
+        """Roughly, the standard error of the weighted sum of these cohorts' effects."""
         units = np.isin(self._adoption.starts, starts)
         scores = self.scores["cohort"] @ np.isin(self._adoption.cohorts, starts)
-        return self.weights[units].sum(), np.sqrt(self.unit_variance[units].sum() + scores @ scores)
+        return np.sqrt(self.unit_variance[units].sum() + scores @ scores)
 
     def _add(self, found: Comparison, weights: Array) -> None:
         start = found.start

@@ -26,4 +26,4 @@ def _too_few_factors(cohort: Cohort, most: int) -> bool:
 
 def _confounded(whole: Imputed, starts: list[int]) -> bool:
     adjustment = sum(whole.cohorts[start].adjustment for start in starts)
-    return abs(adjustment) > _CLEARLY * whole.sum_of(starts)[1]
+    return abs(adjustment) > _CLEARLY * whole.error_of(starts)

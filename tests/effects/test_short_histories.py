@@ -88,3 +88,15 @@ def test_later_periods_are_not_used_if_their_units_lack_the_history():
     y[~a[:, -1], :2] = np.nan
     row = dr.staggered_effects(dr.Panel(y, a)).table("overall").iloc[0]
     assert abs(row["estimate"] - 1) < 3 * row["se"]
+
+
+def test_a_unit_whose_periods_hide_the_factor_does_not_swamp_the_rest():
+    rng = np.random.default_rng(0)
+    loadings = np.r_[0, 0, 0, 3 * rng.normal(size=13)]
+    a = np.outer(np.arange(400) < 100, np.arange(16) >= 8)
+    y = rng.normal(size=(400, 1)) * loadings + rng.normal(size=a.shape) + a
+    whole = dr.staggered_effects(dr.Panel(y, a)).table("overall").iloc[0]
+    y[[0, 399], 3:8] = np.nan
+    fit = dr.staggered_effects(dr.Panel(y, a))
+    assert fit.table("overall")["se"].item() < 1.1 * whole["se"]
+    assert "too short a history" in fit.table("unit").loc[0, "note"]

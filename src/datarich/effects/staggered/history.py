@@ -27,6 +27,9 @@ from datarich.effects.staggered.window import choose_window
 MAX_RANK = 8  # Past this, so many periods leave the proxies mostly noise.
 _SPARE_PERIODS = 2  # of a history, beyond its factors: for the unit effect, and for the noise
 _CONTROLS_PER_FACTOR = 10
+# Times the typical variance of a proxy. One unit whose few periods cannot tell the factors apart
+# would otherwise swamp its cohort's regression.
+_MOST_IMPRECISION = 50
 
 
 @dataclass(frozen=True)
@@ -120,7 +123,7 @@ def _read_units(
     proxies = np.zeros((rank, len(outcomes)))
     errors = np.zeros((len(outcomes), rank * rank))
     baseline = np.zeros((len(future), len(outcomes)))
-    noise, noise_df = np.zeros((2, len(outcomes)))
+    noise, noise_df, imprecision = np.zeros((3, len(outcomes)))
     groups = []
     baseline_loadings = []
     for units in _by_pattern(known & usable[:, None]):
@@ -137,17 +140,20 @@ def _read_units(
         noise_df[units] = df = len(earlier) - rank
         noise[units] = np.vecdot(residuals.T, residuals.T @ precision) / max(df, 1)
         errors[units] = noise[units, None] * covariance.ravel()
+        imprecision[units] = np.trace(covariance)
         groups.append(units)
         baseline_loadings.append(model.loadings[last] + weights.T @ design)
     # A baseline holds some of the factors. Make that part the same whatever a unit lacks.
     typical = np.zeros((len(future), rank))
     if groups:
         typical = np.average(baseline_loadings, axis=0, weights=list(map(len, groups)))
+        usable &= imprecision <= _MOST_IMPRECISION * np.median(imprecision[usable])
     for units, loadings in zip(groups, baseline_loadings, strict=True):
         baseline[:, units] -= (loadings - typical) @ proxies[:, units]
     paths = outcomes - baseline[0, :, None]
     shapes = filled - filled.mean(axis=1, keepdims=True)
     loadings = model.loadings - typical[0]
+    faint = bool((model.signals[:rank] < 1).any())
     return History(
         usable,
         proxies,
@@ -160,5 +166,5 @@ def _read_units(
         noise,
         noise_df,
         spare,
-        bool((model.signals[:rank] < 1).any()),
+        faint,
     )

@@ -13,6 +13,7 @@ from datarich.commands.effects_table import main_table
 from datarich.data.indexes import names
 from datarich.effects import plots
 from datarich.effects.notes import weights_note
+from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
 from datarich.effects.staggered.estimator import FEW_ADOPTERS
 from datarich.plotting.estimates import intervals
@@ -89,7 +90,7 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         )
         found = [over_time, by("by_lag", "Effects by lag", text), events]
     found += [
-        by("by_unit", f"Effects by {' and '.join(map(str, panel.units.names))}"),
+        by("by_unit", f"Effects by {unit_name(panel)}"),
         Section(
             "comparison",
             "What the adjustment did",

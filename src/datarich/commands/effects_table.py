@@ -28,9 +28,9 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
 
 def _caption(fit: EffectsFit, overall: pd.DataFrame, table: pd.DataFrame, level: float) -> str:
     panel = fit.panel
-    weights = "" if panel.observations().weights is None else f", weighted by {panel.weight_name}"
     sentences = [
-        f"Effect of {panel.treatment_name} on {panel.outcome_name}{weights}, with "
+        f"Effect of {panel.treatment_name} on "
+        f"{panel.outcome_name}{paragraph.weighting(panel)}, with "
         f"{100 * level:g}% intervals, in {paragraph.sample(panel)}.",
         paragraph.standard_errors(panel, overall, fit.few_adopters),
     ]

@@ -40,6 +40,10 @@ def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def weighting(panel: Panel) -> str:
+    return "" if panel.observations().weights is None else f", weighted by {panel.weight_name}"
+
+
 def sample(panel: Panel) -> str:
     n, m = panel.shape
     return f"{n:,} units ({unit_name(panel)}) and {m:,} periods ({panel.measurements.name})"
@@ -117,10 +121,9 @@ def method_paragraph(
     panel: Panel, fit: Estimator, ranks: dict[str, int], overall: pd.DataFrame, few_adopters: bool
 ) -> str:
     cells = "treated" if overall.index[0] == "att" else "observed"
-    weights = "" if panel.observations().weights is None else f", weighted by {panel.weight_name}"
     sentences = [
         f"We estimated the average effect of {panel.treatment_name} on {panel.outcome_name} over "
-        f"the {cells} {cell_name(panel)} cells{weights}, in a panel of {sample(panel)}."
+        f"the {cells} {cell_name(panel)} cells{weighting(panel)}, in a panel of {sample(panel)}."
     ]
     if isinstance(fit, Adopting):
         sentences += _adoption(fit, panel)

@@ -147,10 +147,11 @@ class Staggered:
         remarks = np.where(count < wanted, "leaves out periods with too few controls", "")
         df = np.minimum(controls - 1, imputed.unit_df).clip(min=1)
         # A unit that is all of its cohort has one interval, under either name.
-        cohorts = self._averages(Request("cohort", "att"), target, imputed).estimates
         members = self.adoption.by_cohort(count[:, None]) > 0
         unit, cohort = np.nonzero(members & (members.sum(axis=0) == 1))
-        se[unit], df[unit] = cohorts.stacked()[1:, cohort]
+        if len(unit):
+            cohorts = self._averages(Request("cohort", "att"), target, imputed).estimates
+            se[unit], df[unit] = cohorts.stacked()[1:, cohort]
         estimates = Estimates(np.vecdot(imputed.weights, imputed.effects) / size, se, df)
         return Rows(
             estimates,

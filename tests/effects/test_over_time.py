@@ -55,7 +55,7 @@ def test_periods_with_no_control_get_no_number():
         "too few units are still untreated"
         in dr.staggered_effects(dr.Panel(y, a)).table()["note"].iloc[-1]
     )
-    a[:200, -2:] = 1, 0
+    a[:200, -3:] = 1, 0, 1
     with pytest.raises(dr.InputError, match="192 more left treatment"):
         dr.staggered_effects(dr.Panel(y, a))
 

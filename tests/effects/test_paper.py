@@ -159,6 +159,8 @@ def test_weights_define_the_average(kind):
     effects = np.where(weights > 1, 3.0, 1.0) + 0 * y
     if kind in ("staggered", "sparse"):
         y -= a * (1 + (a.cumsum(axis=1) - 1) / 10)
+    if kind == "sparse":  # Its units' periods are moved apart, so these are no period effects.
+        y -= np.sin(TIMES)
     frame = long(y + effects * a, a, w=weights)
     if kind == "sparse":
         frame["t"] += frame["i"] // 20 * 9

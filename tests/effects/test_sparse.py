@@ -75,6 +75,6 @@ def test_a_few_units_that_leave_treatment_lose_only_their_later_cells():
     heard = []
     with listening(heard.append):
         found = dr.treatment_effects(dr.Panel(y, leaving))
-    assert f"3 later cells left out: {unit} from 13" in repr(found)
+    assert f"left out (3), since the effect may outlast it: {unit} from 13" in repr(found)
     pd.testing.assert_frame_equal(found.table(), dr.treatment_effects(dr.Panel(y, cut)).table())
     assert heard[0] < heard[-1] == 1

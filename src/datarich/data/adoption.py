@@ -7,8 +7,8 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.data.observations import Observations
 
-# Adoption is still staggered if one unit leaves treatment, or this share of the number that adopt.
-_FEW_LEAVERS = 0.2
+# One unit may break a design's pattern, or this share of the number that adopt.
+_FEW_EXCEPTIONS = 0.2
 
 
 def _first(rows: Observations, marked: Array) -> Array:
@@ -25,13 +25,35 @@ def after_leaving(rows: Observations) -> Array:
     return rows.time >= returns[rows.unit]
 
 
+def _adopters(rows: Observations) -> Array:
+    """Whether each unit is seen untreated, and later treated for the first time."""
+    starts = _first(rows, rows.treatments == 1)
+    return (starts < rows.shape[1]) & (_first(rows, rows.treatments == 0) < starts)
+
+
+def _few(exceptions: Array, adopters: Array) -> bool:
+    return bool(exceptions.sum() <= max(_FEW_EXCEPTIONS * adopters.sum(), 1))
+
+
 def is_staggered(rows: Observations) -> bool:
     """Whether units adopt treatment, and all but a few keep it."""
-    starts = _first(rows, rows.treatments == 1)
-    adopters = (starts < rows.shape[1]) & (_first(rows, rows.treatments == 0) < starts)
+    adopters = _adopters(rows)
     leavers = rows.by_unit(after_leaving(rows)) > 0
-    few = leavers.sum() <= max(_FEW_LEAVERS * adopters.sum(), 1)
-    return bool(few and (adopters & ~leavers).sum() > leavers.sum())
+    return _few(leavers, adopters) and bool((adopters & ~leavers).sum() > leavers.sum())
+
+
+def is_adopted_once(rows: Observations) -> bool:
+    """Whether units adopt treatment for one spell, which may end, and all but a few never again.
+
+    Treatments that mostly end after one period are shocks, with no course to follow.
+    """
+    adopters = _adopters(rows)
+    left = after_leaving(rows)
+    treated = rows.treatments == 1
+    leavers = rows.by_unit(left) > 0
+    once = adopters & (rows.by_unit(left & treated) == 0)
+    lasting = once & (~leavers | (rows.by_unit(treated) > 1))
+    return _few(leavers & ~once, adopters) and bool(lasting.sum() > (leavers & ~lasting).sum())
 
 
 def has_staggered_doses(rows: Observations) -> bool:

@@ -38,9 +38,14 @@ class Observations:
         return is_sparse(self.shape, len(self))
 
     @property
-    def complete(self) -> Array:
+    def recorded(self) -> Array:
         """Whether each row has all of its values."""
         return ~np.isnan(self.outcomes + self.treatments + self.covariates.sum(axis=0))
+
+    @property
+    def complete(self) -> Array:
+        """Whether each row has all of its values and, if there are weights, one above zero."""
+        return self.recorded if self.weights is None else self.recorded & (self.weights > 0)
 
     def only(self, rows: Array) -> "Observations":
         return replace(

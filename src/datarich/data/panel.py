@@ -161,6 +161,11 @@ class Panel:
     def shape(self) -> tuple[int, int]:
         return len(self.units), len(self.measurements)
 
+    @property
+    def covariate_columns(self) -> list[str]:
+        # A category has a covariate for each of its levels, named "region: west".
+        return [str(name).partition(": ")[0] for name in self.covariate_names]
+
     def observations(self) -> Observations:
         """The cells that have an outcome or a treatment, as rows."""
         if self._rows is not None:
@@ -258,9 +263,9 @@ def check_panel(panel: Any) -> Observations:
     if not isinstance(panel, Panel):
         raise InputError(f"panel must be a Panel, not {type(panel).__name__}; see Panel.from_frame")
     rows = panel.observations()
-    if rows.complete.any() and not rows.weighted(rows.complete).any():
+    if rows.recorded.any() and not rows.complete.any():
         raise InputError("every weight is zero")
-    if not rows.complete.any():
+    if not rows.recorded.any():
         parts = {"outcome": rows.outcomes, "treatment": rows.treatments}
         parts |= dict(zip(panel.covariate_names, rows.covariates, strict=True))
         empty = [name for name, values in parts.items() if np.isnan(values).all()]

@@ -31,7 +31,9 @@ class Cells:
 
     @classmethod
     def of_rows(cls, rows: Observations) -> "Cells":
-        cells = cls.of(*map(rows.wide, (rows.outcomes, rows.treatments, rows.covariates)))
+        """A cell of weight zero is missing."""
+        outcomes = np.where(rows.complete, rows.outcomes, np.nan)
+        cells = cls.of(*map(rows.wide, (outcomes, rows.treatments, rows.covariates)))
         return replace(cells, weights=None if rows.weights is None else rows.wide(rows.weights, 0))
 
     @classmethod

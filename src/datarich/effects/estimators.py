@@ -9,7 +9,7 @@ from datarich.core.alignment import align
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.core.seeds import Seed
-from datarich.data.adoption import Adoption, after_leaving, is_staggered
+from datarich.data.adoption import Adoption, after_leaving, is_adopted_once
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects import notes
@@ -18,6 +18,7 @@ from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Estimator
 from datarich.effects.staggered.design import Adopting
+from datarich.effects.staggered.endings import cells_left_out
 from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.switching.estimator import Switching
@@ -73,12 +74,16 @@ def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> 
     found = notes.panel_notes(
         panel, rows, "They have no history to compare, and are left out of every average."
     )
-    if (left := after_leaving(rows)).any():
-        if not is_staggered(rows):
-            leavers = listing(panel.units[np.unique(rows.unit[left])])
-            raise InputError(
-                f"adoption is not staggered: {leavers} left treatment; use treatment_effects"
-            )
+    left = after_leaving(rows)
+    if left.any() and not is_adopted_once(rows):
+        leavers = listing(panel.units[np.unique(rows.unit[left])])
+        raise InputError(
+            f"adoption is not staggered: {leavers} left treatment, and too many of them had it "
+            "from the start, again, or for only one period; use treatment_effects"
+        )
+    if left.any() and isinstance(method, FactorAdjustment):
+        left = cells_left_out(rows, panel.positions)
+    if left.any():
         found += (notes.leavers_note(panel, rows.only(left)),)
         rows = rows.only(~left)
         panel = panel.with_observations(rows)
@@ -94,7 +99,7 @@ def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> 
         found += ("`lags` is not used: adoption is staggered, so effects are by event time.",)
     adopting = Adopting(rows, panel.positions, panel.clusters, method.rank)
     if not isinstance(staggered := adopting.estimator, Staggered):
-        return Estimated(adopting, {"outcome": 0}, None, (*found, notes.SPARSE_ADOPTION))
+        return Estimated(adopting, {"outcome": 0}, None, (*found, notes.imputation_note(adopting)))
     ranks = {f"cohort {panel.measurements[start]}": rank for start, rank in staggered.ranks.items()}
     return Estimated(
         adopting, ranks, None, found + notes.cohort_notes(panel, staggered, method.rank)

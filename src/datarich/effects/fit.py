@@ -4,7 +4,7 @@ import numpy as np
 
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.seeds import Seed
-from datarich.data.adoption import is_staggered
+from datarich.data.adoption import is_adopted_once, is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel, check_panel
 from datarich.effects.estimators import Design, Method, check_rank, estimate
@@ -12,6 +12,7 @@ from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
 from datarich.effects.notes import panel_notes
 from datarich.effects.result import EffectsFit
+from datarich.effects.staggered.endings import all_take_turns, effect_ends
 from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.effects.thesis.doubly_robust import Nuisances
@@ -22,13 +23,25 @@ def treatment_effects(panel: Panel, *, method: Method | None = None, seed: Seed 
 
     The default `FactorAdjustment()` needs no tuning and draws no random numbers. It allows for
     effects that carry over, and for treatment that follows earlier outcomes. If all but a few units
-    keep the treatment once they have it, it is `staggered_effects`.
+    adopt the treatment at most once, for good or for a spell, it is `staggered_effects`. To have
+    spells that end taken as switching, state the `lags`.
     """
     method, rows = _checked(panel, method)
-    staggered = isinstance(method, CrossFittedRegression) or (
-        isinstance(method, FactorAdjustment) and panel.ordered and is_staggered(rows)
-    )
-    return _fit(panel, rows, "staggered" if staggered else "switching", method, seed)
+    return _fit(panel, rows, _design(panel, rows, method), method, seed)
+
+
+def _design(panel: Panel, rows: Observations, method: Method) -> Design:
+    if isinstance(method, CrossFittedRegression):
+        return "staggered"
+    if not (isinstance(method, FactorAdjustment) and panel.ordered):
+        return "switching"
+    if is_staggered(rows):
+        return "staggered"
+    if method.lags is not None or not is_adopted_once(rows):
+        return "switching"
+    if all_take_turns(rows) and not effect_ends(rows, panel.positions):
+        return "switching"  # which needs no cell to be free of earlier treatments' effects
+    return "staggered"
 
 
 def _fit(
@@ -46,7 +59,8 @@ def staggered_effects(
     """Effects of a treatment that units adopt at different times and keep (appendix 4.J).
 
     Effects may change with time since adoption, and trends need not be parallel. Units must not
-    react before they adopt. `seed` splits the units for `CrossFittedRegression`.
+    react before they adopt. If a unit's treatment ends, its later cells are left out. `seed` splits
+    the units for `CrossFittedRegression`.
     """
     checked, rows = _checked(panel, method)
     return _fit(panel, rows, "staggered", checked, seed)

@@ -8,6 +8,7 @@ from datarich.data.io.periods import HOW_TO_ORDER
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects.cells import always_treated
+from datarich.effects.staggered.design import Adopting
 from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.switching.estimator import Switching
@@ -16,28 +17,50 @@ _TWO_WAY = (
     "so only unit and period effects are taken out. That assumes that whatever confounds treatment "
     "is constant for a unit or shared by a period (parallel trends)."
 )
-SPARSE_ADOPTION = f"Units share too few periods to show hidden factors, {_TWO_WAY}"
+
+
+def imputation_note(fit: Adopting) -> str:
+    if fit.uses_later_cells:
+        return (
+            "Nearly all units take a turn, so cells after a treatment serve as controls. That "
+            "assumes that the effect ends with it, and none shows in the period after. No unit "
+            f"stays untreated to show hidden factors, {_TWO_WAY}"
+        )
+    return f"Units share too few periods to show hidden factors, {_TWO_WAY}"
 
 
 def weights_note(panel: Panel) -> str:
-    return f"Averages are weighted by {panel.weight_name}."
+    return f"Treated cells and their controls are weighted by {panel.weight_name}."
+
+
+def _missing_note(panel: Panel, rows: Observations) -> str:
+    """With the covariates that are lacking where the outcome and the treatment are not."""
+    size = rows.shape[0] * rows.shape[1]
+    missing = size - rows.recorded.sum()
+    lacking = np.isnan(rows.covariates) & ~np.isnan(rows.outcomes + rows.treatments)
+    counts = dict(zip(panel.covariate_columns, lacking.sum(axis=1), strict=True))
+    causes = [f"{name} in {count:,}" for name, count in counts.items() if count]
+    cause = f" (for want of {listing(causes)})" if causes else ""
+    return (
+        f"{missing:,} of {size:,} cells are missing{cause}. Effects are averages over the "
+        "observed cells."
+    )
 
 
 def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
     """`fate` is that of the units which are always treated."""
     notes = list(panel.notes)
     complete = rows.complete
-    size = rows.shape[0] * rows.shape[1]
-    if missing := size - complete.sum():
-        notes.append(
-            f"{missing:,} of {size:,} cells are missing. Effects are averages over the "
-            "observed cells."
-        )
+    if rows.recorded.sum() < rows.shape[0] * rows.shape[1]:
+        notes.append(_missing_note(panel, rows))
+    weightless = rows.recorded.sum() - complete.sum()
+    if weightless:
+        notes.append(f"Cells of weight 0 ({weightless:,}) are left out, as controls too.")
     if (always := always_treated(rows)).any():
         notes.append(
             f"Units always treated ({always.sum():,}): {listing(panel.units[always])}. {fate}"
         )
-    if (empty := rows.by_unit(complete) == 0).any():
+    if (empty := rows.by_unit(rows.recorded) == 0).any():
         notes.append(f"Units with no usable cell ({empty.sum():,}): {listing(panel.units[empty])}.")
     if rows.weights is not None:
         notes.append(weights_note(panel))
@@ -99,8 +122,8 @@ def leavers_note(panel: Panel, left: Observations) -> str:
         for u, t in zip(units, left.time[first], strict=True)
     ]
     return (
-        f"Units that leave treatment ({len(units):,}) have their {len(left):,} later cells left "
-        f"out: {listing(names)}."
+        f"Units that leave treatment ({len(units):,}) have later cells left out ({len(left):,}), "
+        f"since the effect may outlast it: {listing(names)}."
     )
 
 

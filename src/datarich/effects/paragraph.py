@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 import pandas as pd
 
+from datarich.data.adoption import after_leaving
 from datarich.data.panel import Panel
 from datarich.effects.cells import always_treated
 from datarich.effects.diagnostics import outcome_rank
@@ -53,6 +54,10 @@ def _adoption(fit: Adopting, panel: Panel) -> list[str]:
     sentences = []
     if unseen := int(always_treated(fit.observations).sum()):
         sentences.append(f"We left out {_counted(unseen, 'unit')} never observed untreated.")
+    if fit.uses_later_cells:
+        sentences.append("We assumed that the effect ends when the treatment does.")
+    elif after_leaving(panel.observations()).any():
+        sentences.append("Where a unit's treatment ended, we left out its later observations.")
     if not isinstance(fit.estimator, Staggered):
         return [
             *sentences,
@@ -132,8 +137,7 @@ def method_paragraph(
     else:
         sentences.append("The estimator is the doubly robust one of Shah (2025), Chapter 4.")
     if panel.covariate_names:
-        # A category has a column for each of its values, named "region: west".
-        names = dict.fromkeys(str(name).partition(": ")[0] for name in panel.covariate_names)
+        names = dict.fromkeys(panel.covariate_columns)
         sentences.append(f"We also adjusted for {', '.join(names)}.")
     sentences.append(standard_errors(panel, overall, few_adopters))
     sentences.append(f"We used datarich {version('datarich')}, which builds on Shah (2025).")

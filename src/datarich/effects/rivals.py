@@ -44,7 +44,7 @@ def _slope(rows: Observations, within: Array, clusters: Array | None) -> Rows:
 def rivals(rows: Observations, positions: Array, staggered: bool, clusters: Array | None) -> Rows:
     """A row for each of the `NAMES`."""
     adoption = Adoption(rows, positions) if staggered else None
-    weighted = rows.only(rows.weighted(rows.complete) > 0)
+    weighted = rows.only(rows.complete)
     values = np.vstack([weighted.covariates, weighted.treatments, weighted.outcomes]).T
     pair = values[:, -2:]
     centred = pair - np.average(pair, axis=0, weights=weighted.weights)

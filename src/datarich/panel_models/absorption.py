@@ -24,10 +24,21 @@ def summing(groups: Array, count: int, weights: Array | float = 1.0) -> sparse.c
 
 
 class GroupBasis:
-    """For each group of rows, an orthonormal basis of a `constant` and the (rows, r) `features`."""
+    """For each group of rows, an orthonormal basis of a `constant` and the (rows, r) `features`.
 
-    def __init__(self, groups: Array, count: int, features: Array, constant: float = 1) -> None:
+    Each row is first multiplied by its `scale`.
+    """
+
+    def __init__(
+        self,
+        groups: Array,
+        count: int,
+        features: Array,
+        scale: Array | float = 1,
+        constant: float = 1,
+    ) -> None:
         design = np.column_stack([np.full(len(groups), constant), features])
+        design = design * np.reshape(scale, (-1, 1))
         rows, k = design.shape
         grams = np.stack([summing(groups, count, column) @ design for column in design.T], axis=1)
         values, vectors = np.linalg.eigh(grams)

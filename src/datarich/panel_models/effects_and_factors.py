@@ -20,6 +20,9 @@ class Absorbed:
 
     With `by_arm`, each period has an effect and loadings for each value of the treatment, and the
     factor `model` has a layer for each.
+
+    Residuals are multiplied by `scale`, the root of each row's weight, so that least squares on
+    them is weighted least squares.
     """
 
     def __init__(
@@ -38,20 +41,22 @@ class Absorbed:
         count = periods * (1 + by_arm)
         self.loadings = np.zeros((count, 0)) if model is None else _beyond_unit_effects(model)
         self.scores = np.zeros((units, 0)) if model is None else model.scores
-        self.by_unit = GroupBasis(rows.unit, units, self.loadings[self.columns])
-        self.by_period = GroupBasis(self.columns, count, self.scores[rows.unit])
+        weights = rows.weighted(np.ones(len(rows), bool))
+        self.scale = np.sqrt(weights / weights.mean())
+        self.by_unit = GroupBasis(rows.unit, units, self.loadings[self.columns], self.scale)
+        self.by_period = GroupBasis(self.columns, count, self.scores[rows.unit], self.scale)
         self.rank = self.scores.shape[1]
         self.unit_sums = summing(rows.unit, units)
 
     def residuals(self, variables: Array) -> Array:
         # Where few units share a period, iterating would take a step for each link between periods.
         if self.rows.sparse and self.model is None:
-            return variables - self._two_way.predict(variables, self.rows)
-        return absorb(variables, self.by_unit, self.by_period)
+            return self.scale[:, None] * (variables - self._two_way.predict(variables, self.rows))
+        return absorb(self.scale[:, None] * variables, self.by_unit, self.by_period)
 
     @cached_property
     def _two_way(self) -> TwoWay:
-        return TwoWay(self.rows)
+        return TwoWay(self.rows, self.rows.weights)
 
     @cached_property
     def residual_share(self) -> Array:
@@ -59,8 +64,8 @@ class Absorbed:
         return ((1 - self.by_unit.leverage) * (1 - self.by_period.leverage)).clip(min=0)
 
     def held_out(self, residuals: Array) -> Array:
-        """About what they would be, had each row been left out of its own fit."""
-        return residuals / self.residual_share.clip(min=_LEAST_RESIDUAL_SHARE)
+        """About what they would be, unscaled, had each row been left out of its own fit."""
+        return residuals / self.scale / self.residual_share.clip(min=_LEAST_RESIDUAL_SHARE)
 
     def variances(self, residuals: Array) -> Array:
         """Each row's noise variance, as that of its unit times a factor for its period."""

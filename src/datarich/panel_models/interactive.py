@@ -14,7 +14,7 @@ from datarich.core.arrays import Array
 from datarich.core.linear import independent_columns
 from datarich.core.progress import tracked
 from datarich.data.observations import Observations
-from datarich.panel_models.autoregression import OUTCOME, CorrectedEquations, Terms
+from datarich.panel_models.autoregression import OTHER, OUTCOME, CorrectedEquations, Terms
 from datarich.panel_models.distributed_lag import DistributedLag
 from datarich.panel_models.effects_and_factors import Absorbed
 from datarich.panel_models.factors import fit_factors, refit
@@ -38,6 +38,12 @@ class Regressors:
     terms: Terms
     values: Array
     modifiers: Array
+
+    @classmethod
+    def present(cls, values: Array) -> "Regressors":
+        """Terms that are no lags, and have no modifiers."""
+        zeros = np.zeros(values.shape[1], int)
+        return cls(Terms(zeros + OTHER, zeros, zeros), values, np.zeros((len(values), 0)))
 
     def times(self, modifier: Array, chosen: Array, values: Array | None = None) -> "Regressors":
         """With the `chosen` terms added again, or `values` in their place, times a modifier."""

@@ -15,14 +15,14 @@ class TwoWay:
 
         (diag(m) - C' diag(1 / n) C) d = (sums by period) - C' (means by unit).
 
-    C may hold `weights` in place of ones. Each connected part of the panel has the effect of its
-    first period at zero.
+    C may hold positive `weights` in place of ones. Each connected part of the panel has the
+    effect of its first period at zero.
     """
 
     def __init__(self, rows: Observations, weights: Array | None = None) -> None:
         self.rows = rows
-        self._weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
-        self._incidence = self.table(self._weights) if rows.sparse else rows.wide(self._weights, 0)
+        self.weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
+        self._incidence = self.table(self.weights) if rows.sparse else rows.wide(self.weights, 0)
         self.counts = self._incidence.sum(axis=1)
         self._divisors = np.where(self.counts > 0, self.counts, 1)[:, None]
         shared = sparse.csr_array(self._incidence.T @ (self._incidence / self._divisors))
@@ -48,7 +48,7 @@ class TwoWay:
 
     def predict(self, values: Array, others: Observations) -> Array:
         """The fit to the rows' (rows, k) values, in other cells."""
-        values = values * self._weights[:, None]
+        values = values * self.weights[:, None]
         by_unit = np.column_stack([self.rows.by_unit(column) for column in values.T])
         by_period = np.column_stack([self.rows.by_time(column) for column in values.T])
         periods = self.period_effects(by_unit, by_period)

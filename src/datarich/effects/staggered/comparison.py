@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.inference import effective_size
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import count_clusters
 from datarich.effects.staggered.history import History, read_history
@@ -19,13 +20,16 @@ from datarich.panel_models.regression import CorrectedRegression, shares, weight
 
 MIN_GROUP = 5  # units, to estimate a variance from
 UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
+MOST_LEVERAGE = 0.9  # A cell that is nearly all of its group has almost no residual.
 _MOST_DIFFERENCE = 0.25  # in standard deviations, the usual limit for groups that are alike
 _BY_CHANCE = 0.003  # as rare as three standard errors
 
 
 def history_of(cells: Cells, units: Array, start: int, rank: int | None) -> History:
     outcomes = np.where(cells.control[units], cells.outcomes[units], np.nan)
-    return read_history(outcomes, cells.clusters_of(units), start, rank)
+    weights = cells.weighted(cells.control)[units, :start].sum(axis=1)
+    weights = weights / cells.control[units, :start].sum(axis=1).clip(min=1)
+    return read_history(outcomes, weights, cells.clusters_of(units), start, rank)
 
 
 def regressors(cells: Cells, units: Array, start: int, history: History) -> tuple[Array, Array]:
@@ -38,7 +42,8 @@ def regressors(cells: Cells, units: Array, start: int, history: History) -> tupl
 
 class Comparison:
     """`units` are those with a history, `cohort` numbers the adopters among them, and `answerable`
-    marks the cohort's cells that have an effect.
+    marks the cohort's cells that have an effect. The panel's weights apply to the cohort and to its
+    `controls` alike, so both stand for the same population.
     """
 
     def __init__(self, cells: Cells, starts: Array, start: int, rank: int | None) -> None:
@@ -55,14 +60,16 @@ class Comparison:
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]
         self.answerable &= self.controls.sum(axis=1, keepdims=True) >= least
-        weights = 1.0 if cells.weights is None else cells.weights[self.adopters, start:].T
-        self._weights = self.answerable * weights
+        weights = 1.0 if cells.weights is None else cells.weights[units, start:].T
+        weights = np.broadcast_to(weights, self.controls.shape)
+        self._weights = self.answerable * weights[:, self.cohort]
+        self._control_weights = self.controls * weights
         self.noise, self.noise_df = moderated(history.noise, history.noise_df)
 
     @cached_property
     def fit(self) -> CorrectedRegression:
         errors = self.history.errors
-        return CorrectedRegression(self._features, self._outcomes, 1.0 * self.controls, errors)
+        return CorrectedRegression(self._features, self._outcomes, self._control_weights, errors)
 
     @cached_property
     def held_out(self) -> Array:
@@ -76,13 +83,13 @@ class Comparison:
     def _tilt(self) -> Array:
         """One for all periods, in which each control counts by those that it serves."""
         shapes = self.history.shapes
-        prior = self._weights.sum(axis=1) @ shares(1.0 * self.controls)
+        prior = self._weights.sum(axis=1) @ shares(self._control_weights)
         goal = shares(self._weights.sum(axis=0)) @ shapes[self.cohort]
         return find_tilt(shapes[prior > 0], prior[prior > 0], goal, int(self.answerable.sum()))
 
     @cached_property
     def unit_weights(self) -> Array:
-        return tilted(self.history.shapes @ self._tilt, 1.0 * self.controls)
+        return tilted(self.history.shapes @ self._tilt, self._control_weights)
 
     @cached_property
     def _matched(self) -> tuple[Array, Array]:
@@ -135,7 +142,7 @@ class Comparison:
         """(units, history's times): what the factors leave, less the mean of the controls'."""
         history = self.history
         residuals = history.paths - history.proxies.T @ history.loadings.T
-        return residuals - _mean(residuals, 1.0 * self.controls.max(axis=0))
+        return residuals - _mean(residuals, self._control_weights.max(axis=0))
 
     def left_in_history(self) -> float:
         """A z statistic, for whether the controls' earlier residuals predict their later ones.
@@ -157,20 +164,20 @@ class Comparison:
 
         The Mahalanobis distance D between their mean changes is the normalised difference of
         Imbens and Rubin (2015). By chance, D^2 / (1 / n_1 + 1 / n_0) is at most chi-squared, for
-        the groups' numbers of clusters.
+        the groups' numbers of clusters, or their effective sizes if those are smaller.
         """
         from scipy.special import chdtrc
 
         changes = np.diff(self.history.shapes)
-        groups = np.zeros((len(changes), 2), bool)
-        groups[self.cohort, 0] = self.answerable.any(axis=0)
-        groups[:, 1] = self.controls.any(axis=0)
-        cohort, controls = (changes[members] for members in groups.T)
-        difference = cohort.mean(axis=0) - controls.mean(axis=0)
-        squared = difference @ np.linalg.pinv(np.atleast_2d(np.cov(controls.T))) @ difference
-        chance = chdtrc(
-            len(difference), squared / (1 / count_clusters(groups, self._clusters)).sum()
-        )
+        weights = np.zeros((2, len(changes)))
+        weights[0, self.cohort] = self._weights.max(axis=0)
+        weights[1] = self._control_weights.max(axis=0)
+        cohort, controls = shares(weights) @ changes
+        difference = cohort - controls
+        spread = np.atleast_2d(np.cov(changes[weights[1] > 0].T))
+        squared = difference @ np.linalg.pinv(spread) @ difference
+        sizes = np.minimum(count_clusters(weights.T > 0, self._clusters), effective_size(weights))
+        chance = chdtrc(len(difference), squared / (1 / sizes).sum())
         return bool(squared > _MOST_DIFFERENCE**2 and chance < _BY_CHANCE)
 
     def earlier_shift(self) -> Array:

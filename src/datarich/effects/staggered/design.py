@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.data.adoption import Adoption
+from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.observations import Observations
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Gaps, Request, Rows
@@ -21,7 +21,9 @@ _MOST_SPREAD = 5  # times the measurements, for the periods that they span
 
 
 class Adopting:
-    """`estimator` compares cohorts with controls or, in a sparse panel, uses two-way effects."""
+    """`estimator` compares cohorts with controls. It uses two-way effects instead in a sparse
+    panel, or if the rows have cells after a treatment's end.
+    """
 
     def __init__(
         self,
@@ -37,9 +39,10 @@ class Adopting:
         self.clusters = clusters
         self.rank = rank
         self.adoption = Adoption(rows, positions, starts)
+        self.uses_later_cells = bool(after_leaving(rows).any())
         self.estimator: Staggered | TwoWayImputation = (
             TwoWayImputation(rows, positions, self.adoption)
-            if rows.sparse
+            if rows.sparse or self.uses_later_cells
             else Staggered(
                 replace(Cells.of_rows(rows), clusters=clusters), self.adoption, rank, left_out
             )
@@ -95,7 +98,7 @@ class Adopting:
             shape=(rows.shape[0], span),
             time=time,
             outcomes=rows.outcomes + trend * (starts < span)[rows.unit] * time,
-            treatments=(time >= starts[rows.unit]) + 0 * rows.treatments,
+            treatments=((time >= starts[rows.unit]) & ~after_leaving(rows)) + 0 * rows.treatments,
         )
         too_short = np.unique(starts[self._room_for_leads < leads])
         found = Adopting(moved, np.arange(span), self.clusters, self.rank, starts, too_short)

@@ -68,8 +68,13 @@ def largest_rank(periods: int, controls: int) -> int:
     return max(0, min((periods - 3) // 2, controls // _CONTROLS_PER_FACTOR, MAX_RANK))
 
 
-def read_history(outcomes: Array, clusters: Array | None, start: int, rank: int | None) -> History:
-    """From (units, periods) untreated outcomes with NaN, for the periods from `start` on."""
+def read_history(
+    outcomes: Array, weights: Array, clusters: Array | None, start: int, rank: int | None
+) -> History:
+    """From (units, periods) untreated outcomes with NaN, for the periods from `start` on.
+
+    The units' `weights` define each period's mean.
+    """
     known = ~np.isnan(outcomes)
     window = choose_window(known, start)
     limit = largest_rank(len(window.periods), int(known[:, start:].any(axis=1).sum()))
@@ -87,7 +92,7 @@ def read_history(outcomes: Array, clusters: Array | None, start: int, rank: int 
     wanted = model.visible if rank is None else min(model.loadings.shape[1], room)
     model = replace(model, loadings=model.loadings[:, : min(wanted, room)])
 
-    means = whole.filled.mean(axis=0)
+    means = np.average(whole.filled, axis=0, weights=weights[present])
     filled = np.zeros_like(past)
     filled[present] = whole.filled - means
     future = np.arange(start, outcomes.shape[1])

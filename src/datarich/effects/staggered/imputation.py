@@ -1,7 +1,8 @@
-"""Staggered adoption in a sparse panel, whose units share too few periods to show factors.
+"""Staggered adoption where no factors can be shown: in a sparse panel, or if all take turns.
 
 Unit effects, period effects and the covariates' slopes are fitted to the untreated cells, and a
-treated cell's effect is its residual (Borusyak, Jaravel and Spiess, 2024).
+treated cell's effect is its residual (Borusyak, Jaravel and Spiess, 2024). With weights, the fit is
+by weighted least squares.
 """
 
 from collections.abc import Callable, Iterator
@@ -21,8 +22,9 @@ from datarich.effects.estimates import (
     error_shares,
     few_clusters,
 )
-from datarich.effects.staggered.comparison import MIN_GROUP
+from datarich.effects.staggered.comparison import MIN_GROUP, MOST_LEVERAGE
 from datarich.panel_models.absorption import summing
+from datarich.panel_models.regression import shares
 from datarich.panel_models.two_way import TwoWay
 
 _LEAST_PAIRS = 100  # at one distance, which give its variance to about 15%
@@ -36,23 +38,25 @@ class TwoWayImputation:
         self._positions = positions
         rows = rows.only(rows.complete)
         self._controls = controls = rows.only(rows.treatments == 0)
-        self._two_way = TwoWay(controls)
+        self._two_way = TwoWay(controls, controls.weights)
+        self._cells_by_unit = np.bincount(controls.unit, minlength=rows.shape[0])
         # Units that are never seen untreated are named elsewhere, and are no part of the estimand.
-        self._treated = rows.only((rows.treatments == 1) & (self._two_way.counts > 0)[rows.unit])
+        self._treated = rows.only((rows.treatments == 1) & (self._cells_by_unit > 0)[rows.unit])
         self._known = self._two_way.reaches(self._treated)
         values, wanted = (
             np.vstack([r.covariates, r.outcomes]).T for r in (controls, self._treated)
         )
         within = values - self._two_way.predict(values, controls)
         gaps = wanted - self._two_way.predict(values, self._treated)
+        weighted = within[:, :-1] * self._two_way.weights[:, None]
         rounding = 1e-12 * (values[:, :-1] ** 2).sum(axis=0) + 1e-300
-        bread = np.linalg.inv(within[:, :-1].T @ within[:, :-1] + np.diag(rounding))
-        slopes = bread @ within[:, :-1].T @ within[:, -1]
+        bread = np.linalg.inv(weighted.T @ within[:, :-1] + np.diag(rounding))
+        slopes = bread @ weighted.T @ within[:, -1]
         self._residuals = within[:, -1] - within[:, :-1] @ slopes
         self._effects = (gaps[:, -1] - gaps[:, :-1] @ slopes) * self._known
         self._covariate_gaps = gaps[:, :-1]
         self._slope_influence = (
-            summing(controls.unit, rows.shape[0], self._residuals) @ within[:, :-1] @ bread
+            summing(controls.unit, rows.shape[0], self._residuals) @ weighted @ bread
         )
         self._events = self._treated.time
         if adoption is not None:
@@ -77,7 +81,7 @@ class TwoWayImputation:
 
     def gaps(self) -> list[Gaps]:
         """A cell's error is about that of an untreated residual that was left out of the fit."""
-        counts = self._two_way.counts
+        counts = self._cells_by_unit
         spare = max(len(self._controls) - np.count_nonzero(counts) - self._controls.shape[1], 1)
         sd = np.sqrt(self._residuals @ self._residuals / spare)
         effects = np.where(self._known, self._effects, np.nan)
@@ -95,7 +99,7 @@ class TwoWayImputation:
         treated = self._treated
         groups, count = self._groups(request)
         if request.estimand == "ate":
-            return Rows.refused(count, "a sparse panel shows only the effect on the treated (att)")
+            return Rows.refused(count, "imputation shows only the effect on the treated (att)")
         wanted = treated.weighted(request.subset(treated)) > 0
         used = wanted & self._known
         cells = np.bincount(groups[used], minlength=count)
@@ -122,13 +126,13 @@ class TwoWayImputation:
                 effects[some], scores(some), clusters=request.clusters, small_sample=True
             ),
         )
-        shares = None
+        errors = None
         if request.last_event is not None:
             every = scores(np.arange(count)).sum(axis=0)
-            shares = error_shares(every, request.clusters, np.zeros((count, count)), estimates.se)
+            errors = error_shares(every, request.clusters, np.zeros((count, count)), estimates.se)
         members = by_unit > 0
         thin = (members.sum(axis=0) < MIN_GROUP) | few_clusters(members, request.clusters)
-        return Rows(estimates, refusals, counts, {}, remarks, shares).without_errors(thin)
+        return Rows(estimates, refusals, counts, {}, remarks, errors).without_errors(thin)
 
     def _control_units(self, groups: Array, used: Array, count: int) -> Array:
         """The fewest that any of a group's periods has."""
@@ -144,16 +148,18 @@ class TwoWayImputation:
         treated = self._treated
         count = by_unit.shape[1]
         used = weights > 0
-        size = np.bincount(self._events, used)[self._events]
-        centres = np.bincount(self._events, self._effects * used)[self._events] / size.clip(min=1)
-        overall = self._effects @ used / max(used.sum(), 1)
-        enough = size >= MIN_GROUP
+        enough = np.bincount(self._events, used)[self._events] >= MIN_GROUP
+        sizes = treated.weighted(used)
+        totals = np.bincount(self._events, sizes)[self._events]
+        leverage = np.divide(sizes, totals, out=np.zeros(len(sizes)), where=enough)
+        centres = np.bincount(self._events, leverage * self._effects)[self._events]
+        overall = self._effects @ shares(sizes)
         deviations = self._effects - np.where(enough, centres, overall)
-        deviations /= np.sqrt(1 - enough / size.clip(min=1))
+        deviations /= np.sqrt(1 - leverage.clip(max=MOST_LEVERAGE))
         own = sparse.csc_array((weights * deviations, (treated.unit, groups)), by_unit.shape)
         by_period = sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
         gaps = summing(groups, count, weights) @ self._covariate_gaps
-        residuals = self._two_way.table(self._residuals)
+        residuals = self._two_way.table(self._two_way.weights * self._residuals)
 
         def block(some: Array) -> Array:
             periods = self._two_way.period_effects(by_unit[:, some], by_period[:, some])
@@ -188,7 +194,9 @@ class TwoWayImputation:
         order = np.argsort(units, kind="stable")
         units = units[order]
         times = self._positions[np.r_[controls.time, treated.time][order]]
-        contrast = np.r_[-1 / self._two_way.counts[controls.unit], weights][order]
+        contrast = np.r_[-self._two_way.weights / self._two_way.counts[controls.unit], weights][
+            order
+        ]
         variances = np.zeros(treated.shape[0])
         for earlier, later in _pairs(units):
             apart = np.interp(times[later] - times[earlier], seen[good], variogram)

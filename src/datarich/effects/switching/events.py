@@ -16,7 +16,7 @@ from datarich.data.observations import Observations
 from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, count_clusters, error_shares
 from datarich.effects.switching.history import History
 from datarich.effects.switching.overlap import Overlap
-from datarich.panel_models.autoregression import OTHER, OUTCOME, Terms
+from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.interactive import Regressors, fit_interactive
 
 _MOST_PERIODS = 5  # after a switch, which get a row each
@@ -67,9 +67,7 @@ def switches(
     indicators = np.array(marks)[:, usable]
     rows = rows.only(usable)
     values = np.vstack([rows.treatments, indicators, rows.covariates]).T
-    zeros = np.zeros(values.shape[1], int)
-    regressors = Regressors(Terms(zeros + OTHER, zeros, zeros), values, np.zeros((len(rows), 0)))
-    fit = fit_interactive(rows, history.positions, regressors, rank)
+    fit = fit_interactive(rows, history.positions, Regressors.present(values), rank)
 
     contrasts = np.eye(values.shape[1])[1 : 1 + len(marks)]
     contrasts[leads : leads + after, 0] = 1

@@ -52,8 +52,11 @@ class GivenPast:
         loadings = np.zeros((rows.shape[1], 0))
         if (model := fit.absorbed.model) is not None:
             loadings = model.loadings * np.nan_to_num(model.scale, posinf=0)[:, None]
-        by_unit = GroupBasis(rows.unit, rows.shape[0], loadings[rows.time] / rest.std(), constant=0)
-        within = absorb(np.column_stack([present, rest]), by_unit, fit.absorbed.by_period)
+        scale = fit.absorbed.scale
+        features = loadings[rows.time] / rest.std()
+        by_unit = GroupBasis(rows.unit, rows.shape[0], features, scale, constant=0)
+        variables = scale[:, None] * np.column_stack([present, rest])
+        within = absorb(variables, by_unit, fit.absorbed.by_period)
         weights = np.linalg.solve(within[:, :-1].T @ within[:, :-1], within[:, :-1].T)[0]
         return rows.by_unit(weights * within[:, -1])
 

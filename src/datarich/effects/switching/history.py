@@ -65,7 +65,7 @@ class History:
         values = np.vstack([self._at(lag)[kept] for lag, kept in parts.items()])
         source = np.concatenate([sources[kept] for kept in parts.values()])
         lag = np.concatenate([np.full(kept.sum(), lag) for lag, kept in parts.items()])
-        usable = ~np.isnan(values.sum(axis=0) + self.rows.outcomes)
+        usable = ~np.isnan(values.sum(axis=0)) & self.rows.complete
         terms = Terms(source, lag, np.zeros_like(lag))
         values = np.ascontiguousarray(values[:, usable].T)
         return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))

@@ -6,6 +6,7 @@ propensity and the covariates where it clearly does. With each measured from its
 wanted, the treatment's own slope is their plain average (as in Lin, 2013).
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -15,13 +16,14 @@ from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.effects.cells import Estimand
 from datarich.effects.estimates import NO_WEIGHT, Request, Rows, few_clusters
-from datarich.effects.switching.history import with_past_modifiers
+from datarich.effects.switching.history import effect_varies, with_past_modifiers
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression, is_long
 
 _MODIFIER_LEVEL = 0.05
+_MOST_INFLATION = 2
 _NO_CELLS = "no cell of this kind has all of its values and lags"
 _MIN_SWITCHES = 5  # effective ones, behind one period's or one unit's effect
 
@@ -73,15 +75,21 @@ class Pooled:
             return self._averaging[request.estimand]
         rows = self.fit.rows
         target = rows.weighted(self._target(request))
-        modifiers = [*self._modifiers, rows.weighted(request.subset(rows))]
         regressors = self.fit.regressors
         treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
-        for modifier in filter(_varies, modifiers):
+        first = len(regressors.terms.lag)
+        if _varies(subset := 1.0 * request.subset(rows)):
+            regressors = regressors.times(subset / subset.std(), treatments)
+        of_subset = slice(first, len(regressors.terms.lag))
+        for modifier in filter(_varies, self._modifiers):
             regressors = regressors.times(modifier / modifier.std(), treatments)
         for covariate in self._covariates:
             regressors = regressors.times(covariate, treatments[:1])
         regressors = regressors.centred(target)
         found = Regression(self.fit.absorbed, with_past_modifiers(self.fit, regressors, target))
+        needed = found.regressors.terms.modifier == 0
+        needed[of_subset] = True
+        found = _without_extrapolation(found, needed, self.fit)
         if whole:
             self._averaging[request.estimand] = found
         return found
@@ -123,10 +131,10 @@ class Pooled:
         fit = self.averaging(Request("overall", request.estimand))
         regressors = fit.regressors
         chosen = request.subset(rows)
-        z = own.residuals(rows.treatments - regressors.values @ fit.slopes[TREATMENT])
-        z = chosen * (z if rows.weights is None else own.residuals(rows.weights * z))
+        unexpected = rows.treatments - regressors.values @ fit.slopes[TREATMENT]
+        z = chosen * own.residuals(absorbed.scale * unexpected)
         sums = summing(groups, count)
-        strength = sums @ (z * rows.treatments * (1 - other.leverage))
+        strength = sums @ (z * absorbed.scale * rows.treatments * (1 - other.leverage))
         switches = np.minimum(*(_effective(sums, z * (sign * z > 0)) for sign in (1, -1)))
         least = np.minimum(counts["treated_cells"], counts["control_cells"])
         known = (np.minimum(switches, least) >= _MIN_SWITCHES) & (strength > 0)
@@ -172,6 +180,39 @@ class Pooled:
         return found.without_errors(
             np.logical_or(*(few_clusters(a, request.clusters) for a in arms))
         )
+
+
+def _without_extrapolation(fit: Regression, needed: Array, plain: Regression) -> Regression:
+    """Less each modifier that would more than double the standard error of the treatment's slope.
+
+    That error grows with the distance of the cells wanted from those whose treatment changes. If
+    these all have nearly the same value of a modifier, a line through them could reach any effect
+    at another value. The `needed` terms stay; `plain` may be their regression already.
+    """
+    regressors = fit.regressors
+    modifiers = regressors.terms.modifier
+
+    def using(terms: Array) -> Regression:
+        values = regressors.values[:, terms]
+        some = replace(regressors, terms=regressors.terms[terms], values=values)
+        return Regression(fit.absorbed, some)
+
+    def error(candidate: Regression) -> float:
+        return float(np.linalg.norm(candidate.influence[:, 0]))
+
+    same = not effect_varies(plain) and not modifiers[needed].any()
+    best = plain if same else using(needed)
+    limit = _MOST_INFLATION * error(best)
+    if error(fit) <= limit:
+        return fit
+    kept = needed
+    for number in np.unique(modifiers[~needed]):
+        wider = kept | (modifiers == number)
+        candidate = using(wider)
+        if error(candidate) <= limit:
+            best = candidate
+            kept = wider
+    return best
 
 
 def _varies(values: Array) -> bool:

@@ -7,6 +7,7 @@ dependencies:
   - markdown-it-py=4.2.0
   - matplotlib-base=3.11.2
   - numpy=2.4.6
+  - openpyxl=3.1.5
   - pandas=3.0.6
   - pyarrow=25.0.0
   - python-calamine=0.6.1

@@ -234,6 +234,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (DatarichError, OSError) as error:
         print(f"datarich: error: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("datarich: error: these data need more memory than there is", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
     return 0

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +12,6 @@ import pandas as pd
 
 from datarich.commands.counterfactuals_report import render
 from datarich.commands.output import Results, Track, labelled_csv
-from datarich.commands.source import PanelSource, inside
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.counterfactual.answers import IGNORED, WITHHELD, extrapolation_note
@@ -28,6 +26,7 @@ from datarich.data.io.periods import HOW_TO_ORDER
 from datarich.data.io.plans import place_plan
 from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel
+from datarich.data.source import PanelSource, inside
 
 TABLES = ("what_if", "by_unit", "by_measurement", "overall", "affected", "parameters")
 _DYNAMIC_ONLY = ("cluster", "weights", "average_rows", "allow", "link", "slopes")
@@ -73,16 +72,14 @@ class Analysis(PanelSource):
         with inside(self.plan):
             if given := [name for name in self.covariates if normal(name) in names]:
                 raise InputError(f"a plan cannot change covariates; remove {listing(given)}")
-            # A column that is neither known nor like the unit's, such as remarks, is not read.
-            others = names - {normal(self.measurement), normal(self.treatment)}
-            units = set(map(normal, panel.units.get_level_values(0)))
-            by_unit = any(get_close_matches(normal(key), others) for key in self.unit) or any(
-                normal(name) in others and len(column) and set(map(normal, column)) <= units
-                for name, column in frame.items()
+            return place_plan(
+                frame,
+                panel,
+                unit=self.unit,
+                measurement=self.measurement,
+                treatment=self.treatment,
+                decimal=self.decimal,
             )
-            roles = {"measurement": self.measurement, "treatment": self.treatment}
-            unit = self.unit if by_unit else []
-            return place_plan(frame, panel, unit=unit, decimal=self.decimal, **roles)
 
     def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:
         check_count(self.drift or 0, "drift", 0)

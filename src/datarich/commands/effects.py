@@ -11,8 +11,8 @@ from datarich.commands import effects_words
 from datarich.commands.effects_report import report_files
 from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
 from datarich.commands.output import Results, Track, labelled_csv
-from datarich.commands.source import PanelSource
 from datarich.core.errors import EstimationError
+from datarich.data.source import PanelSource
 from datarich.effects.cells import Estimand
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from datarich.commands.output import Results, Track
-from datarich.commands.source import Source, inside
 from datarich.core.errors import EstimationError, InputError, suggestion
 from datarich.data.io import columns
 from datarich.data.io.tables import to_csv
+from datarich.data.source import Source, inside
 from datarich.distributions.discrete import FiniteSet, Product
 from datarich.distributions.statistics import Polynomial
 from datarich.distributions.supports import Box, Support

@@ -33,6 +33,10 @@ def listing(items: Iterable[Any], limit: int = 8) -> str:
     return ", ".join(names[:limit]) + rest
 
 
+def sentence(text: str) -> str:
+    return text if text.endswith("?") else f"{text}."
+
+
 def suggestion(name: Any, known: Iterable[Any]) -> str:
     """The nearest known name, or all of them, for a message about an unknown one."""
     names = {str(item).lower(): str(item) for item in known}

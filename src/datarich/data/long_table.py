@@ -12,7 +12,8 @@ from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.data.anomalies import misspelt_units, stray_values
 from datarich.data.io import columns, labels
-from datarich.data.io.adopted import treatments_from_adoption
+from datarich.data.io.adopted import adoption_starts, with_adoption_rows
+from datarich.data.io.covariates import read_covariate
 from datarich.data.io.periods import Order, Periods, read_periods
 from datarich.data.observations import Observations, is_sparse
 
@@ -24,7 +25,7 @@ _OCTOBER = (
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns' names. One of `treatment` and `adopted` is given."""
+    """The columns' names. With neither `treatment` nor `adopted`, no cell is treated."""
 
     unit: Sequence[str]
     measurement: str
@@ -36,10 +37,10 @@ class Roles:
     weights: str | None
 
     def select(self, frame: Any) -> dict[Any, pd.Series]:
-        if (self.treatment is None) == (self.adopted is None):
+        if self.treatment is not None and self.adopted is not None:
             raise InputError("name either the column of treatments or that of adoption, not both")
-        given = self.adopted if self.treatment is None else self.treatment
-        distinct: list[Any] = [*self.unit, self.measurement, given, self.outcome, *self.covariates]
+        given = [name for name in (self.treatment, self.adopted) if name is not None]
+        distinct = [*self.unit, self.measurement, *given, self.outcome, *self.covariates]
         others = [name for name in (self.cluster, self.weights) if name is not None]
         table = columns.select(frame, [*distinct, *others])
         if len({table[name].name for name in distinct}) < len(distinct):
@@ -55,6 +56,7 @@ class LongTable:
     clusters: Array | None
     outcome_name: str
     treatment_name: str
+    treatment_symbol: str
     cluster_name: str
     weight_name: str
     covariate_names: list[str]
@@ -64,7 +66,7 @@ class LongTable:
 def _weights(column: pd.Series, decimal: str | None, rows: Observations) -> Array:
     weights = columns.numbers(column, decimal)
     columns.reject(column, weights < 0, "is negative")
-    columns.reject(column, np.isnan(weights) & rows.complete, "has no weight")
+    columns.reject(column, np.isnan(weights) & rows.recorded, "has no weight")
     return np.nan_to_num(weights)
 
 
@@ -94,7 +96,7 @@ def read_long(
     keys = [table[key] for key in roles.unit]
     times = table[roles.measurement]
     periods = read_periods(times, labels.owners(keys), order)
-    unit, units = labels.units(keys, periods.codes)
+    unit, units, notes = labels.units(keys, periods.codes, average)
     shape = len(units), len(periods.labels)
     if is_sparse(shape, len(unit)) and shape[1] > MAX_SPARSE_MEASUREMENTS:
         raise InputError(
@@ -115,17 +117,19 @@ def read_long(
             "in all" + (_OCTOBER if re.fullmatch(r"\d{4}\.1", period) else hint)
         )
 
-    notes = list(periods.notes)
-    given = table[roles.adopted if roles.treatment is None else roles.treatment]
-    if roles.treatment is None:
-        treatments, remarks = treatments_from_adoption(given, periods, unit, units)
+    notes += periods.notes
+    treatments: Array = np.zeros(len(unit))
+    if roles.treatment is not None:
+        treatments = columns.doses(table[roles.treatment], decimal)
+    elif roles.adopted is not None:
+        starts, remarks = adoption_starts(table[roles.adopted], periods, unit, units)
+        treatments = 1.0 * (periods.codes >= starts[unit])
         notes += remarks
-    else:
-        treatments = columns.doses(given, decimal)
     layers: dict[str, Array] = {}
     for name in roles.covariates:
-        found = columns.covariate(table[name], decimal)
-        layers |= {name: found.popitem()[1]} if table[name].name in found else found
+        found, remarks = read_covariate(table[name], decimal)
+        layers |= {name: found.popitem()[1]} if str(table[name].name) in found else found
+        notes += remarks
     outcomes = columns.numbers(table[roles.outcome], decimal)
     covariates = np.reshape(list(layers.values()), (len(layers), len(unit)))
     rows = Observations(shape, unit, periods.codes, outcomes, treatments, covariates)
@@ -137,18 +141,21 @@ def read_long(
     ):
         notes += stray_values(name, values, by_cell, units, periods.labels)
     if repeated.any():
-        by_cell = _averaged(rows, cell, given)
+        by_cell = _averaged(rows, cell, table.get(roles.treatment, times))
         notes.append(
             f"{len(rows):,} rows are averaged into {len(by_cell):,} cells. A cell's weight is that "
             "of its complete rows."
         )
     notes += misspelt_units(units, by_cell)
+    if roles.adopted is not None:
+        by_cell = with_adoption_rows(by_cell, starts)
     clusters = None
     if roles.cluster is not None:
         clusters = pd.factorize(labels.per_unit(table[roles.cluster], unit, units))[0]
     names = (
         str(table[roles.outcome].name),
-        "adoption" if roles.treatment is None else str(given.name),
+        "adoption" if roles.treatment is None else str(table[roles.treatment].name),
+        "" if roles.treatment is None else columns.symbol(table[roles.treatment]),
         "cluster" if roles.cluster is None else str(table[roles.cluster].name),
         "the number of rows" if roles.weights is None else str(table[roles.weights].name),
     )

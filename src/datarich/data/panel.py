@@ -13,7 +13,7 @@ from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
 from datarich.data.indexes import as_index, name_of
 from datarich.data.io.periods import HOW_TO_ORDER, Order, require_order_of_time
-from datarich.data.long_table import Roles, read_long
+from datarich.data.long_table import LongTable, Roles, read_long
 from datarich.data.observations import Observations
 
 MAX_CELLS = 100_000_000  # of a table with a place for every cell
@@ -38,8 +38,8 @@ class Panel:
 
     A missing cell is not an untreated one. Each of the named `covariates` has a value for each
     unit or for each cell, and must not be affected by the treatment. `clusters` labels groups of
-    units whose noise may be correlated. `weights`, for each unit or cell, define the averages of
-    effects. Measurements are in order of time, unless `ordered` is
+    units whose noise may be correlated. `weights`, for each unit or cell, define the population
+    whose effects are averaged. Measurements are in order of time, unless `ordered` is
     false; `positions` numbers them in time, skipping absent periods. Data frames lend their
     labels, and are aligned by them. `notes` name what may be slips in the data. Summaries and plots
     use `outcome_name` and `treatment_name`.
@@ -72,6 +72,7 @@ class Panel:
         self.notes: tuple[str, ...] = ()
         self.outcome_name = name_of(outcomes, "outcome")
         self.treatment_name = name_of(treatments, "treatment")
+        self.treatment_symbol = ""  # the % or the currency that they were written with
         self.cluster_name = name_of(clusters, "cluster")
         self.weight_name = name_of(weights, "the given weights")
 
@@ -129,8 +130,9 @@ class Panel:
         An absent row is a missing cell. Measurements may be numbers, dates or labels such as
         2021-03 and FY2003, and are put in their natural order. Treatments may be numbers,
         true/false or yes/no. In their place, the column `adopted` may hold each unit's first
-        treated period, or be empty. A covariate of words is a category. With `average_rows`, a
-        cell's rows are averaged, and their number or their weights' sum is its weight.
+        treated period, or be empty. A covariate is a category if its type says so, or if it is
+        words. With `average_rows`, a cell's rows are averaged, and their number or their weights'
+        sum is its weight.
 
         `decimal` is "." or ",", for numbers written as text that could be read either way. Where
         labels do not show their order, `order` is "rows" if each unit's rows run in order of time,
@@ -140,7 +142,12 @@ class Panel:
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
         )
         roles = Roles(keys, measurement, outcome, treatment, adopted, covariates, cluster, weights)
-        table = read_long(frame, roles, decimal, order, average_rows)
+        if treatment is None and adopted is None:
+            raise InputError("name either the column of treatments or that of adoption")
+        return cls.of_table(read_long(frame, roles, decimal, order, average_rows))
+
+    @classmethod
+    def of_table(cls, table: LongTable) -> "Panel":
         n, m = table.rows.shape
         positions = table.periods.positions
         panel = cls.__new__(cls)
@@ -150,6 +157,7 @@ class Panel:
         panel.positions = np.arange(m) if positions is None else positions
         panel.outcome_name = table.outcome_name
         panel.treatment_name = table.treatment_name
+        panel.treatment_symbol = table.treatment_symbol
         panel.cluster_name = table.cluster_name
         panel.weight_name = table.weight_name
         panel.covariate_names = table.covariate_names

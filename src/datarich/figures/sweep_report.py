@@ -12,6 +12,7 @@ from datarich.core.arrays import Array
 from datarich.data.io.tables import to_csv
 from datarich.figures import facets, performance, sweep
 from datarich.plotting import page, style
+from datarich.studies.engine.replay import study_notes
 from datarich.studies.summaries import performance as summaries
 from datarich.studies.summaries import sweep as means
 
@@ -100,6 +101,7 @@ def sweep_files(
         name=name,
         entry=entry,
         counts=counts,
+        notes=study_notes(trials),
         tables=tables,
         images={n: page.image_source(b, "png") for n, b in files.items() if n.endswith(".png")},
         captions={n: text.decode() for n, text in files.items() if n.endswith(".txt")},

@@ -7,10 +7,11 @@ from pandas.api.types import is_numeric_dtype
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.data.io import labels
-from datarich.data.io.columns import MISSING, reject, text
-from datarich.data.io.dates import date_readings
+from datarich.data.io.columns import MISSING, SPREADSHEET_ERRORS, reject, text
+from datarich.data.io.dates import date_readings, on_one_clock
 from datarich.data.io.periods import HOW_TO_ORDER, Periods
 from datarich.data.io.timelines import as_numbers, timelines
+from datarich.data.observations import Observations
 
 _NEVER = (*MISSING, "never", "inf", "infinity", "nat")
 
@@ -25,9 +26,16 @@ def _scales(periods: pd.Index, dates: pd.Index) -> list[tuple[Array, Array]]:
     numbers = periods if is_numeric_dtype(periods) else as_numbers(known), as_numbers(written)
     if numbers[0] is not None and numbers[1] is not None:
         return [(numbers[0].to_numpy(float), numbers[1].to_numpy(float))]
+    years = numbers[0] is not None and bool((numbers[0].to_numpy(float) >= 1000).all())
+    clocks = on_one_clock(known, written)
+    return [scale for pair in clocks for scale in _calendars(*pair, years)]
+
+
+def _calendars(known: pd.Index, written: pd.Index, years: bool) -> list[tuple[Array, Array]]:
+    known, written = map(_words, (known, written))
     if lines := timelines(known.append(written)):
         return [(line.times[: len(known)], line.times[len(known) :]) for line in lines]
-    if numbers[0] is not None and (numbers[0].to_numpy(float) >= 1000).all():  # years
+    if years:
         known = known + "-01-01"
     readings = date_readings(known).values(), date_readings(written).values()
     return [(ours, theirs) for ours in readings[0] for theirs in readings[1]]
@@ -51,22 +59,37 @@ def _first_treated(column: pd.Series, periods: pd.Index) -> tuple[Array, Array]:
     return np.array(first)[codes], between[codes]
 
 
-def treatments_from_adoption(
+def _never(column: pd.Series, periods: pd.Index) -> Array:
+    """Whether each row says that its unit does not adopt."""
+    typed = text(column).str.lower()
+    advice = "(write its date, or never)"
+    reject(column, typed.isin(SPREADSHEET_ERRORS), f"has a spreadsheet's error {advice}")
+    if column.attrs.get("errors_are_blank"):
+        advice = "(write never, or save as .xlsx)"
+        reject(column, typed == "", f"is empty or has an error, which look alike here {advice},")
+    never = typed.isin(_NEVER).to_numpy()
+    origin = column.attrs.get("zero_dates", {}).get(column.name, 0)
+    zero = (column == origin) if origin else typed.str.fullmatch(r"0([.,]0*)?")
+    if labels.find(pd.Index([origin]), periods)[0] < 0:
+        return never | zero.to_numpy(bool)
+    if not never.any():
+        reject(column, zero, "may mean never or period 0 (leave it empty for never)")
+    return never
+
+
+def adoption_starts(
     column: pd.Series, periods: Periods, units: Array, names: pd.Index
 ) -> tuple[Array, list[str]]:
-    """For each row, with notes. A unit whose rows are all empty, 0 or "never" does not adopt."""
+    """The number of each unit's first treated period, or that of all periods, with notes.
+
+    A unit whose rows are all empty, 0 or "never" does not adopt.
+    """
     if periods.positions is None:
         raise InputError(f"adoption needs periods in order of time; {HOW_TO_ORDER}")
-    typed = text(column).str.lower()
-    never = typed.isin(_NEVER).to_numpy()
-    zero = typed.str.fullmatch(r"0([.,]0*)?").to_numpy(bool)
-    if labels.find(pd.Index([0]), periods.labels)[0] < 0:
-        never = never | zero
-    elif not never.any():
-        reject(column, zero, "may mean never or period 0 (leave it empty for never)")
+    never = _never(column, periods.labels)
     starts = np.full(len(names), len(periods.labels))
     if never.all():
-        return np.zeros(len(units)), []
+        return starts, []
     first, between = _first_treated(column[~never], periods.labels)
     starts[units[~never]] = first
     if (changing := starts[units[~never]] != first).any():
@@ -87,4 +110,27 @@ def treatments_from_adoption(
             f"Units that adopt after the periods, {span}, are controls ({len(dates):,}): "
             f"{listing(f'{name} in {date}' for name, date in dates.items())}."
         )
-    return 1.0 * (periods.codes >= starts[units]), notes
+    return starts, notes
+
+
+def with_adoption_rows(rows: Observations, starts: Array) -> Observations:
+    """A unit that is seen on both sides of its adoption gets any absent row on either side of it.
+
+    Those hold only the treatment, from which event times then count.
+    """
+    adopters = np.flatnonzero(rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments))
+    periods = rows.shape[1]
+    present = rows.unit * periods + rows.time
+    adoptions = adopters * periods + starts[adopters]
+    absent = np.setdiff1d(np.r_[adoptions - 1, adoptions], present)
+    places = np.searchsorted(present, absent)
+    unit, time = np.divmod(absent, periods)
+    return Observations(
+        rows.shape,
+        np.insert(rows.unit, places, unit),
+        np.insert(rows.time, places, time),
+        np.insert(rows.outcomes, places, np.nan),
+        np.insert(rows.treatments, places, time >= starts[unit]),
+        np.insert(rows.covariates, places, np.nan, axis=1),
+        None if rows.weights is None else np.insert(rows.weights, places, 0),
+    )

@@ -12,13 +12,13 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype, is_scalar
 
 from datarich.core.arrays import Array, as_pandas, check_choice
-from datarich.core.errors import InputError, listing, suggestion
+from datarich.core.errors import InputError, listing, sentence, suggestion
 
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
-MISSING = ("", "na", "n/a", "nan", "null", "none", ".", "..", "...", "-", *_SPREADSHEET_ERRORS)
-MAX_CATEGORIES = 60  # of a covariate; each is a regressor in every period
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+MISSING = ("", "na", "n/a", "nan", "null", "none", ".", "..", "...", "-", *SPREADSHEET_ERRORS)
+_LEAST_WIDE = 3  # columns whose names differ only in their numbers
 _SYMBOL = "[%$¢-¥\u20a0-\u20c0]"  # per cent, or any currency
-_FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
+FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
     ("0", "false", "no", "f", "n"), 0.0
 )
 
@@ -47,6 +47,20 @@ def text(column: pd.Series) -> pd.Series:
     return column.astype("string").fillna("").str.strip()
 
 
+def _advice(name: str, header: pd.Index) -> str:
+    """For a column that the table lacks, as it does if that of the periods is spread across it."""
+    patterns = header.astype(str).str.replace(r"\d+", "#", regex=True)
+    counts = patterns[patterns.str.contains("#")].value_counts()
+    advice = suggestion(name, header)
+    if not len(counts) or counts.iloc[0] < _LEAST_WIDE:
+        return advice
+    return (
+        f"{sentence(advice)} If {listing(header[patterns == counts.index[0]], 3)} are periods, "
+        "the table is wide. Make it long, with a row for each unit and period: by melt in pandas, "
+        "pivot_longer in R, or reshape long in Stata"
+    )
+
+
 def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
     """The named columns, whatever their letter case, without the rows that are empty in all."""
     frame = as_pandas(frame)
@@ -64,11 +78,11 @@ def select(frame: pd.DataFrame, names: Iterable[str]) -> dict[str, pd.Series]:
             i for i, have in enumerate(frame.columns) if normal(have) == normal(name)
         ]
         if not matches:
-            raise InputError(f"there is no column {name!r}; {suggestion(name, frame.columns)}")
+            raise InputError(f"there is no column {name!r}; {_advice(name, frame.columns)}")
         if len(matches) > 1:
             raise InputError(f"there are {len(matches)} columns called {name!r}")
         found[name] = frame.iloc[:, matches[0]]
-        if infer_dtype(found[name]) == "bytes" or not found[name].dropna()[:1].map(is_scalar).all():
+        if infer_dtype(found[name]) == "bytes" or not all(map(is_scalar, found[name].dropna()[:1])):
             raise InputError(f"column {name!r} holds bytes or lists, and not text or numbers")
     blank = [c.isna() if is_numeric_dtype(c) else text(c) == "" for c in found.values()]
     filled = ~np.logical_and.reduce([marks.to_numpy(bool) for marks in blank])
@@ -95,6 +109,10 @@ def _without_symbol(column: pd.Series, typed: pd.Series, present: Array) -> pd.S
     usual = symbols[symbols != ""].mode()[0]
     other = (symbols != usual) & ((symbols != "") | (usual == "%"))
     reject(column, other.to_numpy(bool) & present, f"is in {usual}, but not")
+    return _bare(typed)
+
+
+def _bare(typed: pd.Series) -> pd.Series:
     bare = typed.str.replace(rf"^([-+(]?)\s*{_SYMBOL}\s*|\s*{_SYMBOL}(\)?)$", r"\1\2", regex=True)
     return bare.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
 
@@ -138,24 +156,18 @@ def numbers(column: pd.Series, decimal: str | None = None) -> Array:
     return values
 
 
-def covariate(column: pd.Series, decimal: str | None = None) -> dict[str, Array]:
-    """Its numbers or, if it holds only words, a 0/1 column for each word but the commonest."""
-    typed = text(column).map(normal)
-    present = ~typed.isin([word for word in MISSING if word != "none"])
-    words = typed[present].value_counts()
-    numeric = words.index.str.fullmatch(rf"[\W\d]*\d[\W\de]*|{_SYMBOL}.*\d").any()
-    if is_numeric_dtype(column) or numeric or words.index.isin({*_FLAGS, *MISSING}).all():
-        return {str(column.name): numbers(column, decimal)}
-    if len(words) > MAX_CATEGORIES:
-        raise InputError(
-            f"covariate {column.name!r} has {len(words):,} different texts, above the limit of "
-            f"{MAX_CATEGORIES}; group them. One that is fixed for a unit is already allowed for"
-        )
-    levels = sorted(words.index, key=lambda word: (-words[word], word))
-    return {
-        f"{column.name}: {word}": np.where(present, (typed == word).to_numpy(bool), np.nan)
-        for word in levels[len(levels) > 1 :]
-    }
+def is_number(words: pd.Series) -> Array:
+    """Whether each is one, with either decimal mark and any symbol."""
+    bare = _bare(words.str.replace("\u2212", "-"))
+    return (_plain(bare, ".").notna() | _plain(bare, ",").notna()).to_numpy()
+
+
+def symbol(column: pd.Series) -> str:
+    """The % or the currency that most of its numbers have, if they have any."""
+    if is_numeric_dtype(column):
+        return ""
+    found = text(pd.Series(column.unique())).str.extract(f"({_SYMBOL})", expand=False).dropna()
+    return found.mode()[0] if len(found) else ""
 
 
 def doses(column: pd.Series, decimal: str | None = None) -> Array:
@@ -164,6 +176,6 @@ def doses(column: pd.Series, decimal: str | None = None) -> Array:
     typed = text(pd.Series(distinct)).str.lower().str.replace(r"^([01])[.,]0*$", r"\1", regex=True)
     unclear = typed.isin(("none", "-")).to_numpy()
     reject(column, unclear[codes], "could mean no treatment or no record of it")
-    if typed.isin({*_FLAGS, *MISSING}).all():
-        return typed.map(_FLAGS).to_numpy(float, na_value=np.nan)[codes]
+    if typed.isin({*FLAGS, *MISSING}).all():
+        return typed.map(FLAGS).to_numpy(float, na_value=np.nan)[codes]
     return numbers(column, decimal)

@@ -21,6 +21,37 @@ _DAYS = (
     *("%b %Y", "%Y %b", "%b %y", "%y %b", "%b %d", "%d %b", "%b"),
 )
 _CLOCK = re.compile(r"t?\s*(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?")
+_ZONE = r"(?i)(:\d\d(?:\.\d+)?)\s*(?:z|utc|[-+]\d\d(?::?\d\d)?)$"
+
+
+def has_zone(labels: pd.Index) -> bool:
+    """Whether they are all times with a zone, such as 2021-03-22T06:00-04:00."""
+    return bool((labels != local_clock(labels)).all())
+
+
+def local_clock(labels: pd.Index) -> pd.Index:
+    """Without their zones."""
+    return labels.str.replace(_ZONE, r"\1", regex=True)
+
+
+def in_utc(labels: pd.Index) -> pd.Index:
+    """ISO times that have zones, as they are in UTC. Other labels stay as they are."""
+    moments = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)
+    if moments.hasnans or not has_zone(labels):
+        return labels
+    return moments.tz_localize(None).astype(str).rename(labels.name)
+
+
+def on_one_clock(periods: pd.Index, times: pd.Index) -> list[tuple[pd.Index, pd.Index]]:
+    """Each way to write both without zones. Times that have none are on the periods' own clock.
+
+    If only the times have a zone, the periods could be in that one, or in UTC.
+    """
+    if not has_zone(times):
+        return [(local_clock(periods), times)]
+    if has_zone(periods):
+        return [(in_utc(periods), in_utc(times))]
+    return [(periods, local_clock(times)), (periods, in_utc(times))]
 
 
 def century(years: list[int]) -> list[int]:

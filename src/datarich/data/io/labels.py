@@ -8,9 +8,9 @@ import pandas as pd
 from pandas.api.types import is_object_dtype, is_string_dtype
 
 from datarich.core.arrays import Array
-from datarich.core.errors import InputError
+from datarich.core.errors import InputError, listing
 from datarich.data.io.columns import normal, reject, text
-from datarich.data.io.dates import date_readings
+from datarich.data.io.dates import date_readings, on_one_clock
 from datarich.data.io.timelines import count_gaps, on_calendar
 
 _EMPTY = "is empty (if that is a note or a total, remove it)"
@@ -18,7 +18,7 @@ _TOTALS = ("total", "totals", "grand total", "sum", "average", "mean")
 _DIGITS = re.compile(r"(\d+)")
 
 
-def _natural(label: str) -> tuple[Any, ...]:
+def natural(label: str) -> tuple[Any, ...]:
     """Sorts "store 9" before "store 10"."""
     parts = _DIGITS.split(normal(label))
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else p for i, p in enumerate(parts)], label
@@ -51,7 +51,7 @@ def distinct(column: pd.Series) -> tuple[Array, pd.Index]:
     reject(column, typed == "", _EMPTY)
     codes, found = pd.factorize(typed)
     reject(column, found.str.contains("\n")[codes], "has a line break, as from an unclosed quote,")
-    labels = pd.Index(sorted(found, key=_natural), name=column.name)
+    labels = pd.Index(sorted(found, key=natural), name=column.name)
     return labels.get_indexer(found)[codes], labels
 
 
@@ -87,10 +87,13 @@ def owners(columns: list[pd.Series]) -> Array:
     return _combine([pd.factorize(column, use_na_sentinel=False) for column in columns])[0]
 
 
-def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
-    """Each row's unit, and the units' labels.
+def units(
+    columns: list[pd.Series], times: Array, several_rows: bool
+) -> tuple[Array, pd.Index, list[str]]:
+    """Each row's unit, the units' labels, and any notes.
 
-    "Ohio" and "OHIO" are one unit, unless that would give it two rows in a period.
+    "Ohio" and "OHIO" are one unit, unless that would give it two rows in a period, and a cell may
+    not have `several_rows`.
     """
     keys = [distinct(column) for column in columns]
     codes, names = keys[0]
@@ -100,9 +103,18 @@ def units(columns: list[pd.Series], times: Array) -> tuple[Array, pd.Index]:
     exact = _combine(keys)
     folded = _combine([fold(*key) for key in keys])
     if len(folded[1]) == len(exact[1]):
-        return exact
+        return *exact, []
     cells = [len(np.unique(rows * (times.max() + 1) + times)) for rows, _ in (exact, folded)]
-    return folded if cells[0] == cells[1] else exact
+    if cells[0] == cells[1]:
+        return *folded, []
+    if not several_rows:
+        return *exact, []
+    spellings = np.bincount(folded[0][np.unique(exact[0], return_index=True)[1]])
+    note = (
+        "Labels that differ only in letter case or spacing are one unit, whose rows are averaged: "
+        f"{listing(folded[1][spellings > 1])}."
+    )
+    return *folded, [note]
 
 
 def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
@@ -130,22 +142,29 @@ def _places(keys: Any, known: Any) -> Array:
     return places.reindex(keys, fill_value=-1).to_numpy()
 
 
-def _dated(written: pd.Index, labels: pd.Index) -> Array | None:
-    """The places of dates that are spelt in another way, under the one reading that fits."""
-    readings = date_readings(pd.Index(map(str, labels))).items()
+def _date_fits(written: pd.Index, labels: pd.Index) -> set[tuple[bool, tuple[int, ...]]]:
+    """The places under each reading that finds them all, and whether both have one pattern."""
+    readings = date_readings(labels).items()
     rising = {pattern: days for pattern, days in readings if (np.diff(days) > 0).all()}
     gaps = {pattern: count_gaps(on_calendar(days).times) for pattern, days in rising.items()}
-    fits = {
+    return {
         (pattern == theirs, tuple(places))
         for theirs, days in date_readings(written).items()
         for pattern, known in rising.items()
         if gaps[pattern] == min(gaps.values()) and (places := _places(days, known)).min() >= 0
     }
+
+
+def _dated(written: pd.Index, labels: pd.Index) -> Array | None:
+    """The places of dates that are spelt in another way, under the one reading that fits."""
+    clocks = on_one_clock(pd.Index(map(str, labels)), written)
+    fits = set().union(*(_date_fits(times, periods) for periods, times in clocks))
     choices = {places for alike, places in fits if alike} or {places for _, places in fits}
     if len(choices) > 1:
         raise InputError(
             f"column {written.name!r} has dates, such as {written[0]!r}, that fit the data "
-            "whichever number is the day or the month; write them as 2021-03-31"
+            "whichever number is the day or the month, or in either time zone; write them as the "
+            "data's are, or as 2021-03-31"
         )
     return np.array(choices.pop()) if choices else None
 

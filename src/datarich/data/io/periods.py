@@ -1,6 +1,7 @@
 """Putting periods in order, from their labels, from the rows, or as the user says.
 
-An order that could be one of two is an error, since a wrong one would go unnoticed.
+Plain numbers and dates settle it. Otherwise those three must not disagree, unless the user has
+stated the order. One that could be either of two is an error, since a wrong one would go unnoticed.
 """
 
 import graphlib
@@ -16,12 +17,20 @@ import pandas as pd
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.data.io.columns import MISSING, normal, reject
-from datarich.data.io.labels import distinct, fold, is_text, locate, merge
-from datarich.data.io.timelines import Timeline, as_numbers, positions, template, timelines
+from datarich.data.io.labels import distinct, fold, is_text, locate, merge, natural
+from datarich.data.io.timelines import (
+    Timeline,
+    are_plain,
+    as_numbers,
+    end_in_years,
+    positions,
+    template,
+    timelines,
+)
 
 Order = str | Sequence[Any] | None
 HOW_TO_ORDER = (
-    'if each unit\'s rows run in order of time, pass --order rows (in Python, order="rows"), or '
+    'if each unit\'s rows run in order of time, pass --order rows (or set order to "rows"), or '
     "else list the periods there"
 )
 _ADVICE = f"write them as 2021-03-31; or, {HOW_TO_ORDER}"
@@ -47,15 +56,20 @@ def positions_as_given(labels: pd.Index) -> Array | None:
             return positions(times)
     for line in found:
         times = line.times + line.cycle * np.cumsum(np.diff(line.times, prepend=-np.inf) < 0)
-        if line.cycle and (np.diff(times) > 0).all() and np.ptp(times) < line.cycle:
+        steps = np.diff(times)
+        once_round = line.cycle and (steps > 0).all() and np.ptp(times) < line.cycle
+        if once_round and steps.max() <= np.ptp(line.times):  # 12, 1 is, but 2, 1 runs backward.
             return positions(times)
-    stated = isinstance(labels, pd.CategoricalIndex) and labels.ordered
-    return None if found and not stated else np.arange(len(labels))
+    return None if found else np.arange(len(labels))
 
 
 def require_order_of_time(labels: pd.Index) -> Array:
     """The positions of a wide table's columns."""
-    if (found := positions_as_given(labels)) is None:
+    found = positions_as_given(labels)
+    declared = isinstance(labels, pd.CategoricalIndex) and labels.ordered
+    if found is None and declared and not are_plain(labels):
+        return np.arange(len(labels))
+    if found is None:
         in_order = labels[np.argsort(timelines(labels)[0].times, kind="stable")]
         raise InputError(
             f"the measurements {listing(labels, 4)} are not in order of time; put them as "
@@ -77,27 +91,89 @@ def read_periods(column: pd.Series, units: Array, order: Order = None) -> Period
         return Periods(*fold(codes, labels), None)
     if keyword == "rows":
         codes, labels = fold(codes, labels)
-        return _as_stated(*merge(codes, labels, _ranks_by_rows(codes, units, labels)))
+        codes, labels = merge(codes, labels, _ranks_by_rows(codes, units, labels))
+        stated = _as_stated(codes, labels, "the rows run")
+        if _run_backward(labels):
+            raise InputError(
+                f"the rows run {listing(labels, 4)} in column {labels.name!r}, which goes back in "
+                "time; sort each unit's rows from first to last, or list the periods in `order`"
+            )
+        return stated
     if words:
         listed = pd.Index(keyword.split(",") if keyword else words)
         places = locate(column, listed, "is not among the periods listed in `order`")
         ranks = np.zeros(len(labels), int)
         ranks[codes] = places
-        stated = _as_stated(*merge(codes, labels, ranks))
+        stated = _as_stated(*merge(codes, labels, ranks), "`order` runs")
         skips = np.ptp(ranks) >= len(stated.labels)
         return Periods(stated.codes, stated.labels, np.unique(ranks)) if skips else stated
     if isinstance(labels, pd.CategoricalIndex):
-        return _as_stated(codes, labels)
-    return _by_labels(column, codes, labels, units)
+        found = _as_declared(column, codes, labels, units)
+    else:
+        found = _by_labels(column, codes, labels, units)
+    if found.positions is not None and not are_plain(found.labels):
+        _require_rows_to_agree(found, units)
+    return found
 
 
-def _as_stated(codes: Array, labels: pd.Index) -> Periods:
+def _as_stated(codes: Array, labels: pd.Index, witness: str) -> Periods:
     found = positions_as_given(labels)
+    if found is None and are_plain(labels):
+        raise InputError(
+            f"{witness} {listing(labels, 4)}, against the order of the numbers or dates in column "
+            f"{labels.name!r}; leave out `order` to follow those, or label the periods 1, 2, 3"
+        )
     return Periods(codes, labels, np.arange(len(labels)) if found is None else found)
 
 
+def _years_fall(labels: pd.Index) -> bool:
+    years = labels.astype(str).str.extract(r"((?:19|20)\d\d)(?!\d)", expand=False)
+    return not years.hasnans and bool((np.diff(years.astype(int)) < 0).any())
+
+
+def _run_backward(labels: pd.Index) -> bool:
+    """Whether a year falls, or they are just the reverse of their own order."""
+    if positions_as_given(labels) is None:
+        return positions_as_given(labels[::-1]) is not None or _years_fall(labels)
+    return not timelines(labels) and _years_fall(labels)
+
+
+def _as_declared(column: pd.Series, codes: Array, labels: pd.Index, units: Array) -> Periods:
+    """An ordered category's order is often only that of the alphabet, or of first appearance."""
+    found = positions_as_given(labels)
+    if found is not None and not _run_backward(labels):
+        return Periods(codes, labels, found)
+    if are_plain(labels):
+        return read_periods(pd.Series(np.asarray(column), column.index, name=column.name), units)
+    raise InputError(
+        f"column {labels.name!r} is a category that runs {listing(labels, 4)}, against the order "
+        f"of its labels; {HOW_TO_ORDER}"
+    )
+
+
+def _require_rows_to_agree(periods: Periods, units: Array) -> None:
+    """Rows are a witness if all units' follow one order, which is not just the alphabet's."""
+    try:
+        ranks = _ranks_by_rows(periods.codes, units, periods.labels)
+    except InputError:
+        return
+    by_rows = periods.labels[np.argsort(ranks)]
+    words = list(map(str, by_rows))
+    expected = list(map(str, periods.labels))
+    harmless = expected, sorted(words), sorted(words, key=normal), sorted(words, key=natural)
+    if words not in harmless and words[::-1] not in harmless:
+        first = next(i for i, word in enumerate(words) if word != expected[i])
+        raise InputError(
+            f"the rows put {words[first]} before {expected[first]} in column "
+            f"{periods.labels.name!r}, and the labels put it after; {HOW_TO_ORDER}"
+        )
+
+
 def _by_labels(column: pd.Series, codes: Array, labels: pd.Index, units: Array) -> Periods:
-    _refuse_trailing_years(labels)
+    if end_in_years(labels):
+        raise InputError(
+            f"column {labels.name!r} seems to end in a year, as {labels[0]}; {_ADVICE}"
+        )
     if not (found := timelines(labels)):
         _refuse_unread_periods(column, codes, labels)
         return Periods(*fold(codes, labels), None)
@@ -188,17 +264,6 @@ def _ranks_by_rows(codes: Array, units: Array, labels: pd.Index) -> Array:
         ranks[code] = rank
         sorter.done(code)
     return ranks
-
-
-def _refuse_trailing_years(labels: pd.Index) -> None:
-    """Whole numbers that end in a year, such as 122020, would sort by their month."""
-    if labels.dtype.kind in "iu":
-        front, year = divmod(labels.to_numpy(np.int64), 10_000)
-        dated = ((year >= 1900) & (year <= 2100) & (front >= 1) & (front <= 3112)).all()
-        if dated and len(set(front)) > 1 and len(set(year)) > 1 and not (front >= 1900).all():
-            raise InputError(
-                f"column {labels.name!r} seems to end in a year, as {labels[0]}; {_ADVICE}"
-            )
 
 
 def _refuse_unread_periods(column: pd.Series, codes: Array, labels: pd.Index) -> None:

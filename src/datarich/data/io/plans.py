@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
-from datarich.core.errors import InputError, listing
+from datarich.core.errors import InputError, listing, sentence, suggestion
 from datarich.data.io import columns
+from datarich.data.io.headers import has_all
 from datarich.data.io.labels import locate
 from datarich.data.panel import Panel
 
@@ -15,6 +16,32 @@ from datarich.data.panel import Panel
 def _locate(column: pd.Series, labels: pd.Index, *, dates: bool = False) -> Array:
     problem = f"has a value that the data lack (they have {listing(labels, 3)})"
     return locate(column, labels, problem, dates=dates)
+
+
+def _refuse_other_columns(frame: pd.DataFrame, known: list[str], unit: Sequence[str]) -> None:
+    """Any could say which units the plan is for."""
+    if not has_all(frame.columns, known):
+        return  # The lack of one is the error to name.
+    for name, column in frame.items():
+        if not has_all(known, [name]) and (columns.text(column) != "").any():
+            which = f"the column {name!r}" if name != "" else "the column with no name"
+            advice = sentence(suggestion(unit[0], filter(None, frame.columns)))
+            raise InputError(
+                f"there is no column {unit[0]!r}; {advice} Name the plan's units as the data do "
+                f"or, if it is for all units, remove {which}"
+            )
+
+
+def _refuse_changes(column: pd.Series, symbol: str) -> None:
+    """A plan states treatments. "+10" and "10%" may be changes to those observed."""
+    signed = columns.text(column).str.startswith("+").to_numpy(bool)
+    problem = "must hold the new treatments themselves, and not changes to them,"
+    columns.reject(column, signed, problem)
+    planned = columns.symbol(column)
+    if planned and planned != symbol and (symbol or planned == "%"):
+        marked = columns.text(column).str.contains(planned, regex=False).to_numpy(bool)
+        problem = f"is in {planned} and the data's is not (write the new treatments themselves)"
+        columns.reject(column, marked, problem)
 
 
 def place_plan(
@@ -28,8 +55,11 @@ def place_plan(
 ) -> Array:
     """(units, measurements) treatments, with NaN where the plan is silent.
 
-    With no `unit` columns, each row is for all units.
+    With none of the `unit` columns, each row is for all units.
     """
+    if unit and not set(map(columns.normal, unit)) & set(map(columns.normal, frame.columns)):
+        _refuse_other_columns(frame, [measurement, treatment], unit)
+        unit = []
     table = columns.select(frame, [*unit, measurement, treatment])
     times = _locate(table[measurement], panel.measurements, dates=True)
     rows = 0
@@ -41,6 +71,7 @@ def place_plan(
         columns.reject(table[unit[0]], np.less(rows, 0), "is part of a unit that the data lack")
     repeated = pd.Series(rows * len(panel.measurements) + times).duplicated(keep=False)
     columns.reject(table[measurement], repeated, f"is planned twice{' for a unit' * bool(unit)}")
+    _refuse_changes(table[treatment], panel.treatment_symbol)
     values = columns.doses(table[treatment], decimal)
     if not np.isin(np.nan_to_num(panel.treatments), (0, 1)).all():
         words = columns.text(table[treatment]).str.fullmatch("[A-Za-z]+") & ~np.isnan(values)

@@ -61,8 +61,8 @@ def on_calendar(days: Array, *, yearless: bool = False) -> Timeline:
         return Timeline(days, 365 * yearless, yearless)
     dates = days.astype(np.int64).astype("datetime64[D]")
     months = dates.astype("datetime64[M]")
-    same_day = np.ptp(dates - months) == np.timedelta64(0, "D")
-    if same_day or ((dates + 1).astype("datetime64[M]") != months).all():
+    same_day = np.ptp((dates - months).astype(np.int64)) == 0
+    if same_day or ((dates + np.timedelta64(1, "D")).astype("datetime64[M]") != months).all():
         return Timeline(months.astype(float), 12 * yearless, yearless)
     if not yearless and np.is_busday(dates).all() and np.diff(np.unique(days)).min() == 1:
         return Timeline(np.busday_count(dates.min(), dates).astype(float))
@@ -194,10 +194,34 @@ def as_numbers(labels: pd.Index) -> pd.Index | None:
     return numbers if np.isfinite(numbers.to_numpy(float, na_value=np.nan)).all() else None
 
 
+def _uncategorised(labels: pd.Index) -> pd.Index:
+    return pd.Index(np.asarray(labels)) if isinstance(labels, pd.CategoricalIndex) else labels
+
+
+def end_in_years(labels: pd.Index) -> bool:
+    """Whether their one number is a part and then its year, as in 122020 and Q42010."""
+    digits = labels.astype(str).str.extract(r"^\D*(\d{5,8})\D*$", expand=False)
+    if digits.hasnans:
+        return False
+    front, year = divmod(digits.astype("int64").to_numpy(), 10_000)
+    dated = ((year >= 1900) & (year <= 2100) & (front >= 1) & (front <= 3112)).all()
+    return bool(dated and len(set(front)) > 1 and len(set(year)) > 1 and not (front >= 1900).all())
+
+
+def are_plain(labels: pd.Index) -> bool:
+    """Whether they are numbers, or dates with their years in full, whose order is not in doubt."""
+    labels = _uncategorised(labels)
+    if not timelines(labels) or end_in_years(labels):
+        return False
+    if labels.dtype.kind in "iufmM" or isinstance(labels, pd.PeriodIndex):
+        return True
+    words = pd.Index([str(label).strip() for label in labels])
+    return as_numbers(words) is not None or any("%Y" in found for found in date_readings(words))
+
+
 def timelines(labels: pd.Index) -> list[Timeline]:
     """Every reading of the labels, those with fewer gaps first. Names have none."""
-    if isinstance(labels, pd.CategoricalIndex):
-        labels = pd.Index(np.asarray(labels))
+    labels = _uncategorised(labels)
     if isinstance(labels, pd.MultiIndex) or labels.hasnans:
         return []
     if isinstance(labels, pd.PeriodIndex | pd.TimedeltaIndex):

@@ -18,6 +18,8 @@ These are optional:
     Raises `ConfigError`, with the setting's name, for values that cannot work.
 `files(data, method)`
     The paths of the data files that the study reads. A change to one repeats the cell's trials.
+`notes(data)`
+    Sentences on those files, such as a value that looks like a slip, for a sweep's report.
 `ADDED`
     The names of data settings that were added after trials had been run. They enter no seed while
     they have their defaults, so earlier trials stay as they were.

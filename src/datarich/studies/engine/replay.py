@@ -23,6 +23,16 @@ def _stored(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(parsed, name) for name in values}
 
 
+def study_notes(trials: pd.DataFrame) -> list[str]:
+    """What the study says of the data of its cells, if anything."""
+    study = import_study(trials["study"].iloc[0], "study")
+    if not hasattr(study, "notes"):
+        return []
+    rows = trials.drop_duplicates("cell").to_dict("records")
+    found = (note for row in rows for note in study.notes(study.Data(**_stored(study.Data, row))))
+    return list(dict.fromkeys(found))
+
+
 def replay(row: Mapping[str, Any]) -> Trial:
     """The `truth`, `sample` and `results` of the trial in a row of `trials.parquet`.
 

@@ -10,9 +10,8 @@ from scipy.special import expit, logit
 
 from datarich.core.arrays import Array
 from datarich.core.errors import ConfigError, InputError
-from datarich.data.io import columns
-from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel
+from datarich.data.source import PanelSource
 from datarich.effects.fit import treatment_effects
 from datarich.effects.rivals import rivals
 from datarich.effects.tables import tabulate
@@ -38,6 +37,16 @@ class Data:
     keep: float = 0.9  # the chance that a spell goes on without a new draw
     confounding: float = 0.0  # log odds of treatment, for each sd of the outcomes' factors
     effect: float = 0.2  # in standard deviations of the outcome
+    # The rest say how to read the file, as those options of `datarich effects` do.
+    adopted: str | None = None
+    average_rows: bool = False
+    order: str | None = None  # "rows", "none", or the periods with commas between them
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+
+
+ADDED = ("adopted", "average_rows", "order", "sheet", "encoding", "decimal")
 
 
 @dataclass(frozen=True)
@@ -49,17 +58,17 @@ _RIVALS = ["difference", "two-way-fixed-effects", "imputation"]  # in the order 
 _ADOPTIONS = ("staggered", "block")
 
 
+@dataclass(frozen=True)
+class _Untreated:
+    """`outcomes` are units by periods, with a mean of 0 and a standard deviation of 1."""
+
+    outcomes: Array
+    panel: Panel
+
+
 @cache
-def _outcomes(file: str, unit: str, measurement: str, outcome: str, treatment: str | None) -> Array:
-    """Units by periods, with a mean of 0 and a standard deviation of 1, and NaN where missing."""
-    names = [unit, measurement, outcome, *filter(None, [treatment])]
-    table = columns.select(read_table(file, names), names)
-    frame = pd.DataFrame(table)
-    if treatment is None:
-        frame[treatment := f"no treatment of {outcome}"] = 0
-    panel = Panel.from_frame(
-        frame, unit=unit, measurement=measurement, outcome=outcome, treatment=treatment
-    )
+def _read(source: PanelSource) -> _Untreated:
+    panel = source.panel()
     y = panel.outcomes[~(np.nan_to_num(panel.treatments) != 0).any(axis=1)]
     y = y[~np.isnan(y).all(axis=1)]
     if min(y.shape) < _SHORTEST or not np.nanstd(y):
@@ -67,18 +76,41 @@ def _outcomes(file: str, unit: str, measurement: str, outcome: str, treatment: s
             f"it needs outcomes that vary, in {_SHORTEST} or more untreated units and periods; "
             f"there are {y.shape[0]} and {y.shape[1]}"
         )
-    return (y - np.nanmean(y)) / np.nanstd(y)
+    return _Untreated((y - np.nanmean(y)) / np.nanstd(y), panel)
+
+
+def _untreated(data: Data) -> _Untreated:
+    source = PanelSource(
+        file=data.file,
+        unit=(data.unit,),
+        measurement=data.measurement,
+        outcome=data.outcome,
+        treatment=data.treatment,
+        adopted=data.adopted,
+        average_rows=data.average_rows,
+        order=() if data.order is None else (data.order,),
+        sheet=data.sheet,
+        encoding=data.encoding,
+        decimal=data.decimal,
+    )
+    return _read(source)
 
 
 def outcomes(data: Data) -> Array:
-    return _outcomes(data.file, data.unit, data.measurement, data.outcome, data.treatment)
+    return _untreated(data).outcomes
+
+
+def notes(data: Data) -> list[str]:
+    return [f"{data.file}: {note}" for note in _untreated(data).panel.notes]
 
 
 def check(data: Data, method: Method) -> None:
     require(0 < data.share < 1, "share", "must lie between 0 and 1")
     require(0 <= data.keep < 1, "keep", "must be from 0 to below 1")
     try:
-        outcomes(data)
+        panel = _untreated(data).panel
+        if data.pattern != "cells":
+            panel.gaps()  # which is an error if the periods have no order
     except InputError as error:
         raise ConfigError("file", str(error)) from None
 
@@ -129,7 +161,8 @@ def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
 def answer(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Any:
-    panel = Panel(**sample)
+    read = _untreated(data).panel
+    panel = Panel(**sample, measurements=read.positions, ordered=read.ordered)
     if method.estimator == "default":
         return treatment_effects(panel).table("overall", "att")
     found = rivals(panel.observations(), panel.positions, data.pattern in _ADOPTIONS, None)

@@ -1,4 +1,4 @@
-"""A user's file, and how to read it."""
+"""A user's file, and how to read it: the one route for the commands and for studies."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +9,7 @@ import pandas as pd
 from datarich.core.errors import InputError
 from datarich.core.inference import critical_value
 from datarich.data.io.reading import read_table
+from datarich.data.long_table import Roles, read_long
 from datarich.data.panel import Panel, check_panel
 
 
@@ -60,20 +61,18 @@ class PanelSource(Source):
         frame = self.read(
             list(filter(None, [*names, *self.covariates, self.cluster, self.weights]))
         )
+        roles = Roles(
+            self.unit,
+            self.measurement,
+            self.outcome,
+            self.treatment,
+            self.adopted,
+            self.covariates,
+            self.cluster,
+            self.weights,
+        )
         with inside(self.file):
-            panel = Panel.from_frame(
-                frame,
-                unit=self.unit,
-                measurement=self.measurement,
-                treatment=self.treatment,
-                outcome=self.outcome,
-                covariates=self.covariates,
-                cluster=self.cluster,
-                weights=self.weights,
-                adopted=self.adopted,
-                average_rows=self.average_rows,
-                decimal=self.decimal,
-                order=self.order,
-            )
+            table = read_long(frame, roles, self.decimal, self.order, self.average_rows)
+            panel = Panel.of_table(table)
             check_panel(panel)
         return panel

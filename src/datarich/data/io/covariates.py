@@ -1,0 +1,68 @@
+"""A column of covariates, which is numbers or a category."""
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from datarich.core.arrays import Array
+from datarich.core.errors import InputError, listing
+from datarich.data.io.columns import FLAGS, MISSING, is_number, normal, numbers, text
+
+MAX_CATEGORIES = 60  # Each is a regressor in every period.
+_NO_LEVEL = [word for word in MISSING if word != "none"]
+
+
+def _declared_levels(column: pd.Series) -> pd.Series | None:
+    """Each row's level, if the column's type or Stata's labels for most of its codes declare it."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return text(column).map(normal)
+    labels = column.attrs.get("value_labels", {}).get(column.name, {})
+    codes = column.dropna().unique() if labels else []
+    if 2 * sum(code in labels for code in codes) <= len(codes) or set(codes) <= {0, 1}:
+        return None
+    return text(column.map({code: f"{code:.15g} {labels.get(code, '')}" for code in codes}))
+
+
+def _indicators(name: str, levels: pd.Series) -> dict[str, Array]:
+    """One for each level but the commonest. A row with the level "" is missing."""
+    present = (levels != "").to_numpy(bool)
+    counts = levels[present].value_counts()
+    if len(counts) > MAX_CATEGORIES:
+        raise InputError(
+            f"covariate {name!r} has {len(counts):,} different levels, above the limit of "
+            f"{MAX_CATEGORIES}; group them. One that is fixed for a unit is already allowed for"
+        )
+    ranked = sorted(counts.index, key=lambda level: (-counts[level], level))
+    return {
+        f"{name}: {level}": np.where(present, (levels == level).to_numpy(bool), np.nan)
+        for level in ranked[1:] or ranked
+    }
+
+
+def read_covariate(column: pd.Series, decimal: str | None) -> tuple[dict[str, Array], list[str]]:
+    """Its numbers, or a 0/1 column for each level of a category, and any notes.
+
+    It is a category if that is declared, or if it is text of which none is a number.
+    """
+    name = str(column.name)
+    declared = _declared_levels(column)
+    if declared is not None and not declared.isin({*FLAGS, ""}).all():
+        return _indicators(name, declared), []
+    if is_numeric_dtype(column):
+        return {name: numbers(column, decimal)}, []
+    typed = text(column).map(normal)
+    words = pd.Series(typed[~typed.isin(_NO_LEVEL)].unique(), dtype="string")
+    if is_number(words).any() or words.isin({*FLAGS, *MISSING}).all():
+        try:
+            return {name: numbers(column, decimal)}, []
+        except InputError as error:
+            advice = "; if it is a category, write no level as a bare number"
+            raise InputError(f"{error}{advice if 'not a number' in str(error) else ''}") from None
+    unread = text(column)[typed.isin(_NO_LEVEL) & (typed != "")]
+    notes = []
+    if len(unread):
+        notes.append(
+            f"The category {name} is {listing(unread.unique())} in {len(unread):,} of its rows, "
+            "which count as missing. If that is one of its levels, give it another name."
+        )
+    return _indicators(name, typed.mask(typed.isin(_NO_LEVEL), "")), notes

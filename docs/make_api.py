@@ -20,6 +20,14 @@ SECTIONS = {
     "Studies": "studies",
 }
 WITH_MEMBERS = ("Panel", "Family", "TruncatedGaussian")  # The others' methods serve the estimators.
+FOR_THE_ESTIMATORS = (
+    "observations",
+    "of_table",
+    "require_binary",
+    "require_even_steps",
+    "rows",
+    "with_observations",
+)
 HEAD = """# API reference
 
 Every name is reached as `dr.NAME`, after `import datarich as dr`. This page is written from the
@@ -52,7 +60,8 @@ def members(kind: type) -> Iterator[str]:
     for name in dir(kind):
         member = inspect.getattr_static(kind, name)
         value = isinstance(member, property | cached_property)
-        if not name.startswith("_") and (value or inspect.isroutine(member)) and member.__doc__:
+        public = not name.startswith("_") and name not in FOR_THE_ESTIMATORS
+        if public and (value or inspect.isroutine(member)) and member.__doc__:
             head = name if value else call(name, getattr(kind, name))
             text = f"- `{head}`: {' '.join(member.__doc__.split())}"
             yield textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False)

@@ -8,6 +8,7 @@ import pytest
 
 import datarich as dr
 from datarich.cli import main
+from datarich.data.source import PanelSource
 
 CASES = Path(__file__).with_name("cases")
 TOWNS = {"unit": "town", "measurement": "year", "treatment": "policy", "outcome": "jobs"}
@@ -150,3 +151,61 @@ def test_other_shapes_of_file(tmp_path, name, options):
     assert pd.read_csv(tmp_path / "event_study.csv")["event_time"].min() < 0
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
     assert "ATT & $2." in (tmp_path / "table.tex").read_text()
+
+
+def regions(name, **options):
+    """As the command reads it."""
+    roles = {"unit": ["region"], "measurement": "year", "outcome": "y", "adopted": "first"}
+    return PanelSource(file=str(CASES / f"{name}.csv.gz"), **roles, **options).panel()
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "estimate", "se"),
+    [
+        ("weights_zero_controls", {"weights": "w"}, 1.99, 0.05),
+        ("category_age_bands", {"covariates": ["x"]}, 2.04, 0.06),
+        ("adopted_timezone_hourly", {}, 2.84, 0.06),
+        ("average_rows_letter_case", {"average_rows": True}, 2.18, 0.18),
+    ],
+)
+def test_the_result_is_that_of_the_files_clean_twin(name, options, estimate, se):
+    overall = dr.treatment_effects(regions(name, **options)).table("overall").iloc[0]
+    assert [overall["estimate"], overall["se"]] == pytest.approx([estimate, se], abs=0.005)
+
+
+def test_event_times_count_from_the_date_given_though_its_row_is_absent():
+    found = dr.treatment_effects(regions("adopted_row_absent"))
+    assert list(found.table("cohort").index) == [2007, 2009, 2011]
+    assert list(found.table("event_time")["estimate"][:3]) == pytest.approx(
+        [1.03, 1.95, 2.95], abs=0.005
+    )
+    assert "unknown just before" not in repr(found)
+
+
+def test_a_level_that_reads_as_missing_is_named():
+    text = repr(dr.treatment_effects(regions("category_NA_level", covariates=["x"])))
+    assert "The category x is NA in 219 of its rows" in text
+    assert "for want of x in 219" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("adopted_spreadsheet_error", {}, "spreadsheet's error .* in lines 410, .*#VALUE!"),
+        ("order_rows_newest_first", {"order": ["rows"]}, "the rows run 2012, 2011"),
+    ],
+)
+def test_what_cannot_be_read_takes_no_meaning(name, options, message):
+    with pytest.raises(dr.InputError, match=message):
+        regions(name, **options)
+
+
+def test_counts_whose_treated_units_all_have_one_pattern():
+    """Their summaries do not vary. Poisson fixed effects give a ratio of ratios here."""
+    rng = np.random.default_rng(0)
+    a = np.outer(np.arange(60) % 2, np.arange(5) > 0)
+    y = rng.poisson(np.exp(rng.normal(2, 1, (60, 1)) + rng.normal(0, 0.5, a.shape)))
+    ratios = [y[arm::2, 1:].sum() / y[arm::2, 0].sum() for arm in (0, 1)]
+    model = dr.fit_dynamic_panel(dr.Panel(y, a))
+    slope = model.table().loc["treatment", "estimate"]
+    assert slope == pytest.approx(np.log(ratios[1] / ratios[0]), abs=1e-4)

@@ -42,7 +42,7 @@ def test_persistent_outcomes_have_a_slope_and_no_long_run():
     for found, published in ((countries, 0.787), (firms, -0.513)):  # Arellano and Bond's table 4b
         assert found.table()["lower"].iloc[0] < published < found.table()["upper"].iloc[0]
         assert found.long_run()["estimate"].isna().all()
-    assert "too near 1" in countries.long_run()["note"].item()
+    assert "cannot show that the effect settles" in countries.long_run()["note"].item()
 
 
 def test_dynamic_panels_match_published_estimates():

@@ -166,3 +166,18 @@ def test_refusals(change, message):
     y, a, _, _ = gaussian(400)
     with pytest.raises(dr.DatarichError, match=message):
         dr.fit_counterfactuals(**{"y": y, "a": a} | change(y, a)).expected_outcomes(1)
+
+
+@pytest.mark.parametrize("ordered", [True, None])
+def test_binary_outcomes_that_follow_their_past_are_sent_to_the_dynamic_model(ordered):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=400)
+    a = levels / 2 + rng.normal(size=(20, 400))
+    static = 1.0 * (levels + a + rng.logistic(size=a.shape) > 0)
+    y = static.copy()
+    for t in range(1, 20):
+        y[t] = levels + a[t] + y[t - 1] + rng.logistic(size=400) > 0
+    with pytest.raises(dr.EstimationError, match=r"own past.*fit_dynamic_panel"):
+        dr.fit_counterfactuals(y[10:].T, a[10:].T, ordered=ordered)
+    checks = dr.fit_counterfactuals(static[10:].T, a[10:].T, ordered=ordered).checks()
+    assert checks.loc["memory", "passed"]

@@ -176,3 +176,50 @@ def test_a_bound_of_their_own_holds_the_errors_and_helps():
     free, bounded = impute(x, P_Y), impute(x, P_Y, error_bound=1)
     assert np.abs(bounded.errors).max() <= 1 + 1e-6 < np.abs(free.errors).max()
     assert np.mean((bounded.errors - errors) ** 2) < np.mean((free.errors - errors) ** 2) / 2
+
+
+def misclassified(seed, units=3000):
+    """A binary cause of y, whose record is wrong for 15%. The first 500 units have the truth."""
+    rng = np.random.default_rng(seed)
+    age = rng.normal(size=(units, 1))
+    truth = 1.0 * (age + rng.logistic(size=(units, 1)) > 1)
+    record = np.where(rng.random((units, 1)) < 0.15, 1 - truth, truth)
+    y = 2 * truth + age + rng.normal(size=(units, 1))
+    return y, age, truth, record, np.arange(units) < 500
+
+
+def test_a_misclassified_binary_covariate_is_refused_with_the_remedy():
+    y, age, truth, record, clean = misclassified(0)
+    with pytest.raises(dr.EstimationError, match=r"is binary.*as a column of a"):
+        dr.impute_covariates(y, age, np.where(clean[:, None], truth, record), clean=clean)
+
+
+@pytest.mark.parametrize("with_continuous", [False, True])
+def test_a_binary_covariate_is_imputed_from_its_record(with_continuous):
+    errors = []
+    for seed in range(15):
+        y, age, truth, record, clean = misclassified(seed)
+        v = np.where(clean[:, None], truth, np.nan)
+        a = np.hstack([record, age])
+        if with_continuous:
+            noise = ~clean[:, None] * np.random.default_rng(seed + 99).normal(0, 0.5, age.shape)
+            v = np.hstack([v, age + noise])
+            a = record
+
+        def analysis(covariates, y=y, age=age):
+            given = covariates if with_continuous else np.hstack([covariates, age])
+            x = np.column_stack([given, np.ones(len(y))])
+            slopes, squares = np.linalg.lstsq(x, y[:, 0])[:2]
+            se = np.sqrt(np.diag(np.linalg.inv(x.T @ x)) * squares / (len(y) - 3))
+            return pd.DataFrame({"estimate": slopes, "se": se})
+
+        found = dr.impute_covariates(y, a, v, clean=clean, ignore_checks=True)
+        row = found.pool(analysis, 10).iloc[0]
+        errors.append([row["estimate"] - 2, row["se"]])
+    error, se = np.transpose(errors)
+    assert abs(error.mean()) < 0.06
+    assert 0.6 < se.mean() / error.std() < 1.8
+    assert set(found.draws(2)[..., 0].ravel()) == {0, 1}
+    guesses = found.table().xs(0, level=1)
+    assert set(guesses["lower"]) | set(guesses["upper"]) == {0, 1}
+    assert ((guesses["lower"] <= truth[:, 0]) & (truth[:, 0] <= guesses["upper"])).mean() > 0.95

@@ -69,3 +69,51 @@ def test_a_wide_table_must_run_in_order_of_time(columns):
     with pytest.raises(dr.InputError, match="not in order of time; put them as"):
         dr.Panel(wide, wide)
     assert not dr.Panel(wide, wide, ordered=False).ordered
+
+
+FISCAL = ["Q3 2020", "Q4 2020", "Q1 2020", "Q2 2020", "Q3 2021"]
+
+
+def category(periods):
+    return pd.Categorical(periods, periods, ordered=True)
+
+
+@pytest.mark.parametrize(
+    ("periods", "order", "message"),
+    [
+        ([2003, 2002, 2001], "rows", "against the order of the numbers or dates"),
+        ([2, 1], "rows", "against the order"),
+        (["2021-03-01", "2021-02-01", "2021-01-01"], "rows", "against the order"),
+        ([2001, 2002, 2003], [2002, 2001, 2003], "`order` runs 2002, 2001, 2003, against"),
+        (TERMS[::-1], "rows", "goes back in time"),
+        (sorted(TERMS), "rows", "goes back in time"),
+        (["wave 3", "wave 2", "wave 1"], "rows", "goes back in time"),
+        (FISCAL, None, "the rows put Q3 2020 before Q1 2020 .* the labels put it after"),
+        (["Q12011", "Q22011", "Q42010"], None, "seems to end in a year"),
+        (category(["Q1 2020", "Q1 2021", "Q2 2020"]), None, "against the order of its labels"),
+        (category(sorted(TERMS)), None, "against the order of its labels"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_witnesses_that_disagree_give_no_order(periods, order, message):
+    with pytest.raises(dr.InputError, match=message):
+        read(periods, order=order)
+
+
+@pytest.mark.parametrize(
+    ("periods", "order", "expected"),
+    [
+        ([2003, 2001, 2002], None, [2001, 2002, 2003]),
+        (category(["1", "10", "2"]), None, [1, 2, 10]),
+        (category([2003, 2002, 2001]), None, [2001, 2002, 2003]),
+        (category(TERMS), None, TERMS),
+        (FISCAL, "rows", FISCAL),
+        ([11, 12, 1, 2], "rows", [11, 12, 1, 2]),
+        (["Q42010", "Q12011", "Q22011"], "rows", ["Q42010", "Q12011", "Q22011"]),
+        (["Q1 2020", "Q1 2021", "Q2 2020"], None, ["Q1 2020", "Q2 2020", "Q1 2021"]),
+        (["FY2003", "FY2002", "FY2001"], None, ["FY2001", "FY2002", "FY2003"]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_plain_labels_or_the_user_settle_the_order(periods, order, expected):
+    assert list(read(periods, order=order).measurements) == expected

@@ -98,7 +98,7 @@ def test_lasting_noise_is_no_carry_over_and_has_no_sustained_effect():
     fit = dr.treatment_effects(dr.Panel(*sample("random-walk")))
     assert fit.lags > 0
     assert not fit.carries_over
-    assert "too near 1" in fit.table("sustained")["note"].item()
+    assert "cannot show that the effect settles" in fit.table("sustained")["note"].item()
 
 
 def test_lagged_effects_tell_correlated_noise_from_carry_over():

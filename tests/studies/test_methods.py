@@ -169,3 +169,20 @@ def test_a_planted_effect_is_all_that_changes_the_outcomes(pattern):
         assert np.nanmean(y[treated]) > np.nanmean(y[~treated]) + 0.5
     else:
         assert (np.diff(treated) != 0).mean() < 0.07
+
+
+def test_planted_reads_a_file_as_the_commands_do(tmp_path):
+    months = ["Januar", "Februar", "März", "April", "Mai"]
+    sales = np.random.default_rng(0).integers(990, 1030, (8, 5))
+    sales[0, 0] = -999
+    unit, period = np.indices(sales.shape).reshape(2, -1)
+    typed = [f"{value:,}".replace(",", ".") for value in sales.ravel()]
+    frame = pd.DataFrame({"i": unit, "t": np.take(months, period), "y": typed})
+    frame.to_csv(tmp_path / "a.csv", sep=";", index=False)
+    settings = {"file": str(tmp_path / "a.csv"), "unit": "i", "measurement": "t", "outcome": "y"}
+    for known, request in (({}, "set `decimal`"), ({"decimal": ","}, 'set order to "rows"')):
+        with pytest.raises(dr.ConfigError, match=request):
+            planted.check(planted.Data(**settings, **known), planted.Method())
+    data = planted.Data(**settings, decimal=",", order="rows")
+    np.testing.assert_allclose(planted.outcomes(data), (sales - sales.mean()) / sales.std())
+    assert "y is -999 in 1 cell" in planted.notes(data)[0]

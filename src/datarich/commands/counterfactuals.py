@@ -14,6 +14,7 @@ from datarich.commands.counterfactuals_report import render
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, InputError, listing
+from datarich.core.words import counted, number
 from datarich.counterfactual.answers import IGNORED, WITHHELD, extrapolation_note
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
@@ -178,9 +179,9 @@ class Analysis(PanelSource):
         if np.isnan(row["estimate"]):
             return "The plan changes no treatment."
         return (
-            f"The plan changes {self.outcome} by {row['estimate']:.4g} on average over the "
-            f"{row['cells']:,} cells that it can affect ({self.level * 100:g}% interval "
-            f"{row['lower']:.4g} to {row['upper']:.4g})."
+            f"The plan changes {self.outcome} by {number(row['estimate'], 4)} on average over the "
+            f"{counted(row['cells'], 'cell')} that it can affect ({self.level * 100:g}% interval "
+            f"{number(row['lower'], 4)} to {number(row['upper'], 4)})."
         ) + " Checks that fail were ignored." * (IGNORED in row["note"])
 
 
@@ -218,4 +219,4 @@ def _alerts(fit: CounterfactualFit | DynamicFit, cells: pd.DataFrame) -> list[st
     ]
     outside = extrapolation_note(fit.interventions.to_numpy())
     count = cells["note"].str.contains(outside, regex=False).sum()
-    return alerts + [f"In {count:,} cells {outside}."] * bool(count)
+    return alerts + [f"In {counted(count, 'cell')} {outside}."] * bool(count)

@@ -81,7 +81,8 @@ class Analysis(PanelSource):
         files: dict[str, str | bytes] = {
             f"{n}.csv": labelled_csv(tables[n]) for n in EFFECTS_TABLES
         }
-        files |= report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
+        report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
         next(steps, None)
         verdicts = [text for text, _ in effects_words.verdicts(fit, tables)]
-        return Results(files, "\n".join([fit.summary(self.estimand, self.level), *verdicts]))
+        lines = [fit.summary(self.estimand, self.level), *verdicts, report.summary]
+        return Results({**files, **report.files}, "\n".join(filter(None, lines)))

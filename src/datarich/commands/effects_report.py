@@ -10,13 +10,15 @@ from matplotlib.figure import Figure
 
 from datarich.commands import effects_words
 from datarich.commands.effects_table import main_table
+from datarich.commands.output import Results
+from datarich.core.words import number
 from datarich.data.indexes import names
 from datarich.effects import plots
 from datarich.effects.notes import weights_note
 from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
 from datarich.effects.staggered.estimator import FEW_ADOPTERS
-from datarich.plotting.estimates import intervals
+from datarich.plotting.estimates import by_size, intervals
 from datarich.plotting.page import figure_source, fill, pdf, reasons, table_cells
 
 _SHOWN = ("estimate", "se", "lower", "upper", "p_value", "note")
@@ -39,10 +41,12 @@ def _label(fit: EffectsFit, tables: effects_words.Tables) -> str:
 
 def _drawn(tables: effects_words.Tables, name: str) -> pd.DataFrame:
     """The rows from the first estimate to the last, or the units that have one, by its size."""
-    table = tables[name].drop(index="sustained", errors="ignore")
-    answered = table["estimate"].notna()
+    table = tables[name]
     if name == "by_unit":
-        return table[answered].sort_values("estimate")
+        return by_size(table)
+    if name == "by_lag":
+        table = table.drop(index="sustained", errors="ignore")
+    answered = table["estimate"].notna()
     return table[answered.cummax() & answered[::-1].cummax()[::-1]]
 
 
@@ -60,7 +64,7 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         "paths",
         "Observed and counterfactual paths",
         "Before adoption, the gap is what the fit leaves unexplained. If shocks persist, the "
-        f"paths meet in the last {period} before it, from which the forecast starts.",
+        "paths meet in the last period before it, from which the forecast starts.",
         partial(fit.plot, "paths", level=level),
     )
     events = Section(
@@ -85,7 +89,7 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         found += [over_time, by("by_cohort", f"Effects by {period} of adoption")] * several
     else:
         text = (
-            f"Of treatment in one {period} on later outcomes, with later treatments held fixed. "
+            "Of treatment in one period on later outcomes, with later treatments held fixed. "
             f"Beyond lag {fit.lags}, they follow from how outcomes persist."
         )
         found = [over_time, by("by_lag", "Effects by lag", text), events]
@@ -101,10 +105,10 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
             "sensitivity",
             "Sensitivity",
             "Adopters may have a trend of their own, which bends by at most the violation in each "
-            f"{period} (Rambachan and Roth, 2023). With none, a straight trend is still allowed."
+            "period (Rambachan and Roth, 2023). With none, a straight trend is still allowed."
             if staggered
             else "The bounds are those of Chernozhukov et al. (2022).",
-            partial(plots.sensitivity, tables["sensitivity"], label, panel, staggered),
+            partial(plots.sensitivity, tables["sensitivity"], label, staggered),
         ),
         Section(
             "by_rank",
@@ -125,8 +129,8 @@ def _answered(table: pd.DataFrame) -> int:
 def _cells(table: pd.DataFrame, said: str) -> dict[str, Any]:
     """The rows with a number, and the columns that a reader needs, less what was `said` already."""
     table = table[table.filter(["estimate", "untreated"]).notna().any(axis=1)]
-    if table.index.name == "violation":
-        table = table.rename("{:.3g}".format)
+    if "breakdown" in table:  # whose labels are the sizes of violations
+        table = table.rename(number)
     notes = table["note"].replace(said, "")
     table = table.assign(note=notes.mask((notes == notes.shift()) & (notes != ""), "as above"))
     if "p_value" in table:
@@ -149,7 +153,8 @@ def _notes(fit: EffectsFit, overall: pd.Series) -> list[str]:
 
 def report_files(
     settings: Mapping[str, Any], fit: EffectsFit, tables: effects_words.Tables
-) -> dict[str, str | bytes]:
+) -> Results:
+    """Its summary is any warning about the figures."""
     panel = fit.panel
     level = settings["level"]
     overall = tables["overall"].iloc[0]
@@ -176,6 +181,7 @@ def report_files(
             _drawn(tables, "by_measurement"), _label(fit, tables), _drawn(tables, "by_lag")
         )
         leading = 2
+    pages, lacking_fonts = pdf(figures.values())
     page = fill(
         __package__,
         "effects.html",
@@ -185,15 +191,16 @@ def report_files(
         answered=answered,
         verdicts=effects_words.verdicts(fit, tables),
         method=fit.methods(settings["estimand"]).split("\n"),
-        notes=_notes(fit, overall),
+        notes=[*_notes(fit, overall), *filter(None, [lacking_fonts])],
         always=names(panel.units[fit.always_treated]),
         leading=shown[:leading],
         others=shown[leading:],
         images=images,
     )
-    return {
+    files: dict[str, str | bytes] = {
         "report.html": page,
-        "figure.pdf": pdf([main]),
-        "figures.pdf": pdf(figures.values()),
+        "figure.pdf": pdf([main])[0],
+        "figures.pdf": pages,
         "table.tex": main_table(fit, tables, level),
     }
+    return Results(files, lacking_fonts)

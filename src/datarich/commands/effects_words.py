@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from datarich.core.words import counted, number
 from datarich.effects.paragraph import cell_name
 from datarich.effects.result import EffectsFit
 
@@ -12,7 +13,7 @@ Tables = Mapping[str, pd.DataFrame]
 
 
 def _interval(row: pd.Series) -> str:
-    return f"{row['lower']:.3g} to {row['upper']:.3g}"
+    return f"{number(row['lower'])} to {number(row['upper'])}"
 
 
 def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
@@ -28,21 +29,23 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
         f"On average over the {'treated' if estimand == 'att' else 'observed'} "
         f"{cell_name(panel)} cells, "
         f"{panel.treatment_name} {'raises' if row['estimate'] >= 0 else 'lowers'} "
-        f"{panel.outcome_name} by {abs(row['estimate']):.3g} ({estimand.upper()}; {interval})"
+        f"{panel.outcome_name} by {number(abs(row['estimate']))} ({estimand.upper()}; {interval})"
     )
     text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
     if not fit.carries_over:
         return text
     text += " That is in the same period, and the effect carries over. "
     if (sustained := tables["by_lag"].iloc[-1])["se"] > 0:
-        return f"{text}If sustained, it is {sustained['estimate']:.3g} ({_interval(sustained)})."
+        return (
+            f"{text}If sustained, it is {number(sustained['estimate'])} ({_interval(sustained)})."
+        )
     return f"{text}If sustained, it has no number: {sustained['note']}."
 
 
 def _check(name: str, row: pd.Series) -> tuple[str, bool]:
     if pd.isna(row["passed"]):
         return f"The {name} check could not be run: {row['note']}.", False
-    found = f"future treatment has an effect of {row['estimate']:.3g} ({_interval(row)})"
+    found = f"future treatment has an effect of {number(row['estimate'])} ({_interval(row)})"
     if name != "placebo":
         found = f"p = {row['p_value']:.2g}, and {row['note']}"
     if row["passed"]:
@@ -62,7 +65,7 @@ def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]
     elif size:
         text = (
             "The interval would reach zero if the adopters had a trend of their own whose slope "
-            f"changed by {size:.2g} from one {fit.panel.measurements.name} to the next."
+            f"changed by {number(size, 2)} from one period to the next."
         )
     else:
         text = (
@@ -80,8 +83,8 @@ def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
     if "p_value" in (placebos := tables["placebos"]):
         found.append(
             (
-                f"Beside {len(placebos) - 1:,} placebos among the controls, the effect has "
-                f"p = {placebos['p_value'].iloc[0]:.2g}.",
+                f"Beside {counted(len(placebos) - 1, 'placebo')} among the controls, the effect "
+                f"has p = {placebos['p_value'].iloc[0]:.2g}.",
                 False,
             )
         )

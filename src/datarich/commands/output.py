@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -55,5 +55,9 @@ def run_into(out: Path, name: str, command: Command, track: Track) -> str:
 
 def labelled_csv(table: pd.DataFrame) -> str:
     """With the labels as columns, renamed if a user's name is one of the table's own."""
-    names = [f"{name}_label" if name in table.columns else name for name in table.index.names]
+    names: list[Any] = []
+    for name in table.index.names:
+        while name in table.columns or name in names:
+            name = f"{name}_label"
+        names.append(name)
     return to_csv(table.rename_axis(names).reset_index())

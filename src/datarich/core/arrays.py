@@ -17,6 +17,11 @@ def pairs_of(vectors: Array) -> Array:
     return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
 
 
+def varies(values: Array) -> Array:
+    """Whether the values, or those of each column, differ by more than rounding."""
+    return np.ptp(values, axis=0) > 1e-9 * np.abs(values).max(axis=0)
+
+
 def _floats(values: Any, name: str) -> Array:
     """With NaN for masked cells and for pandas' missing values."""
     try:

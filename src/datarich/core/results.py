@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from datarich.core.words import table_number
+
 if TYPE_CHECKING:  # Jobs that take only arrays start sooner without these.
     import pandas as pd
     from matplotlib.figure import Figure
@@ -90,9 +92,7 @@ def brief(table: "pd.DataFrame") -> str:
     """A table's estimates and intervals as text, followed by its rows' notes."""
     numbers = table[["estimate", "se", "lower", "upper"]]
     notes = {note: label for label, note in table["note"][::-1].items() if note}
-    lines = [
-        numbers.to_string(float_format="{:.4g}".format, index_names=False, max_rows=_MOST_ROWS)
-    ]
+    lines = [numbers.to_string(float_format=table_number, index_names=False, max_rows=_MOST_ROWS)]
     for note, label in reversed(notes.items()):
         lines.append(f"{label}: {note}" if (table["note"] == note).sum() == 1 else note)
     return "\n".join(lines)

@@ -14,6 +14,7 @@ from datarich.core.arrays import Array, as_rows, check_choice
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit
+from datarich.core.words import counted, table_number
 from datarich.counterfactual.intervals import Paths, SharedError, average, individual
 from datarich.data.indexes import cell_labels, mark
 
@@ -97,8 +98,11 @@ class Answers(Fit):
         return tuple(filter(None, (check.warning for check in self._checks)))
 
     def _warnings(self) -> list[str]:
-        withheld = self._verdict(False, False).startswith(WITHHELD)
-        return [*self.doubts, *["Answers that a failed check contradicts are withheld."] * withheld]
+        if self._verdict(False, True).startswith(WITHHELD):
+            return [*self.doubts, "Answers that a failed check contradicts are withheld."]
+        if self._verdict(False, False).startswith(WITHHELD):
+            return [*self.doubts, "Averages over units stand, but single units get no answer."]
+        return list(self.doubts)
 
     def _verdict(self, ignore_checks: bool, averaged: bool) -> str:
         """Empty, or `WITHHELD` or `IGNORED` with the checks that contradict an answer."""
@@ -295,7 +299,7 @@ class Answers(Fit):
         notes = np.where(blank, reasons.get(by, reason), "").astype(object)
         if by != "cell":
             left = _counts(wanted & ~known, by)
-            remarks = [f"leaves out {n:,} cells that have no answer" * bool(n) for n in left]
+            remarks = [f"leaves out {counted(n, 'cell')} with no answer" if n else "" for n in left]
             notes = np.where(notes == "", remarks, notes)
         observed = self.interventions.to_numpy()
         low = np.nanmin(observed)
@@ -309,8 +313,8 @@ class Answers(Fit):
 
 def extrapolation_note(observed: Array) -> str:
     return (
-        f"the plan is outside the treatments observed ({np.nanmin(observed):g} to "
-        f"{np.nanmax(observed):g}), so the answer rests on the model's form alone"
+        f"the plan is outside the treatments observed ({table_number(np.nanmin(observed), 6)} to "
+        f"{table_number(np.nanmax(observed), 6)}), so the answer rests on the model's form alone"
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.words import number
 
 FALSE_ALARMS = 0.005  # of each test, since a fit has about six, and any may cost it coverage
 _MATERIAL_SHARE = 0.1  # of the effect
@@ -39,4 +40,4 @@ class Yardstick:
         """The change that is largest beside its standard error."""
         changes = np.broadcast_to(change, self.se.shape)
         j = np.argmax(np.abs(changes) / self.se.clip(min=1e-300))
-        return f"{abs(changes[j]):.2g}, in an effect of {self.effects[j]:.3g}"
+        return f"{number(abs(changes[j]), 2)}, in an effect of {number(self.effects[j])}"

@@ -7,6 +7,7 @@ import pandas as pd
 
 from datarich.core.arrays import Array
 from datarich.core.errors import listing
+from datarich.core.words import counted, table_number
 from datarich.data.io.labels import is_text
 from datarich.data.observations import Observations
 
@@ -32,7 +33,7 @@ def misspelt_units(units: pd.Index, present: Observations) -> list[str]:
         rows = counts[suspect]
         for like in difflib.get_close_matches(name, list(map(str, units[others])), 1, _ALIKE):
             notes.append(
-                f"Unit {name!r} has only {rows} row{'s' * int(rows > 1)}, which {like!r} lacks. "
+                f"Unit {name!r} has only {counted(rows, 'row')}, which {like!r} lacks. "
                 "If that is a slip of spelling, correct it."
             )
     return notes
@@ -54,7 +55,7 @@ def stray_values(
                 for i, t in zip(found.unit, found.time, strict=True)
             ]
             notes.append(
-                f"{name} is {extreme:g} in {len(cells):,} cell{'s' * (len(cells) > 1)}, far from "
+                f"{name} is {table_number(extreme, 6)} in {counted(len(cells), 'cell')}, far from "
                 f"all other values: {listing(cells, 5)}. It counts as a value; if it is a code for "
                 "none, leave those cells empty."
             )

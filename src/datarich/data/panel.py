@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
+from datarich.core.words import counted
 from datarich.data.indexes import as_index, name_of
 from datarich.data.io.periods import HOW_TO_ORDER, Order, require_order_of_time
 from datarich.data.long_table import LongTable, Roles, read_long
@@ -148,6 +149,7 @@ class Panel:
 
     @classmethod
     def of_table(cls, table: LongTable) -> "Panel":
+        """From a long table that has been read."""
         n, m = table.rows.shape
         positions = table.periods.positions
         panel = cls.__new__(cls)
@@ -171,7 +173,7 @@ class Panel:
 
     @property
     def covariate_columns(self) -> list[str]:
-        # A category has a covariate for each of its levels, named "region: west".
+        # A category has a covariate for each of its levels, named as "region: west" is.
         return [str(name).partition(": ")[0] for name in self.covariate_names]
 
     def observations(self) -> Observations:
@@ -227,7 +229,7 @@ class Panel:
             raise InputError(
                 f"the {name} must be 0 or 1, but is {values[row]:g} for unit "
                 f"{self.units[rows.unit[row]]} at {self.measurements[rows.time[row]]}; "
-                f"{other.sum():,} cells are neither" + hint
+                f"it is neither in {counted(other.sum(), 'cell')}" + hint
             )
 
     def gaps(self) -> pd.Index:
@@ -262,8 +264,8 @@ class Panel:
         treatments = self.observations().treatments
         known = treatments[~np.isnan(treatments)]
         binary = len(known) and ((known == 0) | (known == 1)).all()
-        share = f", {known.mean():.0%} of cells treated" if binary else ""
-        return f"Panel of {n:,} units by {m:,} measurements{share}"
+        share = f", with {counted(int(known.sum()), 'treated cell')}" if binary else ""
+        return f"Panel of {counted(n, 'unit')} by {counted(m, 'measurement')}{share}"
 
 
 def check_panel(panel: Any) -> Observations:

@@ -110,10 +110,14 @@ class Rows:
 
 @dataclass(frozen=True)
 class Gaps:
-    """For some `rows`: the outcome less that expected without treatment, or NaN, with its error."""
+    """For some `rows`: the outcome less that expected without treatment, with its error.
+
+    `reasons` are for those that are NaN.
+    """
 
     rows: Observations
     estimates: Estimates
+    reasons: Array | str = "no untreated cells link this unit to this period"
 
 
 def error_shares(scores: Array, clusters: Array | None, other: Array, se: Array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
+from datarich.core.words import counted
 from datarich.effects.estimates import Request, Rows
 from datarich.effects.staggered.design import Adopting
 from datarich.effects.switching.estimator import Switching
@@ -36,8 +37,8 @@ def around_adoption(fit: Adopting, leads: int | None) -> EventStudy | str:
     leads = leads or fit.default_leads
     before = held_out(fit, leads)[:leads]
     short = (
-        f"no adopter is seen more than {leads} periods before, for long enough to show its "
-        "factors and beside enough controls"
+        f"no adopter is seen more than {counted(leads, 'period')} before, for long enough to "
+        "show its factors and beside enough controls"
     )
     before = replace(
         before, refusals=np.where(before.counts["treated_cells"], before.refusals, short)

@@ -15,7 +15,9 @@ _LEAST_SHARE = 0.1  # of the units, without which an event time's mean is of oth
 
 
 def _means(cells: pd.DataFrame, places: Array, labels: pd.Index) -> pd.DataFrame:
-    weights = cells.get("weight", 1.0) * cells["gap"].notna()
+    """Of the cells that have a counterfactual or, at a place where none has, of all."""
+    known = cells["gap"].notna()
+    weights = cells.get("weight", 1.0) * (known | ~known.groupby(places).transform("any"))
     columns = ["treated", *_OUTCOMES]
     sums = cells[columns].mul(weights, axis=0).groupby(places).sum(min_count=1)
     table = sums.div(weights.groupby(places).sum(), axis=0).astype(float)
@@ -63,4 +65,5 @@ def mean_paths(
     one = names(panel.units[unit[:1]])[0]
     aligned = ", aligned at their earlier levels" if by == "event_time" else ""
     table.attrs["title"] = one if count == 1 else f"Mean of the {count:,} that are treated{aligned}"
+    table.attrs["by"] = by
     return table

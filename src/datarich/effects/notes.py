@@ -81,7 +81,7 @@ def switching_notes(fit: Switching, method: FactorAdjustment) -> tuple[str, ...]
         periods = "the period" if fit.lags == 1 else f"the {fit.lags} periods"
         notes.append(
             f"An effect is that of one period's treatment, given the outcomes and treatments of "
-            f"{periods} before. The {lost:,} cells that lack those are left out."
+            f"{periods} before. Cells that lack those ({lost:,}) are left out."
         )
     elif fit.history.ordered and method.lags is None and not fit.history.most_lags():
         notes.append(

@@ -4,7 +4,8 @@ from importlib.metadata import version
 
 import pandas as pd
 
-from datarich.data.adoption import after_leaving
+from datarich.core.words import counted
+from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.panel import Panel
 from datarich.effects.cells import always_treated
 from datarich.effects.diagnostics import outcome_rank
@@ -37,8 +38,17 @@ def cell_name(panel: Panel) -> str:
     return "-".join(map(str, [*panel.units.names, panel.measurements.name]))
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def design_in_words(panel: Panel, staggered: bool) -> str:
+    rows = panel.observations()
+    changing = rows.by_unit(rows.treatments == 1) * rows.by_unit(rows.treatments == 0) > 0
+    if not changing.any():
+        return "No unit changes treatment"
+    if not staggered:
+        return "Treatment switches on and off"
+    if changing.sum() == 1:
+        return "One unit adopts the treatment"
+    together = len(Adoption(rows, panel.positions).cohorts) == 1
+    return "Units adopt the treatment together" if together else "Adoption is staggered"
 
 
 def weighting(panel: Panel) -> str:
@@ -47,13 +57,14 @@ def weighting(panel: Panel) -> str:
 
 def sample(panel: Panel) -> str:
     n, m = panel.shape
-    return f"{n:,} units ({unit_name(panel)}) and {m:,} periods ({panel.measurements.name})"
+    units = f"{counted(n, 'unit')} ({unit_name(panel)})"
+    return f"{units} and {counted(m, 'period')} ({panel.measurements.name})"
 
 
 def _adoption(fit: Adopting, panel: Panel) -> list[str]:
     sentences = []
     if unseen := int(always_treated(fit.observations).sum()):
-        sentences.append(f"We left out {_counted(unseen, 'unit')} never observed untreated.")
+        sentences.append(f"We left out {counted(unseen, 'unit')} never observed untreated.")
     if fit.uses_later_cells:
         sentences.append("We assumed that the effect ends when the treatment does.")
     elif after_leaving(panel.observations()).any():
@@ -69,7 +80,7 @@ def _adoption(fit: Adopting, panel: Panel) -> list[str]:
     factors = ""
     if any(ranks):
         most = "up to " if len(set(ranks)) > 1 else ""
-        factors = f" and {most}{_counted(max(ranks), 'latent factor')} measured before adoption"
+        factors = f" and {most}{counted(max(ranks), 'latent factor')} measured before adoption"
     sentences.append(
         "Each cohort of adopters was compared with the units not yet treated, allowing for "
         f"{unit_name(panel)} and {panel.measurements.name} effects{factors}."
@@ -87,7 +98,7 @@ def _adoption(fit: Adopting, panel: Panel) -> list[str]:
         assumption = "that whatever drives both adoption and later outcomes shows in earlier ones"
     sentences.append(f"This assumes no anticipation, and {assumption}.")
     if any(ranks) and not all(ranks):
-        cohorts = _counted(ranks.count(0), "cohort")
+        cohorts = counted(ranks.count(0), "cohort")
         sentences.append(f"For {cohorts} with no factor, it assumes parallel trends{weighted}.")
     return sentences
 
@@ -95,9 +106,9 @@ def _adoption(fit: Adopting, panel: Panel) -> list[str]:
 def _switching(fit: Switching, rank: int) -> list[str]:
     terms = [] if fit.by_period else ["unit and period effects"]
     if rank:
-        terms.append(_counted(rank, "latent factor"))
+        terms.append(counted(rank, "latent factor"))
     if fit.lags:
-        terms.append(f"the outcomes and treatments of {_counted(fit.lags, 'earlier period')}")
+        terms.append(f"the outcomes and treatments of {counted(fit.lags, 'earlier period')}")
     method = (
         "a doubly robust regression in each period"
         if fit.by_period

@@ -30,11 +30,11 @@ def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) ->
             "se": estimates.se,
         }
         columns |= {} if rows.weights is None else {"weight": rows.weights}
+        columns["note"] = np.where(np.isnan(estimates.estimate), gaps.reasons, "")
         parts.append(pd.DataFrame(columns)[wanted[rows.unit] & ~np.isnan(rows.outcomes)])
     table = pd.concat(parts).sort_values(["unit", "time"])
     labels = cell_labels_at(panel.units, panel.measurements, table.pop("unit"), table.pop("time"))
-    reason = "the unit's history is too short, or there are too few controls"
-    return table.set_axis(labels).assign(note=np.where(table["gap"].isna(), reason, ""))
+    return table.set_axis(labels)
 
 
 def placebos_table(panel: Panel, found: Placebos) -> pd.DataFrame:

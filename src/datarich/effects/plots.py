@@ -23,10 +23,6 @@ def _units(panel: Panel) -> str:
     return ", ".join(map(str, panel.units.names))
 
 
-def _since(panel: Panel, event: str) -> str:
-    return style.plain(f"Time since {event} ({panel.measurements.name})")
-
-
 def _effect(panel: Panel) -> str:
     return style.plain(f"Effect on {panel.outcome_name}")
 
@@ -54,7 +50,7 @@ def event_study(table: pd.DataFrame, panel: Panel) -> Figure:
         figure, (row,) = style.grid(1, len(parts), 3.2, style.COLUMN, sharey=True)
         for axes, (event, part) in zip(row, parts.items(), strict=True):
             _events(axes, part)
-            axes.set_xlabel(_since(panel, event))
+            axes.set_xlabel(f"Periods since {event}")
         row[0].set_ylabel(_effect(panel))
         fit_to_rows(row[0], table)
         for axes, part in zip(row, parts.values(), strict=True):
@@ -80,8 +76,8 @@ def paths(table: pd.DataFrame, panel: Panel) -> Figure:
         band = table["lower"], table["upper"]
         axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")
         label_ticks(axes, table.index, 10)
-        if table.index.name == "event_time":
-            axes.set_xlabel(_since(panel, "adoption"))
+        if table.attrs["by"] == "event_time":
+            axes.set_xlabel("Periods since adoption")
         title = style.plain(table.attrs["title"][:70])
         axes.set(ylabel=style.plain(panel.outcome_name), title=title, xlim=(-0.5, len(at) - 0.5))
         figure.legend(loc="outside upper center", ncols=4, columnspacing=1)
@@ -108,9 +104,8 @@ def placebos(table: pd.DataFrame, found: Any, panel: Panel) -> Figure:
     return figure
 
 
-def sensitivity(table: pd.DataFrame, label: str, panel: Panel, staggered: bool) -> Figure:
-    period = style.plain(panel.measurements.name)
-    violation = f"Greatest change in the trend's slope, from one {period} to the next"
+def sensitivity(table: pd.DataFrame, label: str, staggered: bool) -> Figure:
+    violation = "Greatest change in the trend's slope, from one period to the next"
     if not staggered:
         violation = "Share of both remaining variances that an omitted confounder explains"
     with style.styled():

@@ -7,6 +7,7 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.inference import critical_value
 from datarich.core.results import Check
+from datarich.core.words import number
 from datarich.effects.estimates import Rows
 from datarich.panel_models.regression import shares
 
@@ -19,7 +20,7 @@ _POWER = 0.8
 _ABSORBED = 0.02  # of a trend, below which the leads, and so the estimate, hardly feel it
 
 
-def pretrends(leads: Rows, response: Array, meaning: str, period: str) -> tuple[Check, float]:
+def pretrends(leads: Rows, response: Array, meaning: str) -> tuple[Check, float]:
     """With the smallest trend that it would detect. A slope of 1 adds `response` to the leads."""
     usable = leads.usable
     if not usable.any():
@@ -40,7 +41,8 @@ def pretrends(leads: Rows, response: Array, meaning: str, period: str) -> tuple[
     if gain > _ABSORBED:
         needed = mean.margin(1 - each).item() + critical_value(2 * _POWER - 1) * row["se"]
         detectable = needed / gain
-        note = f"it would detect a trend of {detectable:.2g} per {period} {_POWER:.0%} of the time"
+        trend = f"a trend of {number(detectable, 2)} per period"
+        note = f"it would detect {trend} {_POWER:.0%} of the time"
     return replace(
         Check.of_zero(NAME, meaning, row | {"note": ""}, FALSE_ALARMS), note=note
     ), detectable

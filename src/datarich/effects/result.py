@@ -18,7 +18,7 @@ from datarich.effects.cells import Estimand, always_treated
 from datarich.effects.estimates import By, Estimator, Request, Rows
 from datarich.effects.estimators import estimate
 from datarich.effects.mean_paths import mean_paths
-from datarich.effects.paragraph import method_paragraph
+from datarich.effects.paragraph import design_in_words, method_paragraph
 from datarich.effects.staggered.estimator import Staggered
 from datarich.effects.study import DEFAULT_ONLY, Study
 from datarich.effects.switching.adjustment import FactorAdjustment
@@ -29,10 +29,6 @@ if TYPE_CHECKING:
 
 Plot = Literal["event_study", "paths", "placebos", "sensitivity", "comparison"]
 _FEW_ADOPTERS = 4  # With more, their own spread gives a standard error.
-_DESIGNS = {
-    "switching": "Treatment switches on and off",
-    "staggered": "Adoption is staggered",
-}
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,10 +80,7 @@ class EffectsFit(Study):
             kind += ", imputing from unit and period effects"
         elif self._switching:
             kind += ", period by period" if self._switching.by_period else ", pooled over periods"
-        rows = self.panel.observations()
-        changing = rows.by_unit(rows.treatments == 1) * rows.by_unit(rows.treatments == 0)
-        design = _DESIGNS[self.design] if changing.any() else "No unit changes treatment"
-        return f"{design}. Estimator: {kind}."
+        return f"{design_in_words(self.panel, self.design == 'staggered')}. Estimator: {kind}."
 
     def methods(self, estimand: Estimand | None = None) -> str:
         """A paragraph for a paper: the estimator, its assumptions and what to cite.
@@ -238,7 +231,7 @@ class EffectsFit(Study):
             return plots.event_study(self.event_study(leads, level=level), self.panel)
         if by == "sensitivity":
             table = self.sensitivity(None, estimand, leads=leads, level=level)
-            return plots.sensitivity(table, label, self.panel, self.design == "staggered")
+            return plots.sensitivity(table, label, self.design == "staggered")
         if by == "comparison":
             return plots.comparison(self.compare(estimand, level=level), self.panel)
         if by == "placebos":

@@ -11,6 +11,7 @@ import pandas as pd
 from datarich.core.arrays import check_count
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.results import INTERVAL, Check, Fit
+from datarich.core.words import counted
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics, event_study, path_tables, pretrends, rivals
@@ -60,7 +61,9 @@ class Study(Fit):
         if leads is not None:
             check_count(leads, "leads")
             if leads >= (span := self.panel.positions[-1] + 1):
-                raise InputError(f"leads must be fewer than the {span} periods, not {leads}")
+                raise InputError(
+                    f"leads must be fewer than the {counted(span, 'period')}, not {leads}"
+                )
         if not self.panel.ordered:
             return _NO_ORDER
         if self._adopting:
@@ -87,9 +90,7 @@ class Study(Fit):
         if isinstance(study := self._events(leads), str) or fit is None:
             return Check(pretrends.NAME, meaning, None, note=str(study)), np.nan
         response = event_study.trend_response(fit, study)
-        return pretrends.pretrends(
-            study.before, response, meaning, str(self.panel.measurements.name)
-        )
+        return pretrends.pretrends(study.before, response, meaning)
 
     def paths(self, units: Iterable[Any] | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """For each cell of the units that are ever treated: the outcome `observed`, that expected
@@ -128,7 +129,8 @@ class Study(Fit):
         """The adopters' effect, and then that of controls in their places, with rank p-values.
 
         A `ratio` is an `estimate` over the noise of those units' histories. One adopter is replaced
-        by each control in turn, and several by random draws. It is for designs with few adopters.
+        by each control in turn, and several by every choice of controls or a sample of about 2,000.
+        It is for designs with few adopters.
         """
         if isinstance(self._placebos, str):
             raise EstimationError(f"there is no placebo distribution: {self._placebos}")

@@ -12,6 +12,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, listing
+from datarich.core.words import number
 from datarich.family.conditionals import abrupt_ends, misfit
 from datarich.family.estimation import Estimated, Estimator, methods
 from datarich.family.model import Family
@@ -75,7 +76,7 @@ def fit_default(
         for i in np.flatnonzero(ends.any(axis=0)):
             notes.append(
                 f"{variables[i]} stops abruptly short of its bounds, so it is fitted between "
-                f"{limits[0, i]:.4g} and {limits[1, i]:.4g}."
+                f"{number(limits[0, i], 4)} and {number(limits[1, i], 4)}."
             )
     if not steps.any():
         return found, notes

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.words import counted
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT, Terms
 
 # Standard errors by which the persistence must be under 1, for its ratio to be nearly normal.
@@ -63,8 +64,8 @@ class DistributedLag:
         # The outcome's memory, 1 / (1 - persistence), must also fit twice into a unit's periods.
         if carried and 1 - persistence - _BELOW_ONE * se < 2 / self.periods:
             reason = (
-                f"the outcome's persistence, {persistence:.2f} (se {se:.2g}), is too near 1 to "
-                f"tell from {self.periods:.0f} periods a unit"
+                f"{counted(round(self.periods), 'period')} a unit cannot show that the effect "
+                f"settles, where the outcome's persistence is {persistence:.2f} (se {se:.2g})"
             )
             return np.nan, gradient, reason
         effect = self.slopes[direct].sum() / (1 - persistence)

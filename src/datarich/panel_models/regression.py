@@ -20,16 +20,16 @@ def shares(weights: Array) -> Array:
     return weights / np.where(total > 0, total, 1)
 
 
-def logistic(features: Array, events: Array, used: Array) -> Array:
-    """Every unit's probability of the event, fitted to the `used` ones.
+def logistic(features: Array, events: Array, used: Array, prior_sd: float = 1) -> Array:
+    """Every unit's probability of the event, fitted to the `used` ones, which may be weights.
 
-    The slopes of the standardised features have a unit ridge, so separation leaves them finite.
+    The slopes of the standardised features have a normal prior, so separation leaves them finite.
     """
     weights = shares(used.astype(float))
     centred = features - weighted_mean(features, weights)[..., None]
     centred /= np.sqrt(weighted_mean(centred**2, weights))[..., None].clip(min=1e-9)
     design = np.concatenate([centred, np.ones_like(weights)[:, None]], axis=1)
-    ridge = np.r_[np.ones(features.shape[1]), _INTERCEPT_RIDGE]
+    ridge = np.r_[np.full(features.shape[1], prior_sd**-2), _INTERCEPT_RIDGE]
 
     def local(coefficients: Array, rows: Array) -> Local:
         x = design[rows]

@@ -74,6 +74,12 @@ def _intervals(axes: Axes, table: pd.DataFrame) -> None:
     axes.set_xlim(-0.75, len(table) - 0.25)
 
 
+def by_size(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows that have an estimate, from least to greatest, whatever their labels are called."""
+    answered = table[table["estimate"].notna()]
+    return answered.iloc[np.argsort(answered["estimate"].to_numpy())]
+
+
 def intervals(table: pd.DataFrame, label: str, *below: pd.DataFrame) -> Figure:
     """Each row's estimate and interval, and its band if there is one, in the table's order."""
     tables = [table, *below]

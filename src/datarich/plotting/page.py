@@ -4,20 +4,23 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 import jinja2
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
+from datarich.core.errors import listing
+from datarich.core.words import table_number
 from datarich.data.indexes import names
 from datarich.plotting import style
-from datarich.plotting.estimates import intervals
+from datarich.plotting.estimates import by_size, intervals
 
 MAX_ROWS = 200  # of a table in a page; its CSV file has all
+_MISSING_GLYPH = r"Glyph (\d+) .*missing"  # Matplotlib's warning, with the character's code
 _LATEX = str.maketrans(
     {mark: "\\" + mark for mark in "&%$#_{}"}
     | {mark: f"{{{mark}}}" for mark in "[]*"}  # which would be read as options of the row before
@@ -36,29 +39,33 @@ def image_source(image: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
 
-@contextmanager
-def _saving() -> Iterator[io.BytesIO]:
-    with style.styled(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # from Matplotlib's own font
-        yield io.BytesIO()
-
-
 def figure_source(figure: Figure) -> str:
     """As SVG, whose text the browser draws, so that labels in any script are legible."""
-    with _saving() as buffer:
+    buffer = io.BytesIO()
+    with style.styled(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _MISSING_GLYPH)
         style.save(figure, buffer, "svg")
     figure.set_layout_engine("none")  # Saving it again need not lay it out again.
     return image_source(buffer.getvalue(), "svg+xml")
 
 
-def pdf(figures: Iterable[Figure]) -> bytes:
-    """With a page for each."""
+def pdf(figures: Iterable[Figure]) -> tuple[bytes, str]:
+    """With a page for each, and a sentence on any characters that no font could draw."""
     from matplotlib.backends.backend_pdf import PdfPages
 
-    with _saving() as buffer, PdfPages(buffer, metadata={"CreationDate": None}) as pages:
-        for figure in figures:
-            pages.savefig(figure, dpi=200)
-    return buffer.getvalue()
+    buffer = io.BytesIO()
+    with style.styled(), warnings.catch_warnings(record=True, action="always") as caught:
+        with PdfPages(buffer, metadata={"CreationDate": None}) as pages:
+            for figure in figures:
+                pages.savefig(figure, dpi=200)
+        font = FontProperties().get_name()
+    matches = (re.match(_MISSING_GLYPH, str(warning.message)) for warning in caught)
+    lacking = dict.fromkeys(chr(int(match[1])) for match in matches if match)
+    advice = (
+        f"The font {font} lacks {listing(map(repr, lacking))}, which the PDF figures show as "
+        "boxes. Name a font that has them under font.family in your matplotlibrc."
+    )
+    return buffer.getvalue(), advice if lacking else ""
 
 
 def _escaped(text: Any) -> str:
@@ -68,12 +75,10 @@ def _escaped(text: Any) -> str:
 def _latex_cell(value: Any) -> str:
     if not isinstance(value, float):
         return _escaped(value)
-    digits = f"{value:.0f}" if abs(value) >= 1e3 else f"{value:#.3g}".rstrip(".")
-    return (
-        ""
-        if np.isnan(value)
-        else "$" + re.sub(r"e(-?)0*(\d+)", r" \\times 10^{\1\2}", digits) + "$"
-    )
+    if np.isnan(value):
+        return ""
+    digits = table_number(value, 3, zeros=True).replace(",", "{,}")
+    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", digits) + "$"
 
 
 def latex(table: pd.DataFrame, caption: str, label: str) -> str:
@@ -100,7 +105,7 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         if np.isinf(value):
             return "∞"
-        return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+        return "" if np.isnan(value) else table_number(value)
     return str(value)
 
 
@@ -128,7 +133,7 @@ def reasons(table: pd.DataFrame, said: str = "") -> dict[str, int]:
 def section(table: pd.DataFrame, label: str | None, *, ranked: bool = False) -> dict[str, Any]:
     """A table's cells as text, its picture if it has a `label`, and its reasons for having none."""
     answered = table["estimate"].notna()
-    drawn = table[answered].sort_values("estimate") if ranked else table
+    drawn = by_size(table) if ranked else table
     return table_cells(table) | {
         "answered": int(answered.sum()),
         "reasons": reasons(table),

@@ -21,6 +21,7 @@ _COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, "black")
 _MARKERS = "os^DvPX<"
 WIDTH = 7.2  # inches: a journal's full page
 COLUMN = 4.8  # inches, at which text is legible in a paper and on a phone
+_FONTS = ("font.family", "font.sans-serif", "font.serif", "font.monospace")
 _PARAMETERS: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -39,8 +40,10 @@ _PARAMETERS: Any = {
 
 
 def styled() -> AbstractContextManager[None]:
-    """Whatever a user's matplotlibrc says, which may ask for a LaTeX that is not there."""
-    return matplotlib.style.context(["default", _PARAMETERS])
+    """Of a user's matplotlibrc, which may ask for a LaTeX that is not there, only the fonts."""
+    settings: Any = matplotlib.rcParams
+    fonts = {name: settings[name] for name in _FONTS}
+    return matplotlib.style.context(["default", _PARAMETERS, fonts])
 
 
 def series(number: int) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
 from datarich.core.errors import EstimationError, InputError, listing
-from datarich.counterfactual.covariates.calibration import Calibration
+from datarich.counterfactual.covariates.imputer import Imputer, is_binary
 from datarich.counterfactual.covariates.result import Imputation
 from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
 from datarich.data.indexes import as_index
@@ -38,6 +38,9 @@ def impute_covariates(
     refused, unless you `ignore_checks`. To use the covariates in an analysis, see
     `Imputation.pool`.
 
+    A binary covariate must be NaN in the units that are not clean. If it was recorded with errors,
+    pass that record, for all units, among `a`.
+
     "two-stage" is the thesis's estimator. It fits eq. 3.11 to the clean units, then each other
     unit's error with those parameters fixed. `alpha` bounds every parameter and error, and `beta`
     the l1 norm of each outcome's interactions, with the outcomes measured from the middle of
@@ -58,13 +61,12 @@ def impute_covariates(
     _check(y, a, v, clean, bounds)
     labels = as_index(rows, len(v), "unit"), as_index(columns, v.shape[1], "covariate")
     if method == "calibration":
-        calibration = Calibration.of(np.hstack([y, a]), v, clean)
-        if not (balance := calibration.balance()).passed and not ignore_checks:
+        imputer = Imputer.of(np.hstack([y, a]), v, clean)
+        _refuse_misclassified(v, clean, labels[1])
+        if not (balance := imputer.calibration.balance()).passed and not ignore_checks:
             raise EstimationError(balance.warning)
-        covariates = v.copy()
-        se = np.zeros_like(v)
-        covariates[~clean], se[~clean] = calibration.best()
-        return Imputation(covariates, v - covariates, clean, se, *labels, _calibration=calibration)
+        covariates, se = imputer.best()
+        return Imputation(covariates, v - covariates, clean, se, *labels, _imputer=imputer)
 
     if bounds is None:
         raise InputError("the two-stage method needs the outcomes' bounds")
@@ -99,6 +101,18 @@ def impute_covariates(
         gap=float(max(shared.gap.max(), units.gap.max())),
         converged=bool(shared.converged.all() and units.converged.all()),
     )
+
+
+def _refuse_misclassified(v: Array, clean: Array, names: Any) -> None:
+    """Its error depends on its true value, and only units with both values can show how."""
+    recorded = is_binary(v, clean) & ~np.isnan(v[~clean]).all(axis=0)
+    if recorded.any():
+        raise EstimationError(
+            f"covariate {listing(names[recorded])} is binary, and these data cannot show how often "
+            "its record is wrong. Set it to NaN in v for the units that are not clean, and add "
+            "its record, for the clean units too, as a column of a. It is then imputed by logistic "
+            "regression. If it has no errors, it belongs in a alone"
+        )
 
 
 def _check(y: Array, a: Array, v: Array, clean: Array, bounds: Any) -> None:

@@ -13,7 +13,7 @@ from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, brief, checks_table
 from datarich.core.seeds import Seed
 from datarich.counterfactual.covariates import rubin
-from datarich.counterfactual.covariates.calibration import Calibration
+from datarich.counterfactual.covariates.imputer import Imputer
 from datarich.data.indexes import cell_labels
 
 if TYPE_CHECKING:
@@ -25,8 +25,9 @@ class Imputation(Fit):
     """`covariates` is observed less `errors`, both (units, p_v); clean units' errors are zero.
 
     These best guesses hold the outcomes, so they bias an analysis that uses both; `pool` does not.
-    A missing value's error is NaN. The two-stage method has no `se`, and also gives `fields`
-    (units, p_y) and `interactions` (p_y, p_y + p_a + p_v), which are theta and Theta of eq. 3.35.
+    A missing value's error is NaN, and a binary one's guess is its mean. The two-stage method has
+    no `se`, and also gives `fields` (units, p_y) and `interactions` (p_y, p_y + p_a + p_v), which
+    are theta and Theta of eq. 3.35.
     """
 
     covariates: Array
@@ -39,16 +40,14 @@ class Imputation(Fit):
     interactions: Array | None = None
     gap: float = 0.0
     converged: bool = True
-    _calibration: Calibration | None = None
+    _imputer: Imputer | None = None
 
     def draws(self, count: int = 20, *, seed: Seed = 0) -> Array:
         """(count, units, p_v) random imputations, which hold all that is unknown of each value."""
         check_count(count, "count")
-        if self._calibration is None:
+        if self._imputer is None:
             raise InputError("the two-stage method has no distribution to draw from")
-        found = np.tile(self.covariates, (count, 1, 1))
-        found[:, ~self.clean] = self._calibration.draws(count, np.random.default_rng(seed))
-        return found
+        return self._imputer.draws(count, np.random.default_rng(seed))
 
     def pool(
         self,
@@ -72,11 +71,16 @@ class Imputation(Fit):
     @property
     def _checks(self) -> list[Check]:
         solver = Check("solver", "the estimates are not the minimiser", self.converged)
-        return [solver, self._calibration.balance()] if self._calibration else [solver]
+        return [solver, self._imputer.calibration.balance()] if self._imputer else [solver]
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
         """A row for each unit's covariate, with an interval for its true value, and its `error`."""
         columns = Estimates(self.covariates.ravel(), self.se.ravel()).interval(level)
+        if self._imputer is not None:
+            lower, upper = self._imputer.binary_intervals(self.covariates, level)
+            known = ~np.isnan(lower.ravel())
+            columns["lower"] = np.where(known, lower.ravel(), columns["lower"])
+            columns["upper"] = np.where(known, upper.ravel(), columns["upper"])
         ignored = " ".join(check.warning for check in self._checks[1:])
         return pd.DataFrame(columns, cell_labels(self.units, self.names)).assign(
             error=self.errors.ravel(),
@@ -105,6 +109,6 @@ class Imputation(Fit):
     def summary(self) -> str:
         """The corrected covariates and the notes, as text."""
         head = f"Covariates of {(~self.clean).sum():,} units corrected"
-        advice = "Use pool() to analyse them with the outcomes." if self._calibration else ""
+        advice = "Use pool() to analyse them with the outcomes." if self._imputer else ""
         advice = advice or " ".join(self.notes)
         return "\n".join([head, brief(self.table().query("not clean")), advice])

@@ -11,6 +11,7 @@ from datarich.core.errors import EstimationError, listing
 from datarich.core.inference import Estimates
 from datarich.core.linear import independent_columns
 from datarich.core.sandwich import Clustering, standard_errors
+from datarich.core.words import number
 from datarich.counterfactual.dynamic import unit_terms
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
@@ -108,14 +109,16 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
     if spec.link != "linear":
         if still := np.count_nonzero(~telling):
             which = "never change outcome" if spec.logit else "have no count, or a single period"
-            notes = (f"{still:,} units {which}, and do not inform the slopes.", *notes)
+            notes = (f"Units that {which} ({still:,}) do not inform the slopes.", *notes)
         return found((fit_logit if spec.logit else fit_poisson)(design, free), notes=notes)
     equations = [Within(design, free)]
     if spec.allow == "serial-correlation":
         notes += ("Intervals for a unit's own level still take its errors as uncorrelated.",)
     if spec.instrumented:
         solved, strength = fit_instrumented(equations[0])
-        return found(solved, notes=(f"The instruments' first-stage F is {strength:.3g}.", *notes))
+        return found(
+            solved, notes=(f"The instruments' first-stage F is {number(strength)}.", *notes)
+        )
     if spec.allow != "feedback":
         return found(fit_linear(equations).solved[0], notes=notes)
     second = Design.of(panel, spec.reaction)

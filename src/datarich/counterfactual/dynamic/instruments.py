@@ -4,6 +4,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
+from datarich.core.words import number
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.within import Within
 from datarich.panel_models.autoregression import OUTCOME, responses_by_period
@@ -67,9 +68,9 @@ def fit_instrumented(within: Within) -> tuple[Solved, float]:
     if not strength >= _LEAST_F:
         raise EstimationError(
             f"the instruments that allow for serial correlation are too weak (first-stage F = "
-            f"{strength:.2g}, where {_LEAST_F} is needed): earlier treatments and covariates say "
-            "too little about the outcome. Leave `allow` and the lags unset, so that further lags "
-            "take up the correlation"
+            f"{number(strength, 2)}, where {_LEAST_F} is needed): earlier treatments and "
+            "covariates say too little about the outcome. Leave `allow` and the lags unset, so "
+            "that further lags take up the correlation"
         )
     beta = bread @ scores(within.y).sum(axis=0)
     return within.natural(beta, scores(within.y - design.predict(beta)) @ bread.T), strength

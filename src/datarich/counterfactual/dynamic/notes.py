@@ -1,5 +1,6 @@
 """A dynamic model, and the choices that led to it, in words."""
 
+from datarich.core.words import number
 from datarich.counterfactual.dynamic.estimation import Estimated
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.data.panel import Panel
@@ -44,10 +45,10 @@ def choices(fit: Estimated, chosen: frozenset[str], covariates: bool) -> list[st
     if fit.reaction:
         feedback = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()
         notes.append(
-            f"The treatment moves by {feedback:.2g} with earlier outcomes, which is taken as "
-            "feedback. A confounder that lasts as long as the outcome does would look the same, "
-            f"and would account for about {feedback * fit.noise_ratio:.2g} of the treatment's "
-            "slope."
+            f"The treatment moves by {number(feedback, 2)} with earlier outcomes, which is taken "
+            "as feedback. A confounder that lasts as long as the outcome does would look the same, "
+            f"and would account for about {number(feedback * fit.noise_ratio, 2)} of the "
+            "treatment's slope."
         )
     if not spec.unit_slopes:
         scale = {
@@ -58,7 +59,7 @@ def choices(fit: Estimated, chosen: frozenset[str], covariates: bool) -> list[st
         notes.append(f"All units share one effect{scale[spec.link]}.")
     elif linear and (spread := fit.recovered.spread):
         notes.append(
-            f"Units' slopes have a standard deviation of {spread.sd:.3g}. Each is shrunk toward "
-            "those of similar units, so intervals cover on average over units."
+            f"Units' slopes have a standard deviation of {number(spread.sd)}. Each is shrunk "
+            "toward those of similar units, so intervals cover on average over units."
         )
     return notes

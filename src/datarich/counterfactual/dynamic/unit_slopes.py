@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, varies
 from datarich.core.linear import whitened
 
 _ROUNDS = 4  # between tau^2 and the weights that depend on it
@@ -60,7 +60,8 @@ def fit_prior(slopes: Array, variances: Array, typical: Array, summaries: Array)
     tau^2 is raised by its standard error, since too small a one costs more coverage than too
     large a one gains.
     """
-    features = whitened(summaries / summaries.std(axis=0).clip(min=1e-300))
+    varying = summaries[:, varies(summaries)]
+    features = whitened(varying / varying.std(axis=0))
     features = features[:, : len(slopes) // _UNITS_PER_SUMMARY]
     features = np.column_stack([np.ones(len(slopes)), features])
     variance = 0.0
@@ -80,8 +81,10 @@ def spread_between_halves(scores: Array, information: Array) -> Spread:
     A score is its `information` times the unit's deviation, plus noise that the halves do not
     share.
     """
+    weights = information.prod(axis=0)
+    if not weights.any():  # No unit's treatment varies in both halves.
+        return Spread(np.nan, np.nan)
     centred = scores - information * (scores.sum(axis=1) / information.sum(axis=1))[:, None]
     products = centred.prod(axis=0)
-    weights = information.prod(axis=0)
     variance = products.sum() / weights.sum()
     return Spread(variance, float(np.linalg.norm(products - weights * variance) / weights.sum()))

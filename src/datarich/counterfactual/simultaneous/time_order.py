@@ -26,6 +26,7 @@ from datarich.counterfactual.simultaneous.sparse_search import Search
 from datarich.data.io.periods import positions_as_given
 from datarich.data.io.timelines import timelines
 from datarich.data.panel import Panel
+from datarich.panel_models.autoregression import OUTCOME
 
 _MOST_CELLS = 50_000  # in which whatever is material shows, and a dozen fits take a second
 # The models disagree on less evidence if they differ by a large share of the effect.
@@ -132,6 +133,20 @@ class TimeOrder:
         level = _LIKELY if abs(change) > _LARGE_SHARE * abs(shares @ by_lag) else FALSE_ALARMS
         return Evidence(2 * NormalDist().cdf(-float(abs(change) / se)), change, yardstick, level)
 
+    def _memory(self, basis: Array | None) -> Check:
+        """Whether discrete outcomes are free of the one before, beside the unit's own terms."""
+        meaning = (
+            "discrete outcomes follow their own past, which links that act both ways misstate; "
+            "use the dynamic model (fit_dynamic_panel), which has a logit. " + _NOT_TIME
+        )
+        fit = self._fits.attempt(self._dynamic(basis))
+        if fit is None:
+            return Check("memory", meaning, None, note="the dynamic model cannot be fitted")
+        lag = fit.outcome
+        last = lag.terms.source == OUTCOME
+        p_value = fit.p_value(lag.slopes[last], lag.influence[:, last])
+        return Check("memory", meaning, bool(p_value >= _LIKELY), p_value)
+
     def checks(self, basis: Array | None, search: Search, fit: Coefficients) -> list[Check]:
         lead = self._lead(basis, _acts(search, fit, 1), _acts(search, fit, -1))
         checks = [lead, *self._drift(basis), adoption(self._fits.panel)]
@@ -144,6 +159,8 @@ class TimeOrder:
             )
             agreement = partial(self._agreement, basis, search, fit)
             checks.append(judged("effect over time", meaning, agreement))
+        if in_time and any(where.levels for where in search.variables.ranges):
+            checks.append(self._memory(basis))
         return checks
 
 

@@ -102,7 +102,7 @@ def adoption_starts(
     notes = []
     if count := len(np.unique(units[~never][between])):
         notes.append(
-            f"{count:,} units adopt between two periods, and count as treated from the later one."
+            f"Units that adopt between two periods ({count:,}) count as treated from the later one."
         )
     late = first == len(periods.labels)
     if dates := dict(zip(names[units[~never][late]], text(column)[~never][late], strict=True)):

@@ -7,6 +7,7 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
 from datarich.core.inference import Estimates
+from datarich.core.words import counted
 from datarich.data.observations import Observations
 from datarich.effects.arm_means import ColumnEffects
 from datarich.effects.cells import Cells
@@ -141,7 +142,7 @@ class Lagged:
             if lacking.sum() > NEGLIGIBLE * np.abs(weights).sum():
                 worst = int(lacking.argmax())
                 refusals[number] = (
-                    f"{len(lacking) - 1 - worst} periods before the last, {notes[worst]}"
+                    f"{counted(len(lacking) - 1 - worst, 'period')} before the last, {notes[worst]}"
                 )
         estimates = Estimates.from_scores(
             values, scores, clusters=clusters, small_sample=True, other_variance=beyond

@@ -16,13 +16,11 @@ from datarich.panel_models.regression import shares
 def comparisons(
     cells: Cells, starts: Array, target: Array, rank: int | None
 ) -> Iterator[Comparison]:
-    """Those of the cohorts that have an effect in some cell of the `target`."""
+    """Those of the cohorts that have a history, and some cell in the `target`."""
     wanted = target.any(axis=1) & cells.control.any(axis=1)
     for start in tracked(np.unique(starts[wanted])):
         if cells.control[starts == start, :start].any():
-            found = Comparison(cells, starts, int(start), rank)
-            if (found.answerable & (cells.weighted(target)[found.adopters, start:].T > 0)).any():
-                yield found
+            yield Comparison(cells, starts, int(start), rank)
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,8 @@ class Imputed:
     "event_time" and "cohort". The units' own noise gives those sums the `period_variance`, the
     `event_covariance` and each `unit_variance`, with `unit_df`; `unit_leverage` is what estimation
     adds to the last, as a share. `left_in_history` and `factors_per_control` are means over the
-    cells, of their comparisons'. `cohorts` are by start.
+    cells, of their comparisons'. `cohorts` are by start, and so are the `reasons` for cells with no
+    effect, beside the numbers of their units.
     """
 
     def __init__(
@@ -67,9 +66,14 @@ class Imputed:
         self.left_in_history = 0.0
         self.factors_per_control = 0.0
         self.cohorts: dict[int, Cohort] = {}
+        self.reasons: dict[int, tuple[Array, Array]] = {}
         weights = cells.weighted(target)
         for found in comparisons(cells, adoption.starts, target, rank):
-            self._add(found, weights[found.adopters, found.start :].T * found.answerable)
+            wanted = weights[found.adopters, found.start :].T
+            if (wanted * ~found.answerable).any():
+                self.reasons[found.start] = found.adopters, found.reasons().T
+            if (wanted * found.answerable).any():
+                self._add(found, wanted * found.answerable)
         self.known = self.weights > 0
         total = max(self.weights.sum(), 1e-300)
         self.left_in_history /= total

@@ -11,9 +11,10 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import effective_size
+from datarich.core.words import counted
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import count_clusters
-from datarich.effects.staggered.history import History, read_history
+from datarich.effects.staggered.history import SPARE_PERIODS, History, read_history
 from datarich.effects.staggered.unit_weights import find_tilt, tilted
 from datarich.effects.unit_noise import moderated
 from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
@@ -21,6 +22,7 @@ from datarich.panel_models.regression import CorrectedRegression, shares, weight
 MIN_GROUP = 5  # units, to estimate a variance from
 UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
 MOST_LEVERAGE = 0.9  # A cell that is nearly all of its group has almost no residual.
+NO_HISTORY = "no outcome is seen in the periods before adoption"
 _MOST_DIFFERENCE = 0.25  # in standard deviations, the usual limit for groups that are alike
 _BY_CHANCE = 0.003  # as rare as three standard errors
 
@@ -55,7 +57,7 @@ class Comparison:
         self.history = history = history_of(cells, units, start, rank)
         self._features, self._outcomes = regressors(cells, units, start, history)
         self.controls = cells.control[units, start:].T & history.usable
-        least = max(MIN_GROUP, UNITS_PER_COEFFICIENT * (self._features.shape[1] + 1))
+        self._least = least = max(MIN_GROUP, UNITS_PER_COEFFICIENT * (self._features.shape[1] + 1))
         self.cohort = np.flatnonzero(starts[units] == start)
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]
@@ -65,6 +67,22 @@ class Comparison:
         self._weights = self.answerable * weights[:, self.cohort]
         self._control_weights = self.controls * weights
         self.noise, self.noise_df = moderated(history.noise, history.noise_df)
+
+    def reasons(self) -> Array:
+        """Why each of the cohort's cells that is not answerable is not."""
+        few_controls = [
+            f"too few units are still untreated: {count}, and {self._least} are needed"
+            for count in self.controls.sum(axis=1)
+        ]
+        rank = self.history.rank
+        short = NO_HISTORY
+        if rank:
+            short = (
+                f"too short a history: {counted(rank, 'factor')} must be told apart in at least "
+                f"{rank + SPARE_PERIODS} periods"
+            )
+        usable = self.history.usable[self.cohort]
+        return np.where(usable, np.array(few_controls, object)[:, None], short)
 
     @cached_property
     def fit(self) -> CorrectedRegression:

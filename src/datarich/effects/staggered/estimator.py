@@ -18,7 +18,6 @@ from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.covariates import less_covariates
 from datarich.effects.estimates import (
-    NO_WEIGHT,
     Request,
     Rows,
     count_clusters,
@@ -28,11 +27,12 @@ from datarich.effects.estimates import (
 )
 from datarich.effects.staggered.cohorts import Imputed
 from datarich.effects.staggered.common_history import CommonHistory
-from datarich.effects.staggered.comparison import MIN_GROUP, MOST_LEVERAGE, history_of
+from datarich.effects.staggered.comparison import MIN_GROUP, MOST_LEVERAGE, NO_HISTORY, history_of
 from datarich.effects.staggered.left_out import unsupported
 from datarich.panel_models.regression import shares
 
 FEW_ADOPTERS = f"fewer than {MIN_GROUP} treated units: their noise is judged from their past"
+_UNSUPPORTED = "hidden factors matter, and the cohort has too few periods or controls to show them"
 MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
 _MIN_EVENT_GROUP = 3  # units at one event time, to measure their effects from their own mean
 _MANY_UNITS = 20  # treated ones, whose own spread can be trusted with no floor
@@ -77,6 +77,24 @@ class Staggered:
     def _impute(self, target: Array) -> Imputed:
         target = target & ~np.isin(self.adoption.starts, self.left_out)[:, None]
         return Imputed(self.cells, self.adoption, target, self.rank, self.share)
+
+    def reasons(self, imputed: Imputed) -> Array:
+        """(units, measurements): why a treated cell has no effect, if it has none."""
+        reasons = np.empty(self.cells.treated.shape, object)
+        reasons[:] = NO_HISTORY
+        for start, (units, found) in imputed.reasons.items():
+            reasons[units, start:] = found
+        reasons[np.isin(self.adoption.starts, self.left_out)] = _UNSUPPORTED
+        return np.where(self.cells.treated, reasons, "the cell lacks a value, or has no weight")
+
+    def _commonest_reason(
+        self, lacking: Array, imputed: Imputed, sums: Callable[[Array], Array]
+    ) -> Array:
+        """Among the `lacking` cells of each column that `sums` gives."""
+        reasons = self.reasons(imputed)
+        kinds = np.array(sorted(set(reasons[lacking])), object)
+        counts = [sums(lacking & (reasons == kind)).sum(axis=0) for kind in kinds]
+        return kinds[np.argmax(counts, axis=0)]
 
     def _deviations(self, imputed: Imputed, clusters: Array | None) -> Array:
         """Each weighted effect less the mean of the narrowest group with enough independent
@@ -128,21 +146,19 @@ class Staggered:
 
     def _units(self, target: Array, imputed: Imputed) -> Rows:
         count = imputed.known.sum(axis=1)
-        wanted = (self.cells.weighted(target) > 0).sum(axis=1)
+        wanted = target.sum(axis=1)
         size = imputed.weights.sum(axis=1).clip(min=1e-300)
         controls = np.where(imputed.known, imputed.controls, np.inf).min(axis=1)
         controls = np.where(count > 0, controls, 0).astype(int)
         se = np.sqrt(imputed.unit_variance * (1 + imputed.unit_leverage)) / size
         refusals = np.select(
-            [~target.any(axis=1), wanted == 0, ~self.cells.control.any(axis=1), count == 0],
-            [
-                "no treated cells",
-                NO_WEIGHT,
-                "never seen untreated",
-                "too short a history, or too few controls",
-            ],
+            [wanted == 0, ~self.cells.control.any(axis=1)],
+            ["no treated cells", "never seen untreated"],
             "",
         ).astype(object)
+        if (unanswered := (count == 0) & (refusals == "")).any():
+            reasons = self._commonest_reason(target & unanswered[:, None], imputed, np.transpose)
+            refusals[unanswered] = reasons[unanswered]
         remarks = np.where(count < wanted, "leaves out periods with too few controls", "")
         df = np.minimum(controls - 1, imputed.unit_df).clip(min=1)
         # A unit that is all of its cohort has one interval, under either name.
@@ -186,7 +202,8 @@ class Staggered:
     def _averages(self, request: Request, target: Array, imputed: Imputed) -> Rows:
         sums, scores, noise = self._grouped(request, imputed)
         # Units that are never seen untreated are named elsewhere, and are no part of the estimand.
-        wanted = sums((self.cells.weighted(target) > 0) & self.cells.control.max(axis=1)[:, None])
+        target = target & self.cells.control.max(axis=1)[:, None]
+        wanted = sums(target)
         known = sums(imputed.known)
         weights = sums(imputed.weights)
         effects, corrections, bias = (
@@ -230,9 +247,10 @@ class Staggered:
             [coverage_remark(*p, "treated cells") for p in pairs], dtype=object
         ).T
         refusals[wanted.sum(axis=0) == 0] = "no treated cells of units that were seen untreated"
-        refusals[(count == 0) & wanted.any(axis=0)] = (
-            "too few units are still untreated, or too short a history"
-        )
+        if (refused := (refusals != "") & wanted.any(axis=0)).any():
+            reasons = self._commonest_reason(target & ~imputed.known, imputed, sums)
+            explained = np.where(count > 0, refusals + ". Mostly, " + reasons, reasons)
+            refusals[refused] = explained[refused]
         thin = few_clusters(known > 0, request.clusters) | few_clusters(controls, request.clusters)
         errors = None
         if request.last_event is not None:

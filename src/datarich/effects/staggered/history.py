@@ -25,7 +25,7 @@ from datarich.effects.staggered.noise_model import NoiseModel, fit_noise_model, 
 from datarich.effects.staggered.window import choose_window
 
 MAX_RANK = 8  # Past this, so many periods leave the proxies mostly noise.
-_SPARE_PERIODS = 2  # of a history, beyond its factors: for the unit effect, and for the noise
+SPARE_PERIODS = 2  # of a history, beyond its factors: for the unit effect, and for the noise
 _CONTROLS_PER_FACTOR = 10
 # Times the typical variance of a proxy. One unit whose few periods cannot tell the factors apart
 # would otherwise swamp its cohort's regression.
@@ -88,7 +88,7 @@ def read_history(
         longer = complete(outcomes[np.ix_(window.units, window.periods)])
     clusters = None if clusters is None else clusters[window.units]
     model = fit_noise_model(longer, clusters, window.periods, len(window.times), ranks)
-    room = max(len(window.times) - _SPARE_PERIODS, 0)
+    room = max(len(window.times) - SPARE_PERIODS, 0)
     wanted = model.visible if rank is None else min(model.loadings.shape[1], room)
     model = replace(model, loadings=model.loadings[:, : min(wanted, room)])
 
@@ -124,7 +124,7 @@ def _read_units(
 ) -> History:
     known = ~np.isnan(outcomes)
     rank = model.loadings.shape[1]
-    usable = known.sum(axis=1) >= (rank + _SPARE_PERIODS if rank else 1)
+    usable = known.sum(axis=1) >= (rank + SPARE_PERIODS if rank else 1)
     proxies = np.zeros((rank, len(outcomes)))
     errors = np.zeros((len(outcomes), rank * rank))
     baseline = np.zeros((len(future), len(outcomes)))

@@ -1,7 +1,9 @@
 """Each adopter against its counterfactual in every period, and controls that pose as adopters."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import combinations, permutations
 
 import numpy as np
 
@@ -12,8 +14,10 @@ from datarich.effects.estimates import Gaps
 from datarich.effects.staggered.cohorts import comparisons
 from datarich.effects.staggered.comparison import MIN_GROUP, Comparison
 from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.staggered.window import MAX_PERIODS
 
 _DRAWS = 1999  # of fake adopters, so that a p-value of 0.05 is within 0.005
+_NOT_READ = f"it is not in a history that was used, which has at most {MAX_PERIODS} periods"
 
 
 def _answered(fit: Staggered) -> Iterator[Comparison]:
@@ -39,7 +43,8 @@ def adopters_gaps(fit: Staggered, rows: Observations) -> Gaps:
         controls = found.controls.any(axis=0).sum()
         df[units] = np.minimum(found.noise_df[found.cohort], controls - 1)[:, None]
     cells = rows.unit, rows.time
-    return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]))
+    reasons = np.where(rows.treatments == 1, fit.reasons(fit.whole)[cells], _NOT_READ)
+    return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]), reasons)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,16 @@ class Placebos:
     estimates: Array
     ratios: Array
     gaps: Array
+
+
+def _stand_ins(pool: Array, count: int, alike: bool) -> Array:
+    """Distinct choices of controls, or a sample of them. Order matters unless places are alike."""
+    ways = math.comb(len(pool), count) if alike else math.perm(len(pool), count)
+    if count == 1 or ways <= _DRAWS:
+        return np.array(list((combinations if alike else permutations)(pool, count)))
+    rng = np.random.default_rng(0)
+    draws = np.array([rng.choice(pool, count, replace=False) for _ in range(_DRAWS)])
+    return np.unique(np.sort(draws) if alike else draws, axis=0)
 
 
 def placebos(fit: Staggered) -> Placebos | str:
@@ -84,10 +99,7 @@ def placebos(fit: Staggered) -> Placebos | str:
     least = max(MIN_GROUP, 2 * len(adopters))
     if not len(adopters) or len(pool) < least:
         return f"it needs {least} units that are seen untreated throughout, and {len(pool)} are"
-    rng = np.random.default_rng(0)
-    draws = pool[:, None]
-    if len(adopters) > 1:
-        draws = np.array([rng.choice(pool, len(adopters), replace=False) for _ in range(_DRAWS)])
-    draws = np.vstack([adopters, draws])
+    alike = bool((whole.weights[adopters] == whole.weights[adopters[0]]).all())
+    draws = np.vstack([adopters, _stand_ins(pool, len(adopters), alike)])
     estimates, variances = (v[np.arange(len(adopters)), draws].sum(axis=1) for v in (sums, sizes))
     return Placebos(draws, estimates, estimates / np.sqrt(variances).clip(min=1e-300), gaps)

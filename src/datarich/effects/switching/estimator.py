@@ -11,6 +11,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
+from datarich.core.words import counted
 from datarich.data.observations import Observations
 from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells, Estimand
@@ -137,9 +138,7 @@ class Switching:
             (rows.by_unit if request.by == "unit" else rows.by_time)(request.subset(rows)) > 0
             for rows in (whole, self.pooled.fit.rows)
         )
-        reason = (
-            f"no cell has the {self.lags} earlier period{'s' * (self.lags > 1)} to condition on"
-        )
+        reason = f"no cell has the {counted(self.lags, 'earlier period')} to condition on"
         return replace(found, refusals=np.where(had & ~has, reason, found.refusals))
 
     @cached_property

@@ -6,6 +6,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError
+from datarich.core.words import counted
 from datarich.data.observations import Observations
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Terms
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
@@ -76,7 +77,8 @@ class History:
         """A `varying` effect may follow a cubic in time, and the unit's mean outcome."""
         rows, regressors = self.regressors(lags, lead=lead)
         if not len(rows):
-            raise InputError(f"no cell has {lags} earlier periods{' and a next one' * lead}")
+            earlier = counted(lags, "earlier period")
+            raise InputError(f"no cell has {earlier}{' and a next one' if lead else ''}")
         if varying:
             regressors = _with_variation(rows, self.positions, regressors)
         return fit_interactive(rows, self.positions, regressors, rank)

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, varies
 from datarich.core.inference import Estimates
 from datarich.effects.cells import Estimand
 from datarich.effects.estimates import NO_WEIGHT, Request, Rows, few_clusters
@@ -41,7 +41,7 @@ class Pooled:
 
     def _modify(self, candidates: list[Array]) -> list[Array]:
         """Those of the variables with which the effect clearly varies, standardised."""
-        candidates = [(x - x.mean()) / x.std() for x in filter(_varies, candidates)]
+        candidates = [(x - x.mean()) / x.std() for x in filter(varies, candidates)]
         regressors = self.fit.regressors
         for candidate in candidates:
             regressors = regressors.times(candidate, np.array([0]))
@@ -78,10 +78,10 @@ class Pooled:
         regressors = self.fit.regressors
         treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
         first = len(regressors.terms.lag)
-        if _varies(subset := 1.0 * request.subset(rows)):
+        if varies(subset := 1.0 * request.subset(rows)):
             regressors = regressors.times(subset / subset.std(), treatments)
         of_subset = slice(first, len(regressors.terms.lag))
-        for modifier in filter(_varies, self._modifiers):
+        for modifier in filter(varies, self._modifiers):
             regressors = regressors.times(modifier / modifier.std(), treatments)
         for covariate in self._covariates:
             regressors = regressors.times(covariate, treatments[:1])
@@ -213,10 +213,6 @@ def _without_extrapolation(fit: Regression, needed: Array, plain: Regression) ->
             best = candidate
             kept = wider
     return best
-
-
-def _varies(values: Array) -> bool:
-    return bool(np.ptp(values) > 1e-9 * np.abs(values).max())
 
 
 def _effective(sums: sparse.csr_array, values: Array) -> Array:

@@ -130,7 +130,7 @@ def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
 
 def _spellings(labels: pd.Index) -> list[pd.Index]:
     """Keys for the labels, from the most exact to the most forgiving."""
-    typed = pd.Index(text(pd.Series(labels.astype(object))))
+    typed = pd.Index(text(pd.Series(labels, dtype=object)))
     numbers = pd.to_numeric(typed.str.replace(",", "."), errors="coerce")
     return [typed, typed.map(normal), numbers]
 

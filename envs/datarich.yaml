@@ -1,8 +1,9 @@
-# What jobs need under `--sdm conda`, at the versions of uv.lock.
+# What jobs, and a bare Snakemake's planning, need under `--sdm conda`, at the versions of uv.lock.
+# Python is not listed, since Snakemake adds its own version for the planning.
 channels:
   - conda-forge
 dependencies:
-  - python=3.12
+  - filelock
   - jinja2=3.1.6
   - markdown-it-py=4.2.0
   - matplotlib-base=3.11.2
@@ -10,7 +11,9 @@ dependencies:
   - openpyxl=3.1.5
   - pandas=3.0.6
   - pyarrow=25.0.0
+  - pydantic>=2.8
   - python-calamine=0.6.1
+  - pyyaml
   - scikit-learn=1.9.1
   - scipy=1.17.1
   - threadpoolctl=3.7.0

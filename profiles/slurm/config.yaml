@@ -1,5 +1,5 @@
 # snakemake --profile profiles/slurm --default-resources slurm_account=NAME slurm_partition=NAME
-# Memory and time follow from each cell's size, and double on each retry.
+# Memory and time follow from each batch's size, and double on each retry.
 __use_yte__: true
 __definitions__:
   - import subprocess
@@ -11,5 +11,3 @@ latency-wait: 60
 local-cores: 1
 # squeue forgets a job minutes after it ends, so it is only for clusters without accounting.
 slurm-status-command: '?"sacct" if accounting else "squeue"'
-# One cluster job draws a batch's samples and uses them, so they never wait in a queue.
-groups: [generate=batch, estimate=batch]

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from datarich import __version__
 from datarich.core.errors import DatarichError
 from datarich.core.progress import listening
 
@@ -15,9 +16,8 @@ _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
 
 
 def _parser() -> argparse.ArgumentParser:
-    version = import_module("importlib.metadata").version("datarich")
     parser = argparse.ArgumentParser(prog="datarich", description="Data-rich causal inference.")
-    parser.add_argument("--version", action="version", version=version)
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for add_command in (_reproduce, _effects, _counterfactuals, _family):
         add_command(commands)

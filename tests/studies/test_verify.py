@@ -86,4 +86,4 @@ def test_the_extensions_are_verified_if_the_run_has_them(tmp_path):
     for folder, rows in zip(folders, (table(2, 100, shift=1), table(3, 2500)), strict=True):
         rows.to_csv(folder / "tables" / "e.csv", index=False)
         (folder / "provenance_extensions.json").write_text(json.dumps({"config": config}))
-    assert set(compare_runs(*folders).query("mismatch")["table"]) == {"e"}
+    assert set(compare_runs(*folders, extensions=True).query("mismatch")["table"]) == {"e"}

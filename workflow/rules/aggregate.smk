@@ -1,34 +1,36 @@
 rule collect:
-    """One experiment's batches, as a table with a row for each trial."""
+    """All batches of one experiment, as a table with a row for each trial."""
     input:
-        inputs_of("trials"),
+        results=lambda wildcards: results_of(wildcards.experiment),
     output:
-        f"{OUT}/cache/trials/{{name}}.parquet",
-        f"{OUT}/cache/trials/{{name}}.seconds",
+        trials=f"{OUT}/cache/trials/{{experiment}}-{{key}}.parquet",
+        seconds=f"{OUT}/cache/trials/{{experiment}}-{{key}}.seconds",
     log:
-        f"{OUT}/logs/collect/{{name}}.log",
+        f"{OUT}/logs/collect/{{experiment}}-{{key}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        run=RUN.command("collect"),
+        script=PLAN.script("collect.py"),
     shell:
-        "{params.run} trials/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} collect {wildcards.experiment} {wildcards.key}"
+        " --input {input:q} --output {output:q} >{log:q} 2>&1"
 
 
 rule summarize:
     """The numbers that a figure draws, with Monte Carlo errors, and its claims' verdicts."""
     input:
-        inputs_of("tables"),
+        trials=lambda wildcards: trials_of(experiments_of(wildcards.figure)),
     output:
-        f"{OUT}/cache/tables/{{name}}/table.csv",
-        f"{OUT}/cache/tables/{{name}}/claims.csv",
+        table=f"{OUT}/cache/tables/{{figure}}-{{key}}/table.csv",
+        claims=f"{OUT}/cache/tables/{{figure}}-{{key}}/claims.csv",
     log:
-        f"{OUT}/logs/summarize/{{name}}.log",
+        f"{OUT}/logs/summarize/{{figure}}-{{key}}.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        run=RUN.command("summarize"),
+        script=PLAN.script("summarize.py"),
     shell:
-        "{params.run} tables/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} summarize {wildcards.figure} {wildcards.key}"
+        " --input {input:q} --output {output:q} >{log:q} 2>&1"

@@ -1,15 +1,19 @@
 rule analyse:
-    """What `datarich effects` does, for one outcome of a file that the config lists."""
+    """What `datarich effects` does. An `analysis` is "name/outcome", from the config's `analyses`."""
+    input:
+        data=lambda wildcards: ancient(list(PLAN.step("analyse", wildcards).files)),
+        stale=stale("analyse"),
     output:
-        [f"{OUT}/cache/analyses/{{name}}/{file}" for file in EFFECTS_FILES],
+        [update(f"{OUT}/analyses/{{analysis}}/{file}") for file in EFFECTS_FILES],
     log:
-        f"{OUT}/logs/analyse/{{name}}.log",
+        f"{OUT}/logs/analyse/{{analysis}}.log",
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_of("analyses"),
-        runtime=minutes_of("analyses"),
+        mem_mb=memory_of("analyse"),
+        runtime=minutes_of("analyse"),
     params:
-        run=RUN.command("analyse"),
+        script=PLAN.script("analyse.py"),
     shell:
-        "{params.run} analyses/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} analyse {wildcards.analysis:q}"
+        " --input {input:q} --output {output:q} >{log:q} 2>&1"

@@ -1,57 +1,57 @@
-import posixpath
-
 from datarich.commands.files import EFFECTS_FILES
-from datarich.commands.workflow import ENVIRONMENT, Run
-from datarich.studies.engine.plan import SWEEP_FILES, batch_trials
+from datarich.commands.workflow import ENVIRONMENT, Plan
 
-RUN = Run(workflow, config)
-OUT = RUN.root
+# The plan expands each experiment's grid into cells, and deals their trials out to batches. It
+# also gives each job a key: a hash of its settings, its inputs' keys and the code that it imports.
+PLAN = Plan(workflow, config)
+OUT = PLAN.outdir
 
 
 wildcard_constraints:
-    batch=r"\d+-\d+",
-    name=r"[\w-]+",
+    experiment=r"[\w-]+",
+    batch=r"\d+-[0-9a-f]+",
+    figure=r"[\w-]+",
+    key=r"[0-9a-f]{12}",
 
 
 onstart:
-    RUN.begin()
+    PLAN.begin()
 
 
 onsuccess:
-    RUN.end()
+    PLAN.end()
 
 
-def inputs_of(stage):
-    return lambda wildcards: RUN.inputs(f"{stage}/{wildcards[0]}")
+def results_of(experiment):
+    """The files of the experiment's batches."""
+    return expand(rules.estimate.output, experiment=experiment, batch=PLAN.batches(experiment))
 
 
-def sources_of(kind):
-    return lambda wildcards: RUN.sources(posixpath.join("publish", kind, *wildcards))
+def trials_of(experiments, file="trials"):
+    """Each experiment's table of trials, under the key of today's settings and code."""
+    keys = [PLAN.key("collect", name) for name in experiments]
+    return expand(rules.collect.output[file], zip, experiment=experiments, key=keys)
 
 
-def memory_of(stage):
-    return lambda wildcards, attempt: RUN.steps[f"{stage}/{wildcards[0]}"].memory_mb(attempt)
+def summaries_of(figures, file):
+    """Each figure's table, or its claims, under the key of today's settings and code."""
+    keys = [PLAN.key("summarize", name) for name in figures]
+    return expand(rules.summarize.output[file], zip, figure=figures, key=keys)
 
 
-def minutes_of(stage):
-    return lambda wildcards, attempt: RUN.steps[f"{stage}/{wildcards[0]}"].minutes(attempt)
+def experiments_of(figure):
+    """A reading judges a figure's claims on experiments of its own."""
+    return (config["figures"] | config["readings"])[figure]["experiments"]
 
 
-def batch_minutes(wildcards, attempt):
-    trials = len(batch_trials(wildcards.batch))
-    return RUN.steps[f"cells/{wildcards.cell}"].minutes(attempt, trials)
+def stale(rule):
+    """No file. It has the job run if its outputs, whose names hold no key, were made under another."""
+    return lambda wildcards: PLAN.remake_if_stale(rule, wildcards, getattr(rules, rule).output)
 
 
-def stored_samples(wildcards):
-    stored = RUN.steps[f"cells/{wildcards.cell}"].settings["sample_bytes"]
-    return f"{OUT}/cache/cells/{wildcards.cell}/{wildcards.batch}.samples" if stored else []
+def memory_of(rule):
+    return lambda wildcards, attempt: PLAN.step(rule, wildcards).memory_mb(attempt)
 
 
-def truth_of(wildcards):
-    return ancient(RUN.inputs(f"cells/{wildcards.cell}"))
-
-
-def sweep_files(kind):
-    files = {file: update(f"{OUT}/sweeps/{{name}}/{file}") for file in SWEEP_FILES[kind]}
-    files["plot.png"] = report(files["plot.png"], caption="../report/sweep.rst", category="Sweeps")
-    return [*files.values(), update(f"{OUT}/sweeps/{{name}}/trials.parquet")]
+def minutes_of(rule):
+    return lambda wildcards, attempt: PLAN.step(rule, wildcards).minutes(attempt)

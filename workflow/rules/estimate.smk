@@ -1,36 +1,21 @@
 rule estimate:
-    """The results of one batch of trials. Its priority keeps samples from piling up on disk."""
+    """The method's results on each sample of one batch."""
     input:
-        stored_samples,
-        truth_of,
+        samples=f"{OUT}/cache/samples/{{experiment}}/{{batch}}.pickle",
     output:
-        f"{OUT}/cache/cells/{{cell}}/{{batch}}.npz",
+        results=f"{OUT}/cache/results/{{experiment}}/{{batch}}.npz",
     log:
-        f"{OUT}/logs/estimate/{{cell}}/{{batch}}.log",
-    priority: 1
+        f"{OUT}/logs/estimate/{{experiment}}/{{batch}}.log",
+    priority: 1  # so that stored samples do not pile up
+    group:
+        "batch"
     conda:
         ENVIRONMENT
     resources:
-        mem_mb=memory_of("cells"),
-        runtime=batch_minutes,
+        mem_mb=memory_of("estimate"),
+        runtime=minutes_of("estimate"),
     params:
-        run=RUN.command("estimate"),
+        script=PLAN.script("estimate.py"),
     shell:
-        "{params.run} cells/{wildcards.cell} {output:q} >{log:q} 2>&1"
-
-
-rule estimate_pack:
-    """The results of several small batches, which would not be worth a job each."""
-    output:
-        temp(f"{OUT}/cache/packs/{{name}}.done"),
-    log:
-        f"{OUT}/logs/estimate_pack/{{name}}.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory_of("packs"),
-        runtime=minutes_of("packs"),
-    params:
-        run=RUN.command("estimate_pack"),
-    shell:
-        "{params.run} packs/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} estimate {wildcards.experiment} {wildcards.batch}"
+        " --input {input:q} --output {output:q} >{log:q} 2>&1"

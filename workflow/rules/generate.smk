@@ -1,34 +1,24 @@
-rule draw_truth:
-    """The true parameters that all trials of some cells share."""
-    output:
-        f"{OUT}/cache/truths/{{name}}.npz",
-    log:
-        f"{OUT}/logs/draw_truth/{{name}}.log",
-    conda:
-        ENVIRONMENT
-    resources:
-        mem_mb=memory_of("truths"),
-        runtime=minutes_of("truths"),
-    params:
-        run=RUN.command("draw_truth"),
-    shell:
-        "{params.run} truths/{wildcards.name} {output:q} >{log:q} 2>&1"
+# Chapter 4's samples would take over 100 GB, so by default they are streamed to `estimate`.
+transient = temp if PLAN.stores_samples else pipe
 
 
 rule generate:
-    """The samples of one batch of trials, kept until they have been used."""
-    input:
-        truth_of,
+    """The true parameters and the sample of each trial in one batch."""
     output:
-        temp(f"{OUT}/cache/cells/{{cell}}/{{batch}}.samples"),
+        samples=transient(f"{OUT}/cache/samples/{{experiment}}/{{batch}}.pickle"),
     log:
-        f"{OUT}/logs/generate/{{cell}}/{{batch}}.log",
+        f"{OUT}/logs/generate/{{experiment}}/{{batch}}.log",
+    group:
+        "batch"
     conda:
         ENVIRONMENT
+    threads: 1 if PLAN.stores_samples else 0  # A stream shares the core of the job that reads it.
     resources:
-        mem_mb=memory_of("cells"),
-        runtime=batch_minutes,
+        mem_mb=memory_of("generate"),
+        runtime=minutes_of("generate"),
     params:
-        run=RUN.command("generate"),
+        script=PLAN.script("generate.py"),
     shell:
-        "{params.run} cells/{wildcards.cell} {output:q} >{log:q} 2>&1"
+        "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1"
+        " {params.script} generate {wildcards.experiment} {wildcards.batch}"
+        " --output {output:q} >{log:q} 2>&1"

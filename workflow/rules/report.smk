@@ -1,103 +1,102 @@
 rule write_report:
-    """All claims, the provenance, and one page with everything."""
+    """The claims of the figures under `run`, the provenance, and one page with everything."""
     input:
-        inputs_of("reports"),
+        claims=lambda _: summaries_of(PLAN.config["run"], "claims"),
+        tables=expand(rules.draw.output.table, figure=PLAN.config["run"]),
+        images=expand(rules.draw.output.png, figure=PLAN.config["run"]),
+        captions=expand(rules.draw.output.caption, figure=PLAN.config["run"]),
+        stale=stale("write_report"),
     output:
-        f"{OUT}/cache/reports/{{name}}/claims.csv",
-        f"{OUT}/cache/reports/{{name}}/provenance.json",
-        f"{OUT}/cache/reports/{{name}}/report.html",
+        claims=report(
+            update(f"{OUT}/claims.csv"), caption="../report/claims.rst", category="Claims"
+        ),
+        provenance=update(f"{OUT}/provenance.json"),
+        page=update(f"{OUT}/report.html"),
     log:
-        f"{OUT}/logs/write_report/{{name}}.log",
+        f"{OUT}/logs/write_report.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        run=RUN.command("write_report"),
+        script=PLAN.script("write_report.py"),
     shell:
-        "{params.run} reports/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} write_report --input {input:q} --output {output:q} >{log:q} 2>&1"
+
+
+rule write_theorems_report:
+    """The same for the figures under `theorems`."""
+    input:
+        claims=lambda _: summaries_of(PLAN.config["theorems"], "claims"),
+        tables=expand(rules.draw.output.table, figure=PLAN.config["theorems"]),
+        images=expand(rules.draw.output.png, figure=PLAN.config["theorems"]),
+        captions=expand(rules.draw.output.caption, figure=PLAN.config["theorems"]),
+        stale=stale("write_theorems_report"),
+    output:
+        claims=update(f"{OUT}/theorems/claims.csv"),
+        provenance=update(f"{OUT}/theorems/provenance.json"),
+        page=update(f"{OUT}/theorems/report.html"),
+    log:
+        f"{OUT}/logs/write_theorems_report.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        script=PLAN.script("write_report.py"),
+    shell:
+        "{params.script} write_theorems_report --input {input:q} --output {output:q} >{log:q} 2>&1"
 
 
 rule record_extensions:
-    """The provenance of the extensions."""
+    """The provenance of the figures under `extensions`."""
     input:
-        inputs_of("records"),
+        tables=expand(rules.draw.output.table, figure=PLAN.config["extensions"]),
+        stale=stale("record_extensions"),
     output:
-        f"{OUT}/cache/records/{{name}}.json",
+        provenance=update(f"{OUT}/provenance_extensions.json"),
     log:
-        f"{OUT}/logs/record_extensions/{{name}}.log",
+        f"{OUT}/logs/record_extensions.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        run=RUN.command("record_extensions"),
+        script=PLAN.script("record_extensions.py"),
     shell:
-        "{params.run} records/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} record_extensions --input {input:q} --output {output:q} >{log:q} 2>&1"
+
+
+rule judge_readings:
+    """Each claim's verdict under our reading of the text, and under each of the `readings`."""
+    input:
+        ours=lambda _: summaries_of(PLAN.config["run"], "claims"),
+        others=lambda _: summaries_of(PLAN.readings, "claims"),
+        stale=stale("judge_readings"),
+    output:
+        verdicts=update(f"{OUT}/sensitivity.csv"),
+    log:
+        f"{OUT}/logs/judge_readings.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        script=PLAN.script("judge_readings.py"),
+    shell:
+        "{params.script} judge_readings --input {input:q} --output {output:q} >{log:q} 2>&1"
 
 
 rule compare_with_reference:
     """Fails unless the tables agree with the reference run's within Monte Carlo error."""
     input:
-        lambda wildcards: RUN.target("all"),
-        lambda wildcards: RUN.target("extensions") if RUN.has_extensions() else [],
+        tables=rules.write_report.input.tables,
+        provenance=rules.write_report.output.provenance,
+        extensions=lambda _: PLAN.if_asked_for_or_made("extensions", rules.record_extensions.output),
     output:
-        temp(touch(f"{OUT}/cache/verified")),
+        verified=temp(touch(f"{OUT}/cache/verified")),
     log:
-        f"{OUT}/logs/compare_with_reference/verdict.log",
+        f"{OUT}/logs/compare_with_reference.log",
     localrule: True
     conda:
         ENVIRONMENT
     params:
-        run=RUN.command("verify"),
+        script=PLAN.script("compare_with_reference.py"),
     shell:
-        "{params.run} verify {output:q} 2>&1 | tee {log:q}"
-
-
-rule report_sweep:
-    """A sweep's summary, plot and report."""
-    input:
-        inputs_of("sweeps"),
-    output:
-        [f"{OUT}/cache/sweeps/{{name}}/{file}" for file in SWEEP_FILES["sweeps"]],
-    log:
-        f"{OUT}/logs/report_sweep/{{name}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        run=RUN.command("report_sweep"),
-    shell:
-        "{params.run} sweeps/{wildcards.name} {output:q} >{log:q} 2>&1"
-
-
-rule compare_methods:
-    """The performance of a sweep's methods, with figures and a report."""
-    input:
-        inputs_of("comparisons"),
-    output:
-        [f"{OUT}/cache/comparisons/{{name}}/{file}" for file in SWEEP_FILES["comparisons"]],
-    log:
-        f"{OUT}/logs/compare_methods/{{name}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        run=RUN.command("report_sweep"),
-    shell:
-        "{params.run} comparisons/{wildcards.name} {output:q} >{log:q} 2>&1"
-
-
-rule judge_readings:
-    """Each claim's verdict under each reading of the text."""
-    input:
-        inputs_of("sensitivity"),
-    output:
-        f"{OUT}/cache/sensitivity/{{name}}/sensitivity.csv",
-    log:
-        f"{OUT}/logs/judge_readings/{{name}}.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        run=RUN.command("judge_readings"),
-    shell:
-        "{params.run} sensitivity/{wildcards.name} {output:q} >{log:q} 2>&1"
+        "{params.script} compare_with_reference --input {input:q} --output {output:q} 2>&1 | tee {log:q}"

@@ -1,16 +1,14 @@
-"""Run a cell's method on a batch of trials, drawing the samples if none are stored."""
+"""Run each cell's method on its samples in a batch."""
 
-from datarich.studies.engine.batches import load_cell, read_samples, write_results
+from datarich.studies.engine.batches import parts_of, write_results
 from datarich.studies.engine.job import running
-from datarich.studies.engine.plan import batch_trials
-from datarich.studies.engine.rounds import run_batch, run_trials
+from datarich.studies.engine.rounds import run_part
+from datarich.studies.engine.samples import read_samples
 
 with running() as job:
-    cell, truth = load_cell(job)
-    trials = batch_trials(job.outputs[0])
-    if job.step.settings["sample_bytes"]:
-        draws = read_samples(job.outputs[0].with_suffix(".samples"), trials, truth)
-        batch = run_trials(cell, trials, draws)
-    else:
-        batch = run_batch(cell, trials, truth, job.step.settings["goal"])
-    write_results(job.partials[0], *batch)
+    parts = parts_of(job.step)
+    job.ready()
+    samples = read_samples(job.open(job.inputs[0], "rb"), parts)
+    goal = job.step.settings["goal"]
+    results = [run_part(part.cell, part.trials, draws, goal) for part, draws in samples]
+    write_results(job.partials[0], job.step, results)

@@ -1,9 +1,10 @@
-"""Draw the samples of a batch of trials."""
+"""Draw the samples of a batch's trials."""
 
-from datarich.studies.engine.batches import load_cell, write_samples
+from datarich.studies.engine.batches import parts_of
 from datarich.studies.engine.job import running
-from datarich.studies.engine.plan import batch_trials
+from datarich.studies.engine.samples import draws_of, write_samples
 
 with running() as job:
-    cell, truth = load_cell(job)
-    write_samples(job.partials[0], cell, batch_trials(job.outputs[0]), truth)
+    parts = parts_of(job.step)
+    job.ready()
+    write_samples(job.open(job.partials[0], "wb"), draws_of(parts), job.record)

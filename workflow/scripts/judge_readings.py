@@ -8,13 +8,12 @@ from datarich.studies.reference import OURS
 from datarich.studies.summaries.readings import sensitivity
 
 with running() as job:
-    claims = {
-        name: pd.concat(pd.read_csv(job.outdir / path, dtype=object) for path in paths)
-        for name, paths in job.step.settings["claims"].items()
-    }
-    claims[OURS] = claims[OURS].set_index("id")
+    choices = job.step.settings["choices"]
+    tables = [pd.read_csv(path, dtype=object) for path in job.inputs]
+    figures = len(tables) - len(choices)
+    ours = pd.concat(tables[:figures]).set_index("id")
     for row in job.step.settings["reference"]:
         for column in ("measured", "mc_se", "verdict"):
-            claims[OURS].loc[row["id"], column] = row[column]
-    claims[OURS] = claims[OURS].reset_index()
-    write_table(job.partials[0], sensitivity(claims, job.step.settings["choices"]))
+            ours.loc[row["id"], column] = row[column]
+    claims = {OURS: ours.reset_index()} | dict(zip(choices, tables[figures:], strict=True))
+    write_table(job.partials[0], sensitivity(claims, choices))

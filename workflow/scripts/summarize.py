@@ -12,8 +12,7 @@ with running() as job:
     summary = importlib.import_module(job.step.settings["module"])
     job.ready()
     options = job.step.settings["options"]
-    paths = [job.outdir / experiment.outputs[0] for experiment in job.needs()]
-    trials = pd.concat(map(pd.read_parquet, paths), ignore_index=True)
+    trials = pd.concat(map(pd.read_parquet, job.inputs), ignore_index=True)
     claims = summary.claims(trials, **options) if hasattr(summary, "claims") else []
     write_table(job.partials[0], summary.table(trials, **options))
     write_table(job.partials[1], claims_table(job.step.settings["figure"], claims))

@@ -12,16 +12,19 @@ from datarich.studies.engine.provenance import provenance
 from datarich.studies.summaries.claims import COLUMNS
 
 with running() as job:
-    figures = job.step.settings["figures"]
-    claims = pd.concat(
-        pd.read_csv(job.outdir / f["claims"], dtype=object) for f in figures.values()
-    )
+    names = job.step.settings["figures"]
+    # The rule gives all figures' claims, then their tables, their images and their captions.
+    figures = {
+        name: dict(
+            zip(("claims", "table", "image", "caption"), job.inputs[n :: len(names)], strict=True)
+        )
+        for n, name in enumerate(names)
+    }
+    claims = pd.concat(pd.read_csv(files["claims"], dtype=object) for files in figures.values())
     record = provenance(job.outdir, job.step)
     (departures,) = job.step.files
     reference = job.step.settings["reference"]
-    page = render(
-        job.outdir, figures, claims, reference, Path(departures).read_text("utf-8"), record
-    )
+    page = render(figures, claims, reference, Path(departures).read_text("utf-8"), record)
     write_table(job.partials[0], claims[COLUMNS])
     job.partials[1].write_text(json.dumps(record, indent=1) + "\n", "utf-8")
     job.partials[2].write_text(page, "utf-8")

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from datarich.commands.files import EFFECTS_FILES
 from datarich.core.errors import ConfigError
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.plan import Step
@@ -52,8 +51,8 @@ class Entry(Section):
     decimal: Literal[".", ","] = "."
 
 
-def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[tuple[str, Step]]:
-    """With their folders, "analyses/name/outcome". The key covers the file's contents."""
+def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[Step]:
+    """Their wildcard is their folder, "name/outcome". The key covers the file's contents."""
     folders = set()
     for name, given in config.get("analyses", {}).items():
         entry = Entry.check(given, "analyses", name)
@@ -65,13 +64,19 @@ def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[tuple[str,
         size = path.stat().st_size * (_MEMORY_FOR_TEXT if text else _MEMORY_FOR_PACKED)
         for outcome in entry["outcome"]:
             options = entry | {"file": str(path), "outcome": outcome}
-            folder = f"analyses/{name}/" + re.sub(r"[^\w-]", "_", outcome)[:80]
+            folder = f"{name}/" + re.sub(r"[^\w-]", "_", outcome)[:80]
             if folder.casefold() in folders:
                 raise ConfigError(f"analyses.{name}.outcome", f"two share the folder {folder}")
             folders.add(folder.casefold())
             key = keys.current("analyses", options, files)
-            step = f"analyses/{name}-{key}"
-            outputs = [f"cache/{step}/{file}" for file in EFFECTS_FILES]
             memory = _LEAST_MEMORY + size
             seconds = _SECONDS_PER_GIGABYTE * memory / 1e9
-            yield folder, Step(step, outputs, options, key, [], files, seconds, memory)
+            yield Step(
+                f"analyse/{folder}",
+                key,
+                options,
+                files=files,
+                published=True,
+                seconds=seconds,
+                memory_bytes=memory,
+            )

@@ -1,7 +1,7 @@
 """Config options as they were typed, which Snakemake's own reading can lose."""
 
 import argparse
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,28 @@ def refuse_repeats(arguments: Sequence[str]) -> None:
             merged = " ".join(value for use in uses for value in use)
             problem = f"Snakemake would keep only the last; write it once, as --{option} {merged}"
             raise ConfigError(f"--{option} is repeated", problem)
+
+
+def _duplicate_keys(node: yaml.Node | None, seen: set[int]) -> Iterator[yaml.Node]:
+    """Each later use of a key in one mapping. `seen` are the nodes that anchors lead to again."""
+    if id(node) in seen or not isinstance(node, yaml.CollectionNode):
+        return
+    seen.add(id(node))
+    children = node.value
+    if isinstance(node, yaml.MappingNode):
+        keys = [key for key, _ in node.value if key.value != "<<"]
+        first = {str(key.value): key for key in reversed(keys)}
+        yield from (key for key in keys if first[str(key.value)] is not key)
+        children = [value for _, value in node.value]
+    for child in children:
+        yield from _duplicate_keys(child, seen)
+
+
+def refuse_duplicate_keys(file: Path) -> None:
+    """Snakemake would keep only the last of them."""
+    for key in _duplicate_keys(yaml.compose(file.read_text("utf-8").expandtabs()), set()):
+        place = f"{file}, line {key.start_mark.line + 1}"
+        raise ConfigError(place, f"the key {key.value!r} is given twice")
 
 
 def typed_outdir(config: Mapping[str, Any], files: Iterable[Path], settings: Iterable[str]) -> Any:

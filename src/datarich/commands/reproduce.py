@@ -9,10 +9,9 @@ import yaml
 
 from datarich.commands.config_options import config_options
 from datarich.core.locations import PIPELINE
-from datarich.studies.engine.plan import TARGETS
 
 _PROFILES = PIPELINE / "profiles"
-_TARGETS = (*TARGETS, "verify")
+_TARGETS = ("all", "extensions", "theorems", "sensitivity", "verify")
 
 
 def _check_config(path: Path) -> None:

@@ -1,26 +1,28 @@
-"""What the Snakefile asks of the engine: the run's steps, their files and their commands."""
+"""What the rules ask of the engine: batches, keys, resources and the command of a script."""
 
 import os
+import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from datarich.commands.config_options import refuse_repeats, typed_outdir
-from datarich.commands.progress import Progress
+from datarich.commands.config_options import refuse_duplicate_keys, refuse_repeats, typed_outdir
+from datarich.commands.forecast import forecast
+from datarich.commands.snakemake_internals import PlannedJob, Snakemake
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.job import plain_errors
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.outdir import Outdir, package_link
-from datarich.studies.engine.plan import TARGETS, Step, StoredSteps
+from datarich.studies.engine.plan import Step, StoredSteps, step_name
 
 ENVIRONMENT = PIPELINE / "envs" / "datarich.yaml"
 # glibc otherwise returns freed arrays to the system, and each trial pays to map them again.
 KEEP_MEMORY = f"MALLOC_MMAP_THRESHOLD_={2**25} MALLOC_TRIM_THRESHOLD_={2**28}"
 
 
-class Run:
+class Plan:
     """Made from Snakemake's `workflow` and `config`.
 
     Snakemake reads the Snakefile again inside each cluster job. There nothing is planned, and the
@@ -28,95 +30,111 @@ class Run:
     """
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
-        self._workflow = workflow
-        methods = workflow.deployment_settings.deployment_method
-        self._conda = any(method.name == "CONDA" for method in methods)
-        typed = workflow.config_settings.config_args or []
-        outdir = typed_outdir(config, workflow.config_settings.configfiles, typed)
-        self.root = Path(str(outdir)).expanduser()
-        self.steps: dict[str, Step] = StoredSteps(self.root)
-        self._targets: dict[str, list[str]] = {name: [] for name in TARGETS}
-        if workflow.is_main_process:
+        self._snakemake = snakemake = Snakemake(workflow)
+        outdir = typed_outdir(config, snakemake.config_files, snakemake.config_arguments)
+        self.outdir = Path(str(outdir)).expanduser()
+        self.config = config
+        self.has_own_work = "sweeps" in config or "analyses" in config
+        self.stores_samples = str(config["store_samples"]).strip().lower() == "true"
+        self._steps: dict[str, Step] = StoredSteps(self.outdir)
+        self._keyed: dict[tuple[str, str], Step] = {}
+        if snakemake.is_main_process:
             with plain_errors():
                 refuse_repeats(sys.argv[1:])
+                for file in snakemake.config_files:
+                    refuse_duplicate_keys(file)
                 self._plan(config | {"outdir": outdir})
+            snakemake.follow_job_counts(self._forecast)
 
     def _plan(self, config: dict[str, Any]) -> None:
         # Planning imports every study, which would cost a cluster job more memory than its work.
         from datarich.commands.analyses import analysis_steps
         from datarich.studies.engine.planner import Planner
-        from datarich.studies.engine.schema import Config
+        from datarich.studies.engine.schema import check_config
 
         sys.path.insert(0, str(Path.cwd()))  # for a user's own study, as in every job
-        config = Config.check(config) | {"outdir": str(self.root)}
-        self._outdir = Outdir(self.root)
-        environment = ENVIRONMENT.read_text("utf-8") if self._conda else ""
-        keys = Keys(self.root, self._outdir.identity, environment)
-        planner = Planner(config, keys, self._cores)
-        for folder, step in analysis_steps(config, keys):
-            planner.include(folder, step)
-        self.steps = planner.steps
-        self._targets = planner.targets
-        self._progress = Progress(self._workflow, self.root, self.steps)
+        self.config = check_config(config) | {"outdir": str(self.outdir)}
+        self._folder = Outdir(self.outdir)
+        environment = ENVIRONMENT.read_text("utf-8") if self._snakemake.uses_conda else ""
+        keys = Keys(self.outdir, self._folder.identity, environment)
+        planner = Planner(self.config, keys, self._snakemake.cores)
+        self._steps = planner.steps | {s.name: s for s in analysis_steps(self.config, keys)}
+        self._keyed = planner.keyed
+
+    def step(self, rule: str, wildcards: Iterable[str]) -> Step:
+        return self._steps[step_name(rule, wildcards)]
+
+    def key(self, rule: str, name: str) -> str:
+        """That of the rule's files for an experiment or a figure, as settings and code now are."""
+        return self._keyed[rule, name].key
+
+    def batches(self, experiment: str) -> list[str]:
+        return [name.rpartition("/")[2] for name in self._keyed["collect", experiment].needs]
+
+    def names(self, rule: str) -> list[str]:
+        """The values of its one wildcard."""
+        return [n.removeprefix(f"{rule}/") for n in self._steps if n.startswith(f"{rule}/")]
+
+    def pattern(self, rule: str) -> str:
+        """A constraint that only those values meet."""
+        return "|".join(map(re.escape, self.names(rule))) or "(?!)"
 
     @property
-    def _cores(self) -> int:
-        """A cluster counts as one, since its jobs wait in a queue and should not be short."""
-        resources = self._workflow.resource_settings
-        return 1 if resources.nodes not in (None, resources.cores) else resources.cores or 1
+    def readings(self) -> list[str]:
+        """Those of the figures under `run`."""
+        return list(self._steps["judge_readings"].settings["choices"])
 
-    def _paths(self, names: Iterable[str]) -> list[str]:
-        return [f"{self.root}/{name}" for name in names]
-
-    def outputs(self, steps: Iterable[str]) -> list[str]:
-        return self._paths(output for name in steps for output in self.steps[name].outputs)
-
-    def target(self, name: str) -> list[str]:
-        return self.outputs(self._targets[name])
-
-    def has_extensions(self) -> bool:
-        """Whether this run is asked for the extensions, or finds them made and current."""
-        step = self.steps.get("publish/extensions")
-        asked = "extensions" in self._workflow.dag_settings.targets
-        return step is not None and (asked or self._outdir.is_current(step))
-
-    def inputs(self, step: str) -> list[str]:
-        inputs = self.steps[step].inputs
-        return self.outputs(self.steps[step].needs) if inputs is None else self._paths(inputs)
-
-    def sweeps(self, kind: str) -> str:
-        """A pattern for the names of the sweeps that publish this kind of files."""
-        steps = [step for name, step in self.steps.items() if name.startswith(f"{kind}/")]
-        return "|".join(step.settings["sweep"] for step in steps) or "(?!)"
-
-    def sources(self, step: str) -> list[str]:
-        """The inputs of a publishing step, which is forced to run unless its files are current.
-
-        Snakemake alone would take any file under a stable name for a finished one.
-        """
-        if not self._outdir.is_current(self.steps[step]):
-            self._workflow.dag.forcefiles.update(self.outputs([step]))
-        return self._paths(self.steps[step].copies.values())
-
-    def command(self, script: str) -> str:
-        """For `shell:`, since `script:` would load Snakemake in every job."""
+    def script(self, name: str) -> str:
+        """The command that runs it. `script:` would load Snakemake itself in every job."""
+        conda = self._snakemake.uses_conda
         folders = [str(Path.cwd()), os.getenv("PYTHONPATH")]
-        folders += [str(package_link(self.root).parent)] if self._conda else []
+        folders += [str(package_link(self.outdir).parent)] if conda else []
         words = [
-            "python" if self._conda else sys.executable,
+            "python" if conda else sys.executable,
             "-P",
-            str(PIPELINE / "workflow" / "scripts" / f"{script}.py"),
-            *(["--conda"] if self._conda else []),
-            str(self.root.absolute()),
+            str(PIPELINE / "workflow" / "scripts" / name),
+            *(["--conda"] if conda else []),
+            str(self.outdir.absolute()),
         ]
         imports = os.pathsep.join(filter(None, folders))
         return f"{KEEP_MEMORY} PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
 
+    def remake_if_stale(
+        self, rule: str, wildcards: Mapping[str, str], outputs: Iterable[str]
+    ) -> list[str]:
+        """Snakemake alone would take any file under a result's name for a finished one."""
+        if not self._snakemake.is_main_process:
+            return []
+        name = step_name(rule, dict(wildcards.items()).values())
+        if name not in self._steps:
+            sys.exit(f"error: this config plans no job {name}, as it has sweeps or analyses")
+        results = [str(output).format(**dict(wildcards.items())) for output in outputs]
+        if not self._folder.is_current(results, self._steps[name].key):
+            self._snakemake.force(results)
+        return []
+
+    def if_asked_for_or_made(self, target: str, outputs: list[str]) -> list[str]:
+        """The record of a target's figures, unless that would add work that was not asked for."""
+        made = self._folder.is_current(outputs, self._steps[f"record_{target}"].key)
+        return list(outputs) if made or target in self._snakemake.targets else []
+
+    def _jobs(self) -> list[tuple[PlannedJob, Step]]:
+        named = ((job, step_name(job.rule, job.wildcards)) for job in self._snakemake.jobs())
+        return [(job, self._steps[name]) for job, name in named if name in self._steps]
+
+    def _forecast(self) -> str:
+        return forecast([step for _, step in self._jobs()])
+
     def begin(self) -> None:
-        outputs = [path for job in self._workflow.dag.needrun_jobs() for path in job.output]
+        self._results = [job.outputs for job, step in self._jobs() if step.published]
+        paths = [path for outputs in self._results for path in outputs]
         with plain_errors():
-            for message in self._outdir.begin(self.steps, outputs, conda=self._conda):
-                print(message, file=sys.stderr)
+            self._folder.begin(self._steps.values(), paths, conda=self._snakemake.uses_conda)
 
     def end(self) -> None:
-        self._progress.end()
+        """Name the results: reports, and what has none."""
+        if self._snakemake.only_touches:
+            return
+        for outputs in sorted(self._results):
+            page = next((path for path in outputs if path.endswith(".html")), outputs[0])
+            print(f"Wrote {page}", file=sys.stderr)

@@ -1,9 +1,8 @@
 """The method of a fit, in a paragraph that a paper can use."""
 
-from importlib.metadata import version
-
 import pandas as pd
 
+from datarich import __version__
 from datarich.core.words import counted
 from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.panel import Panel
@@ -151,6 +150,6 @@ def method_paragraph(
         names = dict.fromkeys(panel.covariate_columns)
         sentences.append(f"We also adjusted for {', '.join(names)}.")
     sentences.append(standard_errors(panel, overall, few_adopters))
-    sentences.append(f"We used datarich {version('datarich')}, which builds on Shah (2025).")
+    sentences.append(f"We used datarich {__version__}, which builds on Shah (2025).")
     text = " ".join(filter(None, sentences))
     return "\n".join([text, *(full for cited, full in _REFERENCES.items() if cited in text)])

@@ -7,11 +7,10 @@ from matplotlib.figure import Figure
 
 from datarich.figures import facets, marks
 from datarich.plotting import style
-from datarich.studies.engine.answers import LEVEL
 from datarich.studies.measures import Answers
 from datarich.studies.summaries.performance import Entrant
 
-_IDEAL = {"bias": 0.0, "coverage": LEVEL, "se_over_spread": 1.0, "failed": 0.0}
+_IDEAL = {"bias": 0.0, "se_over_spread": 1.0, "failed": 0.0}
 _DRAWN = ["bias", "rmse", "coverage"]
 _ZIP_CELLS = 4
 _ZIP_METHODS = 6
@@ -22,7 +21,9 @@ def _settings(table: pd.DataFrame) -> list[str]:
     return list(table.columns[: table.columns.get_loc("method")])
 
 
-def measures_plot(table: pd.DataFrame, x: str | None = None, y: list[str] | None = None) -> Figure:
+def measures_plot(
+    table: pd.DataFrame, level: float, x: str | None = None, y: list[str] | None = None
+) -> Figure:
     """By default it has bias, rmse and coverage, and the failures if there are any."""
     settings = _settings(table)
     if not settings:
@@ -35,13 +36,13 @@ def measures_plot(table: pd.DataFrame, x: str | None = None, y: list[str] | None
     shown = shown.assign(quantity=shown["measure"], series=shown["label"])
     x = x or facets.best_axis(table, settings)
     others = [name for name in facets.varied(table, settings) if name != x]
-    figure, note = facets.draw(shown, x, others, _IDEAL)
+    figure, note = facets.draw(shown, x, others, _IDEAL | {"coverage": level})
     text = "Bars are one Monte Carlo standard error. Dotted lines mark the ideal."
     marks.describe(figure, text, note)
     return figure
 
 
-def _zip(axes: Axes, answers: Answers) -> None:
+def _zip(axes: Axes, answers: Answers, level: float) -> None:
     """Intervals about the target, ranked by the share of their arm that the target is away."""
     lower, centre, upper = (
         (part - answers.target).ravel() for part in (answers.lower, answers.estimate, answers.upper)
@@ -59,10 +60,10 @@ def _zip(axes: Axes, answers: Answers) -> None:
     colours = np.where(covers, style.SKY, style.RED)
     axes.hlines(100 * centiles, lower[drawn], upper[drawn], list(colours), linewidth=0.6)
     axes.axvline(0, color="black", linewidth=0.6)
-    axes.axhline(100 * LEVEL, color=style.GREY, linestyle=":")
+    axes.axhline(100 * level, color=style.GREY, linestyle=":")
 
 
-def zip_plot(cells: list[list[Entrant]], table: pd.DataFrame) -> Figure:
+def zip_plot(cells: list[list[Entrant]], table: pd.DataFrame, level: float) -> Figure:
     """Of Morris, White and Crowther (2019): a row for each cell, and a column for each method."""
     with_intervals = table.loc[(table["measure"] == "coverage") & (table["trials"] > 0), "label"]
     labels = list(with_intervals.unique())
@@ -79,7 +80,7 @@ def zip_plot(cells: list[list[Entrant]], table: pd.DataFrame) -> Figure:
     for row, cell in zip(grid, shown, strict=True):
         answers = {entrant.label: entrant.answers for entrant in cell}
         for axes, label in zip(row, labels, strict=False):
-            _zip(axes, answers[label])
+            _zip(axes, answers[label], level)
         stated = [f"{name} = {facets.text(cell[0].data[name])}" for name in settings]
         row[0].set_ylabel(style.plain("\n".join([*stated, "centile"])))
     for axes, label in zip(grid[0], labels, strict=False):

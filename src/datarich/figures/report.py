@@ -55,8 +55,7 @@ def _chapters(claims: pd.DataFrame) -> dict[str, Any]:
 
 
 def render(
-    outdir: Path,
-    figures: Mapping[str, Mapping[str, str]],
+    figures: Mapping[str, Mapping[str, Path]],
     claims: pd.DataFrame,
     reference: Sequence[Mapping[str, str]],
     departures: str,
@@ -76,9 +75,9 @@ def render(
         figures={
             name: {
                 "title": _title(name),
-                "caption": (outdir / figure["caption"]).read_text("utf-8"),
-                "image": image_source((outdir / figure["image"]).read_bytes(), "png"),
-                **_counts(outdir / figure["table"]),
+                "caption": figure["caption"].read_text("utf-8"),
+                "image": image_source(figure["image"].read_bytes(), "png"),
+                **_counts(figure["table"]),
             }
             for name, figure in figures.items()
         },

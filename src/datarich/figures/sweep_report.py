@@ -12,6 +12,8 @@ from datarich.core.arrays import Array
 from datarich.data.io.tables import to_csv
 from datarich.figures import facets, performance, sweep
 from datarich.plotting import page, style
+from datarich.studies.engine.answers import LEVEL
+from datarich.studies.engine.cell import WARNING_COLUMNS
 from datarich.studies.engine.replay import study_notes
 from datarich.studies.summaries import performance as summaries
 from datarich.studies.summaries import sweep as means
@@ -35,13 +37,15 @@ def _cells(table: pd.DataFrame) -> dict[str, Any]:
     return page.table_cells(table.reset_index(list(range(1, table.index.nlevels))))
 
 
-def _failures(trials: pd.DataFrame, settings: list[str]) -> dict[str, Any]:
-    """Each message in each cell, with its count and the row of its first trial."""
-    failed = trials[~trials["converged"].astype(bool)]
-    failed = failed.assign(row=failed.index, cell=facets.captions(failed, settings))
-    groups = failed.groupby(["cell", "note"], sort=False)["row"]
+def _messages(trials: pd.DataFrame, column: str, settings: list[str]) -> dict[str, Any]:
+    """Each message of the column in each cell, with its count and the row of its first trial."""
+    said = pd.DataFrame(
+        {"cell": facets.captions(trials, settings), "note": trials[column], "row": trials.index},
+        trials.index,
+    )
+    groups = said.groupby(["cell", "note"], sort=False)["row"]
     table = groups.agg(trials="size", first_row="first").reset_index("note")
-    return page.table_cells(table[["trials", "first_row", "note"]]) | {"failed": len(failed)}
+    return page.table_cells(table[["trials", "first_row", "note"]]) | {"total": len(trials)}
 
 
 def _latex(table: pd.DataFrame) -> str:
@@ -52,10 +56,12 @@ def _latex(table: pd.DataFrame) -> str:
     return "\\clearpage\n".join(page.wide_latex(rows, _CAPTION) for rows in pages)
 
 
-def _of_methods(trials: pd.DataFrame, seconds: Array, plot: Any) -> tuple[Any, Any]:
+def _of_methods(trials: pd.DataFrame, seconds: Array, entry: Any) -> tuple[Any, Any]:
     cells = summaries.entrants(trials, seconds)
-    table = summaries.performance(cells)
-    paired = summaries.comparisons(cells)
+    measures = summaries.measures_of(trials, entry.get("measures", {}))
+    level = entry.get("level", LEVEL)
+    table = summaries.performance(cells, measures)
+    paired = summaries.comparisons(cells, measures)
     data = list(cells[0][0].data)
     shown = performance.wide(table.assign(method=table["label"]), [*data, "method"], "measure")
     files = {
@@ -63,8 +69,8 @@ def _of_methods(trials: pd.DataFrame, seconds: Array, plot: Any) -> tuple[Any, A
         "comparisons.csv": to_csv(paired).encode(),
         "performance.tex": _latex(shown.drop(columns="seconds")).encode(),
     }
-    files |= _images("plot", performance.measures_plot(table, **plot))
-    files |= _images("zip", performance.zip_plot(cells, table))
+    files |= _images("plot", performance.measures_plot(table, level, **entry.get("plot", {})))
+    files |= _images("zip", performance.zip_plot(cells, table, level))
     tables = {"performance": _cells(shown)}
     if len(paired):
         tables["comparisons"] = _cells(
@@ -88,9 +94,11 @@ def sweep_files(
     compared = "methods" in entry
     with style.styled():
         files, tables = (
-            _of_methods(trials, seconds, plot) if compared else _of_results(trials, plot)
+            _of_methods(trials, seconds, entry) if compared else _of_results(trials, plot)
         )
     labels = list(trials.columns[3 : trials.columns.get_loc("seed")].drop("definition", "ignore"))
+    varied = facets.varied(trials, labels)
+    warning = WARNING_COLUMNS[1]
     counts = trials.groupby("cell").size()
     vectors = [
         n for n in trials.select_dtypes(object) if trials[n].map(pd.api.types.is_list_like).any()
@@ -106,7 +114,11 @@ def sweep_files(
         images={n: page.image_source(b, "png") for n, b in files.items() if n.endswith(".png")},
         captions={n: text.decode() for n, text in files.items() if n.endswith(".txt")},
         vectors=[] if compared else vectors,
-        failures=_failures(trials, facets.varied(trials, labels)),
+        failures=_messages(trials[~trials["converged"].astype(bool)], "note", varied),
+        warned=_messages(trials[trials[warning] != ""], warning, varied)
+        if warning in trials
+        else None,
+        level=entry.get("level", LEVEL),
         provenance=provenance,
         config=json.dumps(provenance["config"], indent=1),
     )

@@ -16,7 +16,7 @@ from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.estimation import estimate
 from datarich.studies.engine.grids import expand
-from datarich.studies.engine.schema import Config
+from datarich.studies.engine.schema import check_config
 
 FOLDER = PIPELINE / "results" / "golden"
 # Relative. Another processor or BLAS moves a result by up to a tenth of this.
@@ -28,12 +28,21 @@ def _seconds(cell: Cell) -> float:
     return cell.module.cost(*cell.settings).seconds
 
 
+def shipped_config() -> dict[str, Any]:
+    """The files that the Snakefile names, whose sections it merges in the same way."""
+    config: dict[str, Any] = {}
+    for path in [PIPELINE / "config.yaml", *sorted(PIPELINE.glob("config/*.yaml"))]:
+        for key, value in yaml.safe_load(path.read_bytes()).items():
+            config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
+    return config
+
+
 def golden_cells() -> Iterator[Cell]:
     """The cheapest cell of each kind in every experiment.
 
     Cells are of one kind if they are of one case and differ only in whole numbers, which are sizes.
     """
-    config = Config.check(yaml.safe_load((PIPELINE / "config.yaml").read_bytes()))
+    config = check_config(shipped_config())
     for name, entry in config["experiments"].items():
         for case in entry.get("cases", [{}]):
             kinds: dict[Any, Cell] = {}

@@ -17,13 +17,16 @@ psi. That is their formula for bias, rmse and the shares. For the spreads it is 
 are normal, and still holds if not. A paired difference has the difference of two influences.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from datarich.core.arrays import Array
+
+EXTRA = "mean_"  # begins the name of the mean of anything else that a method returns
+_PARTS = ("target", "estimate", "se", "lower", "upper")
 
 
 @dataclass(frozen=True)
@@ -52,18 +55,22 @@ class Measured:
 
 @dataclass(frozen=True)
 class Answers:
-    """One method's answers in one cell, with a row for each trial and NaN for what is lacking."""
+    """One method's answers in one cell, with a row for each trial and NaN for what is lacking.
+
+    `extras` are what else it returned, such as a p-value.
+    """
 
     target: Array
     estimate: Array
     se: Array
     lower: Array
     upper: Array
+    extras: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, results: Sequence[Mapping[str, Any]]) -> "Answers":
+    def of(cls, results: Sequence[Mapping[str, Any]], extras: Iterable[str] = ()) -> "Answers":
         size = max(np.size(result.get("target", 0)) for result in results)
-        parts = {field.name: np.full((len(results), size), np.nan) for field in fields(cls)}
+        parts = {name: np.full((len(results), size), np.nan) for name in (*_PARTS, *extras)}
         for name, part in parts.items():
             for row, result in zip(part, results, strict=True):
                 row[:] = result.get(name)
@@ -72,10 +79,19 @@ class Answers:
         lacking = np.isnan(parts["estimate"] - parts["target"])
         for name in ("se", "lower", "upper"):
             parts[name][lacking] = np.nan
-        return cls(**parts)
+        return cls._of_parts(parts)
+
+    @classmethod
+    def _of_parts(cls, parts: Mapping[str, Array]) -> "Answers":
+        extras = {name: part for name, part in parts.items() if name not in _PARTS}
+        return cls(**{name: parts[name] for name in _PARTS}, extras=extras)
+
+    @property
+    def parts(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in _PARTS} | dict(self.extras)
 
     def only(self, trials: Array) -> "Answers":
-        return Answers(**{name: part[trials] for name, part in vars(self).items()})
+        return self._of_parts({name: part[trials] for name, part in self.parts.items()})
 
     @property
     def errors(self) -> Array:
@@ -131,7 +147,9 @@ def _failed(answers: Answers) -> Measured | None:
     return mean(np.where(asked, np.isnan(answers.estimate), np.nan), share=True)
 
 
-MEASURES: dict[str, Callable[[Answers], Measured | None]] = {
+Measure = Callable[[Answers], Measured | None]  # None if fewer than two trials have what it needs
+
+MEASURES: dict[str, Measure] = {
     "bias": lambda answers: mean(answers.errors),
     "rmse": lambda answers: _root(mean(answers.errors**2)),
     "coverage": lambda answers: mean(answers.holds(answers.target), share=True),
@@ -143,16 +161,29 @@ MEASURES: dict[str, Callable[[Answers], Measured | None]] = {
 }
 
 
-def measure(name: str, answers: Answers) -> Measured | None:
-    """None if fewer than two trials have what it needs."""
-    return MEASURES[name](answers)
+def of_extra(name: str) -> Measure:
+    return lambda answers: mean(answers.extras[name])
 
 
-def difference(name: str, first: Answers, second: Answers) -> Measured | None:
+def of_each_trial(function: Callable[[dict[str, Any]], Any]) -> Measure:
+    """The mean of a user's function of each trial that has an estimate."""
+
+    def measure(answers: Answers) -> Measured | None:
+        values = np.full(answers.target.shape, np.nan)
+        parts = answers.parts
+        for trial in np.flatnonzero(~np.isnan(answers.errors).all(axis=1)):
+            found = function({name: part[trial].squeeze()[()] for name, part in parts.items()})
+            values[trial] = found
+        return mean(values, share=bool(np.isin(np.nan_to_num(values), (0, 1)).all()))
+
+    return measure
+
+
+def difference(measure: Measure, first: Answers, second: Answers) -> Measured | None:
     """The first's measure less the second's, on the trials in which both have it."""
     shared = np.arange(min(len(first.target), len(second.target)))
     for _ in range(2):  # to find those trials, and then on them
-        one, other = (measure(name, answers.only(shared)) for answers in (first, second))
+        one, other = (measure(answers.only(shared)) for answers in (first, second))
         if one is None or other is None or np.isinf([one.value, other.value]).any():
             return None
         if (both := one.used & other.used).all():

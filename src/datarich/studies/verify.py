@@ -13,10 +13,10 @@ from scipy import stats
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
-from datarich.studies.engine.plan import EXTENSIONS_FILE
 from datarich.studies.reference import design
 from datarich.studies.summaries.rows import MEASURED
 
+EXTENSIONS_FILE = "provenance_extensions.json"
 FALSE_ALARMS = 0.01
 
 
@@ -101,10 +101,10 @@ def _compare_target(outdir: Path, reference: Path, record: str, key: str) -> lis
     return parts
 
 
-def compare_runs(outdir: Path, reference: Path) -> pd.DataFrame:
-    """The rows of every figure that the run made, extensions too, with a `mismatch` column."""
+def compare_runs(outdir: Path, reference: Path, extensions: bool = False) -> pd.DataFrame:
+    """The rows of the run's figures, and of the `extensions`, with a `mismatch` column."""
     parts = _compare_target(outdir, reference, "provenance.json", "run")
-    if (outdir / EXTENSIONS_FILE).exists():
+    if extensions:
         parts += _compare_target(outdir, reference, EXTENSIONS_FILE, "extensions")
     rows = pd.concat(parts, ignore_index=True)
     return rows.assign(mismatch=rows["p_value"] < FALSE_ALARMS / len(rows))

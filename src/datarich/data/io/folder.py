@@ -16,12 +16,10 @@ from pathlib import Path
 from datarich.core.errors import InputError, listing
 from datarich.core.hashes import file_digest
 from datarich.data.io.atomic import atomic, write_text
-from datarich.data.io.unrecorded import recognise
 
 RECORDS = ".datarich"
-# The source of a file that was recognised and not recorded. It may have been edited, so it is
-# set aside and never deleted.
-UNRECORDED = "unrecorded"
+# Release 0.2 gave this source to files that it found and did not write. They are not ours.
+_FOUND = "unrecorded"
 
 
 @dataclass(frozen=True)
@@ -41,14 +39,14 @@ class Folder:
 
     @cached_property
     def _records(self) -> dict[str, Record]:
-        if not self._store.exists():
-            found = recognise(self.root).items()
-            return {n: Record(file_digest(self.root / n), by, UNRECORDED) for n, by in found}
         return {
             path.relative_to(self._store).with_suffix("").as_posix(): record
             for path in self._store.rglob("*.json")
-            if (record := _read(path))
+            if (record := _read(path)) and record.source != _FOUND
         }
+
+    def name_of(self, path: str | Path) -> str:
+        return Path(path).absolute().relative_to(self.root.absolute()).as_posix()
 
     def source(self, name: str) -> str | None:
         """What the file was made from, if this command wrote it and it is unchanged."""
@@ -83,24 +81,14 @@ class Folder:
                 f"been changed since: {listing(foreign, 20)}; move them, or choose another folder"
             )
 
-    def clear(self, names: Iterable[str]) -> list[str]:
-        """Take away those of the files that are ours and unchanged, and say what was done."""
-        self._keep_records()
-        sources = {name: source for name in names if (source := self.source(name))}
-        earlier = [name for name, source in sources.items() if source == UNRECORDED]
-        removed = [name for name in sources if name not in earlier]
-        messages = []
-        if earlier:
-            aside = Path(tempfile.mkdtemp(prefix="earlier-", dir=self.root / RECORDS))
-            for name in earlier:
-                (aside / name).parent.mkdir(parents=True, exist_ok=True)
-                (self.root / name).rename(aside / name)
-            messages.append(f"Moved results of an earlier release to {aside}: {', '.join(earlier)}")
-        if removed:
-            for name in removed:
-                (self.root / name).unlink()
-            messages.append(f"Removed earlier results from {self.root}: {', '.join(removed)}")
-        return messages
+    def _clear(self, names: Iterable[str]) -> list[str]:
+        """Take away those of the files that are ours and unchanged, and say so."""
+        removed = [name for name in names if self.source(name)]
+        for name in removed:
+            (self.root / name).unlink()
+        return (
+            [f"Removed earlier results from {self.root}: {', '.join(removed)}"] if removed else []
+        )
 
     def write(
         self,
@@ -110,24 +98,17 @@ class Folder:
     ) -> list[str]:
         """Write all of the files or none, in place of the `obsolete` ones too.
 
-        Returns what `clear` says.
+        Returns a sentence on what was removed, if anything was.
         """
         with ExitStack() as stack:
             partials = {name: stack.enter_context(atomic(self.root / name)) for name in writers}
             for name, partial in partials.items():
                 writers[name](partial)
             self.check([*writers, *obsolete])
-            messages = self.clear([*writers, *obsolete])
+            messages = self._clear([*writers, *obsolete])
             for name, partial in partials.items():
                 self._record(name, Record(file_digest(partial), self.command, sources[name]))
         return messages
-
-    def _keep_records(self) -> None:
-        """Store what was recognised, before the files that showed it go."""
-        if not self._store.exists():
-            for name, record in list(self._records.items()):
-                self._record(name, record)
-            self._store.mkdir(parents=True, exist_ok=True)
 
     def _record(self, name: str, record: Record) -> None:
         self._records[name] = record

@@ -1,56 +1,48 @@
-"""The files of a cell's batches of trials."""
+"""A batch, which is some trials of one cell or of several, and the file of its results.
 
-import zipfile
-from collections.abc import Iterable, Iterator
+That is an .npz file. Its entry `contents` lists the batch's parts, for later runs to use.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from datarich.core.errors import DatarichError
-from datarich.studies.engine.cell import Cell, Draw
-from datarich.studies.engine.job import Job
+from datarich.studies.engine.cell import Cell
+from datarich.studies.engine.plan import Step
 from datarich.studies.engine.protocol import Arrays
 
-
-def write_arrays(path: Path, arrays: Iterable[tuple[str, np.ndarray]]) -> None:
-    """Write an .npz file, holding one array in memory at a time."""
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, array in arrays:
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-                np.lib.format.write_array(entry, array, allow_pickle=False)
+Results = tuple[list[Arrays], list[float]]  # each trial's results, and its seconds or NaN
 
 
-def read_arrays(path: Path) -> Arrays:
-    with np.load(path) as archive:
-        return dict(archive)
+@dataclass(frozen=True)
+class Part:
+    """`identity` is a hash of all that the cell's results depend on."""
+
+    identity: str
+    cell: Cell
+    trials: range
+
+    def stored(self) -> dict[str, Any]:
+        trials = [self.trials.start, self.trials.stop]
+        return {"identity": self.identity, "cell": vars(self.cell), "trials": trials}
 
 
-def load_cell(job: Job) -> tuple[Cell, Arrays | None]:
-    """The job's cell, with its study imported, and the truth that is stored for it."""
-    cell = Cell(**job.step.settings["cell"])
-    cell.module  # noqa: B018 (imports it)
-    job.ready()
-    stored = [read_arrays(job.outdir / step.outputs[0]) for step in job.needs()]
-    return cell, stored[0] if stored else None
+def parts_of(step: Step) -> list[Part]:
+    """With their study imported."""
+    parts = [
+        Part(part["identity"], Cell(**part["cell"]), range(*part["trials"]))
+        for part in step.settings["parts"]
+    ]
+    parts[0].cell.module  # noqa: B018 (imports it)
+    return parts
 
 
-def write_samples(path: Path, cell: Cell, trials: range, truth: Arrays | None) -> None:
-    draws = cell.draws(trials, truth)
-    write_arrays(path, ((f"{d.number}/{name}", a) for d in draws for name, a in d.sample.items()))
-
-
-def read_samples(path: Path, trials: range, truth: Arrays | None) -> Iterator[Draw]:
-    with np.load(path) as archive:
-        names: dict[int, list[str]] = {trial: [] for trial in trials}
-        for entry in archive.files:
-            trial, _, name = entry.partition("/")
-            names[int(trial)].append(name)
-        for number in trials:
-            sample = {name: archive[f"{number}/{name}"] for name in names[number]}
-            yield Draw(number, truth or {}, sample)
-
-
-def write_results(path: Path, results: list[Arrays], seconds: list[float]) -> None:
+def _columns(results: list[Arrays], seconds: list[float]) -> Arrays:
     """Each result is stacked over the trials that have it, beside a mask of those."""
     columns = {"seconds": np.array(seconds)}
     for name in dict.fromkeys(name for result in results for name in result):
@@ -59,14 +51,38 @@ def write_results(path: Path, results: list[Arrays], seconds: list[float]) -> No
             raise DatarichError(f"the result {name!r} must have the same length in every trial")
         columns[f"values/{name}"] = np.stack(values)
         columns[f"present/{name}"] = np.array([name in result for result in results])
-    write_arrays(path, columns.items())
+    return columns
 
 
-def read_results(path: Path) -> tuple[list[Arrays], list[float]]:
-    columns = read_arrays(path)
-    results: list[Arrays] = [{} for _ in columns["present/converged"]]
-    for name in (key.removeprefix("values/") for key in columns if key.startswith("values/")):
-        rows = np.flatnonzero(columns[f"present/{name}"])
-        for row, value in zip(rows, columns[f"values/{name}"], strict=True):
-            results[row][name] = value
-    return results, list(columns["seconds"])
+def write_results(path: Path, step: Step, results: list[Results]) -> None:
+    parts = [[part["identity"], *part["trials"]] for part in step.settings["parts"]]
+    needs = {name: getattr(step, name) for name in ("seconds", "memory_bytes", "disk_bytes")}
+    arrays: Arrays = {"contents": json.dumps({"parts": parts, "needs": needs})}
+    for number, part in enumerate(results):
+        arrays |= {f"{number}/{name}": values for name, values in _columns(*part).items()}
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read_contents(path: Path) -> dict[str, Any]:
+    """`parts`, as a cell's identity and its trials' start and stop, and the job's `needs`."""
+    with np.load(path) as archive:
+        return json.loads(archive["contents"].item())
+
+
+def read_results(path: Path) -> Iterator[tuple[str, int, Results]]:
+    """Each part's identity, its first trial and its results."""
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    parts = json.loads(arrays.pop("contents").item())["parts"]
+    columns: list[Arrays] = [{} for _ in parts]
+    for entry, values in arrays.items():
+        number, _, name = entry.partition("/")
+        columns[int(number)][name] = values
+    for (identity, start, _), part in zip(parts, columns, strict=True):
+        results: list[Arrays] = [{} for _ in part["seconds"]]
+        for name in (key.removeprefix("values/") for key in part if key.startswith("values/")):
+            rows = np.flatnonzero(part[f"present/{name}"])
+            for row, value in zip(rows, part[f"values/{name}"], strict=True):
+                results[row][name] = value
+        yield identity, start, (results, list(part["seconds"]))

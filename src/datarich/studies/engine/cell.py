@@ -11,10 +11,13 @@ import numpy as np
 
 from datarich.core.errors import DatarichError
 from datarich.core.seeds import derive_seed
-from datarich.studies.engine.protocol import Arrays
+from datarich.studies.engine.protocol import Arrays, method_class
 
 # The columns of a per-trial table that are neither settings nor results.
 RESERVED = ("experiment", "study", "cell", "seed", "truth_seed", "trial", "trial_seed", "note")
+# Those that it has if any trial warned: the number of warnings, and the first one's text.
+WARNING_COLUMNS = ("warning_count", "first_warning")
+OF_THE_TRIAL = (*WARNING_COLUMNS, "converged", "note")  # the last columns, after the results
 # Those that a sweep with `methods` has besides.
 METHOD_COLUMNS = ("method", "definition", "target", "estimate", "se", "lower", "upper")
 
@@ -33,7 +36,8 @@ class Cell:
     """`data` and `method` may lack settings that have defaults, as an older table's rows do.
 
     In a sweep with `methods`, `entry` has the method's `name` and, unless it is the study's own,
-    its `call`, or its `command` and `files`. With `fresh_truths` each trial draws its own truth.
+    its `call`, or its `command` and `files`. It also has any `level` and `time_limit` that the
+    sweep states. With `fresh_truths` each trial draws its own truth.
     """
 
     experiment: str
@@ -55,9 +59,13 @@ class Cell:
         return self.entry.get("call") or self.entry.get("command", "")
 
     @property
+    def estimator_name(self) -> str:
+        return self.plugged_in or f"{self.study}.{'answer' if self.entry else 'estimate'}"
+
+    @property
     def settings(self) -> tuple[Any, Any]:
         """The study's `Data` and, unless the method is plugged in, its `Method`."""
-        method = None if self.plugged_in else self.module.Method(**self.method)
+        method = None if self.plugged_in else method_class(self.module)(**self.method)
         return self.module.Data(**self.data), method
 
     @property
@@ -69,8 +77,6 @@ class Cell:
             for field in dataclasses.fields(group)
             if getattr(group, field.name) != field.default
         ]
-        if self.entry:
-            changed = [self.entry["name"], *changed, *(f"{n}={v}" for n, v in self.method.items())]
         return "+".join(changed) or "defaults"
 
     @property

@@ -1,6 +1,8 @@
 """An experiment's batches as one table, with a row for each trial."""
 
 import json
+from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.studies.engine.batches import read_results
-from datarich.studies.engine.cell import METHOD_COLUMNS, Cell
-from datarich.studies.engine.plan import Step, batch_trials
+from datarich.studies.engine.cell import METHOD_COLUMNS, OF_THE_TRIAL, WARNING_COLUMNS, Cell
 
 
 def _shared(number: int, cell: Cell) -> dict[str, Any]:
@@ -21,36 +22,44 @@ def _shared(number: int, cell: Cell) -> dict[str, Any]:
     return shared | cell.method | {"seed": cell.seed}
 
 
-def collect(outdir: Path, steps: list[Step], trials: int) -> tuple[pd.DataFrame, list[float]]:
+def collect(
+    batches: list[Path], cells: Mapping[str, Any], trials: int, truths: bool
+) -> tuple[pd.DataFrame, list[float]]:
     """Seeds, settings and results as columns, and apart from them each trial's seconds.
 
+    `cells` has each one's fields by its identity, and `truths` says whether their study draws any.
     A vector result is a column of arrays. A cell that reached its goal has fewer than `trials`.
     """
+    found: dict[str, dict[int, Any]] = defaultdict(dict)
+    for path in batches:
+        for identity, start, stored in read_results(path):
+            found[identity].update(enumerate(zip(*stored, strict=True), start))
     rows = []
     seconds = []
-    cells = [Cell(**step.settings["cell"]) for step in steps]
-    for number, (cell, step) in enumerate(zip(cells, steps, strict=True)):
+    grid = [Cell(**fields) for fields in cells.values()]
+    for number, (cell, identity) in enumerate(zip(grid, cells, strict=True)):
         shared = _shared(number, cell)
-        found: dict[int, Any] = {}
-        for batch in step.outputs:
-            stored = zip(*read_results(outdir / batch), strict=True)
-            found.update(enumerate(stored, batch_trials(batch).start))
-        for trial in range(min(trials, len(found))):
-            truth = {"truth_seed": cell.trial_truth_seed(trial)} if step.settings["truth"] else {}
+        for trial in range(min(trials, len(found[identity]))):
+            results, spent = found[identity][trial]
+            truth = {"truth_seed": cell.trial_truth_seed(trial)} if truths else {}
             seeds = truth | {"trial": trial, "trial_seed": cell.trial_seed(trial)}
-            rows.append(shared | seeds | found[trial][0])
-            seconds.append(found[trial][1])
-    settings = dict.fromkeys(name for cell in cells for name in cell.data | cell.method)
+            rows.append(shared | seeds | results)
+            seconds.append(spent)
+    settings = dict.fromkeys(name for cell in grid for name in cell.data | cell.method)
     seen = dict.fromkeys(name for row in rows for name in row)
-    if cells[0].entry:
-        first = ["experiment", "study", "cell", *cells[0].data, "method", *settings]
+    if grid[0].entry:
+        first = ["experiment", "study", "cell", *grid[0].data, "method", *settings]
         seen = dict.fromkeys(first) | seen | dict.fromkeys(METHOD_COLUMNS)
-    # A failed first trial has no results, which must not move them behind these two.
-    names = [*(name for name in seen if name not in ("converged", "note")), "converged", "note"]
+    # A failed first trial has no results, which must not move them behind these.
+    last = [name for name in OF_THE_TRIAL if name in seen]
+    names = [*(name for name in seen if name not in last), *last]
     columns = {name: [row.get(name) for row in rows] for name in names}
     table = pd.DataFrame(
         {n: _setting(values) if n in settings else _result(values) for n, values in columns.items()}
     )
+    for name, nothing in zip(WARNING_COLUMNS, (0, ""), strict=True):
+        if name in table:
+            table[name] = table[name].fillna(nothing).astype(type(nothing))
     return table.astype({"note": str}), seconds
 
 

@@ -1,70 +1,44 @@
 """What a trial of each cell costs: as its study says, or as a timed pilot shows."""
 
 import contextlib
+import json
 import math
-import multiprocessing
 import os
-import signal
+import subprocess
+import sys
+import tempfile
 import time
-from collections.abc import Mapping
+from collections import defaultdict
 from dataclasses import astuple, replace
-from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.estimation import estimate
-from datarich.studies.engine.job import cpu_seconds, peak_memory_mb
+from datarich.studies.engine.processes import started
 from datarich.studies.engine.protocol import Cost
 
 PILOT_SECONDS = 60  # for all of an experiment's pilots, which run on the submitting machine
-_UNFINISHED = Cost(seconds=600)  # a trial that its pilot did not finish in that time
-# The first trial pays for imports, so a quick one is followed by these many for the timing.
-_QUICK_SECONDS = 1.0
-_TIMED_TRIALS = 4
+_THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
-def _bytes(arrays: Mapping[str, Any]) -> int:
-    return sum(np.asarray(value).nbytes for value in arrays.values())
-
-
-def _time_trials(cell: Cell, sender: Connection) -> None:
-    """A fault is left for the real job to report."""
-    os.setsid()
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    before = peak_memory_mb()
-    with contextlib.suppress(Exception), threadpool_limits(1):
-        truth = cell.draw_truth()
-        for trials in (range(1), range(1, 1 + _TIMED_TRIALS)):
-            start = cpu_seconds()
-            done = estimate(cell, cell.draws(trials, truth))
-            sample, results = max((_bytes(t.sample), _bytes(t.results)) for t in done)
-            seconds = (cpu_seconds() - start) / len(trials)
-            if seconds > _QUICK_SECONDS:
-                break
-        sender.send(Cost(seconds, sample, 1e6 * (peak_memory_mb() - before), results))
-
-
-def _pilot(cell: Cell, deadline: float) -> Cost:
-    """In a process of its own, which shows the memory and can be stopped."""
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_time_trials, args=(cell, sender))
-    process.start()
-    sender.close()
-    try:
-        return receiver.recv() if receiver.poll(deadline - time.monotonic()) else _UNFINISHED
-    except EOFError:
-        return Cost()
-    finally:
-        assert process.pid is not None
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.kill()
-        process.join()
+def _pilot(cells: list[Cell], seconds: float) -> list[Cost]:
+    """In a new process, as a job has, which can be stopped. Cells that it misses get a guess."""
+    environment = os.environ | dict.fromkeys(_THREADS, "1")
+    environment["PYTHONPATH"] = os.pathsep.join(sys.path)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    unfinished = Cost(seconds=seconds, guessed=True)
+    with tempfile.NamedTemporaryFile("r") as file:
+        command = [sys.executable, "-m", f"{__package__}.pilot", file.name]
+        with (
+            contextlib.suppress(subprocess.TimeoutExpired),
+            started(command, stdin=subprocess.PIPE, env=environment, **quiet) as process,
+        ):
+            process.communicate(json.dumps([vars(cell) for cell in cells]).encode(), seconds)
+            unfinished = Cost(guessed=True)  # Its trials fail, and will do so quickly.
+        timed = {number: Cost(**fields) for number, fields in map(json.loads, file)}
+    guess = replace(max(timed.values(), key=astuple, default=unfinished), guessed=True)
+    return [timed.get(number, guess) for number in range(len(cells))]
 
 
 def _log_size(cell: Cell) -> float:
@@ -77,33 +51,41 @@ def _kind(cell: Cell) -> tuple[Any, ...]:
     return cell.entry.get("name"), *words
 
 
-def costs(cells: list[Cell]) -> list[Cost]:
-    """The smallest and the largest cell of each kind are timed, and a power law joins them.
+def _between(cell: Cell, ends: dict[float, Cost]) -> Cost:
+    """By a power law in its size. The start, which only the first of them paid, is the dearest."""
+    logs = np.log(np.clip([astuple(cost)[:4] for cost in ends.values()], 1e-9, None))
+    seconds, sample, memory, results = (
+        math.exp(np.interp(_log_size(cell), list(ends), part)) for part in logs.T
+    )
+    startup = max(cost.startup_seconds for cost in ends.values())
+    return Cost(seconds, sample, memory, results, startup, any(c.guessed for c in ends.values()))
 
-    Cells are of one kind if they differ only in numbers. Kinds for which no time is left count as
-    the dearest that was timed.
-    """
+
+def _piloted(cells: list[Cell], seconds: float) -> list[Cost]:
+    """The smallest and the largest of each kind are timed. Kinds differ in more than numbers."""
+    sizes: dict[Any, dict[float, Cell]] = defaultdict(dict)
+    for cell in cells:
+        sizes[_kind(cell)][_log_size(cell)] = cell
+    chosen = {(k, end): s[end] for k, s in sizes.items() for end in sorted({min(s), max(s)})}
+    ends: dict[Any, dict[float, Cost]] = defaultdict(dict)
+    for (kind, end), cost in zip(chosen, _pilot(list(chosen.values()), seconds), strict=True):
+        ends[kind][end] = cost
+    return [_between(cell, ends[_kind(cell)]) for cell in cells]
+
+
+def costs(cells: list[Cell]) -> list[Cost]:
+    """Each function or command has a pilot of its own, with its share of the time that is left."""
     found: dict[int, Cost] = {}
-    kinds: dict[Any, list[int]] = {}
+    untimed: dict[str, list[int]] = defaultdict(list)
     for number, cell in enumerate(cells):
         if hasattr(cell.module, "cost") and not cell.plugged_in:
             found[number] = cell.module.cost(*cell.settings)
         else:
-            kinds.setdefault(_kind(cell), []).append(number)
+            untimed[cell.plugged_in].append(number)
+    if untimed:
+        print(f"Timing a few trials of {cells[0].experiment}, to size its jobs.", file=sys.stderr)
     deadline = time.monotonic() + PILOT_SECONDS
-    timed: list[Cost] = []
-    for numbers in kinds.values():
-        sizes = {_log_size(cells[number]): cells[number] for number in numbers}
-        ends = sorted({min(sizes), max(sizes)})
-        for end in ends:
-            late = timed and time.monotonic() > deadline
-            timed.append(max(timed, key=astuple) if late else _pilot(sizes[end], deadline))
-        logs = np.log(np.clip([astuple(cost) for cost in timed[-len(ends) :]], 1e-9, None))
-        for number in numbers:
-            parts = [math.exp(np.interp(_log_size(cells[number]), ends, part)) for part in logs.T]
-            found[number] = Cost(*parts)
-    # Only a study's own `estimate` reads stored samples.
-    return [
-        replace(found[number], sample_bytes=0) if cell.entry else found[number]
-        for number, cell in enumerate(cells)
-    ]
+    for done, numbers in enumerate(untimed.values()):
+        seconds = (deadline - time.monotonic()) / (len(untimed) - done)
+        found |= zip(numbers, _piloted([cells[n] for n in numbers], seconds), strict=True)
+    return [found[number] for number in range(len(cells))]

@@ -2,28 +2,32 @@
 
 import importlib
 import inspect
+import itertools
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from datarich.core.errors import DatarichError, EstimationError
 from datarich.studies.engine import external
 from datarich.studies.engine.answers import read_answer, visible
-from datarich.studies.engine.cell import RESERVED, Cell, Draw
+from datarich.studies.engine.cell import RESERVED, WARNING_COLUMNS, Cell, Draw
 from datarich.studies.engine.job import cpu_seconds
 from datarich.studies.engine.protocol import Arrays
 
 # These are the machine's faults and not the method's, so another attempt may succeed.
 _OF_THE_MACHINE = (MemoryError, OSError, ImportError)
+_LONGEST_NOTE = 500  # characters. The job's log has the rest.
 
 
 @dataclass(frozen=True)
 class Trial:
     """The results always have `converged`, and a `note` with the reason for a failure.
 
+    If the estimator warned, they also have the number of `warnings`, and the first `warning`.
     `crash` is the exception that ended the estimator, unless that was an `EstimationError`.
-    `seconds` are the estimator's CPU time, or the trial's share of its command's.
+    `seconds` are the estimator's CPU time. Those of the first trial of a run hold its start.
     """
 
     truth: Arrays
@@ -33,8 +37,23 @@ class Trial:
     seconds: float = 0.0
 
 
-def estimator_name(cell: Cell) -> str:
-    return cell.plugged_in or f"{cell.study}.{'answer' if cell.entry else 'estimate'}"
+@dataclass(frozen=True)
+class _Attempt:
+    """`outcome` is what the method returned or raised."""
+
+    draw: Draw
+    outcome: Any
+    seconds: float
+    warned: list[str] = field(default_factory=list)
+
+
+def _function(cell: Cell) -> Callable[..., Any]:
+    module, _, name = cell.entry["call"].rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
+def _takes(cell: Cell, parameter: str) -> bool:
+    return "call" in cell.entry and parameter in inspect.signature(_function(cell)).parameters
 
 
 def _estimator(cell: Cell) -> Callable[[Draw], Any]:
@@ -42,35 +61,49 @@ def _estimator(cell: Cell) -> Callable[[Draw], Any]:
         own = cell.module.answer if cell.entry else cell.module.estimate
         settings = cell.settings
         return lambda draw: own(draw.sample, *settings, draw.truth, cell.method_rng(draw.number))
-    module, _, name = cell.entry["call"].rpartition(".")
-    function = getattr(importlib.import_module(module), name)
-    if "rng" not in inspect.signature(function).parameters:
-        return lambda draw: function(visible(cell, draw), **cell.method)
-    return lambda draw: function(
-        visible(cell, draw), rng=cell.method_rng(draw.number), **cell.method
-    )
+    function = _function(cell)
+    options = dict(cell.method)
+    if "level" in cell.entry and _takes(cell, "level"):
+        options["level"] = cell.entry["level"]
+    if not _takes(cell, "rng"):
+        return lambda draw: function(visible(cell, draw), **options)
+    return lambda draw: function(visible(cell, draw), rng=cell.method_rng(draw.number), **options)
 
 
-def _in_process(cell: Cell, draws: Iterable[Draw]) -> Iterator[tuple[Draw, Any, float]]:
+def _in_process(cell: Cell, draws: Iterable[Draw]) -> Iterator[_Attempt]:
     estimator = _estimator(cell)
     for draw in draws:
         start = cpu_seconds()
-        try:
-            outcome = estimator(draw)
-        except _OF_THE_MACHINE as error:
-            error.add_note(cell.place(draw.number))
-            raise
-        except Exception as error:
-            outcome = error
-        yield draw, outcome, cpu_seconds() - start
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                outcome = estimator(draw)
+            except _OF_THE_MACHINE as error:
+                error.add_note(cell.place(draw.number))
+                raise
+            except Exception as error:
+                outcome = error
+        warned = [f"{warning.category.__name__}: {warning.message}" for warning in caught]
+        yield _Attempt(draw, outcome, cpu_seconds() - start, warned)
 
 
-def _by_command(cell: Cell, draws: Iterable[Draw]) -> Iterator[tuple[Draw, Any, float]]:
-    for group in external.groups(draws):
+def _by_command(cell: Cell, draws: Iterable[Draw]) -> Iterator[_Attempt]:
+    """The first trial runs alone, which shows what the command takes to start and do one.
+
+    A later process's time beyond that is what its other trials took.
+    """
+    draws = iter(draws)
+    first = list(itertools.islice(draws, 1))
+    one = None
+    for group in itertools.chain([first] if first else [], external.groups(draws)):
         start = cpu_seconds() - time.process_time()
         outcomes = list(external.outcomes(cell, group))
-        share = (cpu_seconds() - time.process_time() - start) / len(group)
-        yield from ((draw, outcome, share) for draw, outcome in zip(group, outcomes, strict=True))
+        spent = cpu_seconds() - time.process_time() - start
+        if one is None:
+            one = each = spent
+        elif len(group) > 1:
+            each = max(spent - one, 0) / (len(group) - 1)
+        for draw, (outcome, warned) in zip(group, outcomes, strict=True):
+            yield _Attempt(draw, outcome, each, warned)
 
 
 def _study_results(cell: Cell, returned: Any) -> Arrays:
@@ -83,17 +116,20 @@ def _study_results(cell: Cell, returned: Any) -> Arrays:
     return results
 
 
-def _results(cell: Cell, draw: Draw, outcome: Any) -> Arrays:
-    if isinstance(outcome, EstimationError):
-        return {"converged": False, "note": str(outcome)}
+def _failure(error: Exception) -> Arrays:
+    note = str(error) if isinstance(error, EstimationError) else f"{type(error).__name__}: {error}"
+    return {"converged": False, "note": note[:_LONGEST_NOTE]}
+
+
+def _results(cell: Cell, draw: Draw, outcome: Any, told: bool) -> Arrays:
     if isinstance(outcome, Exception):
-        return {"converged": False, "note": f"{type(outcome).__name__}: {outcome}"}
+        return _failure(outcome)
     if cell.entry:
         target = cell.module.target(draw.sample, cell.settings[0], draw.truth)
         try:
-            results = read_answer(estimator_name(cell), outcome, target)
+            results = read_answer(cell, outcome, target, told=told)
         except EstimationError as refusal:
-            return _results(cell, draw, refusal)
+            return _failure(refusal)
     else:
         results = _study_results(cell, outcome)
     converged = bool(results.get("converged", True))
@@ -101,8 +137,14 @@ def _results(cell: Cell, draw: Draw, outcome: Any) -> Arrays:
 
 
 def estimate(cell: Cell, draws: Iterable[Draw]) -> Iterator[Trial]:
-    route = _by_command if "command" in cell.entry else _in_process
-    for draw, outcome, seconds in route(cell, draws):
+    command = "command" in cell.entry
+    told = command or _takes(cell, "level")
+    for attempt in (_by_command if command else _in_process)(cell, draws):
+        outcome = attempt.outcome
+        draw = attempt.draw
         crashed = isinstance(outcome, Exception) and not isinstance(outcome, EstimationError)
-        results = _results(cell, draw, outcome)
-        yield Trial(draw.truth, draw.sample, results, outcome if crashed else None, seconds)
+        results = _results(cell, draw, outcome, told)
+        if attempt.warned:
+            said = len(attempt.warned), attempt.warned[0][:_LONGEST_NOTE]
+            results |= dict(zip(WARNING_COLUMNS, said, strict=True))
+        yield Trial(draw.truth, draw.sample, results, outcome if crashed else None, attempt.seconds)

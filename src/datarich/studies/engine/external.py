@@ -1,10 +1,12 @@
 """A method in another language, which is given a folder of trials.
 
 The folder has `settings.csv` and a subfolder for each trial, with a CSV file for each array of the
-sample and `seed.csv`. The command leaves `result.csv` in each, or its reason in `refused.txt`.
+sample and `seed.csv`. The command leaves `result.csv` in each, or its reason in `refused.txt`,
+and any warnings in `warnings.txt`.
 """
 
 import csv
+import os
 import shlex
 import subprocess
 import sys
@@ -17,11 +19,18 @@ import numpy as np
 from datarich.core.errors import DatarichError, EstimationError
 from datarich.studies.engine.answers import visible
 from datarich.studies.engine.cell import Cell, Draw
+from datarich.studies.engine.processes import started
 from datarich.studies.engine.protocol import Arrays
 
 # Of the arrays behind one process's trials, which are held in memory and written to disk.
 MAX_BYTES = 1e8
+TIME_LIMIT = 600  # seconds in which a command must finish another trial, by default
 _MESSAGE_LINES = 3  # R's error is not its last line.
+_LOGGED_BYTES = 20_000  # from the end of what a command says
+_WORDS = {"": "nan", "NA": "nan", "TRUE": "1", "FALSE": "0", "True": "1", "False": "0"}
+_OUTCOMES = ("result.csv", "refused.txt")
+
+Outcome = tuple[Arrays | Exception, list[str]]  # with the trial's warnings
 
 
 class CommandError(Exception):
@@ -65,14 +74,21 @@ def _read_trial(folder: Path) -> Arrays | Exception | None:
     with (folder / "result.csv").open(encoding="utf-8", errors="replace", newline="") as file:
         head, *rows = [*csv.reader(file)] or [[]]
     try:
-        values = np.array([["nan" if v in ("", "NA") else v for v in row] for row in rows], float)
-        columns = zip(head, values.reshape(len(rows), len(head)).T, strict=True)
+        table = np.array([[_WORDS.get(v, v) for v in row] for row in rows], str)
+        columns = zip(head, table.reshape(len(rows), len(head)).T, strict=True)
+        # R writes row names, which may be words, under an empty heading.
+        return {name: column.astype(float) for name, column in columns if name}
     except ValueError as error:
         raise DatarichError(f"result.csv must be a header above numbers: {error}") from None
-    return {name: column for name, column in columns if name}  # R writes row names under "".
 
 
-def outcomes(cell: Cell, draws: list[Draw]) -> Iterator[Arrays | Exception]:
+def _read_warnings(folder: Path) -> list[str]:
+    path = folder / "warnings.txt"
+    lines = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
+    return [line for line in lines if line.strip()]
+
+
+def outcomes(cell: Cell, draws: list[Draw]) -> Iterator[Outcome]:
     """Each trial's result or failure, from one process if that ends well.
 
     A process that stops early loses no other trial: the first one left is run alone, and then the
@@ -93,30 +109,54 @@ def outcomes(cell: Cell, draws: list[Draw]) -> Iterator[Arrays | Exception]:
                 if alone := outcome is None and len(given) > 1:
                     break
                 left.remove(name)
-                yield CommandError(message) if outcome is None else outcome
+                outcome = CommandError(message) if outcome is None else outcome
+                yield outcome, _read_warnings(waiting / name)
+
+
+def _write_settings(path: Path, cell: Cell) -> None:
+    """Flags are TRUE and FALSE, which R, pandas and Julia all read as flags."""
+    level = {name: value for name, value in cell.entry.items() if name == "level"}
+    settings = {"method": cell.entry["name"]} | cell.method | level
+    values = [str(v).upper() if isinstance(v, bool) else v for v in settings.values()]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([settings.keys(), values])
+
+
+def _wait(process: subprocess.Popen[bytes], folder: Path, limit: float) -> int | None:
+    """Its exit status, or None once it has finished no trial for `limit` seconds."""
+    finished = 0
+    while True:
+        try:
+            return process.wait(limit)
+        except subprocess.TimeoutExpired:
+            before = finished
+            finished = sum(len(list(folder.glob(f"*/{name}"))) for name in _OUTCOMES)
+            if finished == before:
+                return None
 
 
 def _run(cell: Cell, waiting: Path, names: list[str]) -> str:
     """Run the command on these trials, and return what it would say of a failure."""
     folder = Path(tempfile.mkdtemp(dir=waiting))
-    with (folder / "settings.csv").open("w", encoding="utf-8", newline="") as file:
-        settings = {"method": cell.entry["name"]} | cell.method
-        csv.writer(file).writerows([settings.keys(), settings.values()])
+    _write_settings(folder / "settings.csv", cell)
     for name in names:
         (waiting / name).rename(folder / name)
-    done = subprocess.run(
-        [*shlex.split(cell.entry["command"]), str(folder)],
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-    )
-    if done.returncode < 0:
-        raise OSError(f"{cell.entry['command']} was ended by signal {-done.returncode}")
+    command = [*shlex.split(cell.entry["command"]), str(folder)]
+    limit = cell.entry.get("time_limit", TIME_LIMIT)
+    # A pipe would stay open for as long as any child that the command leaves running.
+    with tempfile.TemporaryFile() as errors:
+        with started(command, stdin=subprocess.DEVNULL, stderr=errors) as process:
+            status = _wait(process, folder, limit)
+        errors.seek(max(errors.seek(0, os.SEEK_END) - _LOGGED_BYTES, 0))
+        said = errors.read().decode(errors="replace")
+    if status is not None and status < 0:
+        raise OSError(f"{cell.entry['command']} was ended by signal {-status}")
     for name in names:
         (folder / name).rename(waiting / name)
-    sys.stderr.write(done.stderr)
-    if not done.returncode:
+    sys.stderr.write(said)
+    if status is None:
+        return f"it gave no result within the time_limit of {limit:g} s"
+    if not status:
         return "it wrote no result.csv"
-    said = " ".join(done.stderr.replace(str(folder), "FOLDER").splitlines()[-_MESSAGE_LINES:])
-    return f"exit status {done.returncode}: {said}"
+    last = " ".join(said.replace(str(folder), "FOLDER").splitlines()[-_MESSAGE_LINES:])
+    return f"exit status {status}: {last}"

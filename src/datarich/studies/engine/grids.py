@@ -11,7 +11,7 @@ from datarich.studies.engine import settings
 from datarich.studies.engine.cell import METHOD_COLUMNS, Cell
 from datarich.studies.engine.methods import read_entry
 from datarich.studies.engine.modules import import_study
-from datarich.studies.engine.protocol import require, setting_names
+from datarich.studies.engine.protocol import method_class, require, setting_names
 
 MAX_CELLS = 100_000
 
@@ -29,7 +29,7 @@ def _grid(values: Mapping[str, Any], key: str) -> Iterator[dict[str, Any]]:
 
 def _settings(study: ModuleType, data: Mapping[str, Any], method: Mapping[str, Any]) -> list[Any]:
     """The study's `Data` and `Method`, checked together. Errors name "group.setting"."""
-    groups = {"data": (study.Data, data), "method": (study.Method, method)}
+    groups = {"data": (study.Data, data), "method": (method_class(study), method)}
     home = {name: group for group, (kind, _) in groups.items() for name in setting_names(kind)}
     parsed = []
     for group, (kind, values) in groups.items():
@@ -50,16 +50,18 @@ def _settings(study: ModuleType, data: Mapping[str, Any], method: Mapping[str, A
 def _methods(entry: Mapping[str, Any], study: ModuleType, key: str) -> Iterator[tuple[Any, ...]]:
     """Each method's place in the config, its `Cell.entry` and its settings."""
     if "methods" not in entry:
+        lacking = f"needs `methods`, as {study.__name__} has no `estimate`"
+        require(hasattr(study, "estimate"), key, lacking)
         place = f"{key}.method"
         yield from ((place, {}, values) for values in _grid(entry.get("method", {}), place))
         return
     require("method" not in entry, key, "has both `method` and `methods`")
     require(hasattr(study, "target"), f"{key}.methods", f"{study.__name__} has no `target`")
-    taken = {*setting_names(study.Data), *setting_names(study.Method)} & {*METHOD_COLUMNS}
+    taken = {*setting_names(study.Data), *setting_names(method_class(study))} & {*METHOD_COLUMNS}
     require(not taken, f"{key}.methods", f"takes the names of the settings {listing(taken)}")
-    for name, given in entry["methods"].items():
+    for name in entry["methods"]:
         place = f"{key}.methods.{name}"
-        method, axes = read_entry(name, given or {}, study, place)
+        method, axes = read_entry(name, entry, study, place)
         yield from ((place, method, values) for values in _grid(axes, place))
 
 

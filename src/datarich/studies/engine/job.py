@@ -4,54 +4,50 @@ import argparse
 import json
 import platform
 import resource
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from datarich.core.errors import DatarichError
 from datarich.core.hashes import file_digest
 from datarich.data.io.atomic import atomic, write_text
+from datarich.data.io.folder import Folder
 from datarich.studies.engine.loaded import Watch
-from datarich.studies.engine.plan import Step, read_steps
+from datarich.studies.engine.plan import COMMAND, Step, read_steps, step_name
 
 
 @dataclass
 class Job:
-    """The script writes each of the `outputs` at its place in `partials`.
-
-    The job's time and memory are recorded beside the file `used_for`.
+    """The files are in the order of its rule. The script writes each of the `outputs` at its place
+    in `partials`. `record` puts the code that has been loaded so far on record.
     """
 
     outdir: Path
     step: Step
+    inputs: list[Path]
     outputs: list[Path]
     partials: list[Path]
-    used_for: Path
-    startup_seconds: float
     record: Callable[[], None]
-
-    def needs(self) -> list[Step]:
-        return read_steps(self.outdir, self.step.needs)
+    startup_seconds: float
+    pipes: dict[Path, IO[bytes]]
 
     def ready(self) -> None:
         """Mark the end of the imports, for the record of the job's time."""
         self.startup_seconds = time.process_time()
 
-    @contextmanager
-    def checked(self, step: Step) -> Iterator[None]:
-        """Do the step's work on unchanged files, and then put what was loaded on record."""
-        with _unchanged(step.files):
-            yield
-        self.record()
+    def open(self, path: Path, mode: str) -> IO[bytes]:
+        return self.pipes.get(path) or path.open(mode)
 
 
-def usage_path(output: Path) -> Path:
-    return output.with_name(f"{output.name}.usage.json")
+def usage_path(outdir: Path, rule: str, wildcards: list[str]) -> Path:
+    return outdir.joinpath("cache", "usage", rule, *wildcards, "usage.json")
 
 
 @contextmanager
@@ -67,10 +63,32 @@ def arguments() -> argparse.Namespace:
     """The command line, which is the same for every script."""
     parser = argparse.ArgumentParser()
     parser.add_argument("outdir", type=Path)
-    parser.add_argument("step", help="its name in the run's plan")
-    parser.add_argument("outputs", type=Path, nargs="+")
+    parser.add_argument("rule")
+    parser.add_argument("wildcards", nargs="*", help="with the rule, they name a step of the plan")
+    parser.add_argument("--input", type=Path, nargs="*", default=[])
+    parser.add_argument("--output", type=Path, nargs="+")
     parser.add_argument("--conda", action="store_true", help="the libraries are a conda file's")
     return parser.parse_args()
+
+
+@contextmanager
+def _cached(outputs: list[Path]) -> Iterator[list[Path]]:
+    with ExitStack() as stack:
+        yield [path if path.is_fifo() else stack.enter_context(atomic(path)) for path in outputs]
+
+
+@contextmanager
+def _published(outdir: Path, outputs: list[Path], key: str) -> Iterator[list[Path]]:
+    """They replace earlier results once all are whole. A sweep's folder holds one run's files."""
+    with tempfile.TemporaryDirectory() as scratch:
+        partials = [Path(scratch, f"{n}{path.suffix}") for n, path in enumerate(outputs)]
+        yield partials
+        folder = Folder(outdir, COMMAND)
+        names = [folder.name_of(path) for path in outputs]
+        writers = {n: partial(shutil.copyfile, p) for n, p in zip(names, partials, strict=True)}
+        own = names[0].rpartition("/")[0] + "/" if names[0].startswith("sweeps/") else None
+        earlier = [n for n in folder.written() if own and n.startswith(own) and folder.source(n)]
+        folder.write(writers, dict.fromkeys(names, key), [n for n in earlier if n not in names])
 
 
 @contextmanager
@@ -78,15 +96,23 @@ def running() -> Iterator[Job]:
     """The job that the command line names. Its outputs appear once what it loaded is on record."""
     watch = Watch()
     args = arguments()
-    with plain_errors(f"error while making {args.outputs[0]}"), ExitStack() as stack:
-        (step,) = read_steps(args.outdir, [args.step])
-        partials = [stack.enter_context(atomic(path)) for path in args.outputs]
-        record = partial(watch.record, args.outdir, step.key, with_libraries=not args.conda)
-        outputs = args.outputs
-        job = Job(args.outdir, step, outputs, partials, outputs[0], time.process_time(), record)
-        with job.checked(step):
+    outdir = args.outdir
+    with plain_errors(f"error while making {args.output[0]}"), ExitStack() as stack:
+        # The job at a pipe's other end waits until it is opened, even if this one then fails.
+        ends = dict.fromkeys(args.input, "rb") | dict.fromkeys(args.output, "wb")
+        pipes = {p: stack.enter_context(p.open(mode)) for p, mode in ends.items() if p.is_fifo()}
+        (step,) = read_steps(outdir, [step_name(args.rule, args.wildcards)])
+        writing = (
+            _published(outdir, args.output, step.key) if step.published else _cached(args.output)
+        )
+        partials = stack.enter_context(writing)
+        record = partial(watch.record, outdir, step.key, with_libraries=not args.conda)
+        started = time.process_time()
+        job = Job(outdir, step, args.input, args.output, partials, record, started, pipes)
+        with _unchanged(step.files):
             yield job
-        write_text(usage_path(job.used_for), json.dumps(_usage(job)))
+        record()
+        write_text(usage_path(outdir, args.rule, args.wildcards), json.dumps(_usage(job)))
 
 
 @contextmanager

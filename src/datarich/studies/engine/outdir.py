@@ -1,4 +1,4 @@
-"""Looking after an output folder: one run at a time, nothing stale and nothing lost."""
+"""Looking after an output folder: one run at a time, and nothing of the user's lost."""
 
 import secrets
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from datarich.core.errors import ConfigError, DatarichError
 from datarich.core.locations import PACKAGE
 from datarich.data.io.atomic import SUFFIX, write_text
-from datarich.data.io.folder import RECORDS, UNRECORDED, Folder
+from datarich.data.io.folder import RECORDS, Folder
 from datarich.studies.engine.plan import COMMAND, Step, write_steps
 
 
@@ -32,44 +32,30 @@ class Outdir:
         known = self._identity_file.exists()
         self.identity = self._identity_file.read_text() if known else secrets.token_hex(8)
 
-    def is_current(self, step: Step) -> bool:
-        """Whether the publishing step's files are unchanged copies of files in the cache."""
-        return all(
-            self._folder.source(name) == source and (self.root / source).exists()
-            for name, source in step.copies.items()
-        )
+    def is_current(self, results: Iterable[str], key: str) -> bool:
+        """Whether these files were made under the key, and have not been changed since."""
+        return all(self._folder.source(self._folder.name_of(path)) == key for path in results)
 
-    def begin(self, steps: dict[str, Step], outputs: Iterable[str], *, conda: bool) -> list[str]:
-        """Get ready to write `outputs`, and say what was removed. The lock ends with the process.
-
-        Results of other settings or code are removed, whether or not this run replaces them.
-        """
-        published = {n: source for step in steps.values() for n, source in step.copies.items()}
-        wanted = published.keys() & {Path(p).relative_to(self.root).as_posix() for p in outputs}
-        self._folder.check(sorted(wanted))
+    def begin(self, steps: Iterable[Step], results: Iterable[str], *, conda: bool) -> None:
+        """Get ready to write the `results`, and store the plan. The lock ends with the process."""
+        names = sorted(map(self._folder.name_of, results))
+        self._folder.check(names)
         self._lock()
-        folder = Folder(self.root, COMMAND)
-        stale = [
-            name
-            for name, source in published.items()
-            if (made_from := folder.source(name)) != source
-            and (made_from != UNRECORDED or name in wanted)
-        ]
-        replaced = [name for step in steps.values() for name in step.replaces]
-        messages = folder.clear([*stale, *replaced])
-        for partial in self._partials(published):
+        for partial in self._partials(names):
             partial.unlink(missing_ok=True)
         write_text(self._identity_file, self.identity)
-        write_steps(self.root, steps.values())
+        write_steps(self.root, steps)
         if conda:
             link = package_link(self.root)
             link.parent.mkdir(exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(PACKAGE)
-        return messages
 
     def _lock(self) -> None:
-        """Where there is no flock, as on Lustre, the lock is a file that names its process."""
+        """Snakemake's own lock outlives a killed run, and guards the working folder and not this.
+
+        Where there is no flock, as on Lustre, the lock is a file that names its process.
+        """
         path = self.root / RECORDS / "lock"
         self._held = FileLock(path, timeout=1)
         try:

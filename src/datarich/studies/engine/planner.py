@@ -3,83 +3,104 @@
 import inspect
 from collections.abc import Iterable, Mapping
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
+from datarich import __version__
 from datarich.core.errors import ConfigError, suggestion
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.loaded import Keys
-from datarich.studies.engine.modules import import_module, require_module
-from datarich.studies.engine.plan import EXTENSIONS_FILE, SWEEP_FILES, TARGETS, Step
-from datarich.studies.engine.trials import experiment_cells, experiment_steps, hashes
-from datarich.studies.measures import MEASURES
-from datarich.studies.reference import OURS, full_scale_claims
+from datarich.studies.engine.modules import import_function, import_module, require_module
+from datarich.studies.engine.plan import Step
+from datarich.studies.engine.trials import Experiment, hashes
+from datarich.studies.measures import EXTRA, MEASURES
+from datarich.studies.reference import full_scale_claims
 
-REPORT_FILES = ("claims.csv", "provenance.json", "report.html")
-_FIGURE_FILES = ("figure.pdf", "figure.png", "caption.txt")
+_RUN_SETTINGS = ("scale", "seed", "truth_seed")
 
 
 class Planner:
     """`steps` are those of a validated config's sweeps or, with no such work, its figures.
 
-    A step of the stage "publish" gives files their stable names. `targets` names such steps for
-    each of the workflow's targets.
+    `keyed` has the steps whose files hold a key, by their rule and their other wildcard.
     """
 
     def __init__(self, config: Mapping[str, Any], keys: Keys, cores: int = 1) -> None:
         self.steps: dict[str, Step] = {}
-        self.targets: dict[str, list[str]] = {name: [] for name in TARGETS}
+        self.keyed: dict[tuple[str, str], Step] = {}
         self._config = config
         self._keys = keys
         self._cores = cores
         self._cells: dict[str, list[Cell]] = {}
-        self._trials: dict[str, Step] = {}
         if "sweeps" in config or "analyses" in config:
             self._sweeps()
         else:
             self._thesis()
 
-    def _add(self, stage: str, name: str, files: Any, settings: Any, needs: list[Step]) -> Step:
-        names = [step.name for step in needs]
-        key = self._keys.current(stage, settings, names)
-        step = f"{stage}/{name}-{key}"
-        outputs = [f"cache/{step}/{file}" for file in files]
-        return self.steps.setdefault(step, Step(step, outputs, settings, key, names))
+    def _key(self, rule: str, settings: Any, needs: list[Step], *others: Any) -> str:
+        return self._keys.current(rule, settings, [step.key for step in needs], *others)
 
-    def _publish(self, name: str, copies: Mapping[str, str], replaces: Any = ()) -> str:
-        """`copies` gives each stable name the keyed file that it is a copy of."""
-        settings = {"sources": list(copies.values()), "replaces": list(replaces)}
-        step = Step(f"publish/{name}", list(copies), settings)
-        self.steps[step.name] = step
-        return step.name
+    def _publish(
+        self,
+        name: str,
+        settings: dict[str, Any],
+        needs: list[Step],
+        config: Mapping[str, Any],
+        files: Mapping[str, str] | None = None,
+    ) -> Step:
+        """`config` is what its results say that they were made with."""
+        files = dict(files or {})
+        key = self._key(name, settings, needs, config, list(files.values()))
+        # A conda job has neither of these installed.
+        tools = {"datarich": __version__, "snakemake": metadata.version("snakemake")}
+        settings = settings | {"config": config, "tools": tools}
+        names = [step.name for step in needs]
+        return self.steps.setdefault(name, Step(name, key, settings, names, files, published=True))
+
+    def _excerpt(self, figures: Iterable[str] = (), **sections: Any) -> dict[str, Any]:
+        """The run's settings, with these figures and their experiments, and any other sections."""
+        config = self._config
+        excerpt = {name: config[name] for name in _RUN_SETTINGS} | sections
+        if entries := {name: config["figures"][name] for name in figures}:
+            names = [name for entry in entries.values() for name in entry["experiments"]]
+            excerpt["experiments"] = {name: config["experiments"][name] for name in names}
+            excerpt["figures"] = entries
+        return excerpt
 
     def _experiments(self, section: str) -> None:
         for name in self._config.get(section, {}):
-            self._cells[name] = experiment_cells(name, section, self._config)
-            cells = self._cells[name]
-            steps = list(experiment_steps(cells, section, self._config, self._keys, self._cores))
-            self.steps |= {step.name: step for step in steps}
-            self._trials[name] = steps[-1]
+            experiment = Experiment(name, section, self._config, self._keys)
+            batches = experiment.batches(self._cores)
+            self._cells[name] = experiment.cells
+            self.keyed["collect", name] = collection = experiment.collection(batches)
+            self.steps |= {step.name: step for step in [*batches, collection]}
 
-    def _table(self, name: str, experiments: list[str], summary: dict[str, Any]) -> Step:
-        """`summary` holds a module and its options."""
-        trials = [self._trials[experiment] for experiment in experiments]
-        files = ("table.csv", "claims.csv")
-        return self._add("tables", name, files, summary | {"figure": name}, trials)
+    def _summary(self, name: str, experiments: list[str], module: str, options: Any) -> Step:
+        trials = [self.keyed["collect", experiment] for experiment in experiments]
+        settings = {"module": module, "options": options, "figure": name}
+        key = self._key("summarize", settings, trials)
+        step = Step(f"summarize/{name}/{key}", key, settings, [step.name for step in trials])
+        self.steps[step.name] = self.keyed["summarize", name] = step
+        return step
 
     def _sweeps(self) -> None:
+        for name, entry in self._config.get("sweeps", {}).items():
+            self._check_measures(f"sweeps.{name}", entry)
         self._experiments("sweeps")
         for name, entry in self._config.get("sweeps", {}).items():
             self._check_plot(name, entry)
-            kind = "comparisons" if "methods" in entry else "sweeps"
-            unused = dict.fromkeys(("run", "extensions", "experiments", "figures", "analyses"))
-            settings = {"sweep": name} | self._record(**unused, sweeps={name: entry})
-            step = self._add(kind, name, SWEEP_FILES[kind], settings, [self._trials[name]])
-            files = (*SWEEP_FILES[kind], "trials.parquet")
-            sources = (*step.outputs, self._trials[name].outputs[0])
-            others = {file for listed in SWEEP_FILES.values() for file in listed}
-            self._publish_folder(f"sweeps/{name}", files, sources, sorted(others))
+            rule = "compare_methods" if "methods" in entry else "report_sweep"
+            config = self._excerpt(sweeps={name: entry})
+            self._publish(f"{rule}/{name}", {"sweep": name}, [self.keyed["collect", name]], config)
+
+    def _check_measures(self, key: str, entry: Mapping[str, Any]) -> None:
+        for setting in ("measures", "level", "time_limit"):
+            if setting in entry and "methods" not in entry:
+                raise ConfigError(f"{key}.{setting}", "is for a sweep with `methods`")
+        for name, call in entry.get("measures", {}).items():
+            if name in (*MEASURES, "seconds"):
+                raise ConfigError(f"{key}.measures.{name}", "is the name of a built-in measure")
+            import_function(call, f"{key}.measures.{name}")
 
     def _check_plot(self, name: str, entry: Mapping[str, Any]) -> None:
         options = entry.get("plot", {})
@@ -89,111 +110,66 @@ class Planner:
         if "x" in options and options["x"] not in known:
             problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
             raise ConfigError(f"sweeps.{name}.plot.x", problem)
+        measures = [*MEASURES, *entry.get("measures", ()), "seconds"]
         for measure in options.get("y", ()) if cell.entry else ():
-            if measure not in (*MEASURES, "seconds"):
-                problem = f"no measure {measure!r}; {suggestion(measure, (*MEASURES, 'seconds'))}"
+            if measure not in measures and not measure.startswith(EXTRA):
+                problem = f"no measure {measure!r}; {suggestion(measure, measures)}"
                 raise ConfigError(f"sweeps.{name}.plot.y", problem)
-
-    def include(self, folder: str, step: Step) -> None:
-        """Add a step that was planned elsewhere, and publish its files in the folder."""
-        self.steps[step.name] = step
-        self._publish_folder(folder, [Path(file).name for file in step.outputs], step.outputs)
-
-    def _publish_folder(self, folder: str, files: Any, sources: Any, others: Any = ()) -> None:
-        copies = {f"{folder}/{file}": source for file, source in zip(files, sources, strict=True)}
-        replaces = [f"{folder}/{file}" for file in others if file not in files]
-        self.targets["all"].append(self._publish(folder, copies, replaces))
 
     def _thesis(self) -> None:
         config = self._config
-        figures = {}
         self._experiments("experiments")
         for name, entry in config["figures"].items():
             self._check_figure(f"figures.{name}", entry)
-            summary = {"module": entry["summary"], "options": entry.get("options", {})}
+            options = entry.get("options", {})
+            table = self._summary(name, entry["experiments"], entry["summary"], options)
             plot = {"module": entry["plot"], "caption": entry["caption"]}
-            table = self._table(name, entry["experiments"], summary)
-            drawing = self._add("figures", name, _FIGURE_FILES, plot, [table])
-            figures[name] = table, drawing
-            files = [f"figures/{name}{Path(file).suffix}" for file in _FIGURE_FILES]
-            files.append(f"tables/{name}.csv")
-            sources = (*drawing.outputs, table.outputs[0])
-            self._publish(f"figures/{name}", dict(zip(files, sources, strict=True)))
-        for target, key in (("all", "run"), ("extensions", "extensions"), ("theorems", "theorems")):
+            self._publish(f"draw/{name}", plot, [table], self._excerpt([name]))
+        for key in ("run", "extensions", "theorems"):
             for name in config[key]:
-                if name not in figures:
-                    raise ConfigError(key, f"no figure {name!r}; {suggestion(name, figures)}")
-                self.targets[target].append(f"publish/figures/{name}")
-        self._report("all", {name: figures[name] for name in config["run"]})
-        self._report("theorems", {name: figures[name] for name in config["theorems"]})
-        self._sensitivity({name: figures[name][0] for name in config["run"]})
-        self._extensions([step for name in config["extensions"] for step in figures[name]])
+                if name not in config["figures"]:
+                    problem = suggestion(name, config["figures"])
+                    raise ConfigError(key, f"no figure {name!r}; {problem}")
+        self._report("write_report", "run")
+        self._report("write_theorems_report", "theorems")
+        self._publish("record_extensions", {}, *self._drawn("extensions"))
+        self._sensitivity()
 
-    def _record(self, **changes: Any) -> dict[str, Any]:
-        """The part of a provenance that is known when the run is planned."""
-        config = {key: value for key, value in self._config.items() if key != "outdir"}
-        # A conda job has neither of these installed.
-        tools = {tool: metadata.version(tool) for tool in ("datarich", "snakemake")}
-        config = {key: value for key, value in (config | changes).items() if value is not None}
-        return {"config": config, "tools": tools}
+    def _drawn(self, key: str) -> tuple[list[Step], dict[str, Any]]:
+        """The steps that draw the figures which the config lists under `key`, and their config."""
+        names = self._config[key]
+        return [self.steps[f"draw/{name}"] for name in names], self._excerpt(names, **{key: names})
 
-    def _extensions(self, steps: list[Step]) -> None:
-        needs = [step.name for step in steps]
-        key = self._keys.current("records", needs, self._config["scale"])
-        output = f"cache/records/{key}.json"
-        step = Step(f"records/{key}", [output], self._record(), key, needs)
-        self.steps[step.name] = step
-        self.targets["extensions"].append(self._publish("extensions", {EXTENSIONS_FILE: output}))
-
-    def _report(self, target: str, figures: Mapping[str, tuple[Step, Step]]) -> None:
-        departures = hashes([PIPELINE / "docs" / "departures.md"], "run")
-        shown = {
-            name: {
-                "caption": drawing.outputs[2],
-                "table": table.outputs[0],
-                "claims": table.outputs[1],
-                "image": drawing.outputs[1],
-            }
-            for name, (table, drawing) in figures.items()
-        }
-        reference = self._reference(figures)
-        scale = self._config["scale"]
-        key = self._keys.current("reports", target, shown, scale, reference, *departures.values())
-        name = f"reports/{key}"
-        outputs = [f"cache/{name}/{file}" for file in REPORT_FILES]
-        needs = [step.name for pair in figures.values() for step in pair]
-        settings = {"figures": shown, "reference": reference} | self._record()
-        self.steps[name] = Step(name, outputs, settings, key, needs, departures)
-        folder = "" if target == "all" else f"{target}/"
-        copies = {folder + file: output for file, output in zip(REPORT_FILES, outputs, strict=True)}
-        self.targets[target].append(self._publish("report" if target == "all" else target, copies))
+    def _report(self, rule: str, key: str) -> None:
+        names = self._config[key]
+        settings = {"figures": names, "reference": self._reference(names)}
+        departures = hashes([PIPELINE / "docs" / "departures.md"], key)
+        self._publish(rule, settings, *self._drawn(key), departures)
 
     def _reference(self, figures: Iterable[str]) -> list[dict[str, Any]]:
         """The full-scale claims of the figures that this run repeats."""
         return [] if self._config["scale"] == "smoke" else full_scale_claims(self._config, figures)
 
-    def _sensitivity(self, ours: Mapping[str, Step]) -> None:
-        tables: dict[str, list[Step]] = {OURS: list(ours.values())}
+    def _sensitivity(self) -> None:
+        figures = self._config["figures"]
+        ours = self._config["run"]
+        tables = [self.keyed["summarize", name] for name in ours]
         choices = {}
         for name, reading in self._config["readings"].items():
             key = f"readings.{name}"
-            if (figure := self._config["figures"].get(reading["figure"])) is None:
-                problem = suggestion(reading["figure"], self._config["figures"])
-                raise ConfigError(f"{key}.figure", problem)
-            if reading["figure"] not in ours:
-                continue
-            options = figure.get("options", {}) | reading.get("options", {})
-            self._check_figure(key, figure | reading | {"options": options})
-            summary = {"module": figure["summary"], "options": options}
-            tables[name] = [self._table(name, reading["experiments"], summary)]
-            choices[name] = reading["choice"]
-        claims = {name: [step.outputs[1] for step in steps] for name, steps in tables.items()}
+            if name in figures:
+                raise ConfigError(key, "has the name of a figure")
+            if (figure := figures.get(reading["figure"])) is None:
+                raise ConfigError(f"{key}.figure", suggestion(reading["figure"], figures))
+            if reading["figure"] in ours:
+                options = figure.get("options", {}) | reading.get("options", {})
+                self._check_figure(key, figure | reading | {"options": options})
+                tables.append(
+                    self._summary(name, reading["experiments"], figure["summary"], options)
+                )
+                choices[name] = reading["choice"]
         reference = self._reference(ours) if self._config["scale"] == "quick" else []
-        settings = {"claims": claims, "choices": choices, "reference": reference}
-        needs = [step for steps in tables.values() for step in steps]
-        step = self._add("sensitivity", "claims", ["sensitivity.csv"], settings, needs)
-        copies = {"sensitivity.csv": step.outputs[0]}
-        self.targets["sensitivity"].append(self._publish("sensitivity", copies))
+        self._publish("judge_readings", {"choices": choices, "reference": reference}, tables, {})
 
     def _check_figure(self, key: str, entry: Mapping[str, Any]) -> None:
         options = entry.get("options", {})

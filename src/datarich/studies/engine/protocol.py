@@ -2,12 +2,13 @@
 
 `Data`, `Method`
     Frozen dataclasses of numbers, words and flags. `Data` enters a trial's seed and `Method` does
-    not, so that methods see the same data.
+    not, so that methods see the same data. A study whose method has no settings needs no `Method`.
 `generate(data, truth, rng)`
     One trial's sample, as a dict of arrays.
 `estimate(sample, data, method, truth, rng)`
     That trial's results, as a dict of numbers and one-dimensional arrays. A false `converged`,
-    or an `EstimationError`, marks the trial as failed.
+    or an `EstimationError`, marks the trial as failed. A study that only compares `methods` needs
+    a `target` in its place.
 
 These are optional:
 
@@ -45,13 +46,24 @@ Arrays = dict[str, Any]
 class Cost:
     """Rough needs of one trial on one core.
 
-    With `sample_bytes=0` samples are never stored: the job that estimates also draws them.
+    `startup_seconds` are paid once a job. A cost that no pilot could time is `guessed`.
     """
 
     seconds: float = 1.0
     sample_bytes: float = 1e6
     memory_bytes: float = 1e9
     result_bytes: float = 200
+    startup_seconds: float = 0.0
+    guessed: bool = False
+
+
+@dataclass(frozen=True)
+class _NoSettings:
+    pass
+
+
+def method_class(study: Any) -> type:
+    return getattr(study, "Method", _NoSettings)
 
 
 def setting_names(group: Any) -> list[str]:

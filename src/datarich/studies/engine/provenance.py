@@ -16,11 +16,11 @@ from datarich.studies.engine.plan import Step, read_steps
 
 PACKAGES = ("numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "matplotlib")
 _STAGES = {
-    "truths": "generate",
-    "cells": "estimate",
-    "trials": "aggregate",
-    "tables": "aggregate",
-    "figures": "draw",
+    "generate": "generate",
+    "estimate": "estimate",
+    "collect": "aggregate",
+    "summarize": "aggregate",
+    "draw": "draw",
 }
 
 
@@ -37,16 +37,14 @@ def _commit() -> str | None:
         return None
 
 
-def _outputs(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
-    """By stage, the first output of each job behind the named steps."""
+def _usage_files(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
+    """By stage, those of the jobs behind the named steps."""
     stages: dict[str, set[Path]] = {stage: set() for stage in _STAGES.values()}
     while steps := read_steps(outdir, names):
         for step in steps:
-            kind = step.name.partition("/")[0]
-            outputs = [outdir / path for path in step.outputs]
-            stages[_STAGES[kind]].update(outputs if kind == "cells" else outputs[:1])
-            if kind == "cells":
-                stages["generate"].update(path.with_suffix(".samples") for path in outputs)
+            rule, *wildcards = step.name.split("/")
+            for job in ("generate", rule) if rule == "estimate" else (rule,):
+                stages[_STAGES[job]].add(usage_path(outdir, job, wildcards))
         names = list({name for step in steps for name in step.needs})
     return stages
 
@@ -54,9 +52,8 @@ def _outputs(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
 def provenance(outdir: Path, report: Step) -> dict[str, Any]:
     stages = {}
     processors = set()
-    for stage, outputs in _outputs(outdir, report.needs).items():
-        paths = [usage_path(output) for output in sorted(outputs)]
-        jobs = [json.loads(path.read_bytes()) for path in paths if path.exists()]
+    for stage, paths in _usage_files(outdir, report.needs).items():
+        jobs = [json.loads(path.read_bytes()) for path in sorted(paths) if path.exists()]
         processors |= {job["processor"] for job in jobs}
         stages[stage] = {
             "jobs": len(jobs),

@@ -13,7 +13,7 @@ from datarich.studies.engine import settings
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.estimation import Trial, estimate
 from datarich.studies.engine.modules import import_study
-from datarich.studies.engine.protocol import setting_names
+from datarich.studies.engine.protocol import method_class, setting_names
 
 
 def _stored(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -45,7 +45,7 @@ def replay(row: Mapping[str, Any]) -> Trial:
         if {"method", "definition", "target"} <= values.keys():
             entry, method = json.loads(values["definition"]).values()
         else:
-            entry, method = {}, _stored(study.Method, values)
+            entry, method = {}, _stored(method_class(study), values)
         truth_seed = int(values["truth_seed"]) if hasattr(study, "draw_truth") else 0
         seeds = values["seed"], truth_seed
         cell = Cell(values["experiment"], study.__name__, data, method, *seeds, entry)

@@ -18,6 +18,16 @@ def _distinct(names: list[Any]) -> list[Any]:
     return names
 
 
+def _distinct_folders(entries: dict[str, Any]) -> dict[str, Any]:
+    """Some file systems would give two such names one folder."""
+    first: dict[str, str] = {}
+    for name in entries:
+        if first.setdefault(name.casefold(), name) != name:
+            raise _SameName(f"{first[name.casefold()]} and {name} differ only in letter case")
+    return entries
+
+
+_FOLDERS = AfterValidator(_distinct_folders)
 Whole = Annotated[int, _SPELT]
 Number = Annotated[float, _SPELT]
 Seed = Annotated[Whole, Field(ge=0, lt=2**63)]
@@ -51,6 +61,8 @@ class Section(pydantic.BaseModel):
         if isinstance(cause, _UnknownKey):
             key, hint = cause.args
             raise ConfigError(".".join([*path, str(key)]), f"unknown key; {hint}")
+        if isinstance(cause, _SameName):
+            raise ConfigError(".".join(path), str(cause))
         problem = str(cause or error["msg"].removeprefix("Input "))
         given = "" if error["type"] == "missing" else f", not {error['input']!r:.60}"
         raise ConfigError(".".join(path) or "config", problem[0].lower() + problem[1:] + given)
@@ -58,6 +70,10 @@ class Section(pydantic.BaseModel):
 
 class _UnknownKey(ValueError):
     """With the key and a hint."""
+
+
+class _SameName(ValueError):
+    pass
 
 
 class TrialsByScale(Section):
@@ -120,6 +136,9 @@ class Plot(Section):
 class Sweep(Study):
     methods: Annotated[dict[Name, dict[Any, Any] | None], Field(min_length=1)] = {}
     plot: Plot = Plot()
+    measures: dict[Name, str] = {}
+    level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
+    time_limit: Annotated[Number, Field(gt=0)] = 600
 
 
 def _spelt(value: Any) -> Any:
@@ -158,8 +177,32 @@ class Config(Section):
     run: Names
     extensions: Names
     theorems: Names
-    experiments: dict[Name, Experiment]
-    figures: dict[Name, Figure]
+    experiments: Annotated[dict[Name, Experiment], _FOLDERS]
+    figures: Annotated[dict[Name, Figure], _FOLDERS]
     readings: dict[Name, Reading]
-    sweeps: Annotated[dict[Name, Sweep], Field(min_length=1)] = {}
+    sweeps: Annotated[dict[Name, Sweep], Field(min_length=1), _FOLDERS] = {}
     analyses: Annotated[dict[Name, dict[Any, Any]], Field(min_length=1)] = {}
+
+
+def _resolved(name: str, experiments: Mapping[str, Any]) -> Any:
+    """An experiment that is `like` another has that one's settings, but for those it states."""
+    entry = experiments[name]
+    if not isinstance(entry, Mapping) or "like" not in entry:
+        return entry
+    model = experiments.get(str(entry["like"]))
+    if not isinstance(model, Mapping) or "like" in model:
+        models = [n for n, e in experiments.items() if isinstance(e, Mapping) and "like" not in e]
+        raise ConfigError(f"experiments.{name}.like", suggestion(entry["like"], models))
+    merged = {**model, **entry}
+    for group in ("data", "method"):
+        if isinstance(model.get(group), Mapping) and isinstance(entry.get(group), Mapping):
+            merged[group] = {**model[group], **entry[group]}
+    del merged["like"]
+    return merged
+
+
+def check_config(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The values in their types, or a `ConfigError` for the first fault."""
+    if isinstance(experiments := config.get("experiments"), Mapping):
+        config = {**config, "experiments": {n: _resolved(n, experiments) for n in experiments}}
+    return Config.check(config)

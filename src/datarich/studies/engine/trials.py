@@ -1,24 +1,25 @@
-"""Planning an experiment: a step for each truth and each cell, and one that collects the trials."""
+"""Planning an experiment: a step for each batch, and one that collects the trials."""
 
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from datarich.core.errors import ConfigError, suggestion
 from datarich.core.hashes import digest, file_digest
+from datarich.studies.engine import batching
+from datarich.studies.engine.batches import Part, read_contents
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.costs import costs
 from datarich.studies.engine.grids import expand
 from datarich.studies.engine.loaded import Keys
-from datarich.studies.engine.packing import Batch, job_seconds, packs
-from datarich.studies.engine.plan import Step, batch_trials, cover
-from datarich.studies.engine.protocol import Cost
+from datarich.studies.engine.plan import Step
+from datarich.studies.engine.protocol import Cost, method_class
 from datarich.studies.measures import MEASURES
 
-MAX_SAMPLE_BYTES = 1e9  # on disk for one batch
+RESULTS = "cache/results"  # where the rule `estimate` writes, in a folder for each experiment
 
 
 def hashes(paths: Iterable[str | Path], key: str) -> dict[str, str]:
@@ -42,112 +43,119 @@ def experiment_cells(name: str, section: str, config: Mapping[str, Any]) -> list
     return expand(name, tiny, f"{section}.{name}.smoke", *seeds)
 
 
-def _trial_count(cell: Cell, key: str, trials: Any, scale: str) -> tuple[int, Any]:
+def _trial_count(entry: Mapping[str, Any], key: str, scale: str) -> tuple[int, Any]:
     """The most trials of a cell, and the goal at which they stop."""
+    trials = entry["trials"]
     if not isinstance(trials, Mapping):
         return trials, None
     if "cap" not in trials:
         return trials[scale], None
-    if cell.entry and trials["measure"] not in MEASURES:
-        raise ConfigError(f"{key}.trials.measure", suggestion(trials["measure"], MEASURES))
-    return trials["cap"], dict(trials)
+    own = entry.get("measures", {})
+    if "methods" in entry and trials["measure"] not in (known := [*MEASURES, *own]):
+        raise ConfigError(f"{key}.trials.measure", suggestion(trials["measure"], known))
+    return trials["cap"], {**trials, "call": own.get(trials["measure"])}
 
 
-def _cell_steps(
-    cells: list[Cell], key: str, goal: Any, keys: Keys
-) -> Iterator[tuple[Step, Step | None]]:
-    """Each cell's step, as yet with no batches, and that of the truth which its trials share."""
+@dataclass(frozen=True)
+class _Keyed:
+    """A cell with all of its trials, the key of its code, and the hashes of its data files."""
+
+    part: Part
+    key: str
+    files: dict[str, str]
+
+
+def _keyed(cells: list[Cell], place: str, trials: int, goal: Any, keys: Keys) -> Iterator[_Keyed]:
     study = cells[0].module
-    code = cache(lambda *method: keys.current("trials", study.__name__, *method))
+    code = cache(lambda method: keys.current("trials", study.__name__, method, goal))
     hashed = cache(hashes)
     for cell in cells:
         data, method = cell.settings
-        method = method or study.Method(**getattr(study, "ANY_METHOD", {}))
+        method = method or method_class(study)(**getattr(study, "ANY_METHOD", {}))
         declared = study.files(data, method) if hasattr(study, "files") else []
-        files = hashed(
-            (declared,) if isinstance(declared, str | Path) else tuple(declared), f"{key}.study"
-        )
-        truth = None
-        if (settings := cell.truth_settings) is not None:
-            name = f"truths/{digest(code(), cell.truth_seed, settings, files)[:12]}"
-            truth = Step(name, [f"cache/{name}.npz"], {"cell": vars(cell)}, code(), files=files)
+        declared = [declared] if isinstance(declared, str | Path) else declared
+        files = hashed(tuple(declared), f"{place}.study")
         if cell.plugged_in:
-            place = f"{key}.methods.{cell.entry['name']}.files"
-            files = files | hashed(tuple(cell.entry["files"]), place)
-        own = code(cell.plugged_in) if cell.plugged_in else code()
-        seeds = cell.seed, truth and cell.truth_seed, cell.fresh_truths
-        identity = digest(own, cell.data, cell.entry, cell.method, seeds, goal, files)[:12]
-        name = f"cells/{cell.experiment}/{_folder_name(cell)}-{identity}"
-        settings = {"cell": vars(cell), "truth": truth is not None, "goal": goal}
-        step = Step(name, [], settings, own, files=files)
-        yield step, None if cell.fresh_truths else truth
+            own = f"{place}.methods.{cell.entry['name']}.files"
+            files = files | hashed(tuple(cell.entry["files"]), own)
+        key = code(cell.plugged_in)
+        truths = None if cell.truth_settings is None else (cell.truth_seed, cell.fresh_truths)
+        identity = digest(key, cell.data, cell.entry, cell.method, cell.seed, truths, files)[:12]
+        yield _Keyed(Part(identity, cell, range(trials)), key, files)
 
 
-def _unfinished(outdir: Path, step: Step, trials: int) -> int:
-    folder = outdir / "cache" / step.name
-    lacking = [b for b in cover(folder, trials, trials) if not (folder / f"{b}.npz").exists()]
-    return sum(len(batch_trials(batch)) for batch in lacking)
+class Experiment:
+    """The batches of the experiment at `section` in the config, and the step that collects them."""
 
+    def __init__(self, name: str, section: str, config: Mapping[str, Any], keys: Keys) -> None:
+        self.name = name
+        self.cells = experiment_cells(name, section, config)
+        self._config = config
+        self._entry = config[section][name]
+        place = f"{section}.{name}"
+        self._trials, self._goal = _trial_count(self._entry, place, config["scale"])
+        keyed = _keyed(self.cells, place, self._trials, self._goal, keys)
+        self._keyed = {cell.part.identity: cell for cell in keyed}
+        self.key = keys.current("collect", list(self._keyed), self._trials)
 
-def _batched(step: Step, cost: Cost, size: float, trials: int, config: Mapping[str, Any]) -> Step:
-    """With its cost, and its batches of at most `size` trials. Rounds are all in one batch."""
-    simple = not step.settings["goal"] and not step.settings["cell"]["fresh_truths"]
-    # A sample too large for the disk budget is drawn where it is used.
-    stores = simple and config["store_samples"] and 0 < cost.sample_bytes <= MAX_SAMPLE_BYTES
-    if stores:
-        size = min(size, MAX_SAMPLE_BYTES / cost.sample_bytes)
-    size = trials if step.settings["goal"] else max(1, int(size))
-    batches = cover(Path(config["outdir"], "cache", step.name), trials, size)
-    return replace(
-        step,
-        outputs=[f"cache/{step.name}/{batch}.npz" for batch in batches],
-        settings=step.settings | {"sample_bytes": cost.sample_bytes if stores else 0},
-        seconds=cost.seconds,
-        memory_bytes=cost.memory_bytes,
-        disk_bytes=cost.result_bytes,
-    )
+    def _step(self, batch: str, parts: list[Part], **needs: Any) -> Step:
+        cells = [self._keyed[part.identity] for part in parts]
+        files = {name: found for cell in cells for name, found in cell.files.items()}
+        settings = {"parts": [part.stored() for part in parts], "goal": self._goal}
+        return Step(f"estimate/{self.name}/{batch}", cells[0].key, settings, files=files, **needs)
 
-
-def experiment_steps(
-    cells: list[Cell], section: str, config: Mapping[str, Any], keys: Keys, cores: int
-) -> Iterator[Step]:
-    """The last is the one that collects. A stated `batch` is a job, whatever it costs."""
-    name = cells[0].experiment
-    entry = config[section][name]
-    outdir = Path(config["outdir"])
-    trials, goal = _trial_count(cells[0], f"{section}.{name}", entry["trials"], config["scale"])
-    steps, truths = zip(*_cell_steps(cells, f"{section}.{name}", goal, keys), strict=True)
-    left = {
-        n: count for n, step in enumerate(steps) if (count := _unfinished(outdir, step, trials))
-    }
-    priced = dict(zip(left, costs([cells[number] for number in left]), strict=True))
-    total = sum(count * priced[number].seconds for number, count in left.items())
-    seconds = job_seconds(total, config["batch_minutes"], cores)
-    planned = []
-    for number, (step, truth) in enumerate(zip(steps, truths, strict=True)):
-        cost = priced.get(number, Cost())
-        size = entry.get("batch") or min(seconds, 60 * config["batch_minutes"]) / (
-            cost.seconds + 1e-6
+    def _new_step(self, number: int, parts: list[Part], priced: Mapping[str, Cost]) -> Step:
+        pairs = [(part, priced[part.identity]) for part in parts]
+        batch = f"{number:03d}-{digest([(part.identity, str(part.trials)) for part in parts])[:8]}"
+        in_python = [c.startup_seconds for part, c in pairs if "command" not in part.cell.entry]
+        return self._step(
+            batch,
+            parts,
+            seconds=sum(batching.part_seconds(*pair) for pair in pairs) + max(in_python, default=0),
+            memory_bytes=max(cost.memory_bytes for _, cost in pairs),
+            disk_bytes=sum(len(part.trials) * cost.result_bytes for part, cost in pairs),
+            guessed=any(cost.guessed for _, cost in pairs),
         )
-        step = _batched(step, cost, size, trials, config)
-        if truth:
-            step = replace(step, needs=[truth.name])
-            yield replace(truth, seconds=cost.seconds, memory_bytes=cost.memory_bytes)
-        planned.append(step)
-    yield from planned
-    batches = [Batch(step, output) for step in planned for output in step.outputs]
-    waiting = [batch for batch in batches if not (outdir / batch.output).exists()]
-    shared = [] if "batch" in entry else list(packs(waiting, seconds))
-    yield from shared
-    packed = {output for pack in shared for output in pack.settings["batches"]}
-    inputs = [batch.output for batch in batches if batch.output not in packed]
-    inputs += [pack.outputs[0] for pack in shared]
-    names = [step.name for step in planned]
-    key = keys.current("collect", names, trials)
-    outputs = [f"cache/trials/{name}-{key}.{kind}" for kind in ("parquet", "seconds")]
-    yield Step(f"trials/{name}-{key}", outputs, {"trials": trials}, key, names, inputs=inputs)
 
+    def _deal(self, parts: list[Part], priced: Mapping[str, Cost], cores: int) -> Iterator[Any]:
+        """A batch holds cells of one key, since what a job loads is recorded under its key."""
+        if "batch" in self._entry:
+            yield from batching.of_size(parts, self._trials if self._goal else self._entry["batch"])
+            return
+        total = sum(batching.part_seconds(part, priced[part.identity]) for part in parts)
+        seconds = batching.job_seconds(total, self._config["batch_minutes"], cores)
+        by_key = defaultdict(list)
+        for part in parts:
+            by_key[self._keyed[part.identity].key].append(part)
+        stored = self._config["store_samples"]
+        for some in by_key.values():
+            yield from batching.of_equal_work(
+                some, priced, seconds, stored=stored, whole=bool(self._goal)
+            )
 
-def _folder_name(cell: Cell) -> str:
-    """With no commas: Snakemake splits at them when it hands a job's wildcards to a cluster."""
-    return re.sub(r"[^\w=+.-]", "_", cell.label, flags=re.ASCII)[:100]
+    def batches(self, cores: int) -> list[Step]:
+        """Those that are finished and hold trials that are wanted, and then new ones."""
+        folder = Path(self._config["outdir"], RESULTS, self.name)
+        contents = {path.stem: read_contents(path) for path in sorted(folder.glob("[0-9]*.npz"))}
+        finished: dict[str, dict[range, str]] = defaultdict(dict)
+        for batch, held in contents.items():
+            for identity, start, stop in held["parts"]:
+                finished[identity][range(start, stop)] = batch
+        parts: dict[str | None, list[Part]] = defaultdict(list)
+        for identity, cell in self._keyed.items():
+            for trials, holder in batching.cover(self._trials, finished[identity]):
+                parts[holder].append(replace(cell.part, trials=trials))
+        lacking = parts.pop(None, [])
+        steps = [self._step(b, parts[b], **contents[b]["needs"]) for b in contents if b in parts]
+        cells = {part.identity: part.cell for part in lacking}
+        priced = dict(zip(cells, costs(list(cells.values())), strict=True))
+        first = max((int(batch.partition("-")[0]) + 1 for batch in contents), default=0)
+        dealt = enumerate(self._deal(lacking, priced, cores), first)
+        return steps + [self._new_step(number, batch, priced) for number, batch in dealt]
+
+    def collection(self, batches: list[Step]) -> Step:
+        cells = {identity: vars(cell.part.cell) for identity, cell in self._keyed.items()}
+        truths = self.cells[0].truth_settings is not None
+        settings = {"cells": cells, "trials": self._trials, "truths": truths}
+        needs = [step.name for step in batches]
+        return Step(f"collect/{self.name}/{self.key}", self.key, settings, needs)

@@ -94,7 +94,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * data.periods
-    return Cost(0.1 + 5e-5 * cells, 0, 4e8 + 3e3 * cells)
+    return Cost(0.1 + 5e-5 * cells, 16 * cells, 4e8 + 3e3 * cells)
 
 
 def _unit_effects(process: Process, hidden: Array, slopes: Array, last: Array) -> Array:

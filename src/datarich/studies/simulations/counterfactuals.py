@@ -53,7 +53,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.n * data.outcomes
-    return Cost(1 + 4e-6 * cells * (2 + data.k**0.5), 0, 2e8 + 600 * cells)
+    return Cost(1 + 4e-6 * cells * (2 + data.k**0.5), 16 * cells, 2e8 + 600 * cells)
 
 
 def interactions(data: Data) -> Array:

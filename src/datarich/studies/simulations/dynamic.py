@@ -35,7 +35,11 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     each = 2e-5 if data.model == "logit" else 1e-6
-    return Cost(0.02 + each * data.units * data.periods, 0, 2e8 + 2e3 * data.units * data.periods)
+    return Cost(
+        0.02 + each * data.units * data.periods,
+        16 * data.units * data.periods,
+        2e8 + 2e3 * data.units * data.periods,
+    )
 
 
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:

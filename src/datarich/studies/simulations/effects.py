@@ -83,7 +83,7 @@ def cost(data: Data, method: Method) -> Cost:
     seconds = 0.005 + cells * (1e-7 + 3e-11 * min(data.units, data.measurements))
     if method.estimator == "default":
         seconds = 0.02 + 5e-7 * cells * data.rank_outcome
-    return Cost(seconds, 0, 160 * cells, result_bytes=20 * data.measurements)
+    return Cost(seconds, 9 * cells, 160 * cells, result_bytes=20 * data.measurements)
 
 
 def draw_truth(
@@ -120,7 +120,7 @@ def _columns(sample: Arrays, data: Data, method: Method, truth: Arrays) -> Array
     """Each measurement's doubly robust `estimate`, `se`, `lower` and `upper`, `oi` and `ipw`."""
     if method.estimator == "default":
         table = treatment_effects(Panel(**sample)).table("measurement", "ate")
-        return {name: table[name].to_numpy() for name in (*PARTS, "oi", "ipw")}
+        return {name: table[name].to_numpy() for name in (*PARTS, "df", "oi", "ipw")}
     dtype = np.float32 if method.precision == "single" else np.float64
     cells = Cells.of(sample["outcomes"].astype(dtype), sample["treatments"])
     if method.estimator == "oracle":
@@ -142,7 +142,7 @@ def answer(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Any:
     columns = _columns(sample, data, method, truth)
-    return {name: columns[name] for name in PARTS}
+    return {name: columns[name] for name in (*PARTS, "df")}
 
 
 def estimate(

@@ -37,7 +37,11 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     slow = 20 if method.estimator == "pseudo-likelihood" else 1
-    return Cost(0.05 + slow * 1e-7 * data.n * data.dim**2, 0, 2e8 + 20 * data.n * data.dim**2)
+    return Cost(
+        0.05 + slow * 1e-7 * data.n * data.dim**2,
+        8 * data.n * data.dim,
+        2e8 + 20 * data.n * data.dim**2,
+    )
 
 
 def _model(model: Any, dim: int, strength: float, n: int) -> models.Data:

@@ -35,7 +35,11 @@ def check(data: Data, method: Method) -> None:
 
 
 def cost(data: Data, method: Method) -> Cost:
-    return Cost(data.nodes * (3e-3 + 2e-6 * _samples(data)), 0, 50 * data.nodes * _samples(data))
+    return Cost(
+        data.nodes * (3e-3 + 2e-6 * _samples(data)),
+        8 * data.nodes * _samples(data),
+        50 * data.nodes * _samples(data),
+    )
 
 
 def draw_truth(rng: np.random.Generator, nodes: int, coupling: float) -> Arrays:

@@ -39,7 +39,11 @@ def check(data: Data, method: Method) -> None:
 
 
 def cost(data: Data, method: Method) -> Cost:
-    return Cost(0.05 + 4e-6 * data.units * data.periods, 0, 400 * data.units * data.periods)
+    return Cost(
+        0.05 + 4e-6 * data.units * data.periods,
+        16 * data.units * data.periods,
+        400 * data.units * data.periods,
+    )
 
 
 def draw_truth(rng: np.random.Generator, units: int, periods: int) -> Arrays:

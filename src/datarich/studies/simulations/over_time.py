@@ -89,7 +89,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * data.periods
-    return Cost(0.05 + 2e-5 * cells, 0, 2e8 + 3e3 * cells)
+    return Cost(0.05 + 2e-5 * cells, 24 * cells, 2e8 + 3e3 * cells)
 
 
 def _discrete(process: Process, hidden: Array, rng: np.random.Generator) -> Callable[..., Any]:

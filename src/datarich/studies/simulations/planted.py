@@ -5,18 +5,14 @@ from functools import cache
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, logit
 
 from datarich.core.arrays import Array
 from datarich.core.errors import ConfigError, InputError
 from datarich.data.panel import Panel
 from datarich.data.source import PanelSource
-from datarich.effects.fit import treatment_effects
-from datarich.effects.rivals import rivals
-from datarich.effects.tables import tabulate
-from datarich.studies.engine.answers import LEVEL
 from datarich.studies.engine.protocol import Arrays, require
+from datarich.studies.estimators import att_of_panel
 from datarich.studies.simulations.scoring import judge
 
 _FACTORS = 3  # of the outcomes, which confound
@@ -54,7 +50,6 @@ class Method:
     estimator: Literal["default", "difference", "two-way-fixed-effects", "imputation"] = "default"
 
 
-_RIVALS = ["difference", "two-way-fixed-effects", "imputation"]  # in the order of `rivals`
 _ADOPTIONS = ("staggered", "block")
 
 
@@ -163,10 +158,7 @@ def answer(
 ) -> Any:
     read = _untreated(data).panel
     panel = Panel(**sample, measurements=read.positions, ordered=read.ordered)
-    if method.estimator == "default":
-        return treatment_effects(panel).table("overall", "att")
-    found = rivals(panel.observations(), panel.positions, data.pattern in _ADOPTIONS, None)
-    return tabulate(found, pd.Index(_RIVALS), LEVEL).loc[[method.estimator]]
+    return att_of_panel(panel, method.estimator)
 
 
 def estimate(

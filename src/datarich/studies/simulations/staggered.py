@@ -46,7 +46,9 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * (data.before + data.after)
-    return Cost(0.15 + 1.4e-5 * cells * (1 + 100 * (data.missing + data.absent)), 0, 400 * cells)
+    return Cost(
+        0.15 + 1.4e-5 * cells * (1 + 100 * (data.missing + data.absent)), 10 * cells, 400 * cells
+    )
 
 
 def draw_truth(rng: np.random.Generator, units: int, before: int, after: int) -> Arrays:

@@ -52,7 +52,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.units * data.measurements
-    return Cost(0.03 + 6e-7 * cells * data.rank * (1 + 2 * method.by_unit), 0, 250 * cells)
+    return Cost(0.03 + 6e-7 * cells * data.rank * (1 + 2 * method.by_unit), 9 * cells, 250 * cells)
 
 
 def draw_truth(

@@ -5,14 +5,15 @@ import importlib
 import numpy as np
 import pandas as pd
 
-from datarich.studies.engine.cell import RESERVED
-from datarich.studies.engine.protocol import setting_names
+from datarich.studies.engine.cell import OF_THE_TRIAL, RESERVED
+from datarich.studies.engine.protocol import method_class, setting_names
 from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
 
 
 def study_settings(trials: pd.DataFrame, group: str) -> list[str]:
     """The names in the studies' `Data` or `Method`."""
-    groups = [getattr(importlib.import_module(name), group) for name in trials["study"].unique()]
+    studies = map(importlib.import_module, trials["study"].unique())
+    groups = [study.Data if group == "Data" else method_class(study) for study in studies]
     return list(dict.fromkeys(name for group in groups for name in setting_names(group)))
 
 
@@ -28,7 +29,7 @@ def data_settings(trials: pd.DataFrame) -> list[str]:
 def table(trials: pd.DataFrame) -> pd.DataFrame:
     """A result that is not finite counts as a failure of that trial, for that result."""
     settings = list(dict.fromkeys([*data_settings(trials), *study_settings(trials, "Method")]))
-    numeric = trials.drop(columns=[*RESERVED, *settings, "converged"], errors="ignore")
+    numeric = trials.drop(columns=[*RESERVED, *settings, *OF_THE_TRIAL], errors="ignore")
     results = numeric.select_dtypes(["number", "bool"]).columns
     parts = []
     for cell in by_cell(trials, settings):

@@ -41,7 +41,11 @@ def check(data: Data, method: Method) -> None:
 
 
 def cost(data: Data, method: Method) -> Cost:
-    return Cost(0.005 + 5e-8 * data.units * data.before, 0, 100 * data.units * data.before)
+    return Cost(
+        0.005 + 5e-8 * data.units * data.before,
+        16 * data.units * data.before,
+        100 * data.units * data.before,
+    )
 
 
 def draw_truth(rng: np.random.Generator, units: int, before: int) -> Arrays:

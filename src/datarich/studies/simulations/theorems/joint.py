@@ -44,7 +44,7 @@ def check(data: Data, method: Method) -> None:
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.n * data.outcomes
-    return Cost(0.3 + 1.5e-5 * cells, 0, 2e8 + 600 * cells)
+    return Cost(0.3 + 1.5e-5 * cells, 16 * cells, 2e8 + 600 * cells)
 
 
 def _chain(p: int) -> Array:

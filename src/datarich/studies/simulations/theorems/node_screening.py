@@ -17,7 +17,7 @@ __all__ = ["TRUTH", "Data", "Method", "check", "draw_truth", "generate"]
 
 def cost(data: Data, method: Method) -> Cost:
     cells = data.nodes * data.samples_per_log_nodes * np.log(data.nodes)
-    return Cost(0.02 + 2e-6 * cells, 0, 1e8 + 50 * cells)
+    return Cost(0.02 + 2e-6 * cells, 8 * cells, 1e8 + 50 * cells)
 
 
 def estimate(

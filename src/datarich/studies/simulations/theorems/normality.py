@@ -40,7 +40,7 @@ def check(data: Data, method: Method) -> None:
 
 
 def cost(data: Data, method: Method) -> Cost:
-    return Cost(0.02 + 1e-6 * data.n, 0, 1e8 + 200 * data.n)
+    return Cost(0.02 + 1e-6 * data.n, 24 * data.n, 1e8 + 200 * data.n)
 
 
 def _family() -> Family:

@@ -42,7 +42,9 @@ def check(data: Data, method: Method) -> None:
 
 
 def cost(data: Data, method: Method) -> Cost:
-    return Cost(0.01 + data.size**2 * (2e-7 + 3e-11 * data.size), 0, 200 * data.size**2)
+    return Cost(
+        0.01 + data.size**2 * (2e-7 + 3e-11 * data.size), 16 * data.size**2, 200 * data.size**2
+    )
 
 
 def draw_truth(rng: np.random.Generator, size: int, rank: int) -> Arrays:

@@ -4,9 +4,11 @@ import sys
 
 from datarich.studies.engine.job import arguments, plain_errors
 from datarich.studies.reference import FOLDER
-from datarich.studies.verify import compare_runs, describe
+from datarich.studies.verify import EXTENSIONS_FILE, compare_runs, describe
 
+args = arguments()
 with plain_errors():
-    comparison = compare_runs(arguments().outdir, FOLDER)
+    extensions = any(path.name == EXTENSIONS_FILE for path in args.input)
+    comparison = compare_runs(args.outdir, FOLDER, extensions)
 print(describe(comparison))
 sys.exit(int(comparison["mismatch"].any()))

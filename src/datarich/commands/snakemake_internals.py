@@ -1,0 +1,78 @@
+"""All that is read from, or done to, Snakemake beyond its documented interface.
+
+pyproject.toml bounds Snakemake's version for the sake of this module.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    rule: str
+    wildcards: list[str]
+    outputs: list[str]
+
+
+class Snakemake:
+    """From the `workflow` of a Snakefile."""
+
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+
+    @property
+    def is_main_process(self) -> bool:
+        """It is not, when Snakemake reads the Snakefile again inside a cluster job."""
+        return self._workflow.is_main_process
+
+    @property
+    def uses_conda(self) -> bool:
+        methods = self._workflow.deployment_settings.deployment_method
+        return any(method.name == "CONDA" for method in methods)
+
+    @property
+    def config_files(self) -> list[Path]:
+        """Those that were given on the command line."""
+        return list(map(Path, self._workflow.config_settings.configfiles))
+
+    @property
+    def config_arguments(self) -> list[str]:
+        """The values of --config, as they were typed."""
+        return list(self._workflow.config_settings.config_args or [])
+
+    @property
+    def cores(self) -> int:
+        """A cluster counts as one, since its jobs wait in a queue and should not be short."""
+        resources = self._workflow.resource_settings
+        return 1 if resources.nodes not in (None, resources.cores) else resources.cores or 1
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self._workflow.dag_settings.targets)
+
+    @property
+    def only_touches(self) -> bool:
+        """Whether it runs with --touch. That is known once the jobs are being chosen."""
+        return self._workflow.executor_plugin is not None and self._workflow.touch
+
+    def jobs(self) -> Iterator[PlannedJob]:
+        """Those that are to run."""
+        for job in self._workflow.dag.needrun_jobs(exclude_finished=False):
+            yield PlannedJob(job.rule.name, list(job.wildcards), list(map(str, job.output)))
+
+    def force(self, files: Iterable[str]) -> None:
+        """Have the job that writes them run, as --forcerun does. It is for input functions."""
+        self._workflow.dag.forcefiles.update(files)
+
+    def follow_job_counts(self, text: Callable[[], str]) -> None:
+        """Add the text to the table of jobs, which a dry run prints too."""
+
+        def extend(record: logging.LogRecord) -> bool:
+            if getattr(getattr(record, "event", None), "value", "") == "run_info":
+                record.msg = f"{record.msg}\n{text()}"
+            return True
+
+        logging.getLogger("snakemake.logging").addFilter(extend)

@@ -1,0 +1,68 @@
+"""The samples of a batch, on their way from `generate` to `estimate` through a pipe or a file.
+
+They are a sequence of pickles, one for each trial. A truth that trials share is sent once.
+"""
+
+import contextlib
+import fcntl
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO
+
+from datarich.core.errors import DatarichError
+from datarich.studies.engine.batches import Part
+from datarich.studies.engine.cell import Draw
+from datarich.studies.engine.protocol import Arrays
+
+_PIPE_BYTES = 2**20  # The usual 64 kB would take turns between the two jobs far more often.
+
+
+def draws_of(parts: list[Part]) -> Iterator[Draw]:
+    """Neighbouring cells that have one truth draw it once."""
+    truth = None
+    drawn_for = None
+    for part in parts:
+        cell = part.cell
+        if not cell.fresh_truths and (cell.truth_seed, cell.truth_settings) != drawn_for:
+            drawn_for = cell.truth_seed, cell.truth_settings
+            truth = cell.draw_truth()
+        yield from cell.draws(part.trials, truth)
+
+
+def write_samples(stream: IO[bytes], draws: Iterable[Draw], record: Callable[[], None]) -> None:
+    """What a draw loaded is put on `record` before any result can come of it.
+
+    A reader that has reached its goal stops listening, which ends the drawing.
+    """
+    with contextlib.suppress(AttributeError, OSError):  # Only Linux's pipes have a size to set.
+        fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    truth = None
+    with contextlib.suppress(BrokenPipeError), stream:
+        for draw in draws:
+            record()
+            news = None if draw.truth is truth else draw.truth
+            pickle.dump((draw.number, news, draw.sample), stream, protocol=5)
+            stream.flush()
+            truth = draw.truth
+
+
+def _read(stream: IO[bytes]) -> Iterator[Draw]:
+    truth: Arrays = {}
+    while True:
+        try:
+            number, news, sample = pickle.load(stream)
+        except (EOFError, pickle.UnpicklingError):
+            raise DatarichError("the samples end early; see the log of `generate`") from None
+        truth = truth if news is None else news
+        yield Draw(number, truth, sample)
+
+
+def read_samples(stream: IO[bytes], parts: list[Part]) -> Iterator[tuple[Part, Iterator[Draw]]]:
+    """Each part with its draws. Those that it leaves unused are skipped, if another follows."""
+    draws = _read(stream)
+    for part in parts:
+        own = (next(draws) for _ in part.trials)
+        yield part, own
+        if part is not parts[-1]:
+            for _ in own:
+                pass

@@ -33,13 +33,20 @@ def effects(shape: tuple[int, ...], adopting: float, ending: float, seed: int) -
 
 
 def trial(y: np.ndarray, planted: np.ndarray) -> list[float]:
-    """Our error, imputation's, and whether our interval covers."""
+    """Our error, imputation's, and whether our interval covers.
+
+    If we average only the cells that have controls, as we then say, the truth is theirs too.
+    """
     panel = dr.Panel(y + planted, planted > 0)
-    truth = planted[planted > 0].mean()
-    ours = dr.treatment_effects(panel).table("overall").iloc[0]
+    whole = truth = planted[planted > 0].mean()
+    fit = dr.treatment_effects(panel)
+    ours = fit.table("overall").iloc[0]
+    if ours["note"].startswith("averages the"):
+        cells = fit.paths().query("treated").dropna(subset="gap").index
+        truth = planted[cells.get_level_values(0), cells.get_level_values(1)].mean()
     others = rivals(panel.observations(), panel.positions, False, None).estimates.estimate
     imputed = others[NAMES.index("imputation")]
-    return [ours["estimate"] - truth, imputed - truth, ours["lower"] <= truth <= ours["upper"]]
+    return [ours["estimate"] - truth, imputed - whole, ours["lower"] <= truth <= ours["upper"]]
 
 
 def run() -> Iterator[str]:

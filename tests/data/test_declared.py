@@ -59,7 +59,8 @@ def test_a_category_survives_polars_parquet_and_stata(tmp_path):
     panel = from_file(tmp_path / "a.dta", covariates=["x"])
     assert_three_levels(panel)
     assert panel.covariate_names == ["x: 2 south", "x: 3 west"]
-    FRAME.to_stata(tmp_path / "b.dta", write_index=False, value_labels={"x": {3: "or more"}})
+    quantity = {1: "1", 2: "2", 3: "3 or more"}
+    FRAME.to_stata(tmp_path / "b.dta", write_index=False, value_labels={"x": quantity})
     assert from_file(tmp_path / "b.dta", covariates=["x"]).covariates.ravel().tolist() == CODES
 
 
@@ -90,6 +91,13 @@ def test_a_time_is_on_the_periods_clock_unless_it_has_a_zone(time, as_text):
     plan = pd.DataFrame({"t": [time], "a": 1})
     placed = place_plan(plan, panel, unit=["i"], measurement="t", treatment="a", decimal=None)
     assert np.flatnonzero(placed[0] == 1).tolist() == [2]
+
+
+def test_a_local_time_after_the_clocks_go_back():
+    hours = pd.date_range("2021-11-07 00:00", periods=4, freq="h", tz="America/New_York")
+    first = np.where(FRAME["first"], "2021-11-07 02:00", "")
+    panel = from_frame(FRAME.assign(t=hours[FRAME["t"] - 1], first=first))
+    assert panel.treatments[0].tolist() == [0, 0, 0, 1]
 
 
 def test_a_zone_that_the_periods_lack_is_not_guessed():

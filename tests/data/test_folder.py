@@ -1,6 +1,8 @@
 """A command's folder: only what it wrote, and nobody has changed, is replaced."""
 
+import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -43,14 +45,20 @@ def test_a_report_never_stands_beside_other_tables(tmp_path, capsys):
     assert set(contents(tmp_path)) == {"parameters.csv", "report.html"}
 
 
-def test_a_folder_of_release_0_1_is_recognised_and_nothing_in_it_is_lost(tmp_path, capsys):
+def test_a_folder_of_release_0_1_stops_the_command_and_loses_nothing(tmp_path, capsys):
     out = unpack(tmp_path) / "graph"
     before = contents(out)
-    assert run(STORES, out) == 1
-    assert "holds the results of `datarich family`" in capsys.readouterr().err
-    assert run(GRAPH, out) == 0
-    assert "Moved results of an earlier release" in capsys.readouterr().out
-    assert contents(next(out.glob(".datarich/earlier-*"))) == before
+    assert run(GRAPH, out) == 1
+    assert re.search(r"in the way .*edges\.csv.*report\.html; move them", capsys.readouterr().err)
+    assert contents(out) == before
+
+
+def test_files_that_release_0_2_only_found_are_not_ours(tmp_path, capsys):
+    assert run(GRAPH, tmp_path) == 0
+    record = tmp_path / ".datarich" / "written" / "edges.csv.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"source": "unrecorded"}))
+    assert run(GRAPH, tmp_path) == 1
+    assert "edges.csv; move them" in capsys.readouterr().err
 
 
 def test_a_folder_that_cannot_be_written_is_refused_before_the_work(tmp_path, capsys, monkeypatch):

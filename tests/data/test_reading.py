@@ -48,6 +48,7 @@ WRITERS = {
         remark=["x" * 200_000, *[""] * (len(CLEAN) - 1)]
     ).to_csv(path, index=False),
     "table.parquet": lambda path: CLEAN.set_index(["store", "week"]).to_parquet(path),
+    "folder.parquet": lambda path: CLEAN.to_parquet(path, partition_cols=["store"]),
     "table.dta": lambda path: CLEAN.to_stata(path, write_index=False),
     "table.xlsx": workbook,
 }

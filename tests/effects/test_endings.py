@@ -9,7 +9,7 @@ TIMES = np.arange(20)
 
 
 def programme(seed, adopters=20, ending=20, length=8, lingering=0.0):
-    """50 units with persistent noise. Returns the panel, and the mean effect in treated cells."""
+    """50 units with persistent noise. Returns the panel, and the effect in each cell."""
     rng = np.random.default_rng(seed)
     noise = rng.normal(size=(50, 40))
     for t in range(1, 40):
@@ -19,7 +19,7 @@ def programme(seed, adopters=20, ending=20, length=8, lingering=0.0):
     ended = (since >= length) & (np.arange(50) < ending)[:, None]
     treated = (since >= 0) & ~ended
     effects = 0.3 * (1 + since.clip(max=7)) * (treated + lingering * ended)
-    return dr.Panel(noise[:, 20:] + effects, treated), effects[treated].mean()
+    return dr.Panel(noise[:, 20:] + effects, treated), effects
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,11 @@ def programme(seed, adopters=20, ending=20, length=8, lingering=0.0):
 def test_the_headline_is_the_mean_effect_while_it_lasts(design):
     errors = []
     for seed in range(12):
-        panel, truth = programme(seed, **design)
+        panel, effects = programme(seed, **design)
         row = dr.treatment_effects(panel).table("overall").iloc[0]
-        errors.append([row["estimate"] - truth, row["se"]])
+        if row["treated_cells"] == panel.treatments.sum():
+            errors.append([row["estimate"] - effects[panel.treatments == 1].mean(), row["se"]])
+    assert len(errors) >= 10  # The others say which cells they leave out.
     error, se = np.sqrt(np.mean(np.square(errors), axis=0))
     assert error < 0.5
     assert 0.6 < se / error < 1.7
@@ -52,8 +54,11 @@ def test_the_report_says_what_became_of_the_later_cells():
 
 def test_cells_in_which_the_effect_lingers_do_not_serve_as_controls():
     panel, _ = programme(0, adopters=50, ending=50, lingering=1)
-    assert dr.treatment_effects(panel).design == "switching"
-    assert "Units that leave treatment" in repr(dr.staggered_effects(panel))
+    fit = dr.treatment_effects(panel)
+    assert "Units that leave treatment" in repr(fit)
+    early = fit.table("event_time").loc[:2]
+    truth = 0.3 * (1 + early.index.to_numpy())
+    assert (np.abs(early["estimate"] - truth) < 3 * early["se"]).all()
 
 
 def test_shocks_of_one_period_and_stated_lags_are_for_the_switching_estimator():

@@ -55,6 +55,25 @@ def test_a_unit_of_weight_zero_is_as_good_as_absent(design, units, periods):
     assert f"Cells of weight 0 ({units * periods // 4:,})" in repr(zeroed)
 
 
+def test_a_cell_of_weight_zero_is_no_lag():
+    y, a, _ = population("switching", 60, 12)
+    unused = np.random.default_rng(0).random(y.shape) < 0.05
+    panels = (dr.Panel(np.where(unused, v, y), a, weights=~unused) for v in (np.nan, 99))
+    tables = (dr.treatment_effects(p, method=dr.FactorAdjustment(lags=1)).compare() for p in panels)
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_intervals_cover_beside_a_few_heavy_units():
+    covered = []
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        a = rng.random((40, 6)) < 0.4
+        panel = dr.Panel(rng.normal(size=a.shape), a, weights=rng.lognormal(0, 2, 40))
+        row = dr.treatment_effects(panel, method=dr.FactorAdjustment(0, 0)).table("overall").iloc[0]
+        covered.append(row["lower"] < 0 < row["upper"])
+    assert np.mean(covered) > 0.88
+
+
 @pytest.mark.parametrize("design", ["staggered", "switching"])
 def test_the_scale_of_the_weights_does_not_matter(design):
     y, a, weights = population(design, 80, 10)

@@ -40,17 +40,23 @@ def test_a_second_run_is_refused_and_a_killed_one_resumes(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"), [("full", "File too large"), ("crash", "ZeroDivisionError: a fault in")]
+    ("fault", "message"),
+    [
+        ("full", "File too large"),
+        ("crash", "ZeroDivisionError: a fault in"),
+        ("barren", "ValueError: no sample"),
+    ],
 )
 def test_a_failing_job_leaves_no_output_and_names_its_log(tmp_path, fault, message):
     toy_sweep(tmp_path, data={"n": 1000}, trials=2)
     (tmp_path / fault).touch()
-    output = snakemake(tmp_path, *TOY, succeeds=False)
-    log = re.search(r"log: (\S+) \(check log", output).group(1)
-    assert message in (tmp_path / log).read_text()
+    stored = ["--config", "store_samples=true"] if fault == "full" else []
+    output = snakemake(tmp_path, *TOY, *stored, succeeds=False)
+    logs = re.findall(r"log: (\S+) \(check log", output)
+    assert message in output
+    assert any(message in (tmp_path / log).read_text() for log in logs)
     left = {path.suffix for path in (tmp_path / "results").rglob("*.*") if path.is_file()}
-    assert not left & {".npz", ".datarich-partial", ".csv", ".parquet"}
-    assert fault == "crash" or ".samples" not in left
+    assert not left & {".npz", ".datarich-partial", ".csv", ".parquet", ".pickle"}
 
 
 def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):

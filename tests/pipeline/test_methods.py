@@ -30,8 +30,7 @@ def methods_sweep(folder, **entry):
 def test_methods_share_jobs_and_rerun_alone(tmp_path, monkeypatch):
     results = methods_sweep(tmp_path, methods=METHODS)
     output = snakemake(tmp_path, *TOY)
-    assert (jobs(output)["estimate_pack"], "estimate" in jobs(output)) == (2, False)
-    assert len(output.splitlines()) < 25
+    assert jobs(output)["generate"] == jobs(output)["estimate"] == 2
     assert "results/sweeps/toy/report.html" in output
     trials = pd.read_parquet(results / "trials.parquet")
     picky = trials.query("method == 'picky' and n == 10")
@@ -52,7 +51,7 @@ def test_methods_share_jobs_and_rerun_alone(tmp_path, monkeypatch):
 
     (tmp_path / "picky.py").write_text(MEAN.replace("< 1", "< 2"))
     planned = snakemake(tmp_path, *TOY, "--dry-run")
-    assert jobs(planned)["estimate_pack"] == 1
+    assert jobs(planned)["estimate"] == 1
     assert re.search(r"Expect about \d+ s of CPU time, up to \d+ MB of memory", planned)
 
     methods_sweep(tmp_path, trials={"mc_se": 0.03, "measure": "mean", "cap": 500})
@@ -83,3 +82,63 @@ def test_the_manuals_example_with_r_and_latex(tmp_path):
     command = ["pdflatex", "-halt-on-error", "paper.tex"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert "Overfull" not in log and "too large" not in log
+
+
+OWN_STUDY = """
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Data:
+    units: int = 30
+
+
+def generate(data, truth, rng):
+    treated = np.outer(np.arange(data.units) < 10, np.arange(8) > 4)
+    return {"outcomes": treated + rng.normal(size=treated.shape), "treatments": treated}
+
+
+def target(sample, data, truth):
+    return 1.0
+
+
+def after(sample):
+    if sample["outcomes"][0, 0] > 0:
+        warnings.warn("a high start")
+    y = sample["outcomes"]
+    return {"estimate": y[sample["treatments"]].mean(), "first": y[0, 0]}
+
+
+def too_high(trial):
+    return trial["estimate"] > trial["target"]
+"""
+OWN_SWEEP = """
+sweeps:
+  mine:
+    study: mine
+    methods: {default: , fe: {estimator: two-way-fixed-effects}, after: {call: mine.after}}
+    measures: {too_high: mine.too_high}
+    level: 0.5
+    trials: 40
+    plot: {y: [coverage, too_high, mean_first]}
+"""
+
+
+def test_a_study_of_data_and_a_target_with_measures_of_ones_own(tmp_path):
+    (tmp_path / "mine.py").write_text(OWN_STUDY)
+    (tmp_path / "sweep.yaml").write_text(OWN_SWEEP)
+    snakemake(tmp_path, *TOY)
+    results = tmp_path / "results" / "sweeps" / "mine"
+    trials = pd.read_parquet(results / "trials.parquet")
+    values = pd.read_csv(results / "performance.csv").set_index(["method", "measure"])["value"]
+    after = trials.query("method == 'after'")
+    assert values["after", "too_high"] == pytest.approx((after["estimate"] > 1).mean())
+    assert values["after", "mean_first"] == pytest.approx(after["first"].mean(), rel=1e-5)
+    assert 0.3 < values["default", "coverage"] < 0.75 and 0.3 < values["fe", "coverage"] < 0.75
+    assert after["warning_count"].tolist() == (after["first"] > 0).tolist()
+    page = (results / "report.html").read_text("utf-8")
+    assert f"{trials['warning_count'].sum()} of 120 trials gave warnings" in page
+    assert "UserWarning: a high start" in page

@@ -1,4 +1,4 @@
-"""The output folder: nothing of the user's is lost, and nothing stale stays."""
+"""The output folder: nothing of the user's is lost, and only what is asked for is replaced."""
 
 import errno
 import fcntl
@@ -12,6 +12,10 @@ from tests.pipeline.harness import TOY, jobs, snakemake, toy_sweep
 from tests.release import unpack
 
 FIGURE = ["paper/figures/figure_1_1.pdf", "--config", "scale=smoke", "outdir=paper"]
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_a_users_files_are_never_removed_or_replaced(tmp_path):
@@ -30,31 +34,43 @@ def test_a_users_files_are_never_removed_or_replaced(tmp_path):
 
 
 @pytest.mark.long
-def test_without_the_cache_other_results_stay_until_they_are_stale(tmp_path):
+def test_a_run_leaves_alone_what_it_was_not_asked_for(tmp_path):
     results = toy_sweep(tmp_path, trials=2)
     with (tmp_path / "sweep.yaml").open("a") as config:
         config.write("  other: {study: toy, trials: 2}\n")
     snakemake(tmp_path, *TOY)
+    before = contents(results)
     shutil.rmtree(tmp_path / "results" / "cache")
-    one = ["results/sweeps/other/summary.csv", *TOY]
-    assert jobs(snakemake(tmp_path, *one))["estimate_pack"] == 1
-    assert len(list(results.iterdir())) == 5
-    output = snakemake(tmp_path, *one, "--config", "seed=1")
-    assert "Removed earlier results from results: " in output
-    assert "sweeps/toy/summary.csv" in output
-    assert not list(results.iterdir())
+    assert "Nothing to be done" in snakemake(tmp_path, *TOY)
+    other = ["results/sweeps/other/summary.csv", *TOY, "--config", "seed=1"]
+    assert jobs(snakemake(tmp_path, *other))["estimate"] == 1
+    assert contents(results) == before
+    assert jobs(snakemake(tmp_path, *TOY, "--config", "seed=1", "-n"))["report_sweep"] == 1
 
 
-@pytest.mark.parametrize("cache", ["kept", "deleted"])
-def test_a_folder_of_release_0_1_is_recognised(tmp_path, cache):
+@pytest.mark.long
+def test_a_result_stays_until_its_replacement_is_whole(tmp_path):
+    results = toy_sweep(tmp_path, trials=2)
+    snakemake(tmp_path, *TOY)
+    before = contents(results)
+    toy_sweep(tmp_path, trials=2, data={"n": [10, 20]})
+    assert "Wrote" not in snakemake(tmp_path, *TOY, "--touch")
+    assert contents(results) == before
+    (tmp_path / "crash").touch()
+    snakemake(tmp_path, *TOY, succeeds=False)
+    assert contents(results) == before
+    (tmp_path / "crash").unlink()
+    toy_sweep(tmp_path, trials=2, data={"n": [10, 20]}, plot={"y": "absent"})
+    assert "report_sweep" in snakemake(tmp_path, *TOY, succeeds=False)
+    assert contents(results) == before
+
+
+def test_a_folder_of_release_0_1_stops_the_run_and_loses_nothing(tmp_path):
     results = toy_sweep(unpack(tmp_path))
-    if cache == "deleted":
-        shutil.rmtree(tmp_path / "results" / "cache")
-    before = (results / "summary.csv").read_bytes()
-    assert "Moved results of an earlier release" in snakemake(tmp_path, *TOY)
-    (earlier,) = tmp_path.glob("results/.datarich/earlier-*/sweeps/toy/summary.csv")
-    assert earlier.read_bytes() == (results / "summary.csv").read_bytes() == before
-    assert (tmp_path / "results" / "figures" / "figure_1_1.pdf").exists()
+    before = contents(results)
+    refusal = snakemake(tmp_path, *TOY, succeeds=False).splitlines()[-1]
+    assert "results/sweeps/toy/summary.csv" in refusal
+    assert contents(results) == before
 
 
 def test_the_lock_needs_no_flock(tmp_path, monkeypatch):
@@ -63,6 +79,6 @@ def test_the_lock_needs_no_flock(tmp_path, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
     first = Outdir(tmp_path)
-    first.begin({}, [], conda=False)
+    first.begin([], [], conda=False)
     with pytest.raises(dr.DatarichError, match="another run is using"):
-        Outdir(tmp_path).begin({}, [], conda=False)
+        Outdir(tmp_path).begin([], [], conda=False)

@@ -40,7 +40,7 @@ def test_tables_equal_those_of_a_local_run(tmp_path):
         assert cluster.read_bytes() == local.read_bytes()
     assert len(requests(tmp_path)) == 4
     assert len({memory for memory, _ in requests(tmp_path)}) == 2
-    assert not list(tmp_path.rglob("*.samples"))
+    assert not list(tmp_path.rglob("*.pickle"))
 
 
 def test_requests_double_on_a_retry(tmp_path):

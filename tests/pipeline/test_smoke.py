@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
-from tests.pipeline.harness import jobs, snakemake
+from tests.pipeline.harness import ROOT, jobs, snakemake
 
 FIGURES = ["1_1", "2_1", "3_7_1", "4_3_2", "4_6_1", "4_6_2", "4_H_1"]
 NAME = "résultats d'été 2"
@@ -33,8 +33,31 @@ def test_every_output_is_made_and_no_sample_is_left(outdir):
         assert (outdir / "figures" / f"figure_{figure}.pdf").read_bytes().startswith(b"%PDF")
         assert (outdir / "figures" / f"figure_{figure}.png").read_bytes().startswith(b"\x89PNG")
         assert " trials. " in (outdir / "figures" / f"figure_{figure}.txt").read_text("utf-8")
-    assert not [*outdir.rglob("*.samples"), *outdir.rglob("*-partial")]
+    assert not [*outdir.rglob("*.pickle"), *outdir.rglob("*-partial")]
     assert "Nothing to be done" in snakemake(outdir.parent, *SMOKE)
+
+
+def test_the_rule_graph_is_the_readmes_before_and_after_a_run(outdir, tmp_path):
+    def edges(folder):
+        graph = snakemake(folder, *SMOKE, "--rulegraph", "dot")
+        names = dict(re.findall(r'(\d+)\[label = "(\w+)"', graph))
+        return {(names[a], names[b]) for a, b in re.findall(r"(\d+) -> (\d+)", graph)}
+
+    shown = re.findall(r"(\w+) --> (\w+)", (ROOT / "README.md").read_text("utf-8"))
+    assert edges(outdir.parent) == edges(tmp_path) == set(shown)
+
+
+def test_forcing_repeats_the_jobs_that_made_a_result(outdir, tmp_path):
+    figure = f"{NAME}/figures/figure_2_1.pdf"
+    assert jobs(snakemake(outdir.parent, figure, *SMOKE, "--force", "-n")) == {"draw": 1}
+    again = snakemake(outdir.parent, *SMOKE, "--forcerun", "estimate", "-n")
+    assert jobs(again) == jobs(snakemake(tmp_path, *SMOKE, "-n"))
+
+
+def test_a_figure_tells_its_settings(outdir):
+    settings = json.loads((outdir / "figures" / "figure_2_1.json").read_bytes())
+    assert (settings["scale"], settings["seed"]) == ("smoke", 0)
+    assert list(settings["experiments"]) == ["frobenius", "max", "nuclear"]
 
 
 def test_simpsons_paradox_appears(outdir):
@@ -91,8 +114,8 @@ def test_provenance_records_the_run(outdir):
     assert record["blas"]
     assert record["cpu"]
     assert list(record["stages"]) == ["generate", "estimate", "aggregate", "draw"]
-    peaks = [stage["peak_memory_mb"] for stage in record["stages"].values() if stage["jobs"]]
-    assert len(peaks) >= 3 and all(0 < peak < 2000 for peak in peaks)
+    assert record["stages"]["generate"]["jobs"] == record["stages"]["estimate"]["jobs"] == 10
+    assert all(0 < stage["peak_memory_mb"] < 2000 for stage in record["stages"].values())
 
 
 @pytest.mark.parametrize("experiment", ["nuclear", "imputation", "ranks_5_3"])

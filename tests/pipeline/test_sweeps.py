@@ -13,7 +13,7 @@ from tests.pipeline.harness import ROOT, TOY, jobs, snakemake, toy_sweep
 def test_the_shipped_examples(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     files = sorted((ROOT / "examples" / "sweeps").glob("*.yaml"))
-    snakemake(tmp_path, "--configfile", *files, "--config", "store_samples=false")
+    snakemake(tmp_path, "--configfile", *files)
     means = {}
     for name in (name for file in files for name in yaml.safe_load(file.read_text())["sweeps"]):
         assert (tmp_path / "results" / "sweeps" / name / "plot.png").stat().st_size > 10_000
@@ -54,21 +54,20 @@ def test_only_new_work_is_scheduled_and_stable_names_follow_the_config(tmp_path)
     first = table.read_bytes()
 
     toy_sweep(tmp_path, trials=4, data={"n": [10, 20]})
-    planned = snakemake(tmp_path, *TOY, "--dry-run", "--verbose")
+    planned = snakemake(tmp_path, *TOY, "--dry-run")
     assert jobs(planned)["estimate"] == 1 + 2
-    assert "3-4.npz" in planned
     assert table.read_bytes() == first
     snakemake(tmp_path, *TOY)
     second = table.read_bytes()
     assert second != first
 
     toy_sweep(tmp_path, trials=3)
-    assert set(jobs(snakemake(tmp_path, *TOY))) == {"publish_sweep", "all"}
+    assert set(jobs(snakemake(tmp_path, *TOY))) == {"report_sweep", "all"}
     assert table.read_bytes() == first
 
     # Other cores, batches and storage of samples, and no earlier run.
     other = toy_sweep(tmp_path / "other", trials=4, data={"n": [10, 20]}, batch=4)
-    snakemake(tmp_path / "other", *TOY, "--config", "store_samples=false", cores=1)
+    snakemake(tmp_path / "other", *TOY, "--config", "store_samples=true", cores=1)
     assert (other / "summary.csv").read_bytes() == second
 
 

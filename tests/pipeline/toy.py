@@ -28,6 +28,8 @@ def files(data, method):
 def generate(data, truth, rng):
     if Path("full").exists():
         resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+    if Path("barren").exists():
+        raise ValueError("no sample")
     return {"x": rng.normal(size=data.n)}
 
 

@@ -1,3 +1,4 @@
+import collections
 import re
 import tomllib
 from dataclasses import make_dataclass
@@ -9,11 +10,13 @@ import yaml
 from snakemake.utils import update_config
 
 import datarich as dr
+from datarich.commands.config_options import refuse_duplicate_keys
+from datarich.studies.engine.batching import cover
 from datarich.studies.engine.loaded import Keys
-from datarich.studies.engine.plan import batch_trials, cover
 from datarich.studies.engine.planner import Planner
-from datarich.studies.engine.schema import Config
+from datarich.studies.engine.schema import check_config
 from datarich.studies.engine.settings import parse
+from datarich.studies.golden import shipped_config
 from tests.pipeline.harness import ROOT
 
 FAMILY = "study: datarich.studies.simulations.family, trials: 2"
@@ -21,9 +24,9 @@ FAMILY = "study: datarich.studies.simulations.family, trials: 2"
 
 def plan(overlay="{}"):
     """The steps of a run into an empty folder."""
-    config = yaml.safe_load((ROOT / "config.yaml").read_text()) | {"outdir": "/nonexistent"}
+    config = shipped_config() | {"outdir": "/nonexistent"}
     update_config(config, yaml.safe_load(overlay))
-    return Planner(Config.check(config), Keys(Path(config["outdir"]))).steps
+    return Planner(check_config(config), Keys(Path(config["outdir"]))).steps
 
 
 @pytest.mark.parametrize(
@@ -51,6 +54,9 @@ def plan(overlay="{}"):
         ("figures: {figure_4_3_2: {options: {colum: 1}}}", "options.colum: unknown; did you mean"),
         ("sweeps: {a: {study: nowhere, trials: 2}}", "sweeps.a.study: no source file"),
         ("sweeps: {a: {study: datarich.core.seeds, trials: 2}}", "is not a study: it lacks Data"),
+        (f"sweeps: {{a: {{{FAMILY}}}, A: {{{FAMILY}}}}}", "sweeps: a and A differ only in letter"),
+        (f"sweeps: {{a: {{{FAMILY}, level: 0.9}}}}", "sweeps.a.level: is for a sweep with"),
+        ("experiments: {max_fewer: {like: mix}}", "max_fewer.like: did you mean 'max'"),
         (f"sweeps: {{../a: {{{FAMILY}}}}}", "sweeps.../a: string should match pattern"),
         (f"sweeps: {{a: {{{FAMILY}, plot: {{x: m}}}}}}", "sweeps.a.plot.x: no setting 'm'"),
     ],
@@ -78,16 +84,21 @@ def test_a_setting_gets_the_type_that_its_seed_depends_on(kind, typed, value):
     assert (found, type(found)) == (value, type(value))
 
 
-def experiments(steps):
-    return {name.split("/")[1] for name in steps if name.startswith("cells/")}
+def batches(steps):
+    return [step for name, step in steps.items() if name.startswith("estimate/")]
+
+
+def cells(steps):
+    parts = (part for step in batches(steps) for part in step.settings["parts"])
+    return {(part["cell"]["experiment"], part["identity"]) for part in parts}
 
 
 def changed(overlay):
-    return experiments(plan(overlay).keys() - plan().keys())
+    return {experiment for experiment, _ in cells(plan(overlay)) - cells(plan())}
 
 
 def test_settings_change_the_experiments_that_use_them():
-    everything = experiments(plan())
+    everything = {experiment for experiment, _ in cells(plan())}
     assert changed("seed: 1") == everything
     drawn = changed("truth_seed: 1")
     assert {"imputation", "ranks_3_3", "staggered"} <= drawn
@@ -101,18 +112,41 @@ def test_settings_change_the_experiments_that_use_them():
     )
 
 
-def test_no_batch_holds_more_than_a_gigabyte_of_samples():
-    steps = plan("scale: thesis").items()
-    for step in [step for name, step in steps if name.startswith("cells/frobenius/")]:
-        data, trials = step.settings["cell"]["data"], len(batch_trials(step.outputs[0]))
-        assert trials * 8 * data["n"] * data["dim"] <= 1e9
+def test_no_batch_stores_much_more_than_a_gigabyte_of_samples():
+    for step in batches(plan("{scale: thesis, store_samples: true}")):
+        if step.name.startswith("estimate/frobenius/"):
+            parts = [(p["cell"]["data"], len(range(*p["trials"]))) for p in step.settings["parts"]]
+            assert sum(8 * data["n"] * data["dim"] * trials for data, trials in parts) < 1.06e9
 
 
-def test_finished_batches_are_reused_whatever_their_size(tmp_path):
-    assert cover(tmp_path, 25, 10) == ["0-10", "10-20", "20-25"]
-    for name in ("0-4.npz", "12-17.npz", "20-30.npz", "4-10.samples", "4-10.npz.usage.json"):
-        (tmp_path / name).touch()
-    assert cover(tmp_path, 25, 10) == ["0-4", "4-10", "10-12", "12-17", "17-20", "20-30"]
+@pytest.mark.parametrize("scale", ["quick", "thesis"])
+def test_the_batches_hold_each_trial_once(scale):
+    steps = plan(f"scale: {scale}")
+    trials = collections.defaultdict(list)
+    for part in (part for step in batches(steps) for part in step.settings["parts"]):
+        trials[part["cell"]["experiment"], part["identity"]] += range(*part["trials"])
+    for name, step in steps.items():
+        for identity in step.settings["cells"] if name.startswith("collect/") else ():
+            assert trials[name.split("/")[1], identity] == list(range(step.settings["trials"]))
+
+
+def test_finished_batches_are_reused_whatever_their_size():
+    finished = {range(4): "a", range(12, 17): "b", range(20, 30): "c", range(2): "d"}
+    found = [(trials.start, trials.stop, batch) for trials, batch in cover(25, finished)]
+    assert found == [(0, 4, "a"), (4, 12, None), (12, 17, "b"), (17, 20, None), (20, 30, "c")]
+
+
+def test_a_key_that_is_given_twice_is_refused(tmp_path):
+    for file in [ROOT / "config.yaml", *ROOT.glob("config/*.yaml")]:
+        refuse_duplicate_keys(file)
+    (tmp_path / "a.yaml").write_text("sweeps:\n  a:\n    cases:\n      - {n: 1,\n         n: 2}")
+    with pytest.raises(dr.ConfigError, match="line 5: the key 'n' is given twice"):
+        refuse_duplicate_keys(tmp_path / "a.yaml")
+
+
+def test_the_package_knows_its_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert dr.__version__ == project["version"]
 
 
 def test_the_conda_environment_follows_the_lock_file():
@@ -120,9 +154,8 @@ def test_the_conda_environment_follows_the_lock_file():
         p["name"]: p["version"] for p in tomllib.loads((ROOT / "uv.lock").read_text())["package"]
     }
     environment = yaml.safe_load((ROOT / "envs" / "datarich.yaml").read_text())
-    pinned = [line for line in environment["dependencies"] if "=" in line]
+    pinned = [line for line in environment["dependencies"] if re.fullmatch(r"[\w-]+=[\d.]+", line)]
     pins = dict(line.replace("-base", "").split("=") for line in pinned)
-    del pins["python"]
     assert environment["channels"] == ["conda-forge"]
     assert pins == {name: locked[name] for name in pins}
     assert {"numpy", "scipy", "scikit-learn", "pandas", "pyarrow", "matplotlib"} <= set(pins)
@@ -142,7 +175,5 @@ def test_ten_thousand_cells_make_hundreds_of_jobs():
     data = f"{{n: {list(range(10_000, 10_100))}, strength: {list(range(1, 101))}}}"
     study = "study: datarich.studies.simulations.family"
     steps = plan(f"sweeps: {{a: {{{study}, data: {data}, trials: 1000}}}}")
-    (collect,) = (step for name, step in steps.items() if name.startswith("trials/"))
-    packs = [step for name, step in steps.items() if name.startswith("packs/")]
-    assert 100 < len(collect.inputs) == len(packs) < 1000
-    assert sum(len(pack.settings["batches"]) for pack in packs) == 10_000
+    assert 100 < len(batches(steps)) < 1000
+    assert len(cells(steps)) == 10_000

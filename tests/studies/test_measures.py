@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from datarich.studies.measures import MEASURES, Answers, difference, measure
+from datarich.studies.measures import MEASURES, Answers, difference
 
 
 def answers(estimate, se, target=1.0):
@@ -14,7 +14,7 @@ def test_a_hand_calculation():
     rows = [
         {"target": 1, "estimate": e, "se": 1, "lower": e - 2, "upper": e + 2} for e in (0, 1, 2, 5)
     ]
-    found = {name: measure(name, Answers.of([*rows, {}])) for name in MEASURES}
+    found = {name: MEASURES[name](Answers.of([*rows, {}])) for name in MEASURES}
     spread = (14 / 3) ** 0.5
     expected = {"bias": 1, "rmse": 4.5**0.5, "coverage": 0.75, "spread": spread, "width": 4}
     expected |= {"se_over_spread": 1 / spread, "power": 0.25, "failed": 0.2}
@@ -30,7 +30,7 @@ def test_the_spreads_errors_are_those_of_morris_for_normal_estimates():
     n = 40_000
     se = np.sqrt(rng.chisquare(9, n) / 9)
     given = answers(rng.normal(size=n), se)
-    spread, ratio = measure("spread", given), measure("se_over_spread", given)
+    spread, ratio = MEASURES["spread"](given), MEASURES["se_over_spread"](given)
     assert spread.mc_se == pytest.approx(spread.value / np.sqrt(2 * (n - 1)), rel=0.03)
     relative = np.var(se**2) / (4 * n * np.mean(se**2) ** 2) + 1 / (2 * (n - 1))
     assert ratio.mc_se == pytest.approx(ratio.value * np.sqrt(relative), rel=0.03)
@@ -47,8 +47,8 @@ def test_errors_match_the_spread_over_studies_of_skewed_dependent_vectors(name):
         for values in estimates:
             values[rng.random(200) < 0.1] = np.nan
         first, second = answers(estimates[0], se), answers(estimates[1], se**2)
-        singles.append(measure(name, first))
-        pairs.append(difference(name, first, second))
+        singles.append(MEASURES[name](first))
+        pairs.append(difference(MEASURES[name], first, second))
     for found in (singles, pairs):
         stated = np.mean([m.mc_se for m in found])
         assert stated == pytest.approx(np.std([m.value for m in found]), rel=0.15)

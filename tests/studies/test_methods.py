@@ -9,7 +9,7 @@ import pytest
 import datarich as dr
 from datarich.studies.engine.estimation import estimate
 from datarich.studies.engine.grids import expand
-from datarich.studies.engine.rounds import run_batch
+from datarich.studies.engine.rounds import run_part
 from datarich.studies.simulations import planted
 from tests.pipeline.harness import ROOT
 
@@ -49,7 +49,7 @@ def covering(sample, rng):
 
 RETURNS = {
     "long": [1, 2],
-    "misspelt": {"estimate": 1, "sd": 1},
+    "taken": {"estimate": 1, "trial": 1},
     "half": {"estimate": 1, "lower": 0},
     "nothing": None,
     "words": {"estimate": "large"},
@@ -105,7 +105,7 @@ def test_a_bad_method_names_its_key(method, message):
     ("value", "message"),
     [
         ("long", r"estimate has the shape \(2,\), and the target \(\)"),
-        ("misspelt", "returned 'sd'"),
+        ("taken", "returned 'trial', a name that is taken"),
         ("half", "both of lower and upper"),
         ("nothing", "returned no estimate"),
         ("words", "estimate is not numbers"),
@@ -136,13 +136,17 @@ def test_a_command_that_stops_loses_only_that_trial(tmp_path):
     assert all(found[n].results["estimate"] == found[n].sample["sugar"][0] for n in (0, 1, 4))
 
 
+def run_batch(chosen, numbers, goal):
+    return run_part(chosen, numbers, chosen.draws(numbers), goal)
+
+
 def test_rounds_stop_at_the_goal_or_the_cap_with_the_same_trials():
     chosen = cell("simpson", {"call": f"{__name__}.covering"})
-    results, _ = run_batch(chosen, range(5000), None, {"measure": "bias", "mc_se": 0.05})
+    results, _ = run_batch(chosen, range(5000), {"measure": "bias", "mc_se": 0.05})
     assert 350 < len(results) < 550  # 400 are needed.
-    assert results == run_batch(chosen, range(len(results)), None, None)[0]
-    assert len(run_batch(chosen, range(70), None, {"measure": "bias", "mc_se": 0.05})[0]) == 70
-    covered, _ = run_batch(chosen, range(5000), None, {"measure": "coverage", "mc_se": 0.01})
+    assert results == run_batch(chosen, range(len(results)), None)[0]
+    assert len(run_batch(chosen, range(70), {"measure": "bias", "mc_se": 0.05})[0]) == 70
+    covered, _ = run_batch(chosen, range(5000), {"measure": "coverage", "mc_se": 0.01})
     share = (sum(result["lower"] <= -2 <= result["upper"] for result in covered) + 2) / (
         len(covered) + 4
     )

@@ -11,7 +11,7 @@ from typing import Any
 from datarich.commands.config_options import refuse_duplicate_keys, refuse_repeats, typed_outdir
 from datarich.commands.forecast import forecast
 from datarich.commands.snakemake_internals import PlannedJob, Snakemake
-from datarich.core.locations import PIPELINE
+from datarich.core.locations import PACKAGE, PIPELINE
 from datarich.studies.engine.job import plain_errors
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.outdir import Outdir, package_link
@@ -88,7 +88,10 @@ class Plan:
         """The command that runs it. `script:` would load Snakemake itself in every job."""
         conda = self._snakemake.uses_conda
         folders = [str(Path.cwd()), os.getenv("PYTHONPATH")]
-        folders += [str(package_link(self.outdir).parent)] if conda else []
+        if conda:
+            folders.append(str(package_link(self.outdir).parent))
+        elif PACKAGE.is_relative_to(PIPELINE):  # a checkout, which need not be installed
+            folders.append(str(PACKAGE.parent))
         words = [
             "python" if conda else sys.executable,
             "-P",

@@ -47,6 +47,11 @@ class Observations:
         """Whether each row has all of its values and, if there are weights, one above zero."""
         return self.recorded if self.weights is None else self.recorded & (self.weights > 0)
 
+    def without_weightless(self) -> "Observations":
+        """With only the treatment of a cell whose weight is zero, so that no lag reads the rest."""
+        unused = np.where(self.recorded & ~self.complete, np.nan, 0)
+        return replace(self, outcomes=self.outcomes + unused, covariates=self.covariates + unused)
+
     def only(self, rows: Array) -> "Observations":
         return replace(
             self,

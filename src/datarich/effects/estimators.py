@@ -9,7 +9,7 @@ from datarich.core.alignment import align
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.core.seeds import Seed
-from datarich.data.adoption import Adoption, after_leaving, is_adopted_once
+from datarich.data.adoption import Adoption, after_leaving, is_adopted_once, is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects import notes
@@ -84,7 +84,7 @@ def _staggered(panel: Panel, rows: Observations, method: Method, seed: Seed) -> 
     if left.any() and isinstance(method, FactorAdjustment):
         left = cells_left_out(rows, panel.positions)
     if left.any():
-        found += (notes.leavers_note(panel, rows.only(left)),)
+        found += (notes.leavers_note(panel, rows.only(left), not is_staggered(rows)),)
         rows = rows.only(~left)
         panel = panel.with_observations(rows)
     found += notes.adoption_notes(panel, Adoption(rows, panel.positions))

@@ -12,7 +12,6 @@ from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
 from datarich.effects.notes import panel_notes
 from datarich.effects.result import EffectsFit
-from datarich.effects.staggered.endings import all_take_turns, effect_ends
 from datarich.effects.switching.adjustment import FactorAdjustment
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.effects.thesis.doubly_robust import Nuisances
@@ -35,13 +34,8 @@ def _design(panel: Panel, rows: Observations, method: Method) -> Design:
         return "staggered"
     if not (isinstance(method, FactorAdjustment) and panel.ordered):
         return "switching"
-    if is_staggered(rows):
-        return "staggered"
-    if method.lags is not None or not is_adopted_once(rows):
-        return "switching"
-    if all_take_turns(rows) and not effect_ends(rows, panel.positions):
-        return "switching"  # which needs no cell to be free of earlier treatments' effects
-    return "staggered"
+    adopted = is_adopted_once(rows) if method.lags is None else is_staggered(rows)
+    return "staggered" if adopted else "switching"
 
 
 def _fit(

@@ -23,8 +23,8 @@ def imputation_note(fit: Adopting) -> str:
     if fit.uses_later_cells:
         return (
             "Nearly all units take a turn, so cells after a treatment serve as controls. That "
-            "assumes that the effect ends with it, and none shows in the period after. No unit "
-            f"stays untreated to show hidden factors, {_TWO_WAY}"
+            "assumes that the effect ends with it, and none shows in the period after. Too few "
+            f"units stay untreated to show hidden factors, {_TWO_WAY}"
         )
     return f"Units share too few periods to show hidden factors, {_TWO_WAY}"
 
@@ -115,7 +115,8 @@ def switching_notes(fit: Switching, method: FactorAdjustment) -> tuple[str, ...]
     return tuple(notes)
 
 
-def leavers_note(panel: Panel, left: Observations) -> str:
+def leavers_note(panel: Panel, left: Observations, many: bool) -> str:
+    advice = " To use those cells, state `lags`, which asks for the switching estimator."
     units, first = np.unique(left.unit, return_index=True)
     names = [
         f"{panel.units[u]} from {panel.measurements[t]}"
@@ -123,7 +124,7 @@ def leavers_note(panel: Panel, left: Observations) -> str:
     ]
     return (
         f"Units that leave treatment ({len(units):,}) have later cells left out ({len(left):,}), "
-        f"since the effect may outlast it: {listing(names)}."
+        f"since the effect may outlast it: {listing(names)}.{advice if many else ''}"
     )
 
 

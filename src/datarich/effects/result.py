@@ -245,7 +245,8 @@ class EffectsFit(Study):
         """The design, the ranks, the overall effect and the notes, as text."""
         ranks = ", ".join(f"{name}: {rank}" for name, rank in self.ranks.items())
         if len(self.ranks) > 4:
-            ranks = f"{min(self.ranks.values())} to {max(self.ranks.values())}, by cohort"
+            ends = dict.fromkeys(f(self.ranks.values()) for f in (min, max))
+            ranks = f"{' to '.join(map(str, ends))}, by cohort"
         lines = [heading(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
         lines.append(brief(self.table("overall", estimand, level=level)))
         if self.carries_over:

@@ -49,7 +49,7 @@ def _first_treated(column: pd.Series, periods: pd.Index) -> tuple[Array, Array]:
         return places[codes], np.zeros(len(codes), bool)
     found = {}
     for ours, theirs in _scales(periods, dates):
-        if (np.diff(ours) > 0).all():
+        if (np.diff(ours) >= 0).all():  # An hour comes twice when clocks go back.
             between = ~np.isin(theirs, ours) & (ours[0] < theirs) & (theirs < ours[-1])
             found[tuple(np.searchsorted(ours, theirs))] = between
     if len(found) != 1:

@@ -17,6 +17,7 @@ def _declared_levels(column: pd.Series) -> pd.Series | None:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return text(column).map(normal)
     labels = column.attrs.get("value_labels", {}).get(column.name, {})
+    labels = {code: label for code, label in labels.items() if label.strip() != str(code)}
     codes = column.dropna().unique() if labels else []
     if 2 * sum(code in labels for code in codes) <= len(codes) or set(codes) <= {0, 1}:
         return None
@@ -30,7 +31,8 @@ def _indicators(name: str, levels: pd.Series) -> dict[str, Array]:
     if len(counts) > MAX_CATEGORIES:
         raise InputError(
             f"covariate {name!r} has {len(counts):,} different levels, above the limit of "
-            f"{MAX_CATEGORIES}; group them. One that is fixed for a unit is already allowed for"
+            f"{MAX_CATEGORIES}; group them or, if it is a quantity, store it as plain numbers. One "
+            "that is fixed for a unit is already allowed for"
         )
     ranked = sorted(counts.index, key=lambda level: (-counts[level], level))
     return {

@@ -161,7 +161,10 @@ def _require_rows_to_agree(periods: Periods, units: Array) -> None:
     words = list(map(str, by_rows))
     expected = list(map(str, periods.labels))
     harmless = expected, sorted(words), sorted(words, key=normal), sorted(words, key=natural)
-    if words not in harmless and words[::-1] not in harmless:
+    # Two months, read backward, are as likely to run across New Year.
+    two_in_a_cycle = len(words) == 2 and any(line.named for line in timelines(periods.labels))
+    agree = words == expected if two_in_a_cycle else words in harmless or words[::-1] in harmless
+    if not agree:
         first = next(i for i, word in enumerate(words) if word != expected[i])
         raise InputError(
             f"the rows put {words[first]} before {expected[first]} in column "

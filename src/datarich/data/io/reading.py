@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.parquet
+import pyarrow.dataset
 
 from datarich.core.errors import InputError
 from datarich.data.io.delimited import read_delimited
@@ -27,9 +27,10 @@ def _numbered(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _parquet(path: Path, names: Sequence[str], others: bool) -> pd.DataFrame:
-    metadata = pyarrow.parquet.read_metadata(path)
-    check_size(path, 0, metadata.num_rows)
-    header = metadata.schema.to_arrow_schema().names
+    """A file, or a folder of them."""
+    dataset = pyarrow.dataset.dataset(path, partitioning="hive")
+    check_size(path, 0, dataset.count_rows())
+    header = dataset.schema.names
     if not has_all(header, names):
         return pd.DataFrame(columns=header)  # which is enough to say what is lacking
     kept = None if others else [header[i] for i in wanted_columns(header, names, others)]

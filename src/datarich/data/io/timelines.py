@@ -18,6 +18,7 @@ from datarich.data.io.dates import MAX_LABEL, century, date_readings
 # A step up to this many times the shortest is one period, as for visits about a week apart.
 _ONE_PERIOD = 1.4
 _OFF_GRID = 0.25  # of a period, beyond which a long step is not a whole number of them
+_MOST_SPAN = 3  # times their count, for the periods that plain numbers span
 _NUMBER = re.compile(r"(\d+)")
 _PER_YEAR = {
     **dict.fromkeys(("h", "s", "half", "semester"), 2),
@@ -209,14 +210,20 @@ def end_in_years(labels: pd.Index) -> bool:
 
 
 def are_plain(labels: pd.Index) -> bool:
-    """Whether they are numbers, or dates with their years in full, whose order is not in doubt."""
+    """Whether they are numbers, or dates with their years in full, whose order is not in doubt.
+
+    Numbers with wide gaps may be codes, as 20199 and 201910 are.
+    """
     labels = _uncategorised(labels)
     if not timelines(labels) or end_in_years(labels):
         return False
-    if labels.dtype.kind in "iufmM" or isinstance(labels, pd.PeriodIndex):
+    if labels.dtype.kind in "mM" or isinstance(labels, pd.PeriodIndex):
         return True
     words = pd.Index([str(label).strip() for label in labels])
-    return as_numbers(words) is not None or any("%Y" in found for found in date_readings(words))
+    if as_numbers(words) is None:
+        return any("%Y" in pattern for pattern in date_readings(words))
+    times = np.unique(timelines(labels)[0].times)
+    return bool(positions(times)[-1] < _MOST_SPAN * len(times))
 
 
 def timelines(labels: pd.Index) -> list[Timeline]:

@@ -4,7 +4,7 @@ import itertools
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from datarich.data.io.headers import TOP, find_header, has_all, wanted_columns
 from datarich.data.io.limits import check_size
 
 Sheets = dict[str, Callable[[], Iterable[Sequence[Any]]]]  # each gives its rows from the first
+_RESAVE = "save it again as an ordinary Excel workbook, or as CSV"
 
 
 @contextmanager
@@ -25,10 +26,12 @@ def _xlsx(path: Path) -> Iterator[Sheets]:
 
     with zipfile.ZipFile(path) as archive:
         check_size(path, sum(part.file_size for part in archive.infolist()))
-    with (
-        warnings.catch_warnings(action="ignore"),  # of styles and the like, which are not read
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-    ):
+    with warnings.catch_warnings(action="ignore"), ExitStack() as stack:  # of styles and the like
+        try:
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"cannot read {path}: {error}; {_RESAVE}") from None
+        stack.callback(book.close)
         for sheet in book.worksheets:
             sheet.reset_dimensions()
         yield {sheet.title: partial(sheet.iter_rows, values_only=True) for sheet in book.worksheets}
@@ -65,7 +68,7 @@ def _choose(
     fitting = [name for name in filled if any(has_all(row, names) for row in tops[name].values())]
     choices = fitting or filled
     if not choices:
-        raise InputError(f"{path} is empty" if sheet is None else f"{path}: {sheet} is empty")
+        raise InputError(f"{path}: its sheets are empty, or in a form that is not read; {_RESAVE}")
     if len(choices) > 1 or sheet not in (None, choices[0]):
         raise InputError(f"{path} has data in the sheets {filled}; name one with `sheet`")
     return choices[0], tops[choices[0]]

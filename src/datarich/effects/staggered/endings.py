@@ -17,14 +17,14 @@ _FALSE_ALARMS = 0.05
 _LONGEST = 20  # Later periods of a treatment share an indicator, which bounds the memory needed.
 
 
-def all_take_turns(rows: Observations) -> bool:
+def _all_take_turns(rows: Observations) -> bool:
     """Whether treatments end, and too few units go without one to be the last cohort's controls."""
     untreated = rows.by_unit(rows.complete & (rows.treatments == 0)) > 0
     never_treated = untreated & (rows.by_unit(rows.treatments == 1) == 0)
     return bool(never_treated.sum() < MIN_GROUP) and not is_staggered(rows)
 
 
-def effect_ends(rows: Observations, positions: Array) -> bool:
+def _effect_ends(rows: Observations, positions: Array) -> bool:
     """Whether the first period after a treatment passes for untreated.
 
     One regression has unit effects, period effects, and an indicator for that period, for those
@@ -46,6 +46,6 @@ def effect_ends(rows: Observations, positions: Array) -> bool:
 def cells_left_out(rows: Observations, positions: Array) -> Array:
     """All from a unit's return onward or, if its untreated ones serve, only a later spell's."""
     left = after_leaving(rows)
-    if all_take_turns(rows) and effect_ends(rows, positions):
+    if _all_take_turns(rows) and _effect_ends(rows, positions):
         return left & (rows.treatments == 1)
     return left

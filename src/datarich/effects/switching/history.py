@@ -26,6 +26,7 @@ class History:
     """A panel's rows, with each one's earlier rows. Without an order in time there are none."""
 
     def __init__(self, rows: Observations, positions: Array, ordered: bool) -> None:
+        rows = rows.without_weightless()
         centred = rows.covariates - np.nanmean(rows.covariates[:, rows.complete], 1, keepdims=True)
         self.centre = np.nanmean(rows.outcomes)
         self.rows = replace(rows, outcomes=rows.outcomes - self.centre, covariates=centred)
@@ -66,7 +67,7 @@ class History:
         values = np.vstack([self._at(lag)[kept] for lag, kept in parts.items()])
         source = np.concatenate([sources[kept] for kept in parts.values()])
         lag = np.concatenate([np.full(kept.sum(), lag) for lag, kept in parts.items()])
-        usable = ~np.isnan(values.sum(axis=0)) & self.rows.complete
+        usable = ~np.isnan(values.sum(axis=0) + self.rows.outcomes)
         terms = Terms(source, lag, np.zeros_like(lag))
         values = np.ascontiguousarray(values[:, usable].T)
         return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))

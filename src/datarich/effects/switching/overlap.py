@@ -153,8 +153,11 @@ class Overlap:
 
     @cached_property
     def _information(self) -> Array:
-        """Each row's share in the treatment's slope, up to a factor."""
-        return partial_treatment(self._fit) ** 2
+        """Each row's share in the variance of the treatment's slope, up to a factor.
+
+        A row's weight enters that twice, as its noise is no smaller for being heavy.
+        """
+        return (self._fit.absorbed.scale * partial_treatment(self._fit)) ** 2
 
     def estimates(self, values: Array, influence: Array, request: Request) -> Estimates:
         """Errors clustered by unit or by cluster, where a few may hold most of the changes."""

@@ -38,7 +38,7 @@ def test_tables_equal_those_of_a_local_run(tmp_path):
     for file in ("family/summary.csv", "panel/summary.csv", "panel/trials.parquet"):
         cluster, local = (tmp_path / name / "sweeps" / file for name in ("on the cluster", "local"))
         assert cluster.read_bytes() == local.read_bytes()
-    assert len(requests(tmp_path)) == 4
+    assert len(requests(tmp_path)) == 3  # a job for each batch
     assert len({memory for memory, _ in requests(tmp_path)}) == 2
     assert not list(tmp_path.rglob("*.pickle"))
 

@@ -1,5 +1,5 @@
 # The rules plan with the package, which a bare Snakemake lacks. It is then imported from this
-# checkout, and under `--sdm conda` Snakemake adds its libraries to its own process.
+# checkout, and under `--sdm conda` Snakemake makes an environment with its libraries.
 import shutil
 import sys
 from importlib.util import find_spec

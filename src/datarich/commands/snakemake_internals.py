@@ -34,6 +34,12 @@ class Snakemake:
         return any(method.name == "CONDA" for method in methods)
 
     @property
+    def injected_python(self) -> str | None:
+        """That of the environment which the Snakefile's own `conda:` made, if it made one."""
+        injected = self._workflow.injected_conda_envs
+        return f"{injected[0].env.path}/bin/python" if injected else None
+
+    @property
     def config_files(self) -> list[Path]:
         """Those that were given on the command line."""
         return list(map(Path, self._workflow.config_settings.configfiles))

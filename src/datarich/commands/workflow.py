@@ -1,10 +1,14 @@
 """What the rules ask of the engine: batches, keys, resources and the command of a script."""
 
 import os
+import pickle
 import re
 import shlex
+import subprocess
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +17,22 @@ from datarich.commands.forecast import forecast
 from datarich.commands.snakemake_internals import PlannedJob, Snakemake
 from datarich.core.locations import PACKAGE, PIPELINE
 from datarich.studies.engine.job import plain_errors
-from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.outdir import Outdir, package_link
 from datarich.studies.engine.plan import Step, StoredSteps, step_name
 
 ENVIRONMENT = PIPELINE / "envs" / "datarich.yaml"
 # glibc otherwise returns freed arrays to the system, and each trial pays to map them again.
 KEEP_MEMORY = f"MALLOC_MMAP_THRESHOLD_={2**25} MALLOC_TRIM_THRESHOLD_={2**28}"
+
+
+def _checkout() -> Path | None:
+    """The folder that holds the package, if that is a checkout, which need not be installed."""
+    return PACKAGE.parent if PACKAGE.is_relative_to(PIPELINE) else None
+
+
+def _import_path(package: Path | None) -> str:
+    """With the working folder first, for a user's own study."""
+    return os.pathsep.join(map(str, filter(None, [Path.cwd(), os.getenv("PYTHONPATH"), package])))
 
 
 class Plan:
@@ -47,19 +60,24 @@ class Plan:
             snakemake.follow_job_counts(self._forecast)
 
     def _plan(self, config: dict[str, Any]) -> None:
-        # Planning imports every study, which would cost a cluster job more memory than its work.
-        from datarich.commands.analyses import analysis_steps
-        from datarich.studies.engine.planner import Planner
-        from datarich.studies.engine.schema import check_config
-
-        sys.path.insert(0, str(Path.cwd()))  # for a user's own study, as in every job
-        self.config = check_config(config) | {"outdir": str(self.outdir)}
+        snakemake = self._snakemake
         self._folder = Outdir(self.outdir)
-        environment = ENVIRONMENT.read_text("utf-8") if self._snakemake.uses_conda else ""
-        keys = Keys(self.outdir, self._folder.identity, environment)
-        planner = Planner(self.config, keys, self._snakemake.cores)
-        self._steps = planner.steps | {s.name: s for s in analysis_steps(self.config, keys)}
-        self._keyed = planner.keyed
+        environment = ENVIRONMENT.read_text("utf-8") if snakemake.uses_conda else ""
+        question = {
+            "config": config,
+            "outdir": self.outdir,
+            "context": [self._folder.identity, environment],
+            "cores": snakemake.cores,
+            "snakemake": metadata.version("snakemake"),
+        }
+        with tempfile.NamedTemporaryFile() as answer:
+            python = snakemake.injected_python or sys.executable
+            command = [python, "-P", "-m", "datarich.commands.planning", answer.name]
+            settings = os.environ | {"PYTHONPATH": _import_path(_checkout())}
+            done = subprocess.run(command, input=pickle.dumps(question), stdout=2, env=settings)
+            if done.returncode:
+                sys.exit(done.returncode)  # It has said why.
+            self.config, self._steps, self._keyed = pickle.load(answer)
 
     def step(self, rule: str, wildcards: Iterable[str]) -> Step:
         return self._steps[step_name(rule, wildcards)]
@@ -87,11 +105,6 @@ class Plan:
     def script(self, name: str) -> str:
         """The command that runs it. `script:` would load Snakemake itself in every job."""
         conda = self._snakemake.uses_conda
-        folders = [str(Path.cwd()), os.getenv("PYTHONPATH")]
-        if conda:
-            folders.append(str(package_link(self.outdir).parent))
-        elif PACKAGE.is_relative_to(PIPELINE):  # a checkout, which need not be installed
-            folders.append(str(PACKAGE.parent))
         words = [
             "python" if conda else sys.executable,
             "-P",
@@ -99,7 +112,7 @@ class Plan:
             *(["--conda"] if conda else []),
             str(self.outdir.absolute()),
         ]
-        imports = os.pathsep.join(filter(None, folders))
+        imports = _import_path(package_link(self.outdir).parent if conda else _checkout())
         return f"{KEEP_MEMORY} PYTHONPATH={shlex.quote(imports)} {shlex.join(words)}"
 
     def remake_if_stale(

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
-from importlib import metadata
 from typing import Any
 
 from datarich import __version__
@@ -25,7 +24,11 @@ class Planner:
     `keyed` has the steps whose files hold a key, by their rule and their other wildcard.
     """
 
-    def __init__(self, config: Mapping[str, Any], keys: Keys, cores: int = 1) -> None:
+    def __init__(
+        self, config: Mapping[str, Any], keys: Keys, cores: int = 1, snakemake: str = ""
+    ) -> None:
+        # Their versions, for the provenance. A conda job has neither of them installed.
+        self._tools = {"datarich": __version__, "snakemake": snakemake}
         self.steps: dict[str, Step] = {}
         self.keyed: dict[tuple[str, str], Step] = {}
         self._config = config
@@ -51,9 +54,7 @@ class Planner:
         """`config` is what its results say that they were made with."""
         files = dict(files or {})
         key = self._key(name, settings, needs, config, list(files.values()))
-        # A conda job has neither of these installed.
-        tools = {"datarich": __version__, "snakemake": metadata.version("snakemake")}
-        settings = settings | {"config": config, "tools": tools}
+        settings = settings | {"config": config, "tools": self._tools}
         names = [step.name for step in needs]
         return self.steps.setdefault(name, Step(name, key, settings, names, files, published=True))
 

@@ -87,3 +87,19 @@ def test_a_setting_may_mix_words_and_numbers(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     assert dr.replay(trials.iloc[3]).results["mean"] == trials["mean"][3]
+
+
+@pytest.mark.long
+def test_kept_samples_reach_their_own_cell_and_a_damaged_batch_is_run_again(tmp_path):
+    def means(sizes, *options):
+        table = toy_sweep(tmp_path, data={"n": sizes}, batch=None) / "summary.csv"
+        output = snakemake(tmp_path, *TOY, *options, "--config", "store_samples=true")
+        assert jobs(output)["estimate"] == 1
+        return pd.read_csv(table).set_index("n")["value"].to_dict()
+
+    first = means([5, 1000], "--notemp")
+    assert means([1000, 5], "--notemp", "--forcerun", "estimate") == first
+    assert means([1000], "--forcerun", "estimate") == {1000: first[1000]}
+    (batch,) = tmp_path.glob("results/cache/results/toy/*.npz")
+    batch.write_bytes(b"")
+    assert means([1000], "--forcerun", "collect") == {1000: first[1000]}

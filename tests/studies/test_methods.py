@@ -153,6 +153,11 @@ def test_rounds_stop_at_the_goal_or_the_cap_with_the_same_trials():
     assert 0.008 < np.sqrt(share * (1 - share) / (len(covered) + 4)) <= 0.01
 
 
+def test_a_truth_that_trials_share_cannot_be_changed():
+    with pytest.raises(ValueError, match="read-only"):
+        cell("effects", {}).draw_truth()["effect"][0] = 0
+
+
 def test_truths_may_be_drawn_anew_in_each_trial():
     for seeds, distinct in (("each", 3), ([5], 1)):
         found = trials(cell("effects", {"estimator": "oracle"}, truth_seed=seeds), 3)

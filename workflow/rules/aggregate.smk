@@ -18,7 +18,7 @@ rule collect:
 
 
 rule summarize:
-    """The numbers that a figure draws, with Monte Carlo errors, and its claims' verdicts."""
+    """A figure's numbers and verdicts, by `table` and `claims` in its `summary` module."""
     input:
         trials=lambda wildcards: trials_of(experiments_of(wildcards.figure)),
     output:

@@ -3,6 +3,7 @@ from datarich.commands.workflow import ENVIRONMENT, Plan
 
 # The plan expands each experiment's grid into cells, and deals their trials out to batches. It
 # also gives each job a key: a hash of its settings, its inputs' keys and the code that it imports.
+# A script finds its settings by its rule and wildcards, in OUT/.datarich/steps.tsv.
 PLAN = Plan(workflow, config)
 OUT = PLAN.outdir
 

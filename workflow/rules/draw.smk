@@ -2,7 +2,7 @@
 
 
 rule draw:
-    """A figure from its table alone, with its caption, a copy of that table, and its settings."""
+    """A figure from its table alone, by `draw` in its `plot` module, with caption and settings."""
     input:
         table=lambda wildcards: summaries_of([wildcards.figure], "table"),
         stale=stale("draw"),

@@ -1,5 +1,5 @@
 rule estimate:
-    """The method's results on each sample of one batch."""
+    """The results on each sample of one batch, by its study's `estimate` or a sweep's method."""
     input:
         samples=f"{OUT}/cache/samples/{{experiment}}/{{batch}}.pickle",
     output:

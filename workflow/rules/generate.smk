@@ -3,7 +3,7 @@ transient = temp if PLAN.stores_samples else pipe
 
 
 rule generate:
-    """The true parameters and the sample of each trial in one batch."""
+    """Each trial's truth and sample in one batch, by its study's `draw_truth` and `generate`."""
     output:
         samples=transient(f"{OUT}/cache/samples/{{experiment}}/{{batch}}.pickle"),
     log:

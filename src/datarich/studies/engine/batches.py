@@ -4,6 +4,7 @@ That is an .npz file. Its entry `contents` lists the batch's parts, for later ru
 """
 
 import json
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,9 +66,15 @@ def write_results(path: Path, step: Step, results: list[Results]) -> None:
 
 
 def read_contents(path: Path) -> dict[str, Any]:
-    """`parts`, as a cell's identity and its trials' start and stop, and the job's `needs`."""
-    with np.load(path) as archive:
-        return json.loads(archive["contents"].item())
+    """`parts`, as a cell's identity and its trials' start and stop, and the job's `needs`.
+
+    A damaged file has no parts, so its trials are run again.
+    """
+    try:
+        with np.load(path) as archive:
+            return json.loads(archive["contents"].item())
+    except (EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        return {"parts": []}
 
 
 def read_results(path: Path) -> Iterator[tuple[str, int, Results]]:

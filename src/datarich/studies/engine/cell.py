@@ -22,6 +22,14 @@ OF_THE_TRIAL = (*WARNING_COLUMNS, "converged", "note")  # the last columns, afte
 METHOD_COLUMNS = ("method", "definition", "target", "estimate", "se", "lower", "upper")
 
 
+def read_only(truth: Arrays) -> Arrays:
+    """Trials share a truth, so a change to it would make their results depend on their batch."""
+    views = {name: values.view() for name, values in truth.items()}
+    for view in views.values():
+        view.flags.writeable = False
+    return views
+
+
 @dataclass(frozen=True)
 class Draw:
     """What a method is given in one trial."""
@@ -113,7 +121,7 @@ class Cell:
             return {}
         seeded = {name: value for name, value in self._seeded.items() if name in settings}
         rng = np.random.default_rng(derive_seed(self.trial_truth_seed(trial), seeded))
-        return self.arrays("draw_truth", self.module.draw_truth(rng, **settings))
+        return read_only(self.arrays("draw_truth", self.module.draw_truth(rng, **settings)))
 
     def generate(self, trial: int, truth: Arrays) -> Arrays:
         rng = np.random.default_rng(self.trial_seed(trial))

@@ -1,6 +1,7 @@
 """The samples of a batch, on their way from `generate` to `estimate` through a pipe or a file.
 
-They are a sequence of pickles, one for each trial. A truth that trials share is sent once.
+They are a sequence of pickles, one for each trial, with its cell's identity and its number. A truth
+that trials share is sent once.
 """
 
 import contextlib
@@ -11,14 +12,14 @@ from typing import IO
 
 from datarich.core.errors import DatarichError
 from datarich.studies.engine.batches import Part
-from datarich.studies.engine.cell import Draw
+from datarich.studies.engine.cell import Draw, read_only
 from datarich.studies.engine.protocol import Arrays
 
 _PIPE_BYTES = 2**20  # The usual 64 kB would take turns between the two jobs far more often.
 
 
-def draws_of(parts: list[Part]) -> Iterator[Draw]:
-    """Neighbouring cells that have one truth draw it once."""
+def draws_of(parts: list[Part]) -> Iterator[tuple[str, Draw]]:
+    """Each with its cell's identity. Neighbouring cells that have one truth draw it once."""
     truth = None
     drawn_for = None
     for part in parts:
@@ -26,10 +27,12 @@ def draws_of(parts: list[Part]) -> Iterator[Draw]:
         if not cell.fresh_truths and (cell.truth_seed, cell.truth_settings) != drawn_for:
             drawn_for = cell.truth_seed, cell.truth_settings
             truth = cell.draw_truth()
-        yield from cell.draws(part.trials, truth)
+        yield from ((part.identity, draw) for draw in cell.draws(part.trials, truth))
 
 
-def write_samples(stream: IO[bytes], draws: Iterable[Draw], record: Callable[[], None]) -> None:
+def write_samples(
+    stream: IO[bytes], draws: Iterable[tuple[str, Draw]], record: Callable[[], None]
+) -> None:
     """What a draw loaded is put on `record` before any result can come of it.
 
     A reader that has reached its goal stops listening, which ends the drawing.
@@ -38,31 +41,34 @@ def write_samples(stream: IO[bytes], draws: Iterable[Draw], record: Callable[[],
         fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     truth = None
     with contextlib.suppress(BrokenPipeError), stream:
-        for draw in draws:
+        for identity, draw in draws:
             record()
             news = None if draw.truth is truth else draw.truth
-            pickle.dump((draw.number, news, draw.sample), stream, protocol=5)
+            try:
+                pickle.dump((identity, draw.number, news, draw.sample), stream, protocol=5)
+            except (pickle.PicklingError, AttributeError, TypeError) as error:
+                raise DatarichError(f"a sample must be arrays of plain values: {error}") from None
             stream.flush()
             truth = draw.truth
 
 
-def _read(stream: IO[bytes]) -> Iterator[Draw]:
+def _read(stream: IO[bytes]) -> Iterator[tuple[str, Draw]]:
     truth: Arrays = {}
     while True:
         try:
-            number, news, sample = pickle.load(stream)
+            identity, number, news, sample = pickle.load(stream)
         except (EOFError, pickle.UnpicklingError):
             raise DatarichError("the samples end early; see the log of `generate`") from None
-        truth = truth if news is None else news
-        yield Draw(number, truth, sample)
+        truth = truth if news is None else read_only(news)
+        yield identity, Draw(number, truth, sample)
 
 
 def read_samples(stream: IO[bytes], parts: list[Part]) -> Iterator[tuple[Part, Iterator[Draw]]]:
-    """Each part with its draws. Those that it leaves unused are skipped, if another follows."""
+    """Each part with its draws. Any others are skipped, as when a goal was reached without them."""
     draws = _read(stream)
-    for part in parts:
-        own = (next(draws) for _ in part.trials)
-        yield part, own
-        if part is not parts[-1]:
-            for _ in own:
-                pass
+
+    def of(part: Part) -> Iterator[Draw]:
+        for number in part.trials:
+            yield next(d for cell, d in draws if (cell, d.number) == (part.identity, number))
+
+    return ((part, of(part)) for part in parts)

@@ -104,6 +104,12 @@ class Experiment:
         settings = {"parts": [part.stored() for part in parts], "goal": self._goal}
         return Step(f"estimate/{self.name}/{batch}", cells[0].key, settings, files=files, **needs)
 
+    def _finished_step(self, batch: str, parts: list[Part], contents: Mapping[str, Any]) -> Step:
+        """In the order that its samples had, in case they were kept."""
+        order = {(identity, start): n for n, (identity, start, _) in enumerate(contents["parts"])}
+        parts = sorted(parts, key=lambda part: order[part.identity, part.trials.start])
+        return self._step(batch, parts, **contents["needs"])
+
     def _new_step(self, number: int, parts: list[Part], priced: Mapping[str, Cost]) -> Step:
         pairs = [(part, priced[part.identity]) for part in parts]
         batch = f"{number:03d}-{digest([(part.identity, str(part.trials)) for part in parts])[:8]}"
@@ -146,7 +152,7 @@ class Experiment:
             for trials, holder in batching.cover(self._trials, finished[identity]):
                 parts[holder].append(replace(cell.part, trials=trials))
         lacking = parts.pop(None, [])
-        steps = [self._step(b, parts[b], **contents[b]["needs"]) for b in contents if b in parts]
+        steps = [self._finished_step(b, parts[b], contents[b]) for b in contents if b in parts]
         cells = {part.identity: part.cell for part in lacking}
         priced = dict(zip(cells, costs(list(cells.values())), strict=True))
         first = max((int(batch.partition("-")[0]) + 1 for batch in contents), default=0)

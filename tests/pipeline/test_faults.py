@@ -71,6 +71,7 @@ def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):
     assert isinstance(dr.replay(failed.iloc[0]).crash, np.linalg.LinAlgError)
 
 
+@pytest.mark.long
 def test_a_declared_file_and_the_code_decide_what_is_current(tmp_path):
     results = toy_sweep(tmp_path, trials=2)
     (tmp_path / "offset").write_text("100")

@@ -127,6 +127,7 @@ sweeps:
 """
 
 
+@pytest.mark.long
 def test_a_study_of_data_and_a_target_with_measures_of_ones_own(tmp_path):
     (tmp_path / "mine.py").write_text(OWN_STUDY)
     (tmp_path / "sweep.yaml").write_text(OWN_SWEEP)

@@ -47,6 +47,7 @@ def test_the_rule_graph_is_the_readmes_before_and_after_a_run(outdir, tmp_path):
     assert edges(outdir.parent) == edges(tmp_path) == set(shown)
 
 
+@pytest.mark.long
 def test_forcing_repeats_the_jobs_that_made_a_result(outdir, tmp_path):
     figure = f"{NAME}/figures/figure_2_1.pdf"
     assert jobs(snakemake(outdir.parent, figure, *SMOKE, "--force", "-n")) == {"draw": 1}
@@ -147,6 +148,7 @@ def test_the_extensions_are_drawn_and_leave_the_rest_alone(outdir):
     assert record["stages"]["estimate"]["jobs"] == 2
 
 
+@pytest.mark.long
 def test_theorems_and_readings_get_verdicts_of_their_own(outdir):
     chosen = "theorems=[theorem_corollary_4_2]", "run=[figure_4_3_2]"
     snakemake(outdir.parent, "theorems", "sensitivity", *SMOKE, *chosen)

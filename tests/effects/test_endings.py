@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import datarich as dr
+from datarich.effects.staggered import endings
+from datarich.panel_models.interactive import Regression
 
 TIMES = np.arange(20)
 
@@ -76,3 +78,38 @@ def test_no_average_is_extrapolated_far_from_the_effects_that_show():
         fit = dr.treatment_effects(dr.Panel(panel.outcomes, treatments))
         assert fit.design == "switching"
         assert 0 < fit.table("overall")["estimate"].item() < 2.4
+
+
+def long_turns(length, seed=0):
+    """All 50 units take a turn, whose effect builds to the end of it."""
+    rng = np.random.default_rng(seed)
+    since = np.arange(3 * length) - rng.integers(length // 2, 2 * length, (50, 1))
+    treated = (since >= 0) & (since < length)
+    return dr.Panel(rng.normal(size=since.shape) + 0.3 * since * treated, treated)
+
+
+def test_an_effect_that_builds_for_long_is_still_seen_to_end():
+    panels = [long_turns(40, seed) for seed in range(20)]
+    left_out = [endings.cells_left_out(p.observations(), p.positions).any() for p in panels]
+    assert sum(left_out) <= 3
+
+
+def test_longer_treatments_add_no_terms_to_the_test_of_their_end(monkeypatch):
+    terms = []
+
+    def regression(absorbed, regressors):
+        terms.append(regressors.values.shape[1])
+        return Regression(absorbed, regressors)
+
+    monkeypatch.setattr(endings, "Regression", regression)
+    for panel in map(long_turns, (30, 90)):
+        endings.cells_left_out(panel.observations(), panel.positions)
+    assert terms[0] == terms[1] < 30
+
+
+@pytest.mark.parametrize(("again", "design"), [(4, "staggered"), (5, "switching")])
+def test_a_fifth_of_the_adopters_may_be_treated_again(again, design):
+    panel, _ = programme(0, length=4)
+    treatments = panel.treatments.copy()
+    treatments[:again, -1] = 1
+    assert dr.treatment_effects(dr.Panel(panel.outcomes, treatments)).design == design

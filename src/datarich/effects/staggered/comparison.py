@@ -21,7 +21,6 @@ from datarich.panel_models.regression import CorrectedRegression, shares, weight
 
 MIN_GROUP = 5  # units, to estimate a variance from
 UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
-MOST_LEVERAGE = 0.9  # A cell that is nearly all of its group has almost no residual.
 NO_HISTORY = "no outcome is seen in the periods before adoption"
 _MOST_DIFFERENCE = 0.25  # in standard deviations, the usual limit for groups that are alike
 _BY_CHANCE = 0.003  # as rare as three standard errors

@@ -14,7 +14,7 @@ from datarich.panel_models.effects_and_factors import Absorbed
 from datarich.panel_models.interactive import Regression, Regressors
 
 _FALSE_ALARMS = 0.05
-_LONGEST = 20  # Later periods of a treatment share an indicator, which bounds the memory needed.
+_LONGEST = 20  # Later periods of a treatment are left out of the test, to bound its memory.
 
 
 def _all_take_turns(rows: Observations) -> bool:
@@ -35,11 +35,10 @@ def _effect_ends(rows: Observations, positions: Array) -> bool:
     before = rows.earlier(positions, 1)
     just_after = ~treated & (before >= 0) & treated[before]
     later = after_leaving(rows) & ~treated & ~just_after
-    during = [treated & (since.clip(max=_LONGEST) == time) for time in range(_LONGEST + 1)]
-    values = np.vstack([just_after, later, *during, rows.covariates]).T[rows.complete]
-    fit = Regression(
-        Absorbed(rows.only(rows.complete), positions), Regressors.present(1.0 * values)
-    )
+    during = [treated & (since == time) for time in range(_LONGEST + 1)]
+    used = rows.complete & ~(treated & (since > _LONGEST))
+    values = np.vstack([just_after, later, *during, rows.covariates]).T[used]
+    fit = Regression(Absorbed(rows.only(used), positions), Regressors.present(1.0 * values))
     return bool(fit.free[0]) and fit.p_value(np.arange(len(fit.free)) == 0) >= _FALSE_ALARMS
 
 

@@ -27,7 +27,7 @@ from datarich.effects.estimates import (
 )
 from datarich.effects.staggered.cohorts import Imputed
 from datarich.effects.staggered.common_history import CommonHistory
-from datarich.effects.staggered.comparison import MIN_GROUP, MOST_LEVERAGE, NO_HISTORY, history_of
+from datarich.effects.staggered.comparison import MIN_GROUP, NO_HISTORY, history_of
 from datarich.effects.staggered.left_out import unsupported
 from datarich.panel_models.regression import shares
 
@@ -44,6 +44,7 @@ _MOST_SHARE = 0.85  # of the estimate. On real outcomes a mixture has less error
 # That share falls steeply as their bias passes so many standard errors. On real
 # outcomes it is mostly below that, and where factors clearly confound it is several times as much.
 _TOLERATED_BIAS = 1.5
+_MOST_LEVERAGE = 0.9  # A cell that is nearly all of its group has almost no residual.
 _ROUNDED_SHARE = 0.02  # within which of its limits the share is rounded, to save a pass
 
 
@@ -125,7 +126,7 @@ class Staggered:
             # A cell pulls its group's mean by its share of the weight, or by its cluster's.
             size = np.select(enough, [members, event_members[events]], np.inf)
             total = np.select(enough, [totals, event_totals[events]], np.inf)
-            leverage[rows, start:] = np.maximum(cohort / total, 1 / size).clip(max=MOST_LEVERAGE)
+            leverage[rows, start:] = np.maximum(cohort / total, 1 / size).clip(max=_MOST_LEVERAGE)
         return weights * (effects - centre) / np.sqrt(1 - leverage)
 
     def rows(self, request: Request) -> Rows:

@@ -22,7 +22,7 @@ from datarich.effects.estimates import (
     error_shares,
     few_clusters,
 )
-from datarich.effects.staggered.comparison import MIN_GROUP, MOST_LEVERAGE
+from datarich.effects.staggered.comparison import MIN_GROUP
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.regression import shares
 from datarich.panel_models.two_way import TwoWay
@@ -155,7 +155,7 @@ class TwoWayImputation:
         centres = np.bincount(self._events, leverage * self._effects)[self._events]
         overall = self._effects @ shares(sizes)
         deviations = self._effects - np.where(enough, centres, overall)
-        deviations /= np.sqrt(1 - leverage.clip(max=MOST_LEVERAGE))
+        deviations /= np.sqrt(1 - leverage)
         own = sparse.csc_array((weights * deviations, (treated.unit, groups)), by_unit.shape)
         by_period = sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
         gaps = summing(groups, count, weights) @ self._covariate_gaps

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
 from datarich.core.errors import EstimationError, InputError, listing
-from datarich.counterfactual.covariates.imputer import Imputer, is_binary
+from datarich.counterfactual.covariates.imputer import Imputer
 from datarich.counterfactual.covariates.result import Imputation
 from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
 from datarich.data.indexes import as_index
@@ -62,7 +62,7 @@ def impute_covariates(
     labels = as_index(rows, len(v), "unit"), as_index(columns, v.shape[1], "covariate")
     if method == "calibration":
         imputer = Imputer.of(np.hstack([y, a]), v, clean)
-        _refuse_misclassified(v, clean, labels[1])
+        _refuse_misclassified(imputer.binary, v[~clean], labels[1])
         if not (balance := imputer.calibration.balance()).passed and not ignore_checks:
             raise EstimationError(balance.warning)
         covariates, se = imputer.best()
@@ -103,9 +103,9 @@ def impute_covariates(
     )
 
 
-def _refuse_misclassified(v: Array, clean: Array, names: Any) -> None:
+def _refuse_misclassified(binary: Array, records: Array, names: Any) -> None:
     """Its error depends on its true value, and only units with both values can show how."""
-    recorded = is_binary(v, clean) & ~np.isnan(v[~clean]).all(axis=0)
+    recorded = binary & ~np.isnan(records).all(axis=0)
     if recorded.any():
         raise EstimationError(
             f"covariate {listing(names[recorded])} is binary, and these data cannot show how often "

@@ -9,7 +9,7 @@ from datarich.counterfactual.covariates.binary import BinaryCovariates
 from datarich.counterfactual.covariates.calibration import Calibration
 
 
-def is_binary(v: Array, clean: Array) -> Array:
+def _is_binary(v: Array, clean: Array) -> Array:
     """Whether each covariate takes just two values among the clean units."""
     return np.array([len(np.unique(column)) == 2 for column in v[clean].T])
 
@@ -25,7 +25,7 @@ class Imputer:
 
     @classmethod
     def of(cls, features: Array, v: Array, clean: Array) -> "Imputer":
-        binary = is_binary(v, clean)
+        binary = _is_binary(v, clean)
         calibration = Calibration.of(features, v[:, ~binary], clean)
         return cls(v, binary, calibration, BinaryCovariates.of(v[:, binary], clean))
 

@@ -53,18 +53,19 @@ def read_covariate(column: pd.Series, decimal: str | None) -> tuple[dict[str, Ar
     if is_numeric_dtype(column):
         return {name: numbers(column, decimal)}, []
     typed = text(column).map(normal)
-    words = pd.Series(typed[~typed.isin(_NO_LEVEL)].unique(), dtype="string")
+    missing = typed.isin(_NO_LEVEL)
+    words = pd.Series(typed[~missing].unique(), dtype="string")
     if is_number(words).any() or words.isin({*FLAGS, *MISSING}).all():
         try:
             return {name: numbers(column, decimal)}, []
         except InputError as error:
             advice = "; if it is a category, write no level as a bare number"
             raise InputError(f"{error}{advice if 'not a number' in str(error) else ''}") from None
-    unread = text(column)[typed.isin(_NO_LEVEL) & (typed != "")]
+    unread = text(column)[missing & (typed != "")]
     notes = []
     if len(unread):
         notes.append(
             f"The category {name} is {listing(unread.unique())} in {len(unread):,} of its rows, "
             "which count as missing. If that is one of its levels, give it another name."
         )
-    return _indicators(name, typed.mask(typed.isin(_NO_LEVEL), "")), notes
+    return _indicators(name, typed.mask(missing, "")), notes

@@ -215,14 +215,15 @@ def are_plain(labels: pd.Index) -> bool:
     Numbers with wide gaps may be codes, as 20199 and 201910 are.
     """
     labels = _uncategorised(labels)
-    if not timelines(labels) or end_in_years(labels):
+    lines = timelines(labels)
+    if not lines or end_in_years(labels):
         return False
     if labels.dtype.kind in "mM" or isinstance(labels, pd.PeriodIndex):
         return True
     words = pd.Index([str(label).strip() for label in labels])
     if as_numbers(words) is None:
         return any("%Y" in pattern for pattern in date_readings(words))
-    times = np.unique(timelines(labels)[0].times)
+    times = np.unique(lines[0].times)
     return bool(positions(times)[-1] < _MOST_SPAN * len(times))
 
 

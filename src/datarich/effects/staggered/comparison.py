@@ -56,11 +56,11 @@ class Comparison:
         self.history = history = history_of(cells, units, start, rank)
         self._features, self._outcomes = regressors(cells, units, start, history)
         self.controls = cells.control[units, start:].T & history.usable
-        self._least = least = max(MIN_GROUP, UNITS_PER_COEFFICIENT * (self._features.shape[1] + 1))
+        self._least = max(MIN_GROUP, UNITS_PER_COEFFICIENT * (self._features.shape[1] + 1))
         self.cohort = np.flatnonzero(starts[units] == start)
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]
-        self.answerable &= self.controls.sum(axis=1, keepdims=True) >= least
+        self.answerable &= self.controls.sum(axis=1, keepdims=True) >= self._least
         weights = 1.0 if cells.weights is None else cells.weights[units, start:].T
         weights = np.broadcast_to(weights, self.controls.shape)
         self._weights = self.answerable * weights[:, self.cohort]

@@ -100,7 +100,7 @@ class TwoWayImputation:
         groups, count = self._groups(request)
         if request.estimand == "ate":
             return Rows.refused(count, "imputation shows only the effect on the treated (att)")
-        wanted = treated.weighted(request.subset(treated)) > 0
+        wanted = request.subset(treated)
         used = wanted & self._known
         cells = np.bincount(groups[used], minlength=count)
         weights = treated.weighted(used)
@@ -194,9 +194,8 @@ class TwoWayImputation:
         order = np.argsort(units, kind="stable")
         units = units[order]
         times = self._positions[np.r_[controls.time, treated.time][order]]
-        contrast = np.r_[-self._two_way.weights / self._two_way.counts[controls.unit], weights][
-            order
-        ]
+        control_shares = self._two_way.weights / self._two_way.counts[controls.unit]
+        contrast = np.r_[-control_shares, weights][order]
         variances = np.zeros(treated.shape[0])
         for earlier, later in _pairs(units):
             apart = np.interp(times[later] - times[earlier], seen[good], variogram)

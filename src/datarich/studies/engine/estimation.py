@@ -25,7 +25,7 @@ _LONGEST_NOTE = 500  # characters. The job's log has the rest.
 class Trial:
     """The results always have `converged`, and a `note` with the reason for a failure.
 
-    If the estimator warned, they also have the number of `warnings`, and the first `warning`.
+    If the estimator warned, they also have `warning_count` and `first_warning`.
     `crash` is the exception that ended the estimator, unless that was an `EstimationError`.
     `seconds` are the estimator's CPU time. Those of the first trial of a run hold its start.
     """

@@ -7,6 +7,8 @@ import pydantic
 from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, Tag
 
 from datarich.core.errors import ConfigError, suggestion
+from datarich.studies.engine.answers import LEVEL
+from datarich.studies.engine.external import TIME_LIMIT
 from datarich.studies.engine.settings import unquote
 
 _SPELT = BeforeValidator(unquote)  # since `--config` gives nested values as text
@@ -137,8 +139,8 @@ class Sweep(Study):
     methods: Annotated[dict[Name, dict[Any, Any] | None], Field(min_length=1)] = {}
     plot: Plot = Plot()
     measures: dict[Name, str] = {}
-    level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
-    time_limit: Annotated[Number, Field(gt=0)] = 600
+    level: Annotated[Number, Field(gt=0, lt=1)] = LEVEL
+    time_limit: Annotated[Number, Field(gt=0)] = TIME_LIMIT
 
 
 def _spelt(value: Any) -> Any:

@@ -123,7 +123,9 @@ class Experiment:
             guessed=any(cost.guessed for _, cost in pairs),
         )
 
-    def _deal(self, parts: list[Part], priced: Mapping[str, Cost], cores: int) -> Iterator[Any]:
+    def _deal(
+        self, parts: list[Part], priced: Mapping[str, Cost], cores: int
+    ) -> Iterator[list[Part]]:
         """A batch holds cells of one key, since what a job loads is recorded under its key."""
         if "batch" in self._entry:
             yield from batching.of_size(parts, self._trials if self._goal else self._entry["batch"])

@@ -32,7 +32,7 @@ _MODULES = {
     "counterfactual.covariates.fit": ("impute_covariates",),
     "data.panel": ("Panel",),
     "effects.fit": ("lagged_effects", "staggered_effects", "treatment_effects"),
-    "effects.switching.adjustment": ("FactorAdjustment",),
+    "effects.specification": ("FactorAdjustment",),
     "effects.thesis.cross_regression": ("CrossFittedRegression",),
     "effects.thesis.doubly_robust": ("Nuisances",),
     "effects.thesis.tall_wide": ("tall_wide",),

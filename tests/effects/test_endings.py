@@ -90,8 +90,8 @@ def long_turns(length, seed=0):
 
 def test_an_effect_that_builds_for_long_is_still_seen_to_end():
     panels = [long_turns(40, seed) for seed in range(20)]
-    left_out = [endings.cells_left_out(p.observations(), p.positions).any() for p in panels]
-    assert sum(left_out) <= 3
+    serve = [endings.later_cells_serve(p.observations(), p.positions)[0] for p in panels]
+    assert sum(serve) >= 17
 
 
 def test_longer_treatments_add_no_terms_to_the_test_of_their_end(monkeypatch):
@@ -103,7 +103,7 @@ def test_longer_treatments_add_no_terms_to_the_test_of_their_end(monkeypatch):
 
     monkeypatch.setattr(endings, "Regression", regression)
     for panel in map(long_turns, (30, 90)):
-        endings.cells_left_out(panel.observations(), panel.positions)
+        endings.later_cells_serve(panel.observations(), panel.positions)
     assert terms[0] == terms[1] < 30
 
 

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import datarich as dr
-from datarich.effects.staggered.history import _read_units
-from datarich.effects.staggered.noise_model import NoiseModel
+from datarich.effects.staggered.history import generalised_least_squares
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT, Terms
 from datarich.panel_models.distributed_lag import DistributedLag
 
@@ -16,8 +15,7 @@ def test_a_history_gives_generalised_least_squares_and_the_best_forecast(serial)
     rng = np.random.default_rng(0)
     y = rng.normal(size=(5, 7))
     loadings = rng.normal(size=(7, 1))
-    model = NoiseModel(serial, loadings, np.ones(1), 1)
-    history = _read_units(y, y, model, np.arange(7), np.array([7, 8]), 0)
+    history = generalised_least_squares(y, y, loadings, serial, np.arange(7), np.array([7, 8]))
 
     covariance = serial ** np.abs(np.subtract.outer(range(9), range(9))) / (1 - serial)
     precision = np.linalg.inv(covariance[:7, :7])
@@ -38,7 +36,7 @@ def test_a_history_gives_generalised_least_squares_and_the_best_forecast(serial)
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_two_periods_give_the_textbook_difference_and_its_error(weighted):
-    """The adopters' residuals are scaled as for HC2, and the controls' as for HC3."""
+    """Each unit is deleted in turn. The adopters' sum has the jackknife's (n - 1) / n."""
     rng = np.random.default_rng(0)
     y = rng.normal(size=(100, 2))
     adopts = np.arange(100) < 40
@@ -48,12 +46,12 @@ def test_two_periods_give_the_textbook_difference_and_its_error(weighted):
 
     means = []
     variance = 0
-    for group, power in ((adopts, 1), (~adopts, 2)):
-        shares = weights[group] / weights[group].sum()
+    for group, factor in ((adopts, 39 / 40), (~adopts, 1)):
         change = y[group, 1] - y[group, 0]
-        leverage = np.maximum(shares, 1 / group.sum()) if power == 1 else shares
-        means.append(shares @ change)
-        variance += (shares**2 * (change - means[-1]) ** 2 / (1 - leverage) ** power).sum()
+        means.append(np.average(change, weights=weights[group]))
+        for others in 1 - np.eye(group.sum()):
+            without = np.average(change, weights=others * weights[group])
+            variance += factor * (without - means[-1]) ** 2
     assert row["estimate"] == pytest.approx(means[0] - means[1])
     assert row["se"] == pytest.approx(np.sqrt(variance))
 

@@ -39,8 +39,8 @@ def test_one_adopter_is_not_said_to_be_clustered():
 
 @pytest.mark.parametrize("share", [0, 0.4, 0.85])
 def test_the_paragraph_states_any_share_of_the_weighted_controls(share):
-    fit = dr.treatment_effects(dr.Panel(*adoption()))
-    fit._adopting.estimator.share = np.float64(share)
+    method = dr.FactorAdjustment(weighted_share=share)
+    fit = dr.treatment_effects(dr.Panel(*adoption()), method=method)
     assert (f"with weight {share:.2f} on the second" in fit.methods()) == (share > 0)
     assert ("Arkhangelsky, D." in fit.methods()) == (share > 0)
 

@@ -7,7 +7,7 @@ import pytest
 
 import datarich as dr
 from datarich.cli import main
-from datarich.effects.switching.history import History
+from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.panel_models.absorption import GroupBasis, absorb
 from datarich.studies.simulations import over_time
 from tests.effects.panels import repeat
@@ -60,7 +60,7 @@ def test_the_bias_of_lags_and_feedback_is_removed_with_five_periods():
         a[t] = 0.5 * level + 0.3 * y[t - 1] + rng.normal(size=20_000)
         y[t] = level + 0.5 * y[t - 1] - 0.5 * a[t] + rng.normal(size=20_000)
     panel = dr.Panel(y[-5:].T, a[-5:].T)
-    fit = History(panel.observations(), panel.positions, ordered=True).fit(1, rank=0)
+    fit = LaggedPanel(panel.observations(), panel.positions, ordered=True).fit(1, rank=0)
     np.testing.assert_allclose(fit.slopes, [[0, 0, 0.3], [-0.5, 0, 0.5]], atol=0.015)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import datarich as dr
+from datarich.data.adoption import Adoption
 from datarich.effects.cells import Cells
 from datarich.effects.staggered.comparison import Comparison
 
@@ -18,7 +19,9 @@ def comparison(rank, weights=None):
     y = trends * np.arange(16) / 3 + rng.normal(size=(60, 16))
     starts = np.where(np.arange(60) < ADOPTERS, START, 16)
     panel = dr.Panel(y, np.arange(16) >= starts[:, None], weights=weights)
-    return y, Comparison(Cells.of_rows(panel.observations()), starts, START, rank)
+    rows = panel.observations()
+    spec = dr.FactorAdjustment(rank, serial_correlation=0.2, correct_noise=True)
+    return y, Comparison(Cells.of_rows(rows), Adoption(rows, panel.positions), START, spec)
 
 
 @pytest.mark.parametrize("rank", [0, 1, 2])

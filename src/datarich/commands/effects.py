@@ -16,7 +16,7 @@ from datarich.data.source import PanelSource
 from datarich.effects.cells import Estimand
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
-from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.specification import FactorAdjustment
 
 _MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
 

@@ -14,7 +14,7 @@ from datarich.commands.output import Results
 from datarich.core.words import number
 from datarich.data.indexes import names
 from datarich.effects import plots
-from datarich.effects.notes import weights_note
+from datarich.effects.describe import weights_note
 from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
 from datarich.effects.staggered.estimator import FEW_ADOPTERS

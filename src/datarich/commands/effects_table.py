@@ -32,7 +32,7 @@ def _caption(fit: EffectsFit, overall: pd.DataFrame, table: pd.DataFrame, level:
         f"Effect of {panel.treatment_name} on "
         f"{panel.outcome_name}{paragraph.weighting(panel)}, with "
         f"{100 * level:g}% intervals, in {paragraph.sample(panel)}.",
-        paragraph.standard_errors(panel, overall, fit.few_adopters),
+        paragraph.standard_errors(panel, fit.variance(overall.index[0])),
     ]
     if reasons := dict.fromkeys(table.loc[table["se"].isna(), "note"]):
         sentences.append(f"Where blank: {'; '.join(reasons)}.")

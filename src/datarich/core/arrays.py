@@ -17,6 +17,12 @@ def pairs_of(vectors: Array) -> Array:
     return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
 
 
+def ratio(numerator: ArrayLike, denominator: ArrayLike, empty: float = np.nan) -> Array:
+    """The quotient, and `empty` where the denominator is zero."""
+    top, bottom = np.broadcast_arrays(numerator, denominator)
+    return np.divide(top, bottom, out=np.full(top.shape, float(empty)), where=bottom != 0)
+
+
 def varies(values: Array) -> Array:
     """Whether the values, or those of each column, differ by more than rounding."""
     return np.ptp(values, axis=0) > 1e-9 * np.abs(values).max(axis=0)

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.errors import InputError
 from datarich.core.sandwich import adjusted_totals, cluster_df, leverages, standard_errors
 
@@ -66,8 +66,22 @@ def _clustered(parts: Array, clusters: Array) -> tuple[Array, Array]:
         [adjusted_totals(s, clusters, h) for s, h in zip(parts, leverage, strict=True)], 0
     )
     variances = (parts**2).sum(axis=1, keepdims=True)
-    shares = variances / variances.sum(axis=0).clip(min=1e-300)
+    shares = ratio(variances, variances.sum(axis=0), empty=0)
     return totals, np.minimum(cluster_df((shares * leverage).sum(axis=0)), _satterthwaite(totals))
+
+
+def score_totals(
+    scores: Array, clusters: Array | None, small_sample: bool = True
+) -> tuple[Array, Array | None]:
+    """Each cluster's or observation's share of the errors, and the degrees of freedom.
+
+    The arguments are those of `Estimates.from_scores`. The totals' squares sum to the variances.
+    """
+    parts = scores.reshape(-1, *scores.shape[-2:])
+    if clusters is not None:
+        return _clustered(parts, clusters)
+    totals = parts[0] if len(parts) == 1 else parts.sum(axis=0)
+    return totals, _satterthwaite(totals) if small_sample else None
 
 
 @dataclass(frozen=True)
@@ -95,13 +109,7 @@ class Estimates:
         `small_sample` allows for the error of the standard error, with Satterthwaite's degrees of
         freedom. `other_variance` is that of errors which no score holds.
         """
-        parts = scores.reshape(-1, *scores.shape[-2:])
-        df: Array | None
-        if clusters is not None:
-            totals, df = _clustered(parts, clusters)
-        else:
-            totals = parts[0] if len(parts) == 1 else parts.sum(axis=0)
-            df = _satterthwaite(totals) if small_sample else None
+        totals, df = score_totals(scores, clusters, small_sample)
         return cls(estimate, np.hypot(standard_errors(totals), np.sqrt(other_variance)), df)
 
     @classmethod

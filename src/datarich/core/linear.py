@@ -15,7 +15,7 @@ def whitened(columns: Array, most: int | None = None) -> Array:
     """The principal components of centred columns, each with variance one."""
     centred = columns - columns.mean(axis=0)
     values, vectors = np.linalg.eigh(centred.T @ centred / len(centred))
-    kept = np.flatnonzero(values > 1e-9 * values.max(initial=1e-9))[::-1][:most]
+    kept = np.flatnonzero(values > 1e-9 * values.max(initial=0))[::-1][:most]
     return centred @ (vectors[:, kept] / np.sqrt(values[kept]))
 
 

@@ -1,6 +1,7 @@
 """Numbers and counts as people write them."""
 
 import math
+from collections.abc import Iterable
 
 _SMALLEST = 1e-6  # Past these, zeros are harder to count than an exponent is to read.
 _LARGEST = 1e15
@@ -25,3 +26,9 @@ def table_number(value: float, digits: int = 4, *, zeros: bool = False) -> str:
 def counted(count: int, noun: str) -> str:
     """Such as "1 period" and "1,200 periods"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def in_a_row(items: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *first, last = items
+    return f"{', '.join(first)} and {last}" if first else last

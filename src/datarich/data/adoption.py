@@ -1,6 +1,7 @@
 """When units adopt a treatment, and whether they keep it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -88,6 +89,17 @@ class Adoption:
         self.event_times = np.unique(np.concatenate([[0], *times]))
         before = rows.earlier(positions, 1)
         self.uncertain = rows.unit[adopting & ((before < 0) | np.isnan(rows.treatments[before]))]
+
+    def history_end(self, start: Array | int, anticipation: int) -> Any:
+        """The first measurement that is at most so many periods before this start."""
+        return np.searchsorted(self._positions, self._positions[start] - anticipation)
+
+    def anticipating(self, rows: Observations, anticipation: int) -> Array:
+        """Whether each row is in the last so many periods before its unit adopts."""
+        never = len(self._positions)
+        starts = self.starts[rows.unit]
+        ends = self.history_end(self.starts.clip(max=never - 1), anticipation)[rows.unit]
+        return (starts < never) & (ends <= rows.time) & (rows.time < starts)
 
     def place(self, start: Array | int, time: Array | slice) -> Array:
         """The place among the event times of a measurement, for a unit with that start."""

@@ -30,6 +30,15 @@ class Observations:
     covariates: Array
     weights: Array | None = None
 
+    @classmethod
+    def of_table(cls, outcomes: Array) -> "Observations":
+        """The cells of a table that are not NaN, as untreated rows."""
+        unit, time = np.nonzero(~np.isnan(outcomes))
+        zeros = np.zeros(len(unit))
+        return cls(
+            outcomes.shape, unit, time, outcomes[unit, time], zeros, np.zeros((0, len(unit)))
+        )
+
     def __len__(self) -> int:
         return len(self.unit)
 
@@ -46,6 +55,13 @@ class Observations:
     def complete(self) -> Array:
         """Whether each row has all of its values and, if there are weights, one above zero."""
         return self.recorded if self.weights is None else self.recorded & (self.weights > 0)
+
+    @property
+    def typical_periods(self) -> float:
+        """The number of rows that the median row's unit has."""
+        counts = np.sort(np.bincount(self.unit))
+        middle = np.searchsorted(counts.cumsum(), [(len(self) + 1) // 2, len(self) // 2 + 1])
+        return float(counts[middle].mean())
 
     def without_weightless(self) -> "Observations":
         """With only the treatment of a cell whose weight is zero, so that no lag reads the rest."""

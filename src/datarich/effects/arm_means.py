@@ -8,27 +8,21 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.effects.cells import Cells, Estimand
 
-# A correction for noise rests on a model of that noise, which is taken to be right within this.
-CORRECTION_ERROR = 0.1
-
 
 @dataclass(frozen=True)
 class ProxyError:
     """What noisy factors add to the error of a sum over columns, beyond the cells' scores.
 
     `slopes` (2, measurements, rank) are the means' derivatives by the factors' mean, and
-    `covariance` is that of its error. `corrections` (2, measurements) are the parts of the means
-    that undo the noise. Their errors do not average out over columns.
+    `covariance` is that of its error, which does not average out over columns.
     """
 
     slopes: Array
     covariance: Array
-    corrections: Array
 
     def variance(self, weights: Array) -> float:
         slope = np.tensordot(weights, self.slopes)
-        model_error = CORRECTION_ERROR * (weights * self.corrections).sum()
-        return float(slope @ self.covariance @ slope + model_error**2)
+        return float(slope @ self.covariance @ slope)
 
 
 @dataclass(frozen=True)

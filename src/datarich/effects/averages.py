@@ -6,6 +6,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates, serial_inflation
+from datarich.effects import variance
 from datarich.effects.arm_means import ColumnEffects, ColumnEstimator
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.estimates import NO_WEIGHT, Request, Rows, coverage_remark, few_clusters
@@ -65,16 +66,18 @@ class ColumnRows:
         weights = shares(self.cells.weighted(target).sum(axis=0) * (covered > 0))
         refusal = refusal or NO_WEIGHT * (not weights.any())
         value, scores, beyond = effects.combine(np.array([-weights, weights]), self.cells.treated)
+        others = {}
         if effects.proxy_error:
             # Weights from noisy factors undo only about half of what a nonlinear mean leaves, so
             # what they change counts as error once more.
-            beyond += (value - weights @ effects.details["oi"]) ** 2
+            change = value - weights @ effects.details["oi"]
+            others = {variance.FACTORS: beyond, variance.NONLINEARITY: change**2}
         estimates = Estimates.from_scores(
             np.array([value]),
             scores[:, None],
             clusters=request.clusters,
             small_sample=self.columns.small_sample,
-            other_variance=beyond,
+            other_variance=sum(others.values()),
         )
         arms = _arms(self.cells, request.units)
         units = np.column_stack([arm[:, covered > 0].any(axis=1) for arm in arms.values()])
@@ -83,7 +86,10 @@ class ColumnRows:
             name: np.array([values @ (covered > 0 if name.startswith("effective") else weights)])
             for name, values in effects.details.items()
         }
-        rows = Rows(estimates, np.array([refusal], dtype=object), counts, details, remark)
+        parts = variance.with_sampling(estimates.se, others)
+        rows = Rows(
+            estimates, np.array([refusal], dtype=object), counts, details, remark, parts=parts
+        )
         return rows.without_errors(np.array([few_clusters(units, request.clusters).any()]))
 
 

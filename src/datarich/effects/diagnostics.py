@@ -7,8 +7,8 @@ import pandas as pd
 from datarich.core.results import Check
 from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
-from datarich.effects.staggered import history
-from datarich.panel_models import factors
+from datarich.effects.staggered import window
+from datarich.panel_models import rank
 
 PLACEBO_PERIODS = 2  # by which a staggered adoption is brought forward
 FEEDBACK_MEANING = (
@@ -21,12 +21,14 @@ PLACEBO_MEANING = (
 )
 
 
-def earlier_adoption(panel: Panel) -> Panel | None:
-    """Only the cells before adoption, with each adoption brought forward."""
+def earlier_adoption(panel: Panel, anticipation: int) -> Panel | None:
+    """Only the cells before adoption and its anticipation, with each adoption brought forward."""
     rows = panel.observations()
-    starts = Adoption(rows, panel.positions).starts[rows.unit]
+    adoption = Adoption(rows, panel.positions)
+    starts = adoption.starts[rows.unit]
     before = (rows.treatments == 0) & (rows.time < starts)
-    soon = (rows.time + PLACEBO_PERIODS >= starts) & (starts < rows.shape[1])
+    before &= ~adoption.anticipating(rows, anticipation)
+    soon = (rows.time + anticipation + PLACEBO_PERIODS >= starts) & (starts < rows.shape[1])
     rows = replace(rows, treatments=1.0 * soon).only(before)
     return panel.with_observations(rows) if (rows.complete & (rows.treatments == 1)).any() else None
 
@@ -39,7 +41,7 @@ def outcome_rank(ranks: dict[str, int]) -> int:
 def nearby_ranks(panel: Panel, chosen: dict[str, int], staggered: bool) -> list[int]:
     n, m = panel.shape
     used = outcome_rank(chosen)
-    limit = history.largest_rank(m - 1, n) if staggered else factors.largest_rank(m, n)
+    limit = window.largest_rank(m - 1, n) if staggered else rank.largest_rank(min(m, n))
     return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})
 
 

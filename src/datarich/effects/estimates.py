@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.core.linear import power
 from datarich.core.sandwich import cluster_sums
@@ -50,7 +50,8 @@ class Request:
 class Rows:
     """Estimates with the `counts` behind them. One with a `refusal` is not to be shown.
 
-    The outer products of the rows of `shares` add up to the estimates' covariance.
+    The outer products of the rows of `shares` add up to the estimates' covariance. The named
+    `parts` add up to each one's variance.
     """
 
     estimates: Estimates
@@ -59,6 +60,7 @@ class Rows:
     details: dict[str, Array] = field(default_factory=dict)
     remarks: Array | str = ""
     shares: Array | None = None
+    parts: dict[str, Array] = field(default_factory=dict)
 
     def __getitem__(self, kept: slice | Array) -> "Rows":
         counts, details = ({n: v[kept] for n, v in d.items()} for d in (self.counts, self.details))
@@ -123,7 +125,7 @@ class Gaps:
 def error_shares(scores: Array, clusters: Array | None, other: Array, se: Array) -> Array:
     """`Rows.shares` from (units, k) scores and an `other` covariance, scaled to have this `se`."""
     shares = np.vstack([cluster_sums(scores, clusters), power(other, 0.5)])
-    return shares * np.nan_to_num(se) / np.linalg.norm(shares, axis=0).clip(min=1e-300)
+    return shares * ratio(np.nan_to_num(se), np.linalg.norm(shares, axis=0), empty=0)
 
 
 class Estimator(Protocol):

@@ -8,7 +8,7 @@ import pandas as pd
 from datarich.core.arrays import Array
 from datarich.core.words import counted
 from datarich.effects.estimates import Request, Rows
-from datarich.effects.staggered.design import Adopting
+from datarich.effects.staggered.design import Staggered
 from datarich.effects.switching.estimator import Switching
 
 _TREND_STEP = 1e-5  # of the outcomes' spread for each period, for a derivative by differences
@@ -16,7 +16,7 @@ _TREND_STEP = 1e-5  # of the outcomes' spread for each period, for a derivative 
 
 @dataclass(frozen=True)
 class EventStudy:
-    """Its first `leads` rows are the placebos before treatment."""
+    """Its first `leads` rows come before treatment. Those in `before` should be zero."""
 
     rows: Rows
     labels: pd.Index
@@ -24,18 +24,11 @@ class EventStudy:
     before: Rows
 
 
-def held_out(fit: Adopting, leads: int, trend: float = 0.0) -> Rows:
-    """The leads and then the overall effect, all from the history before the leads."""
-    return fit.earlier(leads, trend).rows(
-        Request("event_time", "att", None, None, fit.clusters, leads)
-    )
-
-
-def around_adoption(fit: Adopting, leads: int | None) -> EventStudy | str:
+def around_adoption(fit: Staggered, leads: int | None) -> EventStudy | str:
     if not fit.evenly_spaced:
         return "the measurements are too far from evenly spaced to count periods before adoption"
     leads = leads or fit.default_leads
-    before = held_out(fit, leads)[:leads]
+    before = fit.held_out(leads)[:leads]
     short = (
         f"no adopter is seen more than {counted(leads, 'period')} before, for long enough to "
         "show its factors and beside enough controls"
@@ -45,7 +38,9 @@ def around_adoption(fit: Adopting, leads: int | None) -> EventStudy | str:
     )
     after = fit.rows(Request("event_time", "att", clusters=fit.clusters))
     labels = pd.Index(np.r_[-leads:0, fit.adoption.event_times], name="event_time")
-    return EventStudy(before.followed_by(after), labels, leads, before)
+    return EventStudy(
+        before.followed_by(after), labels, leads, before[: max(leads - fit.anticipation, 0)]
+    )
 
 
 def around_switches(fit: Switching, leads: int | None, clusters: Array | None) -> EventStudy | str:
@@ -57,10 +52,10 @@ def around_switches(fit: Switching, leads: int | None, clusters: Array | None) -
     return EventStudy(rows, labels, leads, rows[:leads])
 
 
-def trend_response(fit: Adopting | Switching, study: EventStudy) -> Array:
+def trend_response(fit: Staggered | Switching, study: EventStudy) -> Array:
     """What each lead gains if the treated units drift from the rest by one in each period."""
     if isinstance(fit, Switching):
         return np.arange(1.0, study.leads + 1)
     step = _TREND_STEP * (np.nanstd(fit.observations.outcomes) or 1)
-    moved = held_out(fit, study.leads, step).estimates.estimate[: study.leads]
+    moved = fit.held_out(study.leads, step).estimates.estimate[: len(study.before.refusals)]
     return np.nan_to_num(moved - study.before.estimates.estimate) / step

@@ -1,62 +1,97 @@
 """Treatment effects from a panel: the arguments, and which design the panel has."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.seeds import Seed
-from datarich.data.adoption import is_adopted_once, is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel, check_panel
-from datarich.effects.estimators import Design, Method, check_rank, estimate
+from datarich.effects.choose import check_rank, choose, design_of
+from datarich.effects.describe import panel_notes
+from datarich.effects.estimators import Method, estimate, estimate_as_thesis
 from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
-from datarich.effects.notes import panel_notes
 from datarich.effects.result import EffectsFit
-from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.specification import Design, FactorAdjustment
+from datarich.effects.switching.models import Models
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.effects.thesis.doubly_robust import Nuisances
 
 
-def treatment_effects(panel: Panel, *, method: Method | None = None, seed: Seed = 0) -> EffectsFit:
-    """Effects of a treatment that may switch on and off, under confounding by hidden factors.
+def treatment_effects(
+    panel: Panel, *, method: Method | None = None, anticipation: int | None = None, seed: Seed = 0
+) -> EffectsFit:
+    """Estimate the effects of a yes-or-no treatment, under confounding by hidden factors.
 
-    The default `FactorAdjustment()` needs no tuning and draws no random numbers. It allows for
-    effects that carry over, and for treatment that follows earlier outcomes. If all but a few units
-    adopt the treatment at most once, for good or for a spell, it is `staggered_effects`. To have
+    If all but a few units adopt the treatment at most once, for good or for a spell, this is
+    `staggered_effects`. Otherwise the treatment is taken to switch on and off, and the default
+    allows for effects that carry over and for treatment that follows earlier outcomes. To have
     spells that end taken as switching, state the `lags`.
+
+    Args:
+        panel: The outcomes and treatments.
+        method: The default `FactorAdjustment()`, with any choices stated; an earlier fit's
+            `specification`; or one of the thesis's estimators.
+        anticipation: Under staggered adoption, the periods before it in which units may already
+            react. By default it is 1 if the last of them shows a dip or a jump, and otherwise 0.
+        seed: For `CrossFittedRegression`. The default draws no random numbers.
+
+    Returns:
+        The fit, whose `table` has the effects and whose `specification` has every choice.
+
+    Example:
+        >>> import numpy as np, datarich as dr
+        >>> treated = np.outer(np.arange(200) < 80, np.arange(10) >= 6)
+        >>> outcomes = 2 * treated + np.random.default_rng(0).normal(size=treated.shape)
+        >>> fit = dr.treatment_effects(dr.Panel(outcomes, treated))
+        >>> round(fit.table("overall")["estimate"].item())
+        2
     """
-    method, rows = _checked(panel, method)
-    return _fit(panel, rows, _design(panel, rows, method), method, seed)
-
-
-def _design(panel: Panel, rows: Observations, method: Method) -> Design:
-    if isinstance(method, CrossFittedRegression):
-        return "staggered"
-    if not (isinstance(method, FactorAdjustment) and panel.ordered):
-        return "switching"
-    adopted = is_adopted_once(rows) if method.lags is None else is_staggered(rows)
-    return "staggered" if adopted else "switching"
+    method, rows = _checked(panel, method, anticipation)
+    design: Design = "staggered" if isinstance(method, CrossFittedRegression) else "switching"
+    if isinstance(method, FactorAdjustment):
+        design = design_of(panel, rows, method)
+    return _fit(panel, rows, design, method, seed)
 
 
 def _fit(
     panel: Panel, rows: Observations, design: Design, method: Method, seed: Seed
 ) -> EffectsFit:
-    found = estimate(panel, rows, design, method, seed)
-    return EffectsFit(
-        panel, design, method, found.estimator, found.ranks, found.propensity, found.notes
-    )
+    if design == "staggered":
+        panel.gaps()  # which is an error if the periods have no order
+    if not isinstance(method, FactorAdjustment):
+        return EffectsFit(panel, design, method, *estimate_as_thesis(panel, design, method, seed))
+    models = Models(panel, rows)
+    specification = choose(panel, models, design, method)
+    return EffectsFit(panel, design, method, estimate(panel, models, specification))
 
 
 def staggered_effects(
-    panel: Panel, *, method: FactorAdjustment | CrossFittedRegression | None = None, seed: Seed = 0
+    panel: Panel,
+    *,
+    method: FactorAdjustment | CrossFittedRegression | None = None,
+    anticipation: int | None = None,
+    seed: Seed = 0,
 ) -> EffectsFit:
-    """Effects of a treatment that units adopt at different times and keep (appendix 4.J).
+    """Estimate the effects of a treatment that units adopt at different times (appendix 4.J).
 
-    Effects may change with time since adoption, and trends need not be parallel. Units must not
-    react before they adopt. If a unit's treatment ends, its later cells are left out. `seed` splits
-    the units for `CrossFittedRegression`.
+    Effects may change with time since adoption, and trends need not be parallel. If a unit's
+    treatment ends, its later cells are left out.
+
+    Args:
+        panel: The outcomes and treatments.
+        method: The default `FactorAdjustment()`, with any choices stated; an earlier fit's
+            `specification`; or the thesis's `CrossFittedRegression`.
+        anticipation: The periods before adoption in which units may already react. By default it
+            is 1 if the last of them shows a dip or a jump, and otherwise 0.
+        seed: It splits the units for `CrossFittedRegression`.
+
+    Returns:
+        The fit, whose `table` and `event_study` have the effects on the treated.
     """
-    checked, rows = _checked(panel, method)
+    checked, rows = _checked(panel, method, anticipation)
     return _fit(panel, rows, "staggered", checked, seed)
 
 
@@ -83,7 +118,9 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
     return LaggedFit(panel, estimator, estimator.ranks, notes)
 
 
-def _checked(panel: Panel, method: Method | None) -> tuple[Method, Observations]:
+def _checked(
+    panel: Panel, method: Method | None, anticipation: int | None = None
+) -> tuple[Method, Observations]:
     rows = check_panel(panel)
     panel.require_binary("treatment", rows, rows.treatments)
     blank = np.isnan(rows.treatments) & ~np.isnan(rows.outcomes)
@@ -98,4 +135,8 @@ def _checked(panel: Panel, method: Method | None) -> tuple[Method, Observations]
         raise InputError(f"method must be one of {kinds}, not {method!r}")
     if panel.covariate_names and not isinstance(method, FactorAdjustment | Nuisances):
         raise InputError(f"{type(method).__name__} cannot use the panel's covariates")
-    return method, rows
+    if anticipation is None:
+        return method, rows
+    if not isinstance(method, FactorAdjustment):
+        raise InputError(f"{type(method).__name__} cannot allow for anticipation")
+    return replace(method, anticipation=anticipation), rows

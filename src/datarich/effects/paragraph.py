@@ -1,19 +1,22 @@
-"""The method of a fit, in a paragraph that a paper can use."""
+"""The method of a fit, in a paragraph that a paper can use.
+
+Each field of the specification has a sentence, and so has each part of the variance.
+"""
+
+from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
 from datarich import __version__
-from datarich.core.words import counted
+from datarich.core.choices import BY_DEFAULT, STATED
+from datarich.core.words import counted, in_a_row
 from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.panel import Panel
+from datarich.effects import variance
 from datarich.effects.cells import always_treated
-from datarich.effects.diagnostics import outcome_rank
-from datarich.effects.estimates import Estimator
-from datarich.effects.staggered.design import Adopting
-from datarich.effects.staggered.estimator import Staggered
-from datarich.effects.switching.estimator import Switching
+from datarich.effects.specification import DESIGNS, FIELDS, FactorAdjustment
 
-_SHOWN_SHARE = 0.05  # of the weighted controls, below which they go unmentioned
 _REFERENCES = {
     "Arkhangelsky et al. (2021)": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. "
     "and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review, "
@@ -26,6 +29,110 @@ _REFERENCES = {
     "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
     "Massachusetts Institute of Technology.",
 }
+_ESTIMATORS = {
+    "cohorts": "Each cohort of adopters was compared with the units not yet treated, allowing for "
+    "unit and period effects.",
+    "imputation": "Untreated outcomes were imputed from unit and period effects fitted to the "
+    "untreated observations, as in Borusyak et al. (2024).",
+    "by-period": "The estimator is a doubly robust regression in each period.",
+    "pooled": "The estimator is one regression over all periods, with unit and period effects, and "
+    "any interactive effects as in Bai (2009).",
+}
+# For each field: what the literature calls it, and a sentence from its value, if that needs one.
+WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "estimator": ("the estimator", _ESTIMATORS.__getitem__),
+    "later_cells": (
+        "the use of observations after a treatment",
+        lambda used: "We assumed that the effect ends when the treatment does." if used else "",
+    ),
+    "anticipation": (
+        "the periods of anticipation",
+        lambda count: (
+            f"We left out {counted(count, 'period')} before each adoption, for anticipation."
+            if count
+            else ""
+        ),
+    ),
+    "rank": (
+        "the number of factors",
+        lambda rank: f"We adjusted for {counted(rank, 'latent factor')}." if rank else "",
+    ),
+    "serial_correlation": (
+        "the autocorrelation",
+        "A unit's earlier outcomes were weighted for noise with an autocorrelation of {:g}.".format,
+    ),
+    "weighted_share": (
+        "the share of weighted controls",
+        lambda share: (
+            "A second comparison weighted the controls to match the cohort's earlier outcomes, as "
+            "in Arkhangelsky et al. (2021). The estimate is the mean of the two, with weight "
+            f"{share:.2f} on the second."
+            if share
+            else ""
+        ),
+    ),
+    "drop_short_cohorts": (
+        "whether to keep short cohorts",
+        lambda dropped: (
+            "Any cohort with too few periods or controls for the factors was left out."
+            if dropped
+            else ""
+        ),
+    ),
+    "factor_periods": (
+        "the periods for learning factors",
+        lambda count: (
+            f"To learn them, a history of under {count} periods was continued with untreated units "
+            "where there were enough."
+            if count
+            else "They were learnt from the periods before adoption alone."
+        ),
+    ),
+    "equalize_noise": (
+        "the weighting of noisy units",
+        lambda done: "Noisy units counted for less in learning them." if done else "",
+    ),
+    "correct_noise": (
+        "the correction for the factors' errors",
+        lambda done: f"Regressions were {'' if done else 'not '}corrected for the factors' errors.",
+    ),
+    "lags": (
+        "the number of lags",
+        lambda lags: (
+            f"We conditioned on the outcomes and treatments of {counted(lags, 'earlier period')}, "
+            "and corrected for the bias that lags have beside unit effects."
+            if lags
+            else ""
+        ),
+    ),
+    "assignment_rank": (
+        "the treatment's factors",
+        lambda rank: f"Propensities were fitted on {counted(rank, 'factor')} of the treatments.",
+    ),
+    "ranks_by_unit": ("the factors behind units' effects", lambda _: ""),
+    "varying_effect": (
+        "whether the effect varies over time",
+        lambda varies: (
+            "The effect could follow a cubic in time, and the unit's mean outcome."
+            if varies
+            else ""
+        ),
+    ),
+    "modifiers": (
+        "the effect's modifiers",
+        lambda names: f"The effect could vary with {in_a_row(names)}." if names else "",
+    ),
+    "average_cells": (
+        "the weighting of cells",
+        lambda alike: (
+            "It could vary with the treated shares of the unit and the period, so that all cells "
+            "count alike."
+            if alike
+            else "Cells count by the variance of their treatment."
+        ),
+    ),
+}
+_ABOUT_FACTORS = ("factor_periods", "equalize_noise", "correct_noise")
 
 
 def unit_name(panel: Panel) -> str:
@@ -60,96 +167,89 @@ def sample(panel: Panel) -> str:
     return f"{units} and {counted(m, 'period')} ({panel.measurements.name})"
 
 
-def _adoption(fit: Adopting, panel: Panel) -> list[str]:
+def _left_out(panel: Panel, spec: FactorAdjustment) -> list[str]:
+    rows = panel.observations()
     sentences = []
-    if unseen := int(always_treated(fit.observations).sum()):
+    unseen = int(always_treated(rows).sum())
+    if unseen:
         sentences.append(f"We left out {counted(unseen, 'unit')} never observed untreated.")
-    if fit.uses_later_cells:
-        sentences.append("We assumed that the effect ends when the treatment does.")
-    elif after_leaving(panel.observations()).any():
+    if after_leaving(rows).any() and not spec.later_cells:
         sentences.append("Where a unit's treatment ended, we left out its later observations.")
-    if not isinstance(fit.estimator, Staggered):
-        return [
-            *sentences,
-            "Untreated outcomes were imputed from unit and period effects fitted to the untreated "
-            "observations, as in Borusyak et al. (2024).",
-            "This assumes parallel trends and no anticipation.",
-        ]
-    ranks = list(fit.estimator.ranks.values())
-    factors = ""
-    if any(ranks):
-        most = "up to " if len(set(ranks)) > 1 else ""
-        factors = f" and {most}{counted(max(ranks), 'latent factor')} measured before adoption"
-    sentences.append(
-        "Each cohort of adopters was compared with the units not yet treated, allowing for "
-        f"{unit_name(panel)} and {panel.measurements.name} effects{factors}."
-    )
-    weighted = ""
-    if (share := fit.estimator.share) > _SHOWN_SHARE:
-        weighted = " with the weighted controls"
-        sentences.append(
-            "A second comparison weighted the controls to match the cohort's earlier outcomes, as "
-            f"in Arkhangelsky et al. (2021). The estimate is the mean of the two, with weight "
-            f"{share:.2f} on the second."
-        )
-    assumption = f"parallel trends{weighted}"
-    if any(ranks):
-        assumption = "that whatever drives both adoption and later outcomes shows in earlier ones"
-    sentences.append(f"This assumes no anticipation, and {assumption}.")
-    if any(ranks) and not all(ranks):
-        cohorts = counted(ranks.count(0), "cohort")
-        sentences.append(f"For {cohorts} with no factor, it assumes parallel trends{weighted}.")
     return sentences
 
 
-def _switching(fit: Switching, rank: int) -> list[str]:
-    terms = [] if fit.by_period else ["unit and period effects"]
-    if rank:
-        terms.append(counted(rank, "latent factor"))
-    if fit.lags:
-        terms.append(f"the outcomes and treatments of {counted(fit.lags, 'earlier period')}")
-    method = (
-        "a doubly robust regression in each period"
-        if fit.by_period
-        else "one regression over all periods, with interactive effects as in Bai (2009)"
+def _assumption(spec: FactorAdjustment, ranks: dict[str, int]) -> str:
+    anticipation = "no earlier anticipation" if spec.anticipation else "no anticipation"
+    if spec.estimator in ("by-period", "pooled"):
+        return f"This assumes {anticipation}, and that those terms capture any other confounder."
+    parallel = "parallel trends"
+    if spec.weighted_share:
+        parallel += " with the weighted controls"
+    if not any(ranks.values()):
+        return f"This assumes {anticipation}, and {parallel}."
+    text = (
+        f"This assumes {anticipation}, and that whatever drives both adoption and later outcomes "
+        "shows in earlier ones."
     )
-    return [
-        f"The estimator is {method}, adjusting for {', '.join(terms) or 'nothing'}.",
-        "This assumes no anticipation, and that those terms capture any other confounder.",
-    ]
+    fewer = [rank for rank in ranks.values() if rank < (spec.rank or 0)]
+    if fewer:
+        text += f" Fewer factors could be fitted for {counted(len(fewer), 'cohort')}."
+    if 0 in fewer:
+        text += f" For {fewer.count(0)} with none, it assumes {parallel}."
+    return text
 
 
-def standard_errors(panel: Panel, overall: pd.DataFrame, few_adopters: bool) -> str:
-    """A sentence on how the overall effect's was found, or nothing if it has none."""
-    if overall["se"].isna().all():
+def _specification(panel: Panel, spec: FactorAdjustment, ranks: dict[str, int]) -> list[str]:
+    assert spec.estimator is not None
+    values = spec.values()
+    names = [name for name in ("estimator", *FIELDS[spec.estimator]) if name in values]
+    names = [name for name in names if spec.rank or name not in _ABOUT_FACTORS]
+    sentences = [WORDS[name][1](values[name]) for name in names]
+    if DESIGNS[spec.estimator] == "staggered":
+        sentences += _left_out(panel, spec)
+    reasons = spec.reasons()
+    chosen = [WORDS[name][0] for name in names if reasons[name] not in (STATED, BY_DEFAULT)]
+    if chosen:
+        sentences.append(f"The data decided {in_a_row(chosen)}.")
+    return [*sentences, _assumption(spec, ranks)]
+
+
+def standard_errors(panel: Panel, parts: pd.Series) -> str:
+    """How the overall effect's was found, from the parts of its variance, if it has one."""
+    if parts.isna().all():
         return ""
-    if few_adopters:
+    shares = parts / parts.sum()
+    if shares.get(variance.PLACEBOS, 0):
         return (
-            "With so few adopters, the standard error comes from the "
-            "controls' prediction errors, scaled to the adopters' own noise before adoption."
+            f"With so few adopters, {shares[variance.PLACEBOS]:.0%} of the variance comes from the "
+            "controls' prediction errors, scaled to the adopters' own noise before adoption, and "
+            "the rest from a jackknife over the controls."
         )
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
-    return f"Standard errors are clustered by {cluster}."
+    text = f"Standard errors are clustered by {cluster}"
+    for name, share in shares.items():
+        if name not in (variance.SAMPLING, variance.CONTROLS) and share:
+            text += f"; {share:.0%} of the variance comes from the {name}"
+    return f"{text}."
 
 
 def method_paragraph(
-    panel: Panel, fit: Estimator, ranks: dict[str, int], overall: pd.DataFrame, few_adopters: bool
+    panel: Panel, spec: Any, ranks: dict[str, int], estimand: str, parts: pd.Series
 ) -> str:
-    cells = "treated" if overall.index[0] == "att" else "observed"
+    """`spec` is the default's specification, or one of the thesis's methods."""
+    cells = "treated" if estimand == "att" else "observed"
     sentences = [
         f"We estimated the average effect of {panel.treatment_name} on {panel.outcome_name} over "
         f"the {cells} {cell_name(panel)} cells{weighting(panel)}, in a panel of {sample(panel)}."
     ]
-    if isinstance(fit, Adopting):
-        sentences += _adoption(fit, panel)
-    elif isinstance(fit, Switching):
-        sentences += _switching(fit, outcome_rank(ranks))
+    if isinstance(spec, FactorAdjustment):
+        sentences += _specification(panel, spec, ranks)
     else:
         sentences.append("The estimator is the doubly robust one of Shah (2025), Chapter 4.")
     if panel.covariate_names:
         names = dict.fromkeys(panel.covariate_columns)
         sentences.append(f"We also adjusted for {', '.join(names)}.")
-    sentences.append(standard_errors(panel, overall, few_adopters))
+    sentences.append(standard_errors(panel, parts))
     sentences.append(f"We used datarich {__version__}, which builds on Shah (2025).")
     text = " ".join(filter(None, sentences))
     return "\n".join([text, *(full for cited, full in _REFERENCES.items() if cited in text)])

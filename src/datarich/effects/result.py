@@ -15,14 +15,19 @@ from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
 from datarich.effects.cells import Estimand, always_treated
+from datarich.effects.choose import check_rank
+from datarich.effects.describe import ESTIMATORS, describe
 from datarich.effects.estimates import By, Estimator, Request, Rows
 from datarich.effects.estimators import estimate
 from datarich.effects.mean_paths import mean_paths
 from datarich.effects.paragraph import design_in_words, method_paragraph
-from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.specification import Design, FactorAdjustment
+from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.study import DEFAULT_ONLY, Study
-from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.switching.choose import with_ranks_by_unit
+from datarich.effects.switching.models import Models
 from datarich.effects.tables import heading, tabulate
+from datarich.effects.variance import SAMPLING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,15 +38,57 @@ _FEW_ADOPTERS = 4  # With more, their own spread gives a standard error.
 
 @dataclass(frozen=True, repr=False)
 class EffectsFit(Study):
-    """`ranks` are those used, `propensity` the (units, measurements) values used, if any were."""
+    """Estimated effects of a yes-or-no treatment.
+
+    Attributes:
+        panel: The data.
+        design: "staggered" or "switching".
+        method: The method as it was given.
+    """
 
     panel: Panel
-    design: Literal["switching", "staggered"]
+    design: Design
     method: Any
     _estimator: Estimator
-    ranks: dict[str, int]
-    propensity: Array | None
-    notes: tuple[str, ...]
+    _propensity: Array | None = None
+
+    @cached_property
+    def specification(self) -> Any:
+        """Every choice, which prints with its reason. As `method`, it gives the same numbers.
+
+        For one of the thesis's estimators it is the `method` itself.
+        """
+        if self._switching and self._switching.by_unit:
+            return with_ranks_by_unit(self._switching.by_unit, self._choices)
+        return self._choices
+
+    @property
+    def _choices(self) -> Any:
+        """The specification, less what only the table by unit needs, which takes a second fit."""
+        default = self._staggered or self._switching
+        return default.spec if default else self.method
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed, and what was left out."""
+        return describe(self.panel, self.design, self.method, self._estimator)
+
+    @property
+    def ranks(self) -> dict[str, int]:
+        """The numbers of factors used: for the outcome and the assignment, or for each cohort."""
+        if self._switching:
+            return self._switching.ranks
+        if not self._staggered:
+            return {"outcome": self.method.rank} if self.design == "staggered" else {}
+        if not isinstance(self._staggered.estimator, CohortEstimator):
+            return {"outcome": 0}
+        ranks = self._staggered.estimator.ranks
+        return {f"cohort {self.panel.measurements[start]}": ranks[start] for start in ranks}
+
+    @property
+    def propensity(self) -> Array | None:
+        """The (units, measurements) chances of treatment, if the estimator uses any."""
+        return self._switching.propensity if self._switching else self._propensity
 
     @cached_property
     def estimand(self) -> Estimand:
@@ -64,7 +111,7 @@ class EffectsFit(Study):
     @property
     def few_adopters(self) -> bool:
         """Whether adoption is staggered, by so few units that each one's path can be looked at."""
-        return self._adopting is not None and 0 < self._adopting.adopters.sum() <= _FEW_ADOPTERS
+        return self._staggered is not None and 0 < self._staggered.adopters.sum() <= _FEW_ADOPTERS
 
     @property
     def always_treated(self) -> Array:
@@ -73,31 +120,58 @@ class EffectsFit(Study):
 
     @property
     def description(self) -> str:
+        """The design and the estimator, in a line."""
         kind = type(self.method).__name__
-        if self._adopting and isinstance(self._adopting.estimator, Staggered):
-            kind += ", comparing each cohort with the units not yet treated"
-        elif self._adopting:
-            kind += ", imputing from unit and period effects"
-        elif self._switching:
-            kind += ", period by period" if self._switching.by_period else ", pooled over periods"
+        if isinstance(self.method, FactorAdjustment):
+            kind += f", {ESTIMATORS[self._choices.estimator]}"
         return f"{design_in_words(self.panel, self.design == 'staggered')}. Estimator: {kind}."
 
-    def methods(self, estimand: Estimand | None = None) -> str:
-        """A paragraph for a paper: the estimator, its assumptions and what to cite.
+    def variance(self, estimand: Estimand | None = None) -> pd.Series:
+        """Split the overall effect's variance into its sources.
 
-        The references follow it, one on each line.
+        Args:
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+
+        Returns:
+            The named parts, which sum to the square of the standard error, or NaN if there is none.
         """
         overall = self.table("overall", estimand)
-        return method_paragraph(self.panel, self._estimator, self.ranks, overall, self.few_adopters)
+        parts = self._overall_rows(overall.index[0]).parts or {SAMPLING: overall["se"].array ** 2}
+        values = {name: part[0] + 0 * overall["se"].item() for name, part in parts.items()}
+        return pd.Series(values, name="variance").rename_axis("part")
+
+    @cached_property
+    def _overalls(self) -> dict[Estimand, Rows]:
+        return {}
+
+    def _overall_rows(self, estimand: Estimand) -> Rows:
+        if estimand not in self._overalls:
+            request = Request("overall", estimand, clusters=self.panel.clusters)
+            self._overalls[estimand] = self._estimator.rows(request)
+        return self._overalls[estimand]
+
+    def methods(self, estimand: Estimand | None = None) -> str:
+        """Write a paragraph for a paper: the estimator, its choices, assumptions and errors.
+
+        Args:
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+
+        Returns:
+            The paragraph, and then its references, one on each line.
+        """
+        parts = self.variance(estimand)
+        return method_paragraph(
+            self.panel, self._choices, self.ranks, estimand or self.estimand, parts
+        )
 
     def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
         """Those of a table's rows, or why this fit has no such table."""
         if by in ("event_time", "cohort"):
-            if self._adopting is None:
+            if self._staggered is None:
                 return (
                     f"{by.replace('_', ' ')}s are for staggered adoption, with the default method"
                 )
-            adoption = self._adopting.adoption
+            adoption = self._staggered.adoption
             cohorts = self.panel.measurements[adoption.cohorts]
             return pd.Index(cohorts if by == "cohort" else adoption.event_times, name=by)
         if by in ("lag", "sustained"):
@@ -129,22 +203,23 @@ class EffectsFit(Study):
         check_choice(by, "by", get_args(By))
         estimand = self.estimand if estimand is None else estimand
         check_choice(estimand, "estimand", ["ate", "att"])
-        if isinstance(labels := self._labels(by, estimand), str):
+        labels = self._labels(by, estimand)
+        if isinstance(labels, str):
             return tabulate(Rows.refused(1, labels), pd.RangeIndex(1, name=by), level)
         chosen = {
             "unit": mark(self.panel.units, units, "units"),
             "measurement": mark(self.panel.measurements, measurements, "measurements"),
         }
+        if by == "overall" and units is None and measurements is None:
+            return tabulate(self._overall_rows(estimand), labels, level, None, self._size)
         request = Request(by, estimand, chosen["unit"], chosen["measurement"], self.panel.clusters)
         return tabulate(self._estimator.rows(request), labels, level, chosen.get(by), self._size)
 
-    def _again(self, panel: Panel, method: FactorAdjustment) -> "EffectsFit":
-        if not isinstance(self.method, FactorAdjustment):
-            raise InputError(DEFAULT_ONLY)
-        found = estimate(panel, panel.observations(), self.design, method)
-        return replace(
-            self, panel=panel, method=method, _estimator=found.estimator, ranks=found.ranks
-        )
+    def _again(self, panel: Panel, **changes: Any) -> "EffectsFit":
+        """On that panel, with the same specification but for the changes."""
+        spec = replace(self._choices, **changes)
+        estimator = estimate(panel, Models(panel, panel.observations()), spec)
+        return EffectsFit(panel, self.design, spec, estimator)
 
     def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """The overall "effect" of future treatment on untreated cells, which should be zero.
@@ -160,12 +235,12 @@ class EffectsFit(Study):
         if self._switching:
             request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
             return tabulate(self._switching.placebo(request), labels, level, None, self._size)
-        if (panel := diagnostics.earlier_adoption(self.panel)) is None:
+        panel = diagnostics.earlier_adoption(self.panel, self._choices.anticipation)
+        if panel is None:
             reason = "no untreated cell comes before a treated one"
             return tabulate(Rows.refused(1, reason), labels, level)
-        return (
-            self._again(panel, self.method).table("overall", estimand, level=level).set_axis(labels)
-        )
+        fit = self._again(panel, anticipation=0)
+        return fit.table("overall", estimand, level=level).set_axis(labels)
 
     def _overall(self, estimand: Estimand | None, level: float) -> pd.DataFrame:
         return self.table("overall", estimand, level=level)
@@ -191,13 +266,15 @@ class EffectsFit(Study):
         level: float = 0.95,
     ) -> pd.DataFrame:
         """The overall effect for each number of outcome factors, by default near the one used."""
+        if not isinstance(self.method, FactorAdjustment):
+            raise InputError(DEFAULT_ONLY)
         if ranks is None:
             ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
         tables = {}
         for rank in ranks:
-            fit = self._again(
-                self.panel, FactorAdjustment(rank, self.lags if self._switching else None)
-            )
+            if self._switching:
+                check_rank(rank, self.panel)
+            fit = self if rank == self._choices.rank else self._again(self.panel, rank=rank)
             used = diagnostics.outcome_rank(fit.ranks)
             if fit.ranks and used < rank:
                 rows = Rows.refused(1, f"the panel supports a rank of at most {used}")
@@ -237,7 +314,7 @@ class EffectsFit(Study):
         if by == "placebos":
             return plots.placebos(self.placebo_distribution(), self._placebos, self.panel)
         if by == "paths":
-            starts = self._adopting.adoption.starts if self._adopting else None
+            starts = self._staggered.adoption.starts if self._staggered else None
             return plots.paths(mean_paths(self, starts, units, cohort, level), self.panel)
         return intervals(self.table(by, estimand, level=level, units=units), label)
 

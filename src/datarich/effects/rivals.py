@@ -54,7 +54,7 @@ def rivals(rows: Observations, positions: Array, staggered: bool, clusters: Arra
             "there are too many measurements" if np.ptp(weighted.treatments) else "one arm is empty"
         )
         return plain.followed_by(Rows.refused(2, reason))
-    within = values - TwoWay(weighted, weighted.weights).predict(values, weighted)
+    within = TwoWay(weighted, weighted.weights).residuals(values)
     imputed = TwoWayImputation(rows, positions, adoption).rows(
         Request("overall", "att", clusters=clusters)
     )

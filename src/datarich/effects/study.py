@@ -18,8 +18,8 @@ from datarich.effects import diagnostics, event_study, path_tables, pretrends, r
 from datarich.effects.cells import Estimand
 from datarich.effects.estimates import Estimator, Rows
 from datarich.effects.sensitivity import table as sensitivity
-from datarich.effects.staggered.design import Adopting
-from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.staggered.design import Staggered
+from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.staggered.paths import Placebos, placebos
 from datarich.effects.switching.estimator import Switching
 from datarich.effects.tables import tabulate
@@ -50,8 +50,8 @@ class Study(Fit):
         return self._estimator if isinstance(self._estimator, Switching) else None
 
     @property
-    def _adopting(self) -> Adopting | None:
-        return self._estimator if isinstance(self._estimator, Adopting) else None
+    def _staggered(self) -> Staggered | None:
+        return self._estimator if isinstance(self._estimator, Staggered) else None
 
     @cached_property
     def _size(self) -> float:
@@ -66,8 +66,8 @@ class Study(Fit):
                 )
         if not self.panel.ordered:
             return _NO_ORDER
-        if self._adopting:
-            return event_study.around_adoption(self._adopting, leads)
+        if self._staggered:
+            return event_study.around_adoption(self._staggered, leads)
         if self._switching:
             return event_study.around_switches(self._switching, leads, self.panel.clusters)
         return DEFAULT_ONLY
@@ -86,7 +86,7 @@ class Study(Fit):
     def _pretrends(self, leads: int | None) -> tuple[Check, float]:
         given_past = bool(self._switching and self._switching.lags)
         meaning = diagnostics.FEEDBACK_MEANING if given_past else diagnostics.PRETRENDS_MEANING
-        fit = self._adopting or self._switching
+        fit = self._staggered or self._switching
         if isinstance(study := self._events(leads), str) or fit is None:
             return Check(pretrends.NAME, meaning, None, note=str(study)), np.nan
         response = event_study.trend_response(fit, study)
@@ -100,9 +100,9 @@ class Study(Fit):
         and follows the unit's own noise. In untreated cells the gap is what the fit leaves
         unexplained.
         """
-        if self._adopting:
-            gaps = self._adopting.gaps()
-            wanted = self._adopting.adopters
+        if self._staggered:
+            gaps = self._staggered.gaps()
+            wanted = self._staggered.adopters
         elif self._switching:
             if np.isnan((att := self._overall("att", level).iloc[0])["estimate"]):
                 raise EstimationError(f"there are no paths: {att['note']}")
@@ -117,13 +117,13 @@ class Study(Fit):
 
     @cached_property
     def _placebos(self) -> Placebos | str:
-        if not (self._adopting and isinstance(self._adopting.estimator, Staggered)):
+        if not (self._staggered and isinstance(self._staggered.estimator, CohortEstimator)):
             return "this is for staggered adoption, in a panel whose units share their periods"
         if self.panel.clusters is not None and len(set(self.panel.clusters)) < len(
             self.panel.units
         ):
             return "units that share a cluster cannot stand in for each other"
-        return placebos(self._adopting.estimator)
+        return placebos(self._staggered.estimator)
 
     def placebo_distribution(self) -> pd.DataFrame:
         """The adopters' effect, and then that of controls in their places, with rank p-values.
@@ -159,11 +159,11 @@ class Study(Fit):
         if self._switching:
             scale = self._switching.error_scale(table.index[0])
             return sensitivity.to_confounders(overall, scale, violations)
-        if not self._adopting or table.index[0] != "att":
-            return sensitivity.refused("this is for the ATT" if self._adopting else DEFAULT_ONLY)
+        if not self._staggered or table.index[0] != "att":
+            return sensitivity.refused("this is for the ATT" if self._staggered else DEFAULT_ONLY)
         if leads is not None and isinstance(reason := self._events(leads), str):
             return sensitivity.refused(reason)
-        return sensitivity.to_trends(self._adopting, overall, leads, violations, level)
+        return sensitivity.to_trends(self._staggered, overall, leads, violations, level)
 
     def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """The overall effect by a plain difference of means, by two-way fixed effects, by
@@ -171,8 +171,8 @@ class Study(Fit):
         ATT stands beside its ATE.
         """
         panel = self.panel
-        rows = self._adopting.observations if self._adopting else panel.observations()
-        found = rivals.rivals(rows, panel.positions, self._adopting is not None, panel.clusters)
+        rows = self._staggered.observations if self._staggered else panel.observations()
+        found = rivals.rivals(rows, panel.positions, self._staggered is not None, panel.clusters)
         others = tabulate(found, pd.Index(rivals.NAMES), level, None, self._size)
         ours = self._overall(estimand, level)
         if ours.index[0] == "ate":

@@ -45,6 +45,11 @@ class Terms:
     def plain(self) -> Array:
         return (self.source != OTHER) & (self.modifier == 0) & (self.lag >= 0)
 
+    def places(self, source: int) -> dict[int, int]:
+        """The number of the plain term at each lag of the variable."""
+        plain = np.flatnonzero(self.plain & (self.source == source))
+        return {int(self.lag[j]): int(j) for j in plain}
+
     @property
     def precede_treatment(self) -> Array:
         return (self.modifier == 0) & ((self.source == OTHER) | (self.lag > 0))

@@ -31,16 +31,10 @@ class DistributedLag:
     influence: Array
     periods: float
 
-    def places(self, source: int) -> dict[int, int]:
-        """The number of the plain term at each lag of the variable."""
-        terms = self.terms
-        plain = np.flatnonzero(terms.plain & (terms.source == source))
-        return {int(terms.lag[j]): int(j) for j in plain}
-
     def by_lag(self, horizon: int) -> tuple[Array, Array]:
         """r_0 to r_horizon, and their (horizon + 1, terms) derivatives by the slopes."""
-        direct = self.places(TREATMENT)
-        carried = self.places(OUTCOME)
+        direct = self.terms.places(TREATMENT)
+        carried = self.terms.places(OUTCOME)
         effects = np.zeros(horizon + 1)
         gradients = np.zeros((horizon + 1, len(self.slopes)))
         for h in range(horizon + 1):
@@ -56,8 +50,8 @@ class DistributedLag:
 
     def sustained(self) -> tuple[float, Array, str]:
         """The effect, its derivatives by the slopes, and the reason if it should have no number."""
-        direct = list(self.places(TREATMENT).values())
-        carried = list(self.places(OUTCOME).values())
+        direct = list(self.terms.places(TREATMENT).values())
+        carried = list(self.terms.places(OUTCOME).values())
         persistence = self.slopes[carried].sum()
         se = np.linalg.norm(self.influence[:, carried].sum(axis=1))
         gradient = np.zeros(len(self.slopes))

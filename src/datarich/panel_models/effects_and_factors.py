@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.data.observations import Observations
 from datarich.panel_models.absorption import GroupBasis, absorb, summing
 from datarich.panel_models.factors import FactorModel
@@ -51,7 +51,7 @@ class Absorbed:
     def residuals(self, variables: Array) -> Array:
         # Where few units share a period, iterating would take a step for each link between periods.
         if self.rows.sparse and self.model is None:
-            return self.scale[:, None] * (variables - self._two_way.predict(variables, self.rows))
+            return self.scale[:, None] * self._two_way.residuals(variables)
         return absorb(self.scale[:, None] * variables, self.by_unit, self.by_period)
 
     @cached_property
@@ -76,7 +76,7 @@ class Absorbed:
         ]
         seen = np.bincount(self.columns, squares)
         expected = np.bincount(self.columns, share * by_unit)
-        return by_unit * (seen / np.maximum(expected, 1e-6 * seen + 1e-300))[self.columns]
+        return by_unit * ratio(seen, np.maximum(expected, 1e-6 * seen), empty=0)[self.columns]
 
     def lag_sums(self, later: Array, earlier: Array) -> Array:
         """For each distance d, the sum of later_t P(t, t - d) earlier_(t - d) over all units.

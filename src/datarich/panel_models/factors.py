@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array, pairs_of
+from datarich.core.arrays import Array, pairs_of, ratio
+from datarich.panel_models.rank import largest_rank, noise_edge
 from datarich.panel_models.svd import leading_singular
+from datarich.panel_models.unit_noise import moderated
 
 MIN_OBSERVED = 8  # units, for a variable to enter
 _PRIOR_OBSERVATIONS = 4  # that shrink a variable's noise toward the typical one
-_PRIOR_CELLS = 10  # that shrink a unit's noise toward 1 when units are evened out
 _LOADING_PRECISION = 0.5  # of the prior on the loadings of a standardised variable
 _MOST_SERIAL = 0.9  # Nearer 1, the edge of the noise's spectrum would hide every factor.
 _EM_STEPS = 12  # Later steps refine the loadings, but hardly move the space that they span.
@@ -23,7 +24,6 @@ _SETTLED = 5e-4  # the mean change in the log noise variances at which EM stops
 _OUTLIER = 4  # standard deviations, at which residuals are clipped while factors are counted
 _EIGENVALUES = 8  # examined at a time: Onatski's test has three candidates and five for the slope
 _SINGLE_PRECISION_CELLS = 4_000_000
-_MOST_FACTORS = 40  # Time grows as the square of their number.
 
 
 def autocorrelation(residuals: Array) -> float:
@@ -140,7 +140,10 @@ def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     cells = model.mask.sum(axis=0)
     # Noisy units and outliers would pass for factors, so even them out.
     squares = np.einsum("kn,kn->n", residuals, residuals)
-    spread = (squares + _PRIOR_CELLS) / ((cells - model.rank).clip(min=0) + _PRIOR_CELLS)
+    df = (cells - model.rank).clip(min=0)
+    own = ratio(squares, df, empty=0)
+    spread = moderated(own, df)[0]
+    spread *= ratio(np.sum(squares / spread), df.sum(), empty=1) or 1
     residuals /= np.sqrt(spread, dtype=dtype)
     residuals.clip(-_OUTLIER, _OUTLIER, out=residuals)
     weights = np.sqrt(counts.clip(min=1), dtype=dtype)[:, None]
@@ -149,8 +152,7 @@ def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     m = max(int(np.count_nonzero(counts)), 1)
     values, directions = leading_singular(residuals, min(_EIGENVALUES, n, len(counts)))
     eigenvalues = values.astype(float) ** 2
-    # The edge of the Marchenko-Pastur law, widened for its fluctuation.
-    edge = (1 + np.sqrt(m / n)) ** 2 * (1 + 2 * min(n, m) ** (-2 / 3))
+    edge = noise_edge(n, m)
 
     # Serial correlation widens it further. A smooth factor looks like that too, so the noise is
     # judged without the leading direction of each layer.
@@ -170,36 +172,29 @@ def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     return directions * np.sqrt(n), int((standing & strong).sum())
 
 
-def largest_rank(measurements: int, units: int) -> int:
-    """With three observations for each parameter of a unit or a measurement."""
-    side = min(measurements, units)
-    return int(min(2 * np.sqrt(side), side / 3, _MOST_FACTORS))
-
-
 def fit_factors(
     values: Array,
     observed: Array,
     *,
     rank: int | None = None,
-    spare: int = 0,
     time_axis: int = 0,
-    most: int = _MOST_FACTORS,
+    most: int | None = None,
 ) -> FactorModel:
-    """Add factors while the residuals show any, then `spare` more; or fit exactly `rank`.
+    """Add factors while the residuals show any, then one to spare; or fit exactly `rank`.
 
     `time_axis` is 0 if noise may be correlated between neighbouring measurements, 1 if units.
     """
     model = _start(values, observed)
-    limit = min(largest_rank(*observed.shape[1:]) if rank is None else rank, most)
+    limit = largest_rank(min(observed.shape[1:])) if rank is None else rank
+    limit = limit if most is None else min(limit, most)
     while model.rank < limit:
-        directions, found = _candidates(model, time_axis)
-        last = rank is None and not found
-        added = directions[:, : min(spare if last else max(found, 1), limit - model.rank)]
-        if added.size:
-            model = _improve(
-                model, np.hstack([model.scores, added]), _SPARE_STEPS if last else _EM_STEPS
-            )
-        if last or not added.size:
+        directions, shown = _candidates(model, time_axis)
+        added = directions[:, : min(max(shown, 1), limit - model.rank)]
+        if not added.size:
+            break
+        steps = _EM_STEPS if shown else _SPARE_STEPS
+        model = _improve(model, np.hstack([model.scores, added]), steps)
+        if rank is None and not shown:
             break
     return model
 

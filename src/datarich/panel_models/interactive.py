@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.linear import independent_columns
 from datarich.core.progress import tracked
 from datarich.data.observations import Observations
@@ -18,6 +18,8 @@ from datarich.panel_models.autoregression import OTHER, OUTCOME, CorrectedEquati
 from datarich.panel_models.distributed_lag import DistributedLag
 from datarich.panel_models.effects_and_factors import Absorbed
 from datarich.panel_models.factors import fit_factors, refit
+from datarich.panel_models.rank import largest_rank, noise_edge
+from datarich.panel_models.regression import shares
 from datarich.panel_models.svd import leading_singular
 
 _ROUNDS = 8  # Strong factors settle in three, and a spare one need not.
@@ -26,7 +28,6 @@ _RECHOOSE = 3  # the length of such a step, after which the number of factors is
 _LEAST_CELLS = 6  # of a unit, to show a factor beside its effect and its noise
 _LONG = 14  # cells of a unit, with which a spare factor does no harm
 _SHORT_PASSES = 3  # In a short panel, least squares distorts the periods' variances too.
-_BEYOND_EDGE = 1.1  # for the edge's own fluctuation, and for noise that differs between periods
 _ABSORBED = 1e-10  # the share of a regressor's square that is left if the effects cover it
 _MOST_LEVERAGE = 0.75  # Past it, a period has too few cells for a residual to be scaled up.
 
@@ -77,12 +78,14 @@ class Regression:
     """The corrected fit beside given effects and factors. A slope that is not `free` is zero.
 
     `slopes` is (2, terms), for the treatment's equation and the outcome's. `within` holds the
-    regressors less what is `absorbed`, and `residuals` those of both equations.
+    regressors less what is `absorbed`, and `residuals` those of both equations. `last_step` is
+    how far the last fit of the factors moved the slopes, in standard errors.
     """
 
     def __init__(self, absorbed: Absorbed, regressors: Regressors) -> None:
         self.absorbed = absorbed
         self.regressors = regressors
+        self.last_step = 0.0
         self.rows = rows = absorbed.rows
         within = absorbed.residuals(
             np.column_stack([regressors.values, rows.treatments, rows.outcomes])
@@ -114,7 +117,8 @@ class Regression:
         factors = [np.ones(len(self.rows)), *self.regressors.modifiers.T]
         sums = np.zeros((2, len(factors), self.rows.shape[1]))
         for equation, residuals in enumerate(self.residuals.T):
-            variances = self.absorbed.variances(residuals) / max(residuals @ residuals, 1e-300)
+            variances = self.absorbed.variances(residuals)
+            variances = ratio(variances, residuals @ residuals, empty=0)
             for number, factor in enumerate(factors if equation == OUTCOME else factors[:1]):
                 sums[equation, number] = self.absorbed.lag_sums(factor, variances)
         return sums
@@ -132,15 +136,28 @@ class Regression:
             residuals = self.residuals[:, equation]
             scores[:, equation] = absorbed.unit_sums @ (within * (inflation * residuals)[:, None])
             noise = absorbed.unit_sums @ (absorbed.variances(residuals) * absorbed.by_unit.leverage)
-            scores[:, equation] += np.outer(noise / max(noise.sum(), 1e-300), correction)
+            scores[:, equation] += np.outer(shares(noise), correction)
         influence = np.zeros((len(scores), len(self.free)))
         influence[:, self.free] = self._equations.influence(slopes, scores)
         return influence
 
     @cached_property
     def distributed_lag(self) -> DistributedLag:
-        periods = np.median(np.bincount(self.rows.unit)[self.rows.unit])
+        periods = self.rows.typical_periods
         return DistributedLag(self.regressors.terms, self.slopes[OUTCOME], self.influence, periods)
+
+    @property
+    def settled(self) -> bool:
+        return self.last_step < _SETTLED
+
+    @property
+    def rank_reason(self) -> str:
+        """For the number of factors, if `fit_interactive` chose it."""
+        most = affordable_rank(self.rows)
+        if self.absorbed.rank == most:
+            return "the most that the panel supports"
+        spare = ", and one to spare" if is_long(self.rows) else ""
+        return f"those beyond the most that noise gives{spare}"
 
     def p_value(self, chosen: Array) -> float:
         """Wald's, that the chosen slopes of the outcome are all zero."""
@@ -157,30 +174,27 @@ class Regression:
 
 def _shorter_side(rows: Observations) -> float:
     """The cells in the typical row's unit, or in its period if they are fewer."""
-    return min(np.median(np.bincount(groups)[groups]) for groups in (rows.unit, rows.time))
+    return min(rows.typical_periods, np.median(np.bincount(rows.time)[rows.time]))
 
 
 def is_long(rows: Observations) -> bool:
     return _shorter_side(rows) >= _LONG
 
 
-def largest_rank(rows: Observations) -> int:
-    """With two cells a factor, beyond a unit's effect and noise. A sparse panel gets none."""
+def affordable_rank(rows: Observations) -> int:
+    """A sparse panel gets none."""
     side = _shorter_side(rows)
-    if rows.sparse or side < _LEAST_CELLS:
-        return 0
-    return int(min((side - 2) // 2, 2 * np.sqrt(side)))
+    return 0 if rows.sparse or side < _LEAST_CELLS else largest_rank(side)
 
 
 def shows_factor(fit: Regression) -> bool:
-    """Whether the standardised residuals' top eigenvalue is beyond the Marchenko-Pastur edge."""
+    """Whether the standardised residuals' top eigenvalue is beyond what noise gives."""
+    rows = fit.rows
     residuals = fit.residuals[:, OUTCOME]
-    table = fit.rows.wide(residuals / np.sqrt(fit.absorbed.variances(residuals) + 1e-300), 0)
-    by_unit, by_period = (
-        np.bincount(groups)[groups].mean() for groups in (fit.rows.unit, fit.rows.time)
-    )
-    edge = (np.sqrt(by_unit) + np.sqrt(by_period)) ** 2
-    return bool(leading_singular(table, 1)[0].max(initial=0) ** 2 > _BEYOND_EDGE * edge)
+    table = rows.wide(ratio(residuals, np.sqrt(fit.absorbed.variances(residuals)), empty=0), 0)
+    periods, units = (np.bincount(groups)[groups].mean() for groups in (rows.unit, rows.time))
+    top = leading_singular(table, 1)[0].max(initial=0) ** 2 / units
+    return bool(top > noise_edge(units, periods))
 
 
 def alternate(fit: Regression, rank: int | None) -> Regression:
@@ -190,18 +204,20 @@ def alternate(fit: Regression, rank: int | None) -> Regression:
     layers = [rows.treatments == 0, rows.treatments == 1] if by_arm else [np.ones(len(rows))]
     observed = rows.wide(np.array(layers), 0).mT > 0
     model = None
-    moved = np.inf
+    moved: float = np.inf
     for _ in tracked(range(_ROUNDS)):
         previous = fit.slopes[OUTCOME]
         values = rows.wide(rows.outcomes - fit.regressors.values @ previous, 0).T
         if model is None or (rank is None and moved > _RECHOOSE):
-            model = fit_factors(values, observed, rank=rank, spare=1, most=largest_rank(rows))
+            model = fit_factors(values, observed, rank=rank, most=affordable_rank(rows))
         elif model.rank:
             model = refit(model, values, observed)
         fit = Regression(Absorbed(rows, fit.absorbed.positions, model, by_arm), fit.regressors)
         change = fit.within @ (fit.slopes[OUTCOME] - previous)
-        moved = np.sqrt(change @ change / max(np.mean(fit.residuals[:, OUTCOME] ** 2), 1e-300))
-        if moved < _SETTLED * np.sqrt(len(previous)):
+        noise = np.mean(fit.residuals[:, OUTCOME] ** 2)
+        moved = float(np.sqrt(ratio(change @ change, noise, empty=0)))
+        fit.last_step = moved / len(previous) ** 0.5
+        if fit.settled:
             break
     return fit
 
@@ -219,7 +235,7 @@ def fit_interactive(
     a lag, so factors are added only while the regression's residuals show them.
     """
     fit = Regression(Absorbed(rows, positions, None, by_arm), regressors)
-    most = largest_rank(rows)
+    most = affordable_rank(rows)
     if not most or rank == 0:
         return fit
     if rank is not None or is_long(rows):

@@ -96,7 +96,6 @@ class CorrectedRegression:
         self._shared[:, :rank, 0] = 0 if shared is None else shared
         products = weighted @ deviations[..., None]
         self.slopes = (self._inverse @ (products - self._shared))[..., 0]
-        self._ordinary_slopes = (whiten @ (whiten.mT @ products))[..., 0]
         self.residuals = deviations - (self.slopes[:, None] @ self._centred)[:, 0]
         self._whiten = whiten
         self._covariance = covariance
@@ -104,10 +103,6 @@ class CorrectedRegression:
     def predict(self, features: Array) -> Array:
         """The fitted outcome at one (p,) point for each regression."""
         return self.level + np.vecdot(features - self.centre, self.slopes)
-
-    def correction(self, features: Array) -> Array:
-        """How much of `predict(features)` is due to the correction for noise."""
-        return np.vecdot(features - self.centre, self.slopes - self._ordinary_slopes)
 
     def leverage(self, features: Array) -> Array:
         """The variance of the prediction at each unit's features, over that of a residual."""

@@ -46,6 +46,10 @@ class TwoWay:
         right: Any = by_period - self._incidence.T @ (by_unit / self._divisors)
         return linalg.cho_solve(self._factor, right.toarray() if sparse.issparse(right) else right)
 
+    def residuals(self, values: Array) -> Array:
+        """The within transform of the rows' (rows, k) values."""
+        return values - self.predict(values, self.rows)
+
     def predict(self, values: Array, others: Observations) -> Array:
         """The fit to the rows' (rows, k) values, in other cells."""
         values = values * self.weights[:, None]

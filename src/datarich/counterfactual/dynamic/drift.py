@@ -13,9 +13,9 @@ from datarich.panel_models.autoregression import OTHER
 from datarich.panel_models.interactive import (
     Regression,
     Regressors,
+    affordable_rank,
     alternate,
     fit_interactive,
-    largest_rank,
     shows_factor,
 )
 
@@ -70,7 +70,9 @@ def _loadings(fit: Regression, vectors: int) -> Basis:
 
 def learn_basis(panel: Panel, spec: Specification, vectors: int) -> Basis:
     factors = _Factors(panel, spec)
-    return _loadings(factors.fit(vectors), vectors) if largest_rank(factors.rows) > vectors else ()
+    return (
+        _loadings(factors.fit(vectors), vectors) if affordable_rank(factors.rows) > vectors else ()
+    )
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ class Shown:
 def shown_factors(panel: Panel, spec: Specification) -> Shown:
     factors = _Factors(panel, spec)
     bases: list[Basis] = [()]
-    for vectors in range(min(max(largest_rank(factors.rows) - 1, 0), _MOST_VECTORS) + 1):
+    for vectors in range(min(max(affordable_rank(factors.rows) - 1, 0), _MOST_VECTORS) + 1):
         fit = factors.fit(vectors)
         bases.append(_loadings(fit, vectors))
         if not shows_factor(fit):

@@ -85,7 +85,7 @@ def further_lag(fits: Candidates, spec: Specification, source: int) -> Evidence:
         wider = replace(wider, lags=spec.lags + 1)
     narrow = fits.summary(spec)
     wide = fits.summary(wider)
-    places = wide.outcome.places(source)
+    places = wide.outcome.terms.places(source)
     return _of_term(narrow, wide, places[max(places)], narrow.change_to(wide))
 
 

@@ -30,7 +30,7 @@ _ALL_LAGS = 2  # G over g_1, for a random walk whose steps are about half of the
 def _outcome_lags(equation: DistributedLag | None) -> Array:
     """(lags, 1 + rows): each slope on the outcome, and then the shares of its error."""
     assert equation is not None
-    places = list(equation.places(OUTCOME).values())
+    places = list(equation.terms.places(OUTCOME).values())
     return np.vstack([equation.slopes, equation.influence]).T[places]
 
 

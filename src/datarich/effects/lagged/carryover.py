@@ -14,9 +14,10 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
-from datarich.effects.switching.history import LEVEL, History
+from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
+from datarich.panel_models.lags import LEVEL
 
 # The panel must last this many times as long as an outcome's memory, 1 / (1 - alpha).
 # In a shorter one, what bias alpha has left is no longer small beside its standard error.
@@ -38,7 +39,9 @@ class CarryOver:
     serial: bool
 
 
-def _fit(history: History, lags: int, rank: int | None, by_arm: bool, thesis: bool) -> Regression:
+def _fit(
+    history: LaggedPanel, lags: int, rank: int | None, by_arm: bool, thesis: bool
+) -> Regression:
     """With each arm's own slopes on the past. For the `thesis`, that is only the last outcome."""
     rows, regressors = history.regressors(lags)
     terms = regressors.terms
@@ -70,7 +73,7 @@ def _check_geometric(fit: Regression) -> None:
         )
 
 
-def fit_carry_over(history: History, rank: int | None, by_arm: bool) -> CarryOver:
+def fit_carry_over(history: LaggedPanel, rank: int | None, by_arm: bool) -> CarryOver:
     """With `by_arm`, each arm has its own period effects and loadings, as in the thesis."""
     lags = min(history.most_lags(), 2)  # which are exact for noise with one lag of its own
     if not lags:

@@ -14,8 +14,8 @@ from datarich.effects.cells import Cells
 from datarich.effects.estimates import Rows
 from datarich.effects.lagged.carryover import fit_carry_over
 from datarich.effects.switching.adjustment import MIN_ARM, Adjuster
-from datarich.effects.switching.estimator import is_rich, stands_alone
-from datarich.effects.switching.history import History
+from datarich.effects.switching.choose import has_large_periods, has_overlap
+from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.effects.switching.overlap import Overlap
 from datarich.effects.switching.pooled import effect_gradient
 from datarich.panel_models.absorption import GroupBasis, absorb
@@ -41,11 +41,11 @@ class Lagged:
     """
 
     def __init__(self, rows: Observations, positions: Array, rank: int | None) -> None:
-        self.history = History(rows, positions, ordered=True)
+        self.history = LaggedPanel(rows, positions, ordered=True)
         self._rows, regressors = self.history.regressors(1)
         self._last = regressors.values[:, regressors.terms.source == OUTCOME][:, 0]
         self._before = self._mean(self._last)
-        self.pooled = not (is_rich(self._rows, MIN_ARM) and self._by_period(rank))
+        self.pooled = not (has_large_periods(self._rows, MIN_ARM) and self._by_period(rank))
         if self.pooled:
             self._pool(rank)
 
@@ -68,7 +68,7 @@ class Lagged:
         self.ranks = adjuster.ranks
         self._effects = adjuster.effects("ate", None)
         self._lasts = self._before + self._imbalance()
-        return stands_alone(adjuster)
+        return has_overlap(adjuster)
 
     def _imbalance(self) -> Array:
         """(2, periods): how far each arm's last outcome is from its period's, given the factors.

@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.errors import InputError
-from datarich.effects.event_study import held_out
 from datarich.effects.sensitivity.smoothness import Smoothness
-from datarich.effects.staggered.design import Adopting
+from datarich.effects.staggered.design import Staggered
 
 Interval = Callable[[float], tuple[float, float]]  # from a violation, to a centre and a half width
 _MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1.5, 2])  # of the violation that changes the conclusion
@@ -69,7 +68,7 @@ def _conclusion(overall: pd.Series) -> float:
 
 
 def to_trends(
-    fit: Adopting,
+    fit: Staggered,
     overall: pd.Series,
     leads: int | None,
     sizes: Iterable[float] | None,
@@ -78,15 +77,16 @@ def to_trends(
     leads = leads or fit.default_leads
     if not fit.evenly_spaced:
         return refused("the measurements are too far from evenly spaced to follow a trend")
-    rows = held_out(fit, leads)
-    if not rows.usable[-1] or rows.usable[:-1].sum() < 2:
+    rows = fit.held_out(leads)
+    usable = rows.usable & ~np.isin(range(-leads, 1), range(-fit.anticipation, 0))
+    if not usable[-1] or usable[:-1].sum() < 2:
         return refused("a trend needs two leads with a standard error, and a history before them")
     earlier = fit.earlier(leads)
     times = earlier.adoption.event_times - leads
     weights = earlier.event_weights() * (times >= 0)
-    seen = np.arange(-leads, 0)[rows.usable[:-1]]
+    seen = np.arange(-leads, 0)[usable[:-1]]
     later = weights > 0
-    bounds = Smoothness(rows[rows.usable], seen, times[later], weights[later] / weights.sum())
+    bounds = Smoothness(rows[usable], seen, times[later], weights[later] / weights.sum())
     typical = bounds.se / (weights @ ((times + 1) * (times + 2) / 2) * (1 / weights.sum()))
     first = f"allows the straight trend that {len(seen)} leads show"
     if (cells := rows.counts["treated_cells"][-1]) < overall["treated_cells"]:

@@ -9,116 +9,109 @@ from datarich.core.arrays import Array
 from datarich.core.progress import tracked
 from datarich.data.adoption import Adoption
 from datarich.effects.cells import Cells
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.comparison import Comparison
 from datarich.panel_models.regression import shares
 
 
 def comparisons(
-    cells: Cells, starts: Array, target: Array, rank: int | None
+    cells: Cells, adoption: Adoption, target: Array, spec: FactorAdjustment
 ) -> Iterator[Comparison]:
     """Those of the cohorts that have a history, and some cell in the `target`."""
     wanted = target.any(axis=1) & cells.control.any(axis=1)
-    for start in tracked(np.unique(starts[wanted])):
-        if cells.control[starts == start, :start].any():
-            yield Comparison(cells, starts, int(start), rank)
+    for start in tracked(np.unique(adoption.starts[wanted])):
+        if cells.control[adoption.starts == start, :start].any():
+            yield Comparison(cells, adoption, int(start), spec)
 
 
 @dataclass(frozen=True)
 class Cohort:
-    """The `rank`, `spare` and `faint` of its history, and what the factors change in the sum of its
-    effects. It is `unadjusted` if it differs from its controls in a history that is too short.
+    """Its `rank`, and the `spare_periods` of its history.
+
+    `bias` is that of the weighted sum of its effects, if weighted controls gave the whole estimate.
+    `selection` is as `Comparison.selection` gives it.
     """
 
     rank: int
-    spare: int
-    faint: bool
-    adjustment: float
-    unadjusted: bool
+    spare_periods: int
+    bias: float
+    selection: tuple[float, float]
 
 
-class Imputed:
-    """(units, measurements) arrays, which are zero but in the treated cells that have `effects`.
-
-    `weights` are those of these cells. `corrections` are the parts of the effects that undo the
-    proxies' noise, and `bias` is that of the unit weights at their `share`.
+class CellEffects:
+    """(units, measurements) `effects` and their `weights`, which are zero but in the `known` cells.
 
     `scores` are the controls' shares of the error of the effects' weighted sums, by "measurement",
-    "event_time" and "cohort". The units' own noise gives those sums the `period_variance`, the
-    `event_covariance` and each `unit_variance`, with `unit_df`; `unit_leverage` is what estimation
-    adds to the last, as a share. `left_in_history` and `factors_per_control` are means over the
-    cells, of their comparisons'. `cohorts` are by start, and so are the `reasons` for cells with no
-    effect, beside the numbers of their units.
+    "event_time" and "cohort". Judged by placebos, the units' own noise gives those sums the
+    `period_variance`, the `event_covariance` and each `unit_variance`, with `unit_df`;
+    `unit_leverage` is what estimation adds to the last, as a share. `cohorts` are by start, and so
+    are the `reasons` for cells with no effect, beside the numbers of their units.
     """
 
     def __init__(
-        self, cells: Cells, adoption: Adoption, target: Array, rank: int | None, share: float
+        self, cells: Cells, adoption: Adoption, target: Array, spec: FactorAdjustment
     ) -> None:
         n, m = target.shape
         events = len(adoption.event_times)
         self._adoption = adoption
-        self.share = share
-        self.weights, self.effects, self.corrections, self.bias, self.controls = np.zeros((5, n, m))
+        self._rank = spec.rank or 0
+        self._share = spec.weighted_share or 0.0
+        self.weights, self.effects, self.controls = np.zeros((3, n, m))
         sizes = {"measurement": m, "event_time": events, "cohort": len(adoption.cohorts)}
         self.scores = {by: np.zeros((n, size)) for by, size in sizes.items()}
         self.period_variance = np.zeros(m)
         self.event_covariance = np.zeros((events, events))
         self.unit_variance, self.unit_leverage, self.unit_df = np.zeros((3, n))
-        self.left_in_history = 0.0
-        self.factors_per_control = 0.0
         self.cohorts: dict[int, Cohort] = {}
         self.reasons: dict[int, tuple[Array, Array]] = {}
         weights = cells.weighted(target)
-        for found in comparisons(cells, adoption.starts, target, rank):
-            wanted = weights[found.adopters, found.start :].T
-            if (wanted * ~found.answerable).any():
-                self.reasons[found.start] = found.adopters, found.reasons().T
-            if (wanted * found.answerable).any():
-                self._add(found, wanted * found.answerable)
+        for comparison in comparisons(cells, adoption, target, spec):
+            wanted = weights[comparison.adopters, comparison.start :].T
+            if (wanted * ~comparison.answerable).any():
+                self.reasons[comparison.start] = comparison.adopters, comparison.reasons().T
+            answered = wanted * comparison.answerable
+            if answered.any():
+                self._add_effects(comparison, answered)
+                self._add_scores(comparison, answered)
+                self._add_noise(comparison, answered)
         self.known = self.weights > 0
-        total = max(self.weights.sum(), 1e-300)
-        self.left_in_history /= total
-        self.factors_per_control /= total
 
     def error_of(self, starts: list[int]) -> float:
-        """Roughly, the standard error of the weighted sum of these cohorts' effects."""
+        """The standard error of the weighted sum of these cohorts' effects, judged by placebos."""
         units = np.isin(self._adoption.starts, starts)
         scores = self.scores["cohort"] @ np.isin(self._adoption.cohorts, starts)
-        return np.sqrt(self.unit_variance[units].sum() + scores @ scores)
+        return float(np.sqrt(self.unit_variance[units].sum() + scores @ scores))
 
-    def _add(self, found: Comparison, weights: Array) -> None:
-        start = found.start
-        rows = found.adopters
-        fit = found.fit
+    def _add_effects(self, comparison: Comparison, weights: Array) -> None:
+        cells = comparison.adopters, slice(comparison.start, None)
         wanted = weights.T > 0
-        goal = found.goal(weights)
-        history = found.history
-        adjustment = (fit.predict(goal) - fit.level) @ weights.sum(axis=1) if history.rank else 0.0
-        unadjusted = history.spare < 0 and found.unbalanced()
-        self.cohorts[start] = Cohort(
-            history.rank, history.spare, history.faint, adjustment, unadjusted
-        )
-        self.weights[rows, start:] = weights.T
-        self.effects[rows, start:] = wanted * found.effects(self.share).T
-        self.corrections[rows, start:] = wanted * fit.correction(goal) * (1 - self.share)
-        if self.share:
-            self.bias[rows, start:] = wanted * found.bias() * self.share
-        self.controls[rows, start:] = wanted * found.controls.sum(axis=1)
-        if self.share:
-            self.left_in_history += found.left_in_history() * weights.sum()
-            controls = found.controls.sum(axis=1).clip(min=1)
-            self.factors_per_control += found.history.rank / controls @ weights.sum(axis=1)
+        self.weights[cells] = weights.T
+        self.effects[cells] = wanted * comparison.effects(self._share).T
+        self.controls[cells] = wanted * comparison.controls.sum(axis=1)
+        history = comparison.history
+        bias = comparison.bias() @ weights.sum(axis=1) if history.rank else 0.0
+        selection = comparison.selection(self._rank) if self._rank else (0.0, 0.0)
+        cohort = Cohort(history.rank, history.spare_periods, bias, selection)
+        self.cohorts[comparison.start] = cohort
 
-        events = self._adoption.events(start)
-        scores = -found.scores(goal, self.share).T * weights.sum(axis=1)
-        self.scores["measurement"][found.units, start:] += scores
-        self.scores["event_time"][np.ix_(found.units, events)] += scores
+    def _add_scores(self, comparison: Comparison, weights: Array) -> None:
+        start = comparison.start
+        units = comparison.units
+        scores = -comparison.scores(comparison.goal(weights), self._share).T * weights.sum(axis=1)
+        self.scores["measurement"][units, start:] += scores
+        self.scores["event_time"][np.ix_(units, self._adoption.events(start))] += scores
         cohort = np.searchsorted(self._adoption.cohorts, start)
-        self.scores["cohort"][found.units, cohort] = scores.sum(axis=1)
+        self.scores["cohort"][units, cohort] = scores.sum(axis=1)
 
-        noisy = weights * np.sqrt(found.noise[found.cohort])
-        together = noisy @ noisy.T * found.covariance
-        self.period_variance[start:] += np.diag(together)
+    def _add_noise(self, comparison: Comparison, weights: Array) -> None:
+        adopters = comparison.adopters
+        events = self._adoption.events(comparison.start)
+        covariance = comparison.covariance
+        scaled = weights * np.sqrt(comparison.noise[comparison.cohort])
+        together = scaled @ scaled.T * covariance
+        self.period_variance[comparison.start :] += np.diag(together)
         self.event_covariance[np.ix_(events, events)] += together
-        self.unit_variance[rows] = np.vecdot(noisy.T, noisy.T @ found.covariance).clip(min=0)
-        self.unit_leverage[rows] = np.vecdot(found.leverage(self.share).T, shares(weights.T))
-        self.unit_df[rows] = found.noise_df[found.cohort]
+        self.unit_variance[adopters] = np.vecdot(scaled.T, scaled.T @ covariance).clip(min=0)
+        leverage = comparison.leverage(self._share)
+        self.unit_leverage[adopters] = np.vecdot(leverage.T, shares(weights.T))
+        self.unit_df[adopters] = comparison.noise_df[comparison.cohort]

@@ -8,7 +8,7 @@ from datarich.core.arrays import Array
 from datarich.effects.arm_means import ColumnEffects, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.staggered.comparison import MIN_GROUP, UNITS_PER_COEFFICIENT, regressors
-from datarich.effects.staggered.history import History
+from datarich.effects.staggered.history import Histories
 from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
 
 
@@ -18,7 +18,7 @@ class CommonHistory:
 
     cells: Cells
     start: int
-    history: History
+    history: Histories
     small_sample = True
 
     def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:

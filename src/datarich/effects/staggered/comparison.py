@@ -9,31 +9,44 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import effective_size
+from datarich.core.linear import whitened
 from datarich.core.words import counted
+from datarich.data.adoption import Adoption
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import count_clusters
-from datarich.effects.staggered.history import SPARE_PERIODS, History, read_history
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.history import SPARE_PERIODS, Histories, read_histories
 from datarich.effects.staggered.unit_weights import find_tilt, tilted
-from datarich.effects.unit_noise import moderated
 from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
+from datarich.panel_models.unit_noise import moderated
 
 MIN_GROUP = 5  # units, to estimate a variance from
 UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
 NO_HISTORY = "no outcome is seen in the periods before adoption"
-_MOST_DIFFERENCE = 0.25  # in standard deviations, the usual limit for groups that are alike
-_BY_CHANCE = 0.003  # as rare as three standard errors
 
 
-def history_of(cells: Cells, units: Array, start: int, rank: int | None) -> History:
-    outcomes = np.where(cells.control[units], cells.outcomes[units], np.nan)
-    weights = cells.weighted(cells.control)[units, :start].sum(axis=1)
-    weights = weights / cells.control[units, :start].sum(axis=1).clip(min=1)
-    return read_history(outcomes, weights, cells.clusters_of(units), start, rank)
+def not_yet_treated(cells: Cells, adoption: Adoption, start: int, end: int) -> Array:
+    """The numbers of a cohort's units and of its controls, which have a history before `end`."""
+    return np.flatnonzero((adoption.starts >= start) & cells.control[:, :end].any(axis=1))
 
 
-def regressors(cells: Cells, units: Array, start: int, history: History) -> tuple[Array, Array]:
+def untreated_outcomes(cells: Cells, units: Array) -> Array:
+    return np.where(cells.control[units], cells.outcomes[units], np.nan)
+
+
+def histories_of(
+    cells: Cells, units: Array, end: int, start: int, spec: FactorAdjustment
+) -> Histories:
+    """From the periods before `end`, for those from `start` on."""
+    totals = cells.weighted(cells.control)[units, :end].sum(axis=1)
+    weights = ratio(totals, cells.control[units, :end].sum(axis=1), empty=0)
+    future = np.arange(start, cells.outcomes.shape[1])
+    return read_histories(untreated_outcomes(cells, units), weights, end, future, spec)
+
+
+def regressors(cells: Cells, units: Array, start: int, history: Histories) -> tuple[Array, Array]:
     """Features and outcomes for each period from `start` on."""
     covariates = cells.covariates[:, units, start:].transpose(2, 0, 1)
     proxies = np.broadcast_to(history.proxies, (len(covariates), *history.proxies.shape))
@@ -47,17 +60,21 @@ class Comparison:
     `controls` alike, so both stand for the same population.
     """
 
-    def __init__(self, cells: Cells, starts: Array, start: int, rank: int | None) -> None:
+    def __init__(
+        self, cells: Cells, adoption: Adoption, start: int, spec: FactorAdjustment
+    ) -> None:
         self.start = start
-        self.units = units = np.flatnonzero(
-            (starts >= start) & cells.control[:, :start].any(axis=1)
-        )
+        self._correct_noise = spec.correct_noise
+        end = adoption.history_end(start, spec.anticipation or 0)
+        units = not_yet_treated(cells, adoption, start, end)
+        history = histories_of(cells, units, end, start, spec)
+        self.units = units
         self._clusters = cells.clusters_of(units)
-        self.history = history = history_of(cells, units, start, rank)
+        self.history = history
         self._features, self._outcomes = regressors(cells, units, start, history)
         self.controls = cells.control[units, start:].T & history.usable
         self._least = max(MIN_GROUP, UNITS_PER_COEFFICIENT * (self._features.shape[1] + 1))
-        self.cohort = np.flatnonzero(starts[units] == start)
+        self.cohort = np.flatnonzero(adoption.starts[units] == start)
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]
         self.answerable &= self.controls.sum(axis=1, keepdims=True) >= self._least
@@ -85,7 +102,7 @@ class Comparison:
 
     @cached_property
     def fit(self) -> CorrectedRegression:
-        errors = self.history.errors
+        errors = self.history.errors if self._correct_noise else 0 * self.history.errors
         return CorrectedRegression(self._features, self._outcomes, self._control_weights, errors)
 
     @cached_property
@@ -161,41 +178,27 @@ class Comparison:
         residuals = history.paths - history.proxies.T @ history.loadings.T
         return residuals - _mean(residuals, self._control_weights.max(axis=0))
 
-    def left_in_history(self) -> float:
-        """A z statistic, for whether the controls' earlier residuals predict their later ones.
+    def selection(self, rank: int) -> tuple[float, float]:
+        """The bias that the histories predict for plain difference-in-differences, and its
+        variance if adoption is at random. Both are for the weighted sum over the cohort's cells.
 
-        It is the sum over pairs of controls of (e_i'e_j)(r_i'r_j), whose mean is otherwise zero.
+        The controls' outcomes are regressed on the first `rank` principal components of the
+        histories, which even a history too short for its factors has. A group's size counts its
+        clusters, or is its effective size if that is smaller.
         """
-        used = self.controls.max(axis=0)
-        sizes = np.sqrt(self.noise[used, None])
-        earlier = np.nan_to_num(self.earlier_residuals()[used]) / sizes
-        later = (self.fit.residuals * self.controls).T[used] / sizes
-        pairs = ((earlier.T @ later) ** 2).sum() - np.vecdot(earlier, earlier) @ np.vecdot(
-            later, later
-        )
-        spread = np.linalg.norm(earlier.T @ earlier) * np.linalg.norm(later.T @ later) / len(later)
-        return float(pairs / max(np.sqrt(2) * spread, 1e-300))
-
-    def unbalanced(self) -> bool:
-        """Whether the cohort's history clearly differs from its controls', and by much.
-
-        The Mahalanobis distance D between their mean changes is the normalised difference of
-        Imbens and Rubin (2015). By chance, D^2 / (1 / n_1 + 1 / n_0) is at most chi-squared, for
-        the groups' numbers of clusters, or their effective sizes if those are smaller.
-        """
-        from scipy.special import chdtrc
-
-        changes = np.diff(self.history.shapes)
-        weights = np.zeros((2, len(changes)))
+        centred = np.where(self.controls, self._outcomes - self.fit.level[:, None], 0)
+        outcomes = self._weights.sum(axis=1) @ centred
+        weights = np.zeros((2, len(outcomes)))
         weights[0, self.cohort] = self._weights.max(axis=0)
         weights[1] = self._control_weights.max(axis=0)
-        cohort, controls = shares(weights) @ changes
-        difference = cohort - controls
-        spread = np.atleast_2d(np.cov(changes[weights[1] > 0].T))
-        squared = difference @ np.linalg.pinv(spread) @ difference
+        components = whitened(self.history.shapes, rank)
+        cohort, controls = shares(weights) @ components
+        root = np.sqrt(shares(weights[1]))
+        slopes = np.linalg.lstsq((components - controls) * root[:, None], outcomes * root)[0]
         sizes = np.minimum(count_clusters(weights.T > 0, self._clusters), effective_size(weights))
-        chance = chdtrc(len(difference), squared / (1 / sizes).sum())
-        return bool(squared > _MOST_DIFFERENCE**2 and chance < _BY_CHANCE)
+        return (cohort - controls) @ slopes, np.sum(
+            ((components - controls) @ slopes * root) ** 2
+        ) * np.sum(1 / sizes)
 
     def earlier_shift(self) -> Array:
         """As `shift`, at the history's times."""
@@ -208,4 +211,4 @@ class Comparison:
 
 def _mean(values: Array, weights: Array) -> Array:
     """Of the values that are known in each column."""
-    return weights @ np.nan_to_num(values) / (weights @ ~np.isnan(values)).clip(min=1e-300)
+    return ratio(weights @ np.nan_to_num(values), weights @ ~np.isnan(values), empty=0)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.data.observations import Observations
+from datarich.panel_models.two_way import TwoWay
 
 # The result only serves to fit the loadings, for which these steps are enough.
-_ADDITIVE_STEPS = 10
 _EM_STEPS = 12
 _PRIOR_UNITS = 0.25  # with independent noise, for each period; they matter when units are few
 
@@ -23,6 +24,13 @@ class Completed:
     known: float
 
 
+def _unit_and_period_effects(outcomes: Array) -> Array:
+    """Their sum in every cell, from which EM starts."""
+    every = Observations.of_table(np.zeros(outcomes.shape))
+    known = Observations.of_table(outcomes)
+    return TwoWay(known).predict(known.outcomes[:, None], every).reshape(outcomes.shape)
+
+
 def complete(outcomes: Array) -> Completed:
     """From (units, periods) outcomes with NaN.
 
@@ -33,10 +41,8 @@ def complete(outcomes: Array) -> Completed:
     units, periods = outcomes.shape
     if not missing.any():
         return Completed(outcomes, np.zeros((periods, periods)), 1.0)
-    filled = np.where(missing, np.nanmean(outcomes, axis=1, keepdims=True), outcomes)
-    for _ in range(_ADDITIVE_STEPS):  # Start from unit and period effects.
-        additive = filled.mean(axis=0) + filled.mean(axis=1, keepdims=True) - filled.mean()
-        filled = np.where(missing, additive, outcomes)
+    additive = _unit_and_period_effects(outcomes)
+    filled = np.where(missing, additive, outcomes)
     noise = np.mean((filled - additive)[~missing] ** 2) + 1e-10 * filled.var() + 1e-100
     prior = noise * _PRIOR_UNITS * periods / units * np.eye(periods)
 

@@ -1,4 +1,4 @@
-"""The default for staggered adoption: which estimator runs, and its fits on earlier dates."""
+"""The default for staggered adoption: its estimator, and the same fit on earlier dates."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,44 +10,54 @@ from datarich.core.arrays import Array
 from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.observations import Observations
 from datarich.effects.cells import Cells
+from datarich.effects.covariates import less_covariates
 from datarich.effects.estimates import Gaps, Request, Rows
-from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.staggered.imputation import TwoWayImputation
 from datarich.effects.staggered.paths import adopters_gaps
 
-_MOST_LEADS = 5  # by default, which is enough to see a trend
+_MAX_LEADS = 5  # by default, which is enough to see a trend
 _PERIODS_PER_LEAD = 3  # of the typical history, so that what is left still shows its factors
-_MOST_SPREAD = 5  # times the measurements, for the periods that they span
+_MAX_SPREAD = 5  # times the measurements, for the periods that they span
 
 
-class Adopting:
-    """`estimator` compares cohorts with controls. It uses two-way effects instead in a sparse
-    panel, or if the rows have cells after a treatment's end.
-    """
+def without_anticipation(rows: Observations, adoption: Adoption, periods: int) -> Observations:
+    return rows.only(~adoption.anticipating(rows, periods)) if periods else rows
+
+
+def adjusted_cells(rows: Observations, clusters: Array | None) -> Cells:
+    """With the covariates' pooled effect on the untreated outcomes taken out."""
+    cells = Cells.of_rows(rows)
+    return replace(cells, outcomes=less_covariates(cells, cells.control), clusters=clusters)
+
+
+class Staggered:
+    """The specification's `estimator` on these rows, with any other `starts` of adoption."""
 
     def __init__(
         self,
         rows: Observations,
         positions: Array,
         clusters: Array | None,
-        rank: int | None,
+        spec: FactorAdjustment,
         starts: Array | None = None,
         left_out: Iterable[int] = (),
     ) -> None:
         self.observations = rows
         self.positions = positions
         self.clusters = clusters
-        self.rank = rank
+        self.spec = spec
+        self.anticipation = spec.anticipation or 0
         self.adoption = Adoption(rows, positions, starts)
-        self.uses_later_cells = bool(after_leaving(rows).any())
-        self.estimator: Staggered | TwoWayImputation = (
-            TwoWayImputation(rows, positions, self.adoption)
-            if rows.sparse or self.uses_later_cells
-            else Staggered(
-                replace(Cells.of_rows(rows), clusters=clusters), self.adoption, rank, left_out
-            )
-        )
-        self._earlier: dict[int, Adopting] = {}
+        used = without_anticipation(rows, self.adoption, self.anticipation)
+        self.estimator: CohortEstimator | TwoWayImputation
+        if spec.estimator == "imputation":
+            self.estimator = TwoWayImputation(used, positions, self.adoption)
+        else:
+            cells = adjusted_cells(used, clusters)
+            self.estimator = CohortEstimator(cells, self.adoption, spec, left_out)
+        self._earlier: dict[int, Staggered] = {}
 
     def rows(self, request: Request) -> Rows:
         return self.estimator.rows(request)
@@ -60,29 +70,31 @@ class Adopting:
 
     @property
     def default_leads(self) -> int:
+        """Those that test for trends, after any of anticipation."""
         rows = self.observations
         history = rows.by_unit(rows.complete & (rows.treatments == 0))[self.adopters]
-        typical = int(np.median(history)) if len(history) else 0
-        leads = np.clip(typical // _PERIODS_PER_LEAD, 1 + (typical > 3), _MOST_LEADS)
+        typical = int(np.median(history)) - self.anticipation if len(history) else 0
+        leads = np.clip(typical // _PERIODS_PER_LEAD, 1 + (typical > 3), _MAX_LEADS)
         room = np.sort(self._room_for_leads[self.adopters])
-        return int(np.clip(room[len(room) // 2] if len(room) else 1, 1, leads))
+        return self.anticipation + int(np.clip(room[len(room) // 2] if len(room) else 1, 1, leads))
 
     @cached_property
     def _room_for_leads(self) -> Array:
         """The periods that each unit's history can lose, and still hold the factors of its fit."""
         room = np.full(len(self.adoption.starts), np.inf)
-        if isinstance(self.estimator, Staggered):
+        if isinstance(self.estimator, CohortEstimator):
             for start, cohort in self.estimator.whole.cohorts.items():
-                room[self.adoption.starts == start] = cohort.spare if cohort.rank else np.inf
+                if cohort.rank:
+                    room[self.adoption.starts == start] = cohort.spare_periods
             room[np.isin(self.adoption.starts, self.estimator.left_out)] = 0
         return room
 
     @property
     def evenly_spaced(self) -> bool:
-        return bool(self.positions[-1] < _MOST_SPREAD * len(self.positions) + 100)
+        return bool(self.positions[-1] < _MAX_SPREAD * len(self.positions) + 100)
 
-    def earlier(self, leads: int, trend: float = 0.0) -> "Adopting":
-        """The same fit, had every unit adopted so many periods sooner.
+    def earlier(self, leads: int, trend: float = 0.0) -> "Staggered":
+        """The same specification, had every unit adopted so many periods sooner.
 
         It has a column for every period, present or not. A `trend` is added to the adopters.
         Cohorts whose history would be too short for their factors are left out.
@@ -100,9 +112,17 @@ class Adopting:
             outcomes=rows.outcomes + trend * (starts < span)[rows.unit] * time,
             treatments=((time >= starts[rows.unit]) & ~after_leaving(rows)) + 0 * rows.treatments,
         )
-        too_short = np.unique(starts[self._room_for_leads < leads])
-        found = Adopting(moved, np.arange(span), self.clusters, self.rank, starts, too_short)
-        return found if trend else self._earlier.setdefault(leads, found)
+        lost = max(leads - self.anticipation, 0)
+        too_short = np.unique(starts[self._room_for_leads < max(lost, 1)])
+        still = max(self.anticipation - leads, 0)
+        spec = replace(self.spec, anticipation=still, drop_short_cohorts=False)
+        fit = Staggered(moved, np.arange(span), self.clusters, spec, starts, too_short)
+        return fit if trend else self._earlier.setdefault(leads, fit)
+
+    def held_out(self, leads: int, trend: float = 0.0) -> Rows:
+        """The leads and then the overall effect, all from the history before the leads."""
+        request = Request("event_time", "att", clusters=self.clusters, last_event=leads)
+        return self.earlier(leads, trend).rows(request)
 
     def event_weights(self) -> Array:
         """Each event time's weight in the overall effect, up to a factor."""

@@ -24,8 +24,8 @@ def _all_take_turns(rows: Observations) -> bool:
     return bool(never_treated.sum() < MIN_GROUP) and not is_staggered(rows)
 
 
-def _effect_ends(rows: Observations, positions: Array) -> bool:
-    """Whether the first period after a treatment passes for untreated.
+def _p_value_of_end(rows: Observations, positions: Array) -> float:
+    """That the first period after a treatment is as an untreated one, or NaN if nothing shows it.
 
     One regression has unit effects, period effects, and an indicator for that period, for those
     after it, and for each period of treatment.
@@ -39,12 +39,29 @@ def _effect_ends(rows: Observations, positions: Array) -> bool:
     used = rows.complete & ~(treated & (since > _LONGEST))
     values = np.vstack([just_after, later, *during, rows.covariates]).T[used]
     fit = Regression(Absorbed(rows.only(used), positions), Regressors.present(1.0 * values))
-    return bool(fit.free[0]) and fit.p_value(np.arange(len(fit.free)) == 0) >= _FALSE_ALARMS
+    return fit.p_value(np.arange(len(fit.free)) == 0) if fit.free[0] else np.nan
 
 
-def cells_left_out(rows: Observations, positions: Array) -> Array:
+def later_cells_serve(rows: Observations, positions: Array) -> tuple[bool, str]:
+    """Whether the cells after a treatment should serve as controls, and why."""
+    if not after_leaving(rows).any():
+        return False, "no treatment ends"
+    if not _all_take_turns(rows):
+        return False, "the effect may outlast the treatment, and there are other controls"
+    p_value = _p_value_of_end(rows, positions)
+    if np.isnan(p_value):
+        return False, "nothing shows whether the effect ends with the treatment"
+    if p_value < _FALSE_ALARMS:
+        return False, f"the effect outlasts the treatment (p = {p_value:.2g})"
+    return True, f"nearly all take a turn, and no effect shows after it (p = {p_value:.2g})"
+
+
+def cells_left_out(rows: Observations, later_cells: bool) -> Array:
     """All from a unit's return onward or, if its untreated ones serve, only a later spell's."""
     left = after_leaving(rows)
-    if _all_take_turns(rows) and _effect_ends(rows, positions):
-        return left & (rows.treatments == 1)
-    return left
+    return left & (rows.treatments == 1) if later_cells else left
+
+
+def usable_rows(rows: Observations, later_cells: bool) -> Observations:
+    left_out = cells_left_out(rows, later_cells)
+    return rows.only(~left_out) if left_out.any() else rows

@@ -15,34 +15,31 @@ and from its last period if noise is a random walk.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.completion import complete
-from datarich.effects.staggered.noise_model import NoiseModel, fit_noise_model, variogram
-from datarich.effects.staggered.window import choose_window
+from datarich.effects.staggered.factor_model import variogram
+from datarich.effects.staggered.window import find_window
 
-MAX_RANK = 8  # Past this, so many periods leave the proxies mostly noise.
 SPARE_PERIODS = 2  # of a history, beyond its factors: for the unit effect, and for the noise
-_CONTROLS_PER_FACTOR = 10
 # Times the typical variance of a proxy. One unit whose few periods cannot tell the factors apart
 # would otherwise swamp its cohort's regression.
-_MOST_IMPRECISION = 50
+_MAX_IMPRECISION = 50
 
 
 @dataclass(frozen=True)
-class History:
+class Histories:
     """For the `usable` units: factor `proxies` (rank, units), their flattened `errors`, and the
     `baseline` (periods ahead, units).
 
     At the `times` that were read, `paths` (units, times) are the outcomes less the period's mean
     and the unit's first baseline, and `loadings` (times, rank) are what the proxies add to them.
     `shapes` are those paths with their gaps filled, less their own means. `noise` is each unit's
-    variance, from `noise_df` degrees of freedom. The history could lose `spare` periods and still
-    hold its factors; if that is negative, it is too short for some. It is `faint` if it shows one
-    of them less than it shows a period's noise.
+    variance, from `noise_df` degrees of freedom.
     """
 
     usable: Array
@@ -55,48 +52,45 @@ class History:
     shapes: Array
     noise: Array
     noise_df: Array
-    spare: int
-    faint: bool
 
     @property
     def rank(self) -> int:
         return len(self.proxies)
 
+    @property
+    def spare_periods(self) -> int:
+        """How many the history could lose, and still hold its factors."""
+        return len(self.times) - SPARE_PERIODS - self.rank
 
-def largest_rank(periods: int, controls: int) -> int:
-    """With two periods for each factor, beyond one each for unit effects, noise and its memory."""
-    return max(0, min((periods - 3) // 2, controls // _CONTROLS_PER_FACTOR, MAX_RANK))
 
+def read_histories(
+    outcomes: Array, weights: Array, end: int, future: Array, spec: FactorAdjustment
+) -> Histories:
+    """From (units, periods) untreated outcomes with NaN. The history is the periods before `end`.
 
-def read_history(
-    outcomes: Array, weights: Array, clusters: Array | None, start: int, rank: int | None
-) -> History:
-    """From (units, periods) untreated outcomes with NaN, for the periods from `start` on.
-
-    The units' `weights` define each period's mean.
+    The units' `weights` define each period's mean. Baselines are for the `future` periods.
     """
-    known = ~np.isnan(outcomes)
-    window = choose_window(known, start)
-    limit = largest_rank(len(window.periods), int(known[:, start:].any(axis=1).sum()))
-    ranks = range(limit + 1) if rank is None else range(min(rank, limit), min(rank, limit) + 1)
+    assert spec.rank is not None
+    assert spec.serial_correlation is not None
+    window = find_window(~np.isnan(outcomes), end, spec.factor_periods or 0)
+    rank = min(spec.rank, window.largest_rank)
+    loadings = np.zeros((len(window.times), 0))
+    if rank:
+        changes = window.changes(outcomes, bool(spec.equalize_noise))
+        if changes.informative:
+            (spectrum,) = changes.spectra(np.array([spec.serial_correlation]))
+            room = max(len(window.times) - SPARE_PERIODS, 0)
+            loadings = spectrum.loadings(rank, len(window.times))[:, :room]
 
     past = outcomes[:, window.times]
-    present = known[:, window.times].any(axis=1)
-    whole = complete(past[present])
-    longer = whole
-    if len(window.later):
-        longer = complete(outcomes[np.ix_(window.units, window.periods)])
-    clusters = None if clusters is None else clusters[window.units]
-    model = fit_noise_model(longer, clusters, window.periods, len(window.times), ranks)
-    room = max(len(window.times) - SPARE_PERIODS, 0)
-    wanted = model.visible if rank is None else min(model.loadings.shape[1], room)
-    model = replace(model, loadings=model.loadings[:, : min(wanted, room)])
-
-    means = np.average(whole.filled, axis=0, weights=weights[present])
+    present = ~np.isnan(past).all(axis=1)
+    completed = complete(past[present]).filled
+    means = np.average(completed, axis=0, weights=weights[present])
     filled = np.zeros_like(past)
-    filled[present] = whole.filled - means
-    future = np.arange(start, outcomes.shape[1])
-    return _read_units(past - means, filled, model, window.times, future, room - wanted)
+    filled[present] = completed - means
+    return generalised_least_squares(
+        past - means, filled, loadings, spec.serial_correlation, window.times, future
+    )
 
 
 def _by_pattern(known: Array) -> Iterator[Array]:
@@ -119,11 +113,12 @@ def _kriging(serial: float, seen: Array, future: Array) -> tuple[Array, Array]:
     return precision, precision @ ahead
 
 
-def _read_units(
-    outcomes: Array, filled: Array, model: NoiseModel, times: Array, future: Array, spare: int
-) -> History:
+def generalised_least_squares(
+    outcomes: Array, filled: Array, loadings: Array, serial: float, times: Array, future: Array
+) -> Histories:
+    """From the (units, times) centred `outcomes`, and the same with their gaps `filled`."""
     known = ~np.isnan(outcomes)
-    rank = model.loadings.shape[1]
+    rank = loadings.shape[1]
     usable = known.sum(axis=1) >= (rank + SPARE_PERIODS if rank else 1)
     proxies = np.zeros((rank, len(outcomes)))
     errors = np.zeros((len(outcomes), rank * rank))
@@ -135,41 +130,36 @@ def _read_units(
         seen = np.flatnonzero(known[units[0]])
         earlier = seen[:-1]
         last = seen[-1]
-        precision, weights = _kriging(model.serial, times[seen], future)
+        precision, weights = _kriging(serial, times[seen], future)
         contrasts = (outcomes[np.ix_(units, earlier)] - outcomes[units, last, None]).T
         baseline[:, units] = outcomes[units, last] + weights.T @ contrasts
-        design = model.loadings[earlier] - model.loadings[last]
+        design = loadings[earlier] - loadings[last]
         covariance = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
         proxies[:, units] = covariance @ design.T @ precision @ contrasts
         residuals = contrasts - design @ proxies[:, units]
-        noise_df[units] = df = len(earlier) - rank
+        df = len(earlier) - rank
+        noise_df[units] = df
         noise[units] = np.vecdot(residuals.T, residuals.T @ precision) / max(df, 1)
         errors[units] = noise[units, None] * covariance.ravel()
         imprecision[units] = np.trace(covariance)
         groups.append(units)
-        baseline_loadings.append(model.loadings[last] + weights.T @ design)
+        baseline_loadings.append(loadings[last] + weights.T @ design)
     # A baseline holds some of the factors. Make that part the same whatever a unit lacks.
     typical = np.zeros((len(future), rank))
     if groups:
         typical = np.average(baseline_loadings, axis=0, weights=list(map(len, groups)))
-        usable &= imprecision <= _MOST_IMPRECISION * np.median(imprecision[usable])
-    for units, loadings in zip(groups, baseline_loadings, strict=True):
-        baseline[:, units] -= (loadings - typical) @ proxies[:, units]
-    paths = outcomes - baseline[0, :, None]
-    shapes = filled - filled.mean(axis=1, keepdims=True)
-    loadings = model.loadings - typical[0]
-    faint = bool((model.signals[:rank] < 1).any())
-    return History(
-        usable,
-        proxies,
-        errors,
-        baseline,
-        times,
-        paths,
-        loadings,
-        shapes,
-        noise,
-        noise_df,
-        spare,
-        faint,
+        usable &= imprecision <= _MAX_IMPRECISION * np.median(imprecision[usable])
+    for units, own in zip(groups, baseline_loadings, strict=True):
+        baseline[:, units] -= (own - typical) @ proxies[:, units]
+    return Histories(
+        usable=usable,
+        proxies=proxies,
+        errors=errors,
+        baseline=baseline,
+        times=times,
+        paths=outcomes - baseline[0, :, None],
+        loadings=loadings - typical[0],
+        shapes=filled - filled.mean(axis=1, keepdims=True),
+        noise=noise,
+        noise_df=noise_df,
     )

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import sparse
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
+from datarich.effects import variance
 from datarich.effects.estimates import (
     Gaps,
     Request,
@@ -22,9 +23,9 @@ from datarich.effects.estimates import (
     error_shares,
     few_clusters,
 )
+from datarich.effects.staggered import jackknife
 from datarich.effects.staggered.comparison import MIN_GROUP
 from datarich.panel_models.absorption import summing
-from datarich.panel_models.regression import shares
 from datarich.panel_models.two_way import TwoWay
 
 _LEAST_PAIRS = 100  # at one distance, which give its variance to about 15%
@@ -46,7 +47,7 @@ class TwoWayImputation:
         values, wanted = (
             np.vstack([r.covariates, r.outcomes]).T for r in (controls, self._treated)
         )
-        within = values - self._two_way.predict(values, controls)
+        within = self._two_way.residuals(values)
         gaps = wanted - self._two_way.predict(values, self._treated)
         weighted = within[:, :-1] * self._two_way.weights[:, None]
         rounding = 1e-12 * (values[:, :-1] ** 2).sum(axis=0) + 1e-300
@@ -71,7 +72,8 @@ class TwoWayImputation:
         if request.by == "cohort":
             cohorts = np.searchsorted(adoption.cohorts, adoption.starts[treated.unit])
             return cohorts, len(adoption.cohorts)
-        if (last := request.last_event) is not None:
+        last = request.last_event
+        if last is not None:
             return adoption.event_times[self._events].clip(max=last), last + 1
         return {
             "measurement": (treated.time, treated.shape[1]),
@@ -104,7 +106,7 @@ class TwoWayImputation:
         used = wanted & self._known
         cells = np.bincount(groups[used], minlength=count)
         weights = treated.weighted(used)
-        weights /= np.bincount(groups, weights, count).clip(min=1e-300)[groups]
+        weights = ratio(weights, np.bincount(groups, weights, count)[groups], empty=0)
         effects = np.bincount(groups, weights * self._effects, count)
         pairs = zip(cells, np.bincount(groups, wanted, count), strict=True)
         refusals, remarks = np.array(
@@ -118,7 +120,7 @@ class TwoWayImputation:
             estimates = Estimates(effects, np.sqrt(self._unit_variances(weights)))
             return Rows(estimates, refusals, counts, remarks=remarks)
         by_unit = sparse.csc_array((weights, (treated.unit, groups)), (treated.shape[0], count))
-        scores = self._scores(by_unit, groups, weights)
+        scores = self._scores(by_unit, groups, weights, request.clusters)
         estimates = Estimates.in_blocks(
             cells > 0,
             treated.shape[0],
@@ -130,9 +132,13 @@ class TwoWayImputation:
         if request.last_event is not None:
             every = scores(np.arange(count)).sum(axis=0)
             errors = error_shares(every, request.clusters, np.zeros((count, count)), estimates.se)
+        parts = {}
+        if request.by == "overall":
+            adopts = treated.by_unit(used) > 0
+            parts = variance.by_adoption(scores(np.arange(count)), adopts, request.clusters)
         members = by_unit > 0
         thin = (members.sum(axis=0) < MIN_GROUP) | few_clusters(members, request.clusters)
-        return Rows(estimates, refusals, counts, {}, remarks, errors).without_errors(thin)
+        return Rows(estimates, refusals, counts, {}, remarks, errors, parts).without_errors(thin)
 
     def _control_units(self, groups: Array, used: Array, count: int) -> Array:
         """The fewest that any of a group's periods has."""
@@ -141,21 +147,21 @@ class TwoWayImputation:
         np.minimum.at(fewest, groups[used], by_period[self._treated.time[used]])
         return fewest * (np.bincount(groups, used, count) > 0)
 
-    def _scores(self, by_unit: Array, groups: Array, weights: Array) -> Callable[[Array], Array]:
+    def _scores(
+        self, by_unit: Array, groups: Array, weights: Array, clusters: Array | None
+    ) -> Callable[[Array], Array]:
         """A unit's score is its effects' distance from their event times' means, less what its
         untreated cells add to the fitted period effects and slopes.
         """
         treated = self._treated
         count = by_unit.shape[1]
         used = weights > 0
-        enough = np.bincount(self._events, used)[self._events] >= MIN_GROUP
-        sizes = treated.weighted(used)
-        totals = np.bincount(self._events, sizes)[self._events]
-        leverage = np.divide(sizes, totals, out=np.zeros(len(sizes)), where=enough)
-        centres = np.bincount(self._events, leverage * self._effects)[self._events]
-        overall = self._effects @ shares(sizes)
-        deviations = self._effects - np.where(enough, centres, overall)
-        deviations /= np.sqrt(1 - leverage)
+        unit = treated.unit[used]
+        owners = unit if clusters is None else clusters[unit]
+        deviations = np.zeros(len(treated))
+        deviations[used] = jackknife.deviations(
+            self._effects[used], treated.weighted(used)[used], self._events[used], owners
+        )
         own = sparse.csc_array((weights * deviations, (treated.unit, groups)), by_unit.shape)
         by_period = sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
         gaps = summing(groups, count, weights) @ self._covariate_gaps

@@ -7,41 +7,49 @@ from itertools import combinations, permutations
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
 from datarich.effects.estimates import Gaps
 from datarich.effects.staggered.cohorts import comparisons
 from datarich.effects.staggered.comparison import MIN_GROUP, Comparison
-from datarich.effects.staggered.estimator import Staggered
+from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.staggered.window import MAX_PERIODS
 
 _DRAWS = 1999  # of fake adopters, so that a p-value of 0.05 is within 0.005
-_NOT_READ = f"it is not in a history that was used, which has at most {MAX_PERIODS} periods"
+_NOT_READ = (
+    f"it is not in a history that was used, which has at most {MAX_PERIODS} periods and none of "
+    "anticipation"
+)
 
 
-def _answered(fit: Staggered) -> Iterator[Comparison]:
-    return comparisons(fit.cells, fit.adoption.starts, fit.whole.known, fit.rank)
+def _answered(fit: CohortEstimator) -> Iterator[Comparison]:
+    return comparisons(fit.cells, fit.adoption, fit.whole.known, fit.spec)
 
 
-def adopters_gaps(fit: Staggered, rows: Observations) -> Gaps:
+def adopters_gaps(fit: CohortEstimator, rows: Observations) -> Gaps:
     """Before adoption they are residuals of the fit. Errors follow each unit's own noise."""
+    share = fit.spec.weighted_share or 0.0
     gaps, variances, df = np.full((3, *rows.shape), np.nan)
-    for found in _answered(fit):
-        units = found.adopters
-        noise = found.noise[found.cohort, None]
-        later = units, slice(found.start, None)
-        gaps[later] = np.where(found.answerable, found.effects(fit.share), np.nan).T
-        variances[later] = noise * np.diag(found.covariance) * (1 + found.leverage(fit.share).T)
+    for comparison in _answered(fit):
+        units = comparison.adopters
+        noise = comparison.noise[comparison.cohort, None]
+        later = units, slice(comparison.start, None)
+        gaps[later] = np.where(comparison.answerable, comparison.effects(share), np.nan).T
+        variances[later] = (
+            noise * np.diag(comparison.covariance) * (1 + comparison.leverage(share).T)
+        )
 
-        earlier = np.ix_(units, found.history.times)
-        residuals = np.where(found.history.usable[:, None], found.earlier_residuals(), np.nan)
-        shift = fit.share * found.earlier_shift() if fit.share else 0
-        gaps[earlier] = residuals[found.cohort] + shift
-        scaled = np.ma.masked_invalid(residuals**2 / found.noise[:, None])
+        earlier = np.ix_(units, comparison.history.times)
+        residuals = np.where(
+            comparison.history.usable[:, None], comparison.earlier_residuals(), np.nan
+        )
+        shift = share * comparison.earlier_shift() if share else 0
+        gaps[earlier] = residuals[comparison.cohort] + shift
+        scaled = np.ma.masked_invalid(residuals**2 / comparison.noise[:, None])
         variances[earlier] = noise * scaled.mean(axis=0).filled(np.nan)
-        controls = found.controls.any(axis=0).sum()
-        df[units] = np.minimum(found.noise_df[found.cohort], controls - 1)[:, None]
+        controls = comparison.controls.any(axis=0).sum()
+        df[units] = np.minimum(comparison.noise_df[comparison.cohort], controls - 1)[:, None]
     cells = rows.unit, rows.time
     reasons = np.where(rows.treatments == 1, fit.reasons(fit.whole)[cells], _NOT_READ)
     return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]), reasons)
@@ -71,29 +79,38 @@ def _stand_ins(pool: Array, count: int, alike: bool) -> Array:
     return np.unique(np.sort(draws) if alike else draws, axis=0)
 
 
-def placebos(fit: Staggered) -> Placebos | str:
+def placebos(fit: CohortEstimator) -> Placebos | str:
     """Each adopter's place is taken by a control of its cohort, with its held-out residuals."""
     whole = fit.whole
+    share = fit.spec.weighted_share or 0.0
     n, m = whole.weights.shape
     adopters = np.flatnonzero(whole.known.any(axis=1))
     sums, sizes = np.full((2, len(adopters), n), np.nan)
     gaps = np.zeros((0, m))
-    for found in _answered(fit):
-        for unit in np.intersect1d(found.adopters, adopters):
-            weights = whole.weights[unit, found.start :] / whole.weights.sum()
-            able = found.controls[weights > 0].all(axis=0) & ~np.isin(found.units, adopters)
+    for comparison in _answered(fit):
+        for unit in np.intersect1d(comparison.adopters, adopters):
+            weights = whole.weights[unit, comparison.start :] / whole.weights.sum()
+            able = comparison.controls[weights > 0].all(axis=0) & ~np.isin(
+                comparison.units, adopters
+            )
             row = np.searchsorted(adopters, unit)
-            sums[row, found.units[able]] = (weights @ found.held_out)[able]
-            sums[row, unit] = weights @ whole.effects[unit, found.start :]
-            sizes[row, found.units] = found.noise * (weights @ found.covariance @ weights)
+            sums[row, comparison.units[able]] = (weights @ comparison.held_out)[able]
+            sums[row, unit] = weights @ whole.effects[unit, comparison.start :]
+            sizes[row, comparison.units] = comparison.noise * (
+                weights @ comparison.covariance @ weights
+            )
         if not len(gaps):
-            gaps = np.full((len(found.units), m), np.nan)
-            gaps[:, found.history.times] = found.earlier_residuals()
-            gaps[:, found.start :] = np.where(found.controls, found.held_out, np.nan).T
-            own = gaps[found.cohort]
-            own[:, found.history.times] += fit.share * found.earlier_shift()
-            own[:, found.start :] = np.where(found.answerable, found.effects(fit.share), np.nan).T
-            controls = gaps[found.controls.any(axis=0) & ~np.isin(found.units, adopters)]
+            gaps = np.full((len(comparison.units), m), np.nan)
+            gaps[:, comparison.history.times] = comparison.earlier_residuals()
+            gaps[:, comparison.start :] = np.where(
+                comparison.controls, comparison.held_out, np.nan
+            ).T
+            own = gaps[comparison.cohort]
+            own[:, comparison.history.times] += share * comparison.earlier_shift()
+            own[:, comparison.start :] = np.where(
+                comparison.answerable, comparison.effects(share), np.nan
+            ).T
+            controls = gaps[comparison.controls.any(axis=0) & ~np.isin(comparison.units, adopters)]
             gaps = np.vstack([np.ma.masked_invalid(own).mean(axis=0).filled(np.nan), controls])
     pool = np.setdiff1d(np.flatnonzero(~np.isnan(sums).any(axis=0)), adopters)
     least = max(MIN_GROUP, 2 * len(adopters))
@@ -102,4 +119,4 @@ def placebos(fit: Staggered) -> Placebos | str:
     alike = bool((whole.weights[adopters] == whole.weights[adopters[0]]).all())
     draws = np.vstack([adopters, _stand_ins(pool, len(adopters), alike)])
     estimates, variances = (v[np.arange(len(adopters)), draws].sum(axis=1) for v in (sums, sizes))
-    return Placebos(draws, estimates, estimates / np.sqrt(variances).clip(min=1e-300), gaps)
+    return Placebos(draws, estimates, ratio(estimates, np.sqrt(variances), empty=0), gaps)

@@ -12,6 +12,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.core.newton import Local, newton
+from datarich.panel_models.regression import shares
 
 # Of their penalty, in the limit of nearly equal weights. Entropy keeps weights positive, and so
 # spreads them more. From 0.1 to 0.3, errors on real outcomes differ by a few per cent.
@@ -23,13 +24,14 @@ def tilted(logs: Array, prior: Array) -> Array:
     """Weights in proportion to prior times exp(logs), along the last axis."""
     logs = np.where(prior > 0, logs, -np.inf)
     weights = prior * np.exp(logs - np.nan_to_num(logs.max(axis=-1, keepdims=True), neginf=0))
-    return weights / weights.sum(axis=-1, keepdims=True).clip(min=1e-300)
+    return shares(weights)
 
 
 def find_tilt(shapes: Array, prior: Array, goal: Array, cells: int) -> Array:
     """For the controls' (units, times) `shapes`, and a cohort that has so many treated `cells`."""
     times = shapes.shape[1]
-    if times < 2 or not (size := np.diff(shapes).std()):
+    size = np.diff(shapes).std() if times > 1 else 0
+    if not size:
         return np.zeros(times)
     shapes = (shapes - goal) / size
     penalty = _PENALTY_SHARE * np.sqrt(cells) * times / len(shapes)

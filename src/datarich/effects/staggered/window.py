@@ -9,40 +9,54 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.effects.staggered.completion import complete
+from datarich.effects.staggered.factor_model import Changes
 
 MAX_PERIODS = 60  # Time grows as their cube, and older ones say little about the present.
-MIN_SEEN = 0.25  # A period with fewer units than this share of the fullest one is skipped.
+MAX_RANK = 8  # Past this, so many periods leave the proxies mostly noise.
+_MIN_SEEN = 0.25  # A period with fewer units than this share of the fullest one is skipped.
+_CONTROLS_PER_FACTOR = 10
 # Later periods cost the adopters, whose histories vary most in the factors that matter. They are
-# added up to this length, while so many units, and such a share of the controls, stay untreated.
-_LONG_ENOUGH = 20
-_LEAST_STAYING = 40
+# added while so many units, and such a share of the controls, stay untreated.
+_MIN_STAYING = 40
 _STAYING_SHARE = 0.5
+
+
+def largest_rank(periods: int, controls: int) -> int:
+    """With two periods for each factor, beyond one each for unit effects, noise and its memory."""
+    return max(0, min((periods - 3) // 2, controls // _CONTROLS_PER_FACTOR, MAX_RANK))
 
 
 @dataclass(frozen=True)
 class Window:
-    """The history's `times`, any `later` ones, and the `units` that are untreated throughout."""
+    """The history's `times`, those and any later ones as `periods`, and the `units` that are
+    untreated throughout. It supports `largest_rank` factors.
+    """
 
     times: Array
-    later: Array
+    periods: Array
     units: Array
+    largest_rank: int
 
-    @property
-    def periods(self) -> Array:
-        return np.r_[self.times, self.later]
+    def changes(self, outcomes: Array, equalize: bool) -> Changes:
+        completed = complete(outcomes[np.ix_(self.units, self.periods)])
+        return Changes(completed, self.periods, equalize)
 
 
-def choose_window(known: Array, start: int) -> Window:
-    """From the (units, periods) cells whose untreated outcome is known."""
+def find_window(known: Array, end: int, length: int) -> Window:
+    """From the (units, periods) cells whose untreated outcome is known.
+
+    The history is before `end`, and is continued up to `length` periods in all.
+    """
     counts = known.sum(axis=0)
-    times = np.flatnonzero(counts[:start] >= MIN_SEEN * counts[:start].max())[-MAX_PERIODS:]
+    times = np.flatnonzero(counts[:end] >= _MIN_SEEN * counts[:end].max())[-MAX_PERIODS:]
     present = known[:, times].sum(axis=1) > 0
-    controls = known[:, start:].any(axis=1).sum()
-    enough = counts[start:] >= max(_STAYING_SHARE * controls, _LEAST_STAYING)
-    later = start + np.flatnonzero(enough)[: max(_LONG_ENOUGH - len(times), 0)]
+    controls = int(known[:, end:].any(axis=1).sum())
+    enough = counts[end:] >= max(_STAYING_SHARE * controls, _MIN_STAYING)
+    later = end + np.flatnonzero(enough)[: max(length - len(times), 0)]
     if len(later):
         staying = present & known[:, later[-1] :].any(axis=1)
-        seen = known[np.ix_(staying, times)].sum(axis=0)
-        if seen.min() > MIN_SEEN * staying.sum():
-            return Window(times, later, staying)
-    return Window(times, later[:0], present)
+        if known[np.ix_(staying, times)].sum(axis=0).min() > _MIN_SEEN * staying.sum():
+            periods = np.r_[times, later]
+            return Window(times, periods, staying, largest_rank(len(periods), controls))
+    return Window(times, times, present, largest_rank(len(times), controls))

@@ -1,4 +1,4 @@
-"""The default estimator: doubly robust regression on estimated factors, corrected for their noise.
+"""The estimator by period: doubly robust regression on factors, corrected for their noise.
 
 It is ours, not the thesis's, and docs/methods/switching.md describes it.
 """
@@ -8,12 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array, check_count
-from datarich.core.inference import Estimates, effective_size
-from datarich.effects.arm_means import ColumnEffects, ProxyError, Refusal, comparisons, shortage
+from datarich.core.arrays import Array
+from datarich.core.inference import effective_size
+from datarich.effects.arm_means import ColumnEffects, ProxyError, comparisons, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.covariates import less_covariates
-from datarich.panel_models.factors import autocorrelation, fit_factors
+from datarich.panel_models.factors import fit_factors
 from datarich.panel_models.proxies import Proxies, chunks
 from datarich.panel_models.regression import (
     CorrectedRegression,
@@ -28,30 +28,12 @@ MIN_ARM = 10  # cells of a column, for a variance that means something
 MIN_SUBSET = 5  # of a subset's units in each arm
 CLIP = 0.1  # of an arm's share of the column
 MAX_CLIPPED = 1 / 3  # of a column's cells, past which its effect is mostly extrapolation
-_MEMORY_LEVEL = 0.01  # A false alarm costs only time.
-_PERSISTENT = 2 / 3  # the noise's autocorrelation, past which its lags nearly halve the variance
-_SPELLS = 0.5  # the treatment's, past which factors that imitate lasting noise can imitate it too
-
-
-@dataclass(frozen=True)
-class FactorAdjustment:
-    """`rank` is the number of outcome factors, and `lags` that of the earlier periods which a
-    switching treatment's effect is conditioned on. By default both are chosen from the data.
-    """
-
-    rank: int | None = None
-    lags: int | None = None
-
-    def __post_init__(self) -> None:
-        for name, count in vars(self).items():
-            if count is not None:
-                check_count(count, name, least=0)
 
 
 def outcome_variables(cells: Cells) -> tuple[Array, Array]:
     """Values and masks for `fit_factors`: a variable for each measurement under each arm."""
     arms = [cells.control, cells.treated]
-    return less_covariates(cells, arms).T, np.stack([arm.T for arm in arms])
+    return less_covariates(cells, cells.observed).T, np.stack([arm.T for arm in arms])
 
 
 def _regress(
@@ -77,23 +59,31 @@ def _regress(
 class Adjuster:
     """The factors and propensities of a panel, from which any of its column effects follow.
 
-    The assignment's factors are fitted to the treatments, or to their `innovations` if given.
+    A rank that is None is chosen. `time_axis` is 0 if the columns are in order of time, and 1 if
+    the rows are.
     """
 
     small_sample = True
 
     def __init__(
-        self, cells: Cells, rank: int | None, time_axis: int = 0, innovations: Array | None = None
+        self,
+        cells: Cells,
+        rank: int | None,
+        assignment_rank: int | None = None,
+        time_axis: int = 0,
+        correct_noise: bool = True,
     ) -> None:
         self.cells = cells
+        self._correct_noise = correct_noise
         observed = cells.observed
-        # One factor more than the data show, in case a weak one confounds.
-        model = fit_factors(*outcome_variables(cells), rank=rank, spare=1, time_axis=time_axis)
-        self._outcome = Proxies(model, ordered=time_axis == 0)
-        del model
-        assigned = cells.treated if innovations is None else innovations
+        self._outcome = Proxies(
+            fit_factors(*outcome_variables(cells), rank=rank, time_axis=time_axis),
+            ordered=time_axis == 0,
+        )
         self._assignment = Proxies(
-            fit_factors(assigned.T, observed.T[None], spare=1, time_axis=time_axis)
+            fit_factors(
+                cells.treated.T, observed.T[None], rank=assignment_rank, time_axis=time_axis
+            )
         )
         self.ranks = {"outcome": self._outcome.rank, "assignment": self._assignment.rank}
         self._fitted = np.empty(observed.shape, order="F")
@@ -105,22 +95,10 @@ class Adjuster:
         share = share.clip(1e-6, 1 - 1e-6)
         self.propensity = self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
 
-    def has_memory(self, lags: int) -> bool:
-        """Whether noise or treatment is persistent, or they are related across periods."""
-        outcome = self._outcome.residuals
-        treatment = self._assignment.residuals
-        products = np.array(
-            [
-                np.einsum("tn,tn->n", later[lag:], earlier[:-lag])
-                for lag in range(1, lags + 1)
-                for later, earlier in ((outcome, treatment), (treatment, outcome))
-            ]
-        )
-        found = Estimates.from_scores(products.sum(axis=1), products.T)
-        related = (np.abs(found.estimate) > found.band_margin(1 - _MEMORY_LEVEL)).any()
-        return bool(
-            related or self._outcome.serial > _PERSISTENT or autocorrelation(treatment) > _SPELLS
-        )
+    @property
+    def residuals(self) -> tuple[Array, Array]:
+        """The (measurements, units) residuals of the outcomes and of the treatments."""
+        return self._outcome.residuals, self._assignment.residuals
 
     def error_scale(self, estimand: Estimand) -> float:
         """sigma nu: the noise's spread, times that of the overall effect's Riesz representer."""
@@ -157,7 +135,7 @@ class Adjuster:
         wanted = cells.weighted(target)
         means = np.zeros((2, m))
         slopes = np.zeros((2, m, factors.rank))
-        corrections, imputed, weighted, sizes = np.zeros((4, 2, m))
+        imputed, weighted, sizes = np.zeros((3, 2, m))
         scores = np.zeros((n, m), order="F")
         for columns in chunks(n, m):
             noisy, added = factors.without(columns)
@@ -173,9 +151,10 @@ class Adjuster:
                 if cells.weights is not None:  # The residuals' mean must be that wanted, too.
                     weights = weights * cells.weights.T[columns]
                 noise = factors.errors, added, noise_covariance, factors.noise_sd[arm, columns]
+                if not self._correct_noise:
+                    noise = 0 * factors.errors, 0 * added, None, noise[-1]
                 fit = _regress(features, y, weights, *noise)
                 means[arm, columns] = fit.predict(goal)
-                corrections[arm, columns] = fit.correction(goal)
                 slopes[arm, columns] = fit.slopes[:, : factors.rank]
                 scores.T[columns] += fit.scores(goal)
                 weights = weights if units is None else weights * units
@@ -188,9 +167,7 @@ class Adjuster:
         unit_shares = shares(wanted.sum(axis=1))
         factor_error = (unit_shares**2 @ factors.errors).reshape(factors.rank, factors.rank)
         notes = self._notes(features.shape[1], units, clipped)
-        return ColumnEffects(
-            means, scores, notes, details, ProxyError(slopes, factor_error, corrections)
-        )
+        return ColumnEffects(means, scores, notes, details, ProxyError(slopes, factor_error))
 
     def _notes(self, regressors: int, units: Array | None, clipped: Array) -> Array:
         least = max(MIN_ARM, 2 * (regressors + 1))
@@ -204,28 +181,19 @@ class Adjuster:
         return notes
 
 
-def too_small(cells: Cells) -> str:
-    """Why the panel cannot support factors, if it cannot."""
-    n, m = cells.outcomes.shape
-    counts = cells.observed.sum(axis=1)
-    if m >= MIN_SIDE and counts[counts >= MIN_CELLS].sum() < counts.sum() / 2:
+def too_small(shape: tuple[int, ...], counts: Array) -> str:
+    """Why a panel whose units have these numbers of cells cannot support factors, if it cannot."""
+    if shape[1] >= MIN_SIDE and counts[counts >= MIN_CELLS].sum() < counts.sum() / 2:
         sizes = "each unit has one cell" if counts.max() == 1 else "most units have too few cells"
         return (
             f"{sizes}, and its hidden factors need {MIN_CELLS}; is that the right column of units?"
         )
-    if min(n, m) >= MIN_SIDE and max(n, m) >= 2 * MIN_ARM:
+    if min(shape) >= MIN_SIDE and max(shape) >= 2 * MIN_ARM:
         return ""
     return (
         f"the panel is too small to estimate hidden factors: it needs {MIN_SIDE} on its shorter "
-        f"side and {2 * MIN_ARM} on its longer, and has {min(n, m)} and {max(n, m)}"
+        f"side and {2 * MIN_ARM} on its longer, and has {min(shape)} and {max(shape)}"
     )
-
-
-def adjuster(cells: Cells, rank: int | None, time_axis: int = 0) -> Adjuster | Refusal:
-    """`time_axis` is 0 if the columns are in order of time, and 1 if the rows are."""
-    if reason := too_small(cells if time_axis == 0 else cells.transposed()):
-        return Refusal(cells.outcomes.shape, reason)
-    return Adjuster(cells, rank, time_axis)
 
 
 @dataclass(frozen=True)
@@ -233,12 +201,13 @@ class Transposed:
     """The estimator whose columns are the units, fitted when it is first needed."""
 
     cells: Cells
-    rank: int | None
+    ranks: tuple[int | None, int | None]
+    correct_noise: bool
     small_sample = True
 
     @cached_property
-    def _adjuster(self) -> Adjuster | Refusal:
-        return adjuster(self.cells.transposed(), self.rank, 1)
+    def adjuster(self) -> Adjuster:
+        return Adjuster(self.cells.transposed(), *self.ranks, 1, self.correct_noise)
 
     def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
-        return self._adjuster.effects(estimand, units)
+        return self.adjuster.effects(estimand, units)

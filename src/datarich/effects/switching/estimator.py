@@ -1,7 +1,7 @@
-"""The default estimator for a treatment that switches on and off: which parts the panel calls for.
+"""The default estimator for a treatment that switches on and off.
 
-Periods that each have enough of both arms are estimated one by one (`adjustment`), given the past
-if it matters (`given_past`). Any other panel shares one regression (`pooled`).
+Large periods are estimated one by one (`adjustment`). Any other panel, and any in which the past
+matters, shares one regression (`pooled`). Effects on later periods always come from such a one.
 """
 
 from dataclasses import replace
@@ -12,104 +12,62 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.core.words import counted
-from datarich.data.observations import Observations
 from datarich.effects.averages import ColumnRows
-from datarich.effects.cells import Cells, Estimand
+from datarich.effects.cells import Estimand
 from datarich.effects.estimates import Gaps, Request, Rows
-from datarich.effects.switching.adjustment import Adjuster, FactorAdjustment, Transposed
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.switching.adjustment import Adjuster, Transposed
 from datarich.effects.switching.events import switches
-from datarich.effects.switching.given_past import GivenPast, Shifted
-from datarich.effects.switching.history import MAX_LAGS, History, lags_of
+from datarich.effects.switching.lagged_panel import LaggedPanel
+from datarich.effects.switching.models import Models
 from datarich.effects.switching.overlap import partial_treatment
 from datarich.effects.switching.placebo import among_untreated, next_treatment
 from datarich.effects.switching.pooled import Pooled, effect_gradient
-from datarich.effects.unit_noise import moderated
-from datarich.panel_models.autoregression import OUTCOME, TREATMENT
+from datarich.panel_models.autoregression import OUTCOME
+from datarich.panel_models.lags import LEVEL
+from datarich.panel_models.unit_noise import moderated
 
-_RICH_ARM = 20  # With fewer, pooling is clearly more precise on real outcomes.
-_COVERED = 0.9  # of the cells, which must be in such periods
-# The persistence of treatment past which a period's arms are nearly the same units throughout.
-_LONG_SPELLS = 0.8
 _SHOWN_LAGS = 2  # at the least behind a table by lag, so that its first rows are not extrapolated
 _HORIZON = 12
-_CARRY_OVER_LEVEL = 0.01
-
-
-def is_rich(rows: Observations, least_arm: int = _RICH_ARM) -> bool:
-    """Whether nearly all of these complete rows are in periods that could stand alone.
-
-    That takes `least_arm` cells in each arm, three times as many in all, and as many periods.
-    """
-    if rows.sparse or not len(rows):
-        return False
-    treated = rows.by_time(rows.treatments)
-    control = rows.by_time(1 - rows.treatments)
-    enough = (np.minimum(treated, control) >= least_arm) & (treated + control >= 3 * least_arm)
-    long = np.median(np.bincount(rows.unit)[rows.unit]) >= least_arm
-    return bool(long and enough[rows.time].mean() >= _COVERED)
-
-
-def stands_alone(adjuster: Adjuster) -> bool:
-    """Whether nearly all cells are in periods that have overlap."""
-    return bool(
-        np.average(adjuster.answered(), weights=adjuster.cells.observed.sum(axis=0)) >= _COVERED
-    )
 
 
 class Switching:
-    """`by_period` is None if the panel is pooled. `lags` counts the earlier periods allowed for."""
+    """`by_period` and `by_unit` are None if the panel is pooled."""
 
-    def __init__(
-        self, rows: Observations, positions: Array, ordered: bool, method: FactorAdjustment
-    ) -> None:
-        self._method = method
-        self.history = History(rows, positions, ordered)
-        self.lags = 0
+    def __init__(self, models: Models, spec: FactorAdjustment) -> None:
+        self.spec = spec
+        self.lags = spec.lags or 0
         self.by_period: ColumnRows | None = None
+        self.by_unit: Transposed | None = None
+        self._models = models
         self._adjuster: Adjuster | None = None
         self._switches: dict[int | None, tuple[Rows, int]] = {}
-        static = None
-        if is_rich(rows.only(rows.complete)) and not method.lags:
-            static = Adjuster(Cells.of_rows(rows), method.rank)
-            timeless = method.lags == 0 or not ordered or not static.has_memory(MAX_LAGS)
-            if timeless and self._stand_alone(static):
-                return
-        fit = self.pooled.fit
-        self.lags = lags_of(fit)
-        terms = fit.regressors.terms
-        kept = fit.slopes[TREATMENT, terms.plain & (terms.source == TREATMENT)].sum()
-        if self.pooled.overlap.unidentified or kept > _LONG_SPELLS:
-            return
-        # One slope is a poor summary of effects that follow the factors, even in thin periods.
-        if is_rich(fit.rows) or self.pooled.follows_propensity:
-            if self.lags:
-                past = GivenPast(fit)
-                self._stand_alone(past.adjuster(method.rank), past)
-            else:
-                self._stand_alone(static or Adjuster(Cells.of_rows(rows), method.rank))
+        if spec.estimator == "by-period":
+            self._adjuster = models.adjuster(spec)
+            cells = self._adjuster.cells
+            ranks = spec.ranks_by_unit or (None, None)
+            self.by_unit = Transposed(cells, ranks, bool(spec.correct_noise))
+            self.by_period = ColumnRows(cells, self._adjuster, self.by_unit)
 
-    def _stand_alone(self, adjuster: Adjuster, past: GivenPast | None = None) -> bool:
-        """Estimate by period if that can be done, and say whether it can."""
-        cells = adjuster.cells
-        if not stands_alone(adjuster):
-            return False
-        by_unit = Transposed(cells, self._method.rank)
-        self._adjuster = adjuster
-        if past is None:
-            self.by_period = ColumnRows(cells, adjuster, by_unit)
-        else:
-            self.by_period = ColumnRows(cells, Shifted(adjuster, past), Shifted(by_unit, past))
-        return True
+    @property
+    def history(self) -> LaggedPanel:
+        return self._models.lagged
+
+    def _pooled(self, lags: int) -> Pooled:
+        """Beside estimates by period, the effect varies with time in this regression too."""
+        varying = self.history.ordered and self.spec.varying_effect is not False
+        fit = self.history.fit(lags, self.spec.rank, varying=varying)
+        return Pooled(fit, self.spec, self._models.covariate_names)
 
     @cached_property
     def pooled(self) -> Pooled:
-        return Pooled(self.history.choose(self._method.rank, self._method.lags))
+        return self._pooled(self.lags)
 
     @property
     def ranks(self) -> dict[str, int]:
-        return (
-            self._adjuster.ranks if self._adjuster else {"outcome": self.pooled.fit.absorbed.rank}
-        )
+        if self._adjuster:
+            return self._adjuster.ranks
+        return {"outcome": self.pooled.fit.absorbed.rank}
 
     @property
     def propensity(self) -> Array | None:
@@ -143,8 +101,6 @@ class Switching:
 
     @cached_property
     def _shown_lags(self) -> int:
-        if self._method.lags is not None:
-            return self.lags
         return max(self.lags, min(_SHOWN_LAGS, self.history.most_lags()))
 
     @property
@@ -157,7 +113,7 @@ class Switching:
     def _dynamic(self) -> Pooled:
         if self._shown_lags == self.lags:
             return self.pooled
-        return Pooled(self.history.choose(self._method.rank, self._shown_lags))
+        return self._pooled(self._shown_lags)
 
     @cached_property
     def carries_over(self) -> bool:
@@ -169,7 +125,7 @@ class Switching:
         found = self.pooled.overlap.estimates(
             effects[1:], fit.influence @ gradients[1:].T, Request("lag", "ate")
         )
-        return bool((found.columns()["p_adjusted"] < _CARRY_OVER_LEVEL).any())
+        return bool((found.columns()["p_adjusted"] < LEVEL).any())
 
     def _over_time(self, request: Request) -> Rows:
         """The later effects are the pooled regression's, and the first is the overall effect."""
@@ -206,7 +162,7 @@ class Switching:
         if not self.by_period and (reason := self.pooled.overlap.unidentified):
             return reason
         if leads not in self._switches:
-            self._switches[leads] = switches(self.history, leads, self._method.rank, clusters)
+            self._switches[leads] = switches(self.history, leads, self.spec.rank, clusters)
         return self._switches[leads]
 
     def gaps(self, att: float) -> list[Gaps]:
@@ -232,8 +188,8 @@ class Switching:
         return float(np.linalg.norm(fit.residuals[:, OUTCOME]) / np.linalg.norm(treatment))
 
     def placebo(self, request: Request) -> Rows:
-        if self._adjuster and not self.lags:
-            return among_untreated(self._adjuster.cells, self._method.rank, request)
+        if self._adjuster:
+            return among_untreated(self._adjuster.cells, self.spec, request)
         if reason := self.pooled.overlap.unidentified:
             return Rows.refused(1, reason)
-        return next_treatment(self.history, self.pooled.fit, self._method.rank, request)
+        return next_treatment(self.history, self.pooled.fit, self.spec.rank, request)

@@ -14,7 +14,7 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.data.observations import Observations
 from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, count_clusters, error_shares
-from datarich.effects.switching.history import History
+from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.interactive import Regressors, fit_interactive
@@ -49,11 +49,11 @@ def _affordable(distance: Array, rows: Observations, most: int) -> int:
 
 
 def switches(
-    history: History, leads: int | None, rank: int | None, clusters: Array | None
+    history: LaggedPanel, leads: int | None, rank: int | None, clusters: Array | None
 ) -> tuple[Rows, int]:
     """A row for each event time from -leads on: first around switching on, and then off."""
     rows = history.rows
-    length = int(np.median(np.bincount(rows.unit)[rows.unit]))
+    length = int(rows.typical_periods)
     most = int(np.clip(length // 4, 1, _MOST_PERIODS))
     since = _since_switch(rows, history.positions, 1, most)
     until = _since_switch(rows, history.positions, -1, leads or _MOST_LEADS)

@@ -2,36 +2,84 @@
 
 A single slope would weight each cell by its treatment's variance. So the slope also varies with the
 treated shares of the cell's unit and period, on which that variance depends, and with the
-propensity and the covariates where it clearly does. With each measured from its mean over the cells
+specification's modifiers. With each measured from its mean over the cells
 wanted, the treatment's own slope is their plain average (as in Lin, 2013).
 """
 
+from collections.abc import Container
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from datarich.core.arrays import Array, varies
+from datarich.core.arrays import Array, ratio, varies
 from datarich.core.inference import Estimates
 from datarich.effects.cells import Estimand
 from datarich.effects.estimates import NO_WEIGHT, Request, Rows, few_clusters
-from datarich.effects.switching.history import effect_varies, with_past_modifiers
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
-from datarich.panel_models.interactive import Regression, is_long
+from datarich.panel_models.interactive import Regression, Regressors, is_long
+from datarich.panel_models.regression import shares
 
-_MODIFIER_LEVEL = 0.05
-_MOST_INFLATION = 2
+PAST_MODIFIERS = {"last treatment": TREATMENT, "last outcome": OUTCOME}
+PROPENSITY = "propensity"
+_MAX_INFLATION = 2
 _NO_CELLS = "no cell of this kind has all of its values and lags"
 _MIN_SWITCHES = 5  # effective ones, behind one period's or one unit's effect
 
 
+def past_modifiers(fit: Regression) -> dict[str, int]:
+    """The number of the term that holds each of the `PAST_MODIFIERS`, if there are lags."""
+    places = {name: fit.regressors.terms.places(source) for name, source in PAST_MODIFIERS.items()}
+    return {name: by_lag[1] for name, by_lag in places.items() if 1 in by_lag}
+
+
+def present_modifiers(
+    fit: Regression, overlap: Overlap, covariate_names: list[str]
+) -> dict[str, Array]:
+    """What the effect may vary with in its own period, standardised.
+
+    The propensity is fitted on the factors, which a short panel shows too poorly.
+    """
+    candidates = dict(zip(covariate_names, fit.rows.covariates, strict=True))
+    if fit.absorbed.rank and is_long(fit.rows):
+        candidates[PROPENSITY] = overlap.propensity
+    return {name: (x - x.mean()) / x.std() for name, x in candidates.items() if varies(x)}
+
+
+def with_modifiers(
+    fit: Regression,
+    regressors: Regressors,
+    present: dict[str, Array],
+    names: Container[str],
+    target: Array,
+) -> Regressors:
+    """With a term for each of the named modifiers: the `present` ones, and then the last period's.
+
+    All modifiers are measured from their means with the `target` weights, whose average effect is
+    then the treatment's own slope.
+    """
+    for name, values in present.items():
+        if name in names:
+            regressors = regressors.times(values, np.array([0]))
+    regressors = regressors.centred(target)
+    # The correction for lags takes these as lags whose slopes differ by arm.
+    last = np.array([term for name, term in past_modifiers(fit).items() if name in names], int)
+    if not len(last):
+        return regressors
+    values = fit.regressors.values[:, last]
+    arm = fit.rows.treatments - fit.rows.treatments.mean()
+    return regressors.times(arm, last, values - shares(target) @ values)
+
+
 class Pooled:
-    def __init__(self, fit: Regression) -> None:
+    def __init__(self, fit: Regression, spec: FactorAdjustment, covariate_names: list[str]) -> None:
         self.fit = fit
         self.overlap = Overlap(fit)
+        self._spec = spec
+        self._covariate_names = covariate_names
         self._averaging: dict[Estimand, Regression] = {}
 
     def _target(self, request: Request) -> Array:
@@ -39,34 +87,15 @@ class Pooled:
         target = (rows.treatments == 1) | (request.estimand == "ate")
         return target & request.subset(rows)
 
-    def _modify(self, candidates: list[Array]) -> list[Array]:
-        """Those of the variables with which the effect clearly varies, standardised."""
-        candidates = [(x - x.mean()) / x.std() for x in filter(varies, candidates)]
-        regressors = self.fit.regressors
-        for candidate in candidates:
-            regressors = regressors.times(candidate, np.array([0]))
-        trial = Regression(self.fit.absorbed, regressors) if candidates else self.fit
-        places = np.arange(len(trial.free)) - len(self.fit.free)
-        return [x for j, x in enumerate(candidates) if trial.p_value(places == j) < _MODIFIER_LEVEL]
-
-    @cached_property
-    def follows_propensity(self) -> bool:
-        """Whether the effect clearly varies with the propensity, in a panel that can show one."""
-        shown = self.fit.absorbed.rank and is_long(self.fit.rows)
-        return bool(shown and self._modify([self.overlap.propensity]))
-
-    @cached_property
-    def _covariates(self) -> list[Array]:
-        return self._modify(list(self.fit.rows.covariates))
-
-    @cached_property
-    def _modifiers(self) -> list[Array]:
+    def _treated_shares(self) -> list[Array]:
+        """Those of each cell's unit and period, unless cells need not count alike."""
+        if self._spec.average_cells is False:
+            return []
         rows = self.fit.rows
-        shares = [
-            (np.bincount(groups, rows.treatments) / np.bincount(groups).clip(min=1))[groups]
+        return [
+            ratio(np.bincount(groups, rows.treatments), np.bincount(groups))[groups]
             for groups in (rows.unit, rows.time)
         ]
-        return [*shares, self.overlap.propensity] if self.follows_propensity else shares
 
     def averaging(self, request: Request) -> Regression:
         """The regression whose slopes of the treatment and its lags are the request's averages."""
@@ -78,21 +107,21 @@ class Pooled:
         regressors = self.fit.regressors
         treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
         first = len(regressors.terms.lag)
-        if varies(subset := 1.0 * request.subset(rows)):
+        subset = 1.0 * request.subset(rows)
+        if varies(subset):
             regressors = regressors.times(subset / subset.std(), treatments)
         of_subset = slice(first, len(regressors.terms.lag))
-        for modifier in filter(varies, self._modifiers):
-            regressors = regressors.times(modifier / modifier.std(), treatments)
-        for covariate in self._covariates:
-            regressors = regressors.times(covariate, treatments[:1])
-        regressors = regressors.centred(target)
-        found = Regression(self.fit.absorbed, with_past_modifiers(self.fit, regressors, target))
-        needed = found.regressors.terms.modifier == 0
+        for share in filter(varies, self._treated_shares()):
+            regressors = regressors.times(share / share.std(), treatments)
+        names = self._spec.modifiers or ()
+        present = present_modifiers(self.fit, self.overlap, self._covariate_names) if names else {}
+        regressors = with_modifiers(self.fit, regressors, present, names, target)
+        needed = regressors.terms.modifier == 0
         needed[of_subset] = True
-        found = _without_extrapolation(found, needed, self.fit)
+        fit = _without_extrapolation(Regression(self.fit.absorbed, regressors), needed)
         if whole:
-            self._averaging[request.estimand] = found
-        return found
+            self._averaging[request.estimand] = fit
+        return fit
 
     def refusal(self, request: Request) -> str:
         target = self._target(request)
@@ -142,7 +171,7 @@ class Pooled:
 
         target = rows.weighted(self._target(request))
         by_slope = summing(groups, count, target) @ effect_gradient(fit)
-        by_slope /= (sums @ target).clip(min=1e-300)[:, None]
+        by_slope = ratio(by_slope, (sums @ target)[:, None], empty=0)
         details["oi"] = by_slope @ fit.slopes[OUTCOME]
         residuals = fit.residuals[:, OUTCOME]
         added = sums @ (weights * residuals)
@@ -182,42 +211,41 @@ class Pooled:
         )
 
 
-def _without_extrapolation(fit: Regression, needed: Array, plain: Regression) -> Regression:
+def _without_extrapolation(fit: Regression, needed: Array) -> Regression:
     """Less each modifier that would more than double the standard error of the treatment's slope.
 
     That error grows with the distance of the cells wanted from those whose treatment changes. If
     these all have nearly the same value of a modifier, a line through them could reach any effect
-    at another value. The `needed` terms stay; `plain` may be their regression already.
+    at another value. The error is taken as for equal noise, so only the regressors decide.
+    The `needed` terms stay.
     """
     regressors = fit.regressors
     modifiers = regressors.terms.modifier
+    gram = fit.within.T @ fit.within
 
-    def using(terms: Array) -> Regression:
-        values = regressors.values[:, terms]
-        some = replace(regressors, terms=regressors.terms[terms], values=values)
-        return Regression(fit.absorbed, some)
+    def precision(terms: Array) -> float:
+        """What the other terms leave of the treatment's sum of squares."""
+        others = np.flatnonzero(terms & fit.free)[1:]
+        slopes = np.linalg.solve(gram[np.ix_(others, others)], gram[others, 0])
+        return float(gram[0, 0] - gram[0, others] @ slopes)
 
-    def error(candidate: Regression) -> float:
-        return float(np.linalg.norm(candidate.influence[:, 0]))
-
-    same = not effect_varies(plain) and not modifiers[needed].any()
-    best = plain if same else using(needed)
-    limit = _MOST_INFLATION * error(best)
-    if error(fit) <= limit:
+    if not fit.free[0]:
         return fit
+    least = precision(needed) / _MAX_INFLATION**2
     kept = needed
     for number in np.unique(modifiers[~needed]):
         wider = kept | (modifiers == number)
-        candidate = using(wider)
-        if error(candidate) <= limit:
-            best = candidate
+        if precision(wider) >= least:
             kept = wider
-    return best
+    if kept.all():
+        return fit
+    some = replace(regressors, terms=regressors.terms[kept], values=regressors.values[:, kept])
+    return Regression(fit.absorbed, some)
 
 
 def _effective(sums: sparse.csr_array, values: Array) -> Array:
     """How many equal values would have the same spread of squares, in each group."""
-    return (sums @ values**2) ** 2 / (sums @ values**4).clip(min=1e-300)
+    return ratio((sums @ values**2) ** 2, sums @ values**4, empty=0)
 
 
 def effect_gradient(fit: Regression) -> Array:

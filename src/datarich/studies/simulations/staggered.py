@@ -7,7 +7,7 @@ import numpy as np
 
 from datarich.data.panel import Panel
 from datarich.effects.fit import staggered_effects
-from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations.designs import autoregressive

@@ -8,7 +8,7 @@ from scipy.special import expit, ndtr
 
 from datarich.data.panel import Panel
 from datarich.effects.fit import treatment_effects
-from datarich.effects.switching.adjustment import FactorAdjustment
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.thesis.doubly_robust import true_standard_errors
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 from datarich.studies.simulations.designs import autoregressive, strong_design, thesis_design

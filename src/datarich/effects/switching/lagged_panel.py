@@ -1,4 +1,4 @@
-"""Regressing outcomes on the treatment and on as much of the past as the data call for."""
+"""Regressing outcomes on the treatment and on the past."""
 
 from dataclasses import replace
 
@@ -15,14 +15,11 @@ MAX_LAGS = 6  # that are tried; each costs a period, and the cells after each ga
 _PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
 _LEAST_PERIODS = 4  # for one lag
 _KEPT_SHARE = 0.5  # of the complete cells, which must have every lag
-# The first lag is kept on less evidence, since it does the most harm if it is wrongly left out.
-_FIRST_LAG_LEVEL = 0.1
-LEVEL = 0.01
 _TREND_DEGREE = 3  # which is exact for up to four treated periods
 _TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
 
-class History:
+class LaggedPanel:
     """A panel's rows, with each one's earlier rows. Without an order in time there are none."""
 
     def __init__(self, rows: Observations, positions: Array, ordered: bool) -> None:
@@ -48,14 +45,14 @@ class History:
     def most_lags(self) -> int:
         """How many the panel can afford to try."""
         usable = self.rows.complete
-        units = self.rows.unit[usable]
-        typical = int(np.median(np.bincount(units)[units]))
+        count = usable.sum()
+        typical = int(self.rows.only(usable).typical_periods)
         most = (
             np.clip(typical // _PERIODS_PER_LAG, typical >= _LEAST_PERIODS, MAX_LAGS) * self.ordered
         )
         for lag in range(1, most + 1):
             usable = usable & ~np.isnan(self._at(lag).sum(axis=0))
-            if usable.sum() < _KEPT_SHARE * len(units):
+            if usable.sum() < _KEPT_SHARE * count:
                 return lag - 1
         return int(most)
 
@@ -84,21 +81,6 @@ class History:
             regressors = _with_variation(rows, self.positions, regressors)
         return fit_interactive(rows, self.positions, regressors, rank)
 
-    def choose(self, rank: int | None, lags: int | None) -> Regression:
-        """The fit with the longest lag that is significant, unless `lags` are given.
-
-        An effect that differs between periods or units would pass for lags, so that is ruled out
-        first.
-        """
-        most = self.most_lags() if lags is None else lags
-        longest = self.fit(most, rank, varying=self.ordered)
-        terms = longest.regressors.terms
-        varying = longest.p_value((terms.modifier > 0) & (terms.lag == 0)) < LEVEL
-        if effect_varies(longest) and not varying:
-            longest = Regression(longest.absorbed, self.regressors(most)[1])
-        lags = lags_called_for(longest) if lags is None else lags
-        return longest if lags == most else self.fit(lags, rank, varying=varying)
-
 
 def _with_variation(rows: Observations, positions: Array, regressors: Regressors) -> Regressors:
     treated = positions[rows.time[rows.treatments == 1]]
@@ -121,35 +103,5 @@ def effect_varies(fit: Regression) -> bool:
     return bool(fit.regressors.terms.modifier.any())
 
 
-def lags_called_for(fit: Regression) -> int:
-    terms = fit.regressors.terms
-    for lag in range(lags_of(fit), 0, -1):
-        if fit.p_value((terms.lag == lag) & (terms.modifier == 0)) < (
-            LEVEL if lag > 1 else _FIRST_LAG_LEVEL
-        ):
-            return lag
-    return 0
-
-
 def lags_of(fit: Regression) -> int:
     return int(fit.regressors.terms.lag.max())
-
-
-def with_past_modifiers(fit: Regression, regressors: Regressors, target: Array) -> Regressors:
-    """Let the effect depend on the last treatment, and on the last outcome, where it clearly does.
-
-    They are measured from their means with the `target` weights, whose average effect is then the
-    treatment's own slope.
-    """
-    terms = fit.regressors.terms
-    arm = fit.rows.treatments - fit.rows.treatments.mean()
-    last = np.flatnonzero(terms.plain & (terms.lag == 1))
-    centred = (
-        fit.regressors.values[:, last] - target @ fit.regressors.values[:, last] / target.sum()
-    )
-    if not len(last):
-        return regressors
-    trial = Regression(fit.absorbed, fit.regressors.times(arm, last, centred))
-    added = np.arange(len(trial.free))[-len(last) :]
-    clear = np.array([trial.p_value(np.arange(len(trial.free)) == j) < LEVEL for j in added])
-    return regressors.times(arm, last[clear], centred[:, clear]) if clear.any() else regressors

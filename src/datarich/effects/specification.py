@@ -1,0 +1,120 @@
+"""Every choice that the default estimator of treatment effects makes."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Literal, get_args
+
+import numpy as np
+
+from datarich.core.arrays import check_choice, check_count
+from datarich.core.choices import Choices
+from datarich.core.errors import InputError
+
+Design = Literal["staggered", "switching"]
+Route = Literal["cohorts", "imputation", "by-period", "pooled"]
+
+DESIGNS: dict[Route, Design] = {
+    "cohorts": "staggered",
+    "imputation": "staggered",
+    "by-period": "switching",
+    "pooled": "switching",
+}
+# The fields that each estimator uses.
+FIELDS: dict[Route, tuple[str, ...]] = {
+    "cohorts": (
+        "later_cells",
+        "anticipation",
+        "rank",
+        "serial_correlation",
+        "weighted_share",
+        "drop_short_cohorts",
+        "factor_periods",
+        "equalize_noise",
+        "correct_noise",
+    ),
+    "imputation": ("later_cells", "anticipation"),
+    "by-period": ("lags", "rank", "assignment_rank", "ranks_by_unit", "correct_noise"),
+    "pooled": ("lags", "rank", "varying_effect", "modifiers", "average_cells"),
+}
+_COUNTS = ("rank", "lags", "anticipation", "factor_periods", "assignment_rank")
+_SHARES = ("serial_correlation", "weighted_share")
+_FLAGS = (
+    "later_cells",
+    "drop_short_cohorts",
+    "equalize_noise",
+    "correct_noise",
+    "varying_effect",
+    "average_cells",
+)
+
+
+@dataclass(frozen=True, repr=False)
+class FactorAdjustment(Choices):
+    """The default estimator's specification. A field that is None is chosen from the data.
+
+    A fit's `specification` is one of these, with every field filled that its estimator uses. Passed
+    back as `method`, it gives the same numbers, and on other data it holds every choice fixed.
+
+    Args:
+        rank: The number of hidden factors in the outcomes. At 0, trends are taken as parallel.
+        lags: Switching: the number of earlier periods that an effect is conditioned on.
+        estimator: For staggered adoption "cohorts", which compares each cohort with the units not
+            yet treated, or "imputation", from unit and period effects. For a switching treatment
+            "by-period" or "pooled".
+        anticipation: Staggered: the periods before adoption that are left out of the history.
+        later_cells: Staggered: whether a unit's cells after its treatment ends serve as controls.
+        serial_correlation: Cohorts: the noise's autocorrelation. At 0 a unit is measured from the
+            mean of its history, and at 1 from its last period.
+        weighted_share: Cohorts: the share of the estimate that comes from weighted controls.
+        drop_short_cohorts: Cohorts: whether one that cannot hold all the factors gets no estimate.
+        factor_periods: Cohorts: the length to which a shorter history is continued, by the units
+            that stay untreated, to learn the factors.
+        equalize_noise: Cohorts: whether noisy units count for less when factors are learnt.
+        correct_noise: Cohorts and by-period: whether regressions allow for the factors' errors.
+        assignment_rank: By-period: the number of hidden factors in the treatments.
+        ranks_by_unit: By-period: both ranks in the transposed panel, which gives units' effects.
+        varying_effect: Pooled: whether the effect follows time and the unit's mean outcome.
+        modifiers: Pooled: what else it varies with, among the covariates' names, "propensity",
+            "last treatment" and "last outcome".
+        average_cells: Pooled: whether all cells count alike, and not by their treatment's variance.
+
+    Example:
+        >>> FactorAdjustment(rank=0, anticipation=1).values()
+        {'rank': 0, 'anticipation': 1}
+    """
+
+    rank: int | None = None
+    lags: int | None = None
+    _: KW_ONLY
+    estimator: Route | None = None
+    anticipation: int | None = None
+    later_cells: bool | None = None
+    serial_correlation: float | None = None
+    weighted_share: float | None = None
+    drop_short_cohorts: bool | None = None
+    factor_periods: int | None = None
+    equalize_noise: bool | None = None
+    correct_noise: bool | None = None
+    assignment_rank: int | None = None
+    ranks_by_unit: tuple[int, int] | None = None
+    varying_effect: bool | None = None
+    modifiers: tuple[str, ...] | None = None
+    average_cells: bool | None = None
+
+    def __post_init__(self) -> None:
+        check_choice(self.estimator, "estimator", [None, *get_args(Route)])
+        for name, value in self.values().items():
+            if name in _COUNTS:
+                check_count(value, name, least=0)
+            if name in _SHARES and not (isinstance(value, Real) and 0 <= float(value) <= 1):
+                raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+            if name in _FLAGS:
+                check_choice(value, name, [True, False])
+        if isinstance(self.modifiers, str):
+            raise InputError(f"modifiers must be a list of names, such as [{self.modifiers!r}]")
+        if self.modifiers is not None:
+            object.__setattr__(self, "modifiers", tuple(self.modifiers))
+        if self.ranks_by_unit is not None and np.shape(self.ranks_by_unit) != (2,):
+            raise InputError(f"ranks_by_unit must be two ranks, not {self.ranks_by_unit!r}")
+        for rank in self.ranks_by_unit or ():
+            check_count(rank, "each of ranks_by_unit", least=0)

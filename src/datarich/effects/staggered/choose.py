@@ -1,0 +1,138 @@
+"""The choices for staggered adoption. docs/methods/staggered.md states each rule."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from datarich.core.arrays import Array, ratio
+from datarich.core.choices import BY_DEFAULT, explained, filled
+from datarich.core.words import counted
+from datarich.data.adoption import Adoption
+from datarich.data.observations import Observations
+from datarich.effects.cells import Cells
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.cohorts import CellEffects
+from datarich.effects.staggered.comparison import not_yet_treated, untreated_outcomes
+from datarich.effects.staggered.design import Staggered, adjusted_cells, without_anticipation
+from datarich.effects.staggered.factor_model import SERIAL_GRID
+from datarich.effects.staggered.window import find_window
+
+_FACTOR_PERIODS = 20
+_MAX_SHARE = 0.75
+_SELECTED = 3  # times what chance gives
+_ANTICIPATION_LEVEL = 0.05
+
+
+def choose_staggered(
+    rows: Observations, positions: Array, clusters: Array | None, stated: FactorAdjustment
+) -> FactorAdjustment:
+    """The rest of a specification whose `estimator` is set."""
+    spec = _given_anticipation(rows, positions, clusters, stated)
+    if stated.anticipation is not None:
+        return spec
+    periods, reason = _anticipation(Staggered(rows, positions, clusters, spec))
+    if not periods:
+        return explained(spec, reason, anticipation=0)
+    return _given_anticipation(rows, positions, clusters, explained(stated, reason, anticipation=1))
+
+
+def _given_anticipation(
+    rows: Observations, positions: Array, clusters: Array | None, stated: FactorAdjustment
+) -> FactorAdjustment:
+    if stated.estimator == "imputation":
+        return stated
+    spec = filled(
+        stated, BY_DEFAULT, factor_periods=_FACTOR_PERIODS, equalize_noise=True, correct_noise=True
+    )
+    adoption = Adoption(rows, positions)
+    cells = adjusted_cells(without_anticipation(rows, adoption, spec.anticipation or 0), clusters)
+    if spec.rank is None or spec.serial_correlation is None:
+        spec = _with_factor_model(cells, adoption, spec)
+    if not spec.rank:
+        return filled(spec, "there are no factors", weighted_share=0.0, drop_short_cohorts=False)
+    if spec.weighted_share is None or spec.drop_short_cohorts is None:
+        regression = CellEffects(cells, adoption, cells.treated, replace(spec, weighted_share=0.0))
+        spec = _with_short_cohorts(regression, _with_share(regression, spec))
+    return spec
+
+
+def _with_factor_model(
+    cells: Cells, adoption: Adoption, spec: FactorAdjustment
+) -> FactorAdjustment:
+    """From the history of the median adopter. The rank is the first whose next eigenvalue noise
+    could give, and the autocorrelation is the likeliest at that rank.
+    """
+    too_short = filled(spec, "the history is too short to show it", rank=0, serial_correlation=1.0)
+    adopters = cells.treated.any(axis=1) & cells.control.any(axis=1)
+    if not adopters.any():
+        return too_short
+    start = int(np.quantile(adoption.starts[adopters], 0.5, method="higher"))
+    end = adoption.history_end(start, spec.anticipation or 0)
+    units = not_yet_treated(cells, adoption, start, end)
+    if not len(units):
+        return too_short
+    outcomes = untreated_outcomes(cells, units)
+    window = find_window(~np.isnan(outcomes), end, spec.factor_periods or 0)
+    changes = window.changes(outcomes, bool(spec.equalize_noise))
+    if not changes.informative:
+        return too_short
+    serials = SERIAL_GRID if spec.serial_correlation is None else np.r_[spec.serial_correlation]
+    spectra = changes.spectra(serials)
+    clusters = cells.clusters_of(units[window.units])
+    limit = window.largest_rank
+    for rank in range(limit + 1) if spec.rank is None else [min(spec.rank, limit)]:
+        best = int(np.argmin([spectrum.deviance(rank) for spectrum in spectra]))
+        excess = changes.excess(spectra[best], rank, clusters)
+        if excess < 1:
+            break
+    reason = f"the next eigenvalue is {excess:.2f} times the most that noise gives"
+    if excess >= 1:
+        reason += ", but the periods and controls support no more"
+    spec = filled(spec, reason, rank=rank)
+    sample = f"{counted(len(window.periods), 'period')} of {counted(window.units.sum(), 'unit')}"
+    return filled(spec, f"the likeliest in {sample}", serial_correlation=float(serials[best]))
+
+
+def _with_share(effects: CellEffects, spec: FactorAdjustment) -> FactorAdjustment:
+    """If the weighted controls' bias is x standard errors, their share is 0.75 / (1 + x^2).
+
+    So the bias that they bring is at most three eighths of a standard error.
+    """
+    cohorts = {start: cohort for start, cohort in effects.cohorts.items() if cohort.rank}
+    total = sum(cohort.bias for cohort in cohorts.values())
+    bias = abs(float(ratio(total, effects.error_of(list(cohorts)), empty=0)))
+    reason = f"weighted controls alone would be biased by {bias:.2f} standard errors"
+    return filled(spec, reason, weighted_share=round(_MAX_SHARE / (1 + bias**2), 2))
+
+
+def _with_short_cohorts(effects: CellEffects, spec: FactorAdjustment) -> FactorAdjustment:
+    """Those that lack some factors are dropped if the histories show that adoption is selected."""
+    selections = np.reshape([cohort.selection for cohort in effects.cohorts.values()], (-1, 2))
+    bias, variance = selections.sum(axis=0)
+    z = abs(float(ratio(bias, np.sqrt(variance), empty=0)))
+    reason = f"z = {z:.1f} that adopters' histories predict other outcomes, against {_SELECTED}"
+    return filled(spec, reason, drop_short_cohorts=z > _SELECTED)
+
+
+def _anticipation(fit: Staggered) -> tuple[int, str]:
+    """One period, if the last before adoption departs from its forecast and the one before that
+    does not. If both do, it is a trend, which leaving out a period would make worse.
+    """
+    last = _p_value(fit, 1) if fit.evenly_spaced else np.nan
+    if np.isnan(last):
+        return 0, "the last period before adoption cannot be tested"
+    if last >= _ANTICIPATION_LEVEL:
+        return 0, f"the last period before adoption follows its forecast (p = {last:.2g})"
+    departs = f"the last period before adoption departs from its forecast (p = {last:.2g})"
+    before = _p_value(fit, 2)
+    if np.isnan(before):
+        return 0, f"{departs}, but the one before cannot be tested"
+    if before < _ANTICIPATION_LEVEL:
+        return 0, f"{departs}, but so does the one before (p = {before:.2g}), as in a trend"
+    return 1, f"{departs}, and the one before does not (p = {before:.2g})"
+
+
+def _p_value(fit: Staggered, lead: int) -> float:
+    """Of no gap in that period before adoption, forecast from those before it."""
+    row = fit.held_out(lead)[:1]
+    return row.estimates.only(row.usable).columns()["p_value"].item()

@@ -1,0 +1,168 @@
+"""The choices for a switching treatment. docs/methods/switching.md states each rule."""
+
+import numpy as np
+
+from datarich.core.choices import BY_DEFAULT, explained, filled
+from datarich.core.errors import InputError
+from datarich.core.inference import Estimates
+from datarich.data.observations import Observations
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.switching.adjustment import Adjuster, Transposed, too_small
+from datarich.effects.switching.lagged_panel import MAX_LAGS, effect_varies, lags_of
+from datarich.effects.switching.models import Models
+from datarich.effects.switching.overlap import Overlap
+from datarich.effects.switching.pooled import past_modifiers, present_modifiers, with_modifiers
+from datarich.panel_models.factors import autocorrelation
+from datarich.panel_models.interactive import Regression
+from datarich.panel_models.lags import LEVEL, longest_significant
+
+_LARGE_ARM = 20  # With fewer, pooling is clearly more precise on real outcomes.
+_COVERED = 0.9  # of the cells, which must be in periods that can be estimated on their own
+_PERSISTENT = 2 / 3  # the noise's autocorrelation, past which its lags nearly halve the variance
+_SPELLS = 0.5  # the treatment's, past which factors that imitate lasting noise can imitate it too
+_SPARE = "those beyond the most that noise gives, and one to spare"
+
+
+def choose_switching(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
+    spec = stated
+    if spec.estimator is None:
+        spec = _with_estimator(models, spec)
+    if spec.estimator == "pooled":
+        return _pooled(models, spec)
+    return _by_period(models, spec)
+
+
+def has_large_periods(rows: Observations, least_arm: int = _LARGE_ARM) -> bool:
+    """Whether nearly all of these complete rows are in periods that could stand alone.
+
+    That takes `least_arm` cells in each arm, three times as many in all, and as many periods.
+    """
+    if rows.sparse or not len(rows):
+        return False
+    treated = rows.by_time(rows.treatments)
+    control = rows.by_time(1 - rows.treatments)
+    enough = (np.minimum(treated, control) >= least_arm) & (treated + control >= 3 * least_arm)
+    periods = rows.typical_periods
+    return bool(periods >= least_arm and np.average(enough, weights=treated + control) >= _COVERED)
+
+
+def has_overlap(adjuster: Adjuster) -> bool:
+    """Whether nearly all cells are in periods that have overlap."""
+    cells = adjuster.cells.observed.sum(axis=0)
+    return bool(np.average(adjuster.answered(), weights=cells) >= _COVERED)
+
+
+def _memory(adjuster: Adjuster) -> str:
+    """Any sign that the past matters, from the residuals of the outcome and of the treatment."""
+    outcome, treatment = adjuster.residuals
+    products = np.array(
+        [
+            np.einsum("tn,tn->n", later[lag:], earlier[:-lag])
+            for lag in range(1, MAX_LAGS + 1)
+            for later, earlier in ((outcome, treatment), (treatment, outcome))
+        ]
+    )
+    related = Estimates.from_scores(products.sum(axis=1), products.T)
+    if (np.abs(related.estimate) > related.band_margin(1 - LEVEL)).any():
+        return "outcome and treatment are related across periods"
+    for name, residuals, limit in (
+        ("noise", outcome, _PERSISTENT),
+        ("treatment", treatment, _SPELLS),
+    ):
+        serial = autocorrelation(residuals)
+        if serial > limit:
+            return f"the {name} has an autocorrelation of {serial:.2f}, above {limit:.2f}"
+    return ""
+
+
+def _with_estimator(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+    rows = models.rows
+    if spec.lags:
+        return explained(spec, "there are lags", estimator="pooled")
+    if not has_large_periods(rows if rows.complete.all() else rows.only(rows.complete)):
+        return explained(
+            spec, "there are too few periods, or too few cells in each", estimator="pooled"
+        )
+    adjuster = models.adjuster(spec)
+    memory = _memory(adjuster) if models.ordered and spec.lags is None else ""
+    if memory:
+        return explained(spec, memory, estimator="pooled")
+    if not has_overlap(adjuster):
+        return explained(spec, "too many periods lack overlap on their own", estimator="pooled")
+    spec = explained(spec, "the periods are large, and have overlap", estimator="by-period")
+    spec = filled(spec, "nothing shows that the past matters", lags=0)
+    return _with_ranks(adjuster, spec)
+
+
+def _with_ranks(adjuster: Adjuster, spec: FactorAdjustment) -> FactorAdjustment:
+    ranks = adjuster.ranks
+    return filled(spec, _SPARE, rank=ranks["outcome"], assignment_rank=ranks["assignment"])
+
+
+def _by_period(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+    if spec.lags:
+        raise InputError('the estimator "by-period" takes no lags; use "pooled"')
+    reason = too_small(models.rows.shape, models.rows.by_unit(models.rows.complete))
+    if reason:
+        raise InputError(f'the estimator cannot be "by-period": {reason}')
+    spec = _with_ranks(models.adjuster(spec), spec)
+    return filled(spec, BY_DEFAULT, lags=0, correct_noise=True)
+
+
+def _pooled(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+    """From the most general model to the simplest that fits.
+
+    An effect that differs between periods or units would pass for lags, so that is tested first.
+    """
+    panel = models.lagged
+    most = panel.most_lags() if spec.lags is None else spec.lags
+    may_vary = panel.ordered and spec.varying_effect is not False
+    fit = panel.fit(most, spec.rank, varying=may_vary)
+    terms = fit.regressors.terms
+    p_value = fit.p_value((terms.modifier > 0) & (terms.lag == 0))
+    reason = (
+        f"p = {p_value:.2g} that it is constant" if effect_varies(fit) else "it cannot be shown"
+    )
+    spec = filled(spec, reason, varying_effect=p_value < LEVEL)
+    if effect_varies(fit) and not spec.varying_effect:
+        fit = Regression(fit.absorbed, panel.regressors(most)[1])
+    terms = fit.regressors.terms
+    p_values = [
+        fit.p_value((terms.lag == lag) & (terms.modifier == 0))
+        for lag in range(1, lags_of(fit) + 1)
+    ]
+    lags, reason = longest_significant(p_values)
+    spec = filled(spec, reason, lags=lags)
+    if spec.lags != most:
+        fit = panel.fit(lags, spec.rank, varying=bool(spec.varying_effect))
+    spec = filled(spec, fit.rank_reason, rank=fit.absorbed.rank)
+    if spec.modifiers is None:
+        spec = _with_modifiers(fit, models.covariate_names, spec)
+    return filled(spec, BY_DEFAULT, average_cells=True)
+
+
+def _with_modifiers(
+    fit: Regression, covariate_names: list[str], spec: FactorAdjustment
+) -> FactorAdjustment:
+    """Those with which the effect clearly varies, from one regression that has them all."""
+    present = present_modifiers(fit, Overlap(fit), covariate_names)
+    names = [*present, *past_modifiers(fit)]
+    if not names:
+        return explained(spec, "there is no covariate, lag or factor to try", modifiers=())
+    everything = np.ones(len(fit.rows))
+    wider = Regression(
+        fit.absorbed, with_modifiers(fit, fit.regressors, present, names, everything)
+    )
+    places = np.arange(len(wider.free)) - len(fit.free)
+    p_values = {name: wider.p_value(places == place) for place, name in enumerate(names)}
+    clear = tuple(name for name in names if p_values[name] < LEVEL)
+    reason = (
+        f"those of {len(names)} with p < {LEVEL}, where the least is {min(p_values.values()):.2g}"
+    )
+    return explained(spec, reason, modifiers=clear)
+
+
+def with_ranks_by_unit(by_unit: Transposed, spec: FactorAdjustment) -> FactorAdjustment:
+    if spec.ranks_by_unit is not None:
+        return spec
+    return explained(spec, _SPARE, ranks_by_unit=tuple(by_unit.adjuster.ranks.values()))

@@ -66,6 +66,11 @@ def _roles(add: Any) -> None:
         metavar="COLUMN",
         help="population or survey weights, which define the averages",
     )
+    add(
+        "--specification",
+        metavar="FILE",
+        help="an earlier run's specification.yaml, whose choices are held fixed; you may edit it",
+    )
     add("--average-rows", action="store_true", help="if a cell has several rows, take their mean")
     add(
         "--order",
@@ -96,6 +101,13 @@ def _effects(commands: Any) -> None:
         help="default: att if adoption is staggered or the data cannot show the ate",
     )
     add("--lags", type=int, help="earlier periods to allow for (default: chosen from the data)")
+    add(
+        "--anticipation",
+        type=int,
+        metavar="N",
+        help="periods before adoption in which units may already react (default: 1 if the last "
+        "shows a dip or a jump)",
+    )
     add("--leads", type=int, help="periods before treatment in the event study (default: up to 5)")
     add(
         "--rank", type=int, help="hidden factors, or 0 for parallel trends (default: from the data)"

@@ -47,7 +47,7 @@ def test_responses_are_those_of_the_recursion():
         ("persistent-trends", {"lags": 1, "learned": False}),
         ("factor", {"learned": True}),
         ("counts", {"link": "poisson"}),
-        ("serial-errors", {"lags": 3}),
+        ("serial-errors", {"lags": 2, "treatment_lags": 2}),
     ],
 )
 def test_the_model_is_chosen_and_its_answers_are_right(design, chosen):
@@ -157,8 +157,9 @@ def persistent():
 
 
 def test_the_long_run_follows_from_the_covariance(persistent):
-    slope, lag = persistent.table()["estimate"]
-    gradient = np.array([1, slope / (1 - lag)]) / (1 - lag)
+    now, later, lag = persistent.table()["estimate"]
+    slope = now + later
+    gradient = np.array([1, 1, slope / (1 - lag)]) / (1 - lag)
     row = persistent.long_run().iloc[0]
     assert row["estimate"] == pytest.approx(slope / (1 - lag))
     assert row["se"] ** 2 == pytest.approx(gradient @ persistent.covariance() @ gradient)

@@ -76,7 +76,8 @@ def test_the_static_logit_is_chamberlains_conditional_likelihood():
         index = x @ beta
         return logsumexp(index @ every.T, axis=1, b=alike).sum() - (index * panel.outcomes).sum()
 
-    found = dr.fit_dynamic_panel(panel, link="logit", fixed_effects="unit").table()["estimate"]
+    fit = dr.fit_dynamic_panel(panel, link="logit", fixed_effects="unit", **STATIC)
+    found = fit.table()["estimate"]
     np.testing.assert_allclose(found, optimize.minimize(loss, [0, 0]).x, atol=1e-4)
 
 
@@ -243,7 +244,8 @@ def test_refusals(change, options, message):
 def test_one_effect_has_one_interval(clusters):
     rng = np.random.default_rng(0)
     a = rng.normal(size=(200, 1)) + rng.normal(size=(200, 6))
-    fit = dr.fit_dynamic_panel(dr.Panel(a + rng.normal(size=a.shape), a, clusters=clusters))
+    panel = dr.Panel(a + rng.normal(size=a.shape), a, clusters=clusters)
+    fit = dr.fit_dynamic_panel(panel, **STATIC)
     columns = ["estimate", "se", "lower", "upper"]
     np.testing.assert_allclose(fit.effects(1, 0, "overall")[columns], fit.table()[columns])
 

@@ -45,6 +45,8 @@ class Entry(Section):
     rank: Annotated[Whole, Field(ge=0)] = 0
     lags: Annotated[Whole, Field(ge=0)] = 0
     leads: Annotated[Whole, Field(ge=1)] = 1
+    anticipation: Annotated[Whole, Field(ge=0)] = 0
+    specification: str = ""
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     sheet: str = ""
     encoding: str = "utf-8"
@@ -60,6 +62,10 @@ def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[Step]:
             raise ConfigError(f"analyses.{name}.treatment", "give this or `adopted`, and not both")
         path = Path(entry["file"]).expanduser()
         files = hashes([path], f"analyses.{name}.file")
+        if "specification" in entry:
+            stated = Path(entry["specification"]).expanduser()
+            entry["specification"] = str(stated)
+            files |= hashes([stated], f"analyses.{name}.specification")
         text = path.suffix.lower() in (".csv", ".tsv", ".txt")
         size = path.stat().st_size * (_MEMORY_FOR_TEXT if text else _MEMORY_FOR_PACKED)
         for outcome in entry["outcome"]:

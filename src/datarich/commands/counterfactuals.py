@@ -12,13 +12,14 @@ import pandas as pd
 
 from datarich.commands.counterfactuals_report import render
 from datarich.commands.output import Results, Track, labelled_csv
+from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.words import counted, number
 from datarich.counterfactual.answers import IGNORED, WITHHELD, extrapolation_note
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
-from datarich.counterfactual.dynamic.specification import Allowed, Link
+from datarich.counterfactual.dynamic.specification import Allowed, Link, Specification
 from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
 from datarich.counterfactual.simultaneous.patterns import cosines
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
@@ -30,7 +31,8 @@ from datarich.data.panel import Panel
 from datarich.data.source import PanelSource, inside
 
 TABLES = ("what_if", "by_unit", "by_measurement", "overall", "affected", "parameters")
-_DYNAMIC_ONLY = ("cluster", "weights", "average_rows", "allow", "link", "slopes")
+_DYNAMIC_ONLY = ("cluster", "weights", "average_rows", "allow", "link", "slopes", "specification")
+_NO_SPECIFICATION = "# Only the dynamic model has a specification.\n"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,11 +52,12 @@ class Analysis(PanelSource):
     ignore_checks: bool = False
     bounds: Sequence[float] | None = None
     drift: int | None = None
-    outputs = (*(f"{name}.csv" for name in TABLES), "report.html")
+    specification: str | None = None
+    outputs = (*(f"{name}.csv" for name in TABLES), "report.html", "specification.yaml")
 
     @property
     def inputs(self) -> Sequence[str]:
-        return [self.file, self.plan]
+        return list(filter(None, [self.file, self.plan, self.specification]))
 
     def planned(self, panel: Panel) -> Array:
         sheet = self.plan_sheet
@@ -105,6 +108,7 @@ class Analysis(PanelSource):
             slopes=self.slopes,
             allow=self.allow,
             basis=self._basis(panel),
+            method=read_fields(self.specification, Specification.names()),
             ignore_checks=self.ignore_checks,
         )
 
@@ -162,6 +166,9 @@ class Analysis(PanelSource):
         next(steps)
         settings = vars(self) | {key: Path(getattr(self, key)).name for key in ("file", "plan")}
         files = {f"{name}.csv": labelled_csv(tables[name]) for name in TABLES}
+        files["specification.yaml"] = (
+            to_yaml(fit.specification) if isinstance(fit, DynamicFit) else _NO_SPECIFICATION
+        )
         doubts = list(map(_in_options, fit.doubts))
         files["report.html"] = render(settings, fit, tables, headline, [*alerts, *doubts])
         next(steps, None)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from datarich.commands.specifications import choices_table
+from datarich.counterfactual.dynamic.result import DynamicFit
 from datarich.counterfactual.plots import SHOWN, paths
-from datarich.plotting.page import figure_source, fill, section
+from datarich.plotting.page import figure_source, fill, section, table_cells
 
 
 def _paths(fit: Any, tables: Mapping[str, pd.DataFrame], outcome: str) -> str:
@@ -33,6 +35,7 @@ def render(
     alerts: list[str],
 ) -> str:
     answered = tables["what_if"]["estimate"].notna().any()
+    dynamic = isinstance(fit, DynamicFit)
     label = f"Effect on {settings['outcome']}"
     return fill(
         __package__,
@@ -40,6 +43,7 @@ def render(
         settings=settings,
         description=fit.description,
         notes=fit.notes,
+        choices=table_cells(choices_table(fit.specification)) if dynamic else None,
         headline=headline,
         alerts=alerts,
         paths=_paths(fit, tables, settings["outcome"]) if answered else None,

@@ -1,7 +1,7 @@
 """`datarich effects`, which the pipeline's analyses run too."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from datarich.commands import effects_words
 from datarich.commands.effects_report import report_files
 from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
 from datarich.commands.output import Results, Track, labelled_csv
+from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.errors import EstimationError
-from datarich.data.source import PanelSource
+from datarich.data.source import PanelSource, inside
 from datarich.effects.cells import Estimand
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
@@ -27,7 +28,21 @@ class Analysis(PanelSource):
     rank: int | None = None
     lags: int | None = None
     leads: int | None = None
+    anticipation: int | None = None
+    specification: str | None = None
     outputs = EFFECTS_FILES
+
+    @property
+    def inputs(self) -> Sequence[str]:
+        return list(filter(None, [self.file, self.specification]))
+
+    def _method(self) -> FactorAdjustment:
+        """The options take precedence over the file."""
+        fields = read_fields(self.specification, FactorAdjustment.names())
+        with inside(str(self.specification)):
+            method = FactorAdjustment(**fields)
+        options = FactorAdjustment(self.rank, self.lags, anticipation=self.anticipation)
+        return replace(method, **options.values())
 
     def _tables(self, fit: EffectsFit) -> dict[str, Callable[[], pd.DataFrame]]:
         level = self.level
@@ -68,9 +83,10 @@ class Analysis(PanelSource):
     def run(self, track: Track) -> Results:
         steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, "by_rank", "drawing"]))
         next(steps)
+        method = self._method()
         panel = self.panel()
         next(steps)
-        fit = treatment_effects(panel, method=FactorAdjustment(self.rank, self.lags))
+        fit = treatment_effects(panel, method=method)
         makers = self._tables(fit)
         tables = {}
         while (name := next(steps)) in makers:
@@ -81,6 +97,7 @@ class Analysis(PanelSource):
         files: dict[str, str | bytes] = {
             f"{n}.csv": labelled_csv(tables[n]) for n in EFFECTS_TABLES
         }
+        files["specification.yaml"] = to_yaml(fit.specification)
         report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
         next(steps, None)
         verdicts = [text for text, _ in effects_words.verdicts(fit, tables)]

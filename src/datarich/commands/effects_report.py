@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from datarich.commands import effects_words
 from datarich.commands.effects_table import main_table
 from datarich.commands.output import Results
+from datarich.commands.specifications import choices_table
 from datarich.core.words import number
 from datarich.data.indexes import names
 from datarich.effects import plots
@@ -113,9 +114,7 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         Section(
             "by_rank",
             "Estimate by number of factors",
-            "It should settle once there are enough. Each row imposes its number throughout, "
-            "so none need equal the estimate above."
-            + (" At 0, controls are not weighted." if staggered else ""),
+            "It should settle once there are enough. Every other choice is held fixed.",
             None,
         ),
     ]
@@ -149,6 +148,12 @@ def _notes(fit: EffectsFit, overall: pd.Series) -> list[str]:
     if pd.isna(overall["se"]) or overall["note"] in ("", FEW_ADOPTERS):
         return notes
     return [f"The overall effect: {overall['note']}.", *notes]
+
+
+def _variance(fit: EffectsFit, estimand: Any) -> pd.DataFrame:
+    parts = fit.variance(estimand)
+    parts = parts[parts > 0]
+    return parts.to_frame().assign(share=(parts / parts.sum()).map("{:.0%}".format))
 
 
 def report_files(
@@ -191,6 +196,8 @@ def report_files(
         answered=answered,
         verdicts=effects_words.verdicts(fit, tables),
         method=fit.methods(settings["estimand"]).split("\n"),
+        choices=table_cells(choices_table(fit.specification)),
+        variance=table_cells(_variance(fit, settings["estimand"])),
         notes=[*_notes(fit, overall), *filter(None, [lacking_fonts])],
         always=names(panel.units[fit.always_treated]),
         leading=shown[:leading],

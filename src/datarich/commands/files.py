@@ -20,4 +20,5 @@ EFFECTS_FILES = (
     "figure.pdf",
     "figures.pdf",
     "table.tex",
+    "specification.yaml",
 )

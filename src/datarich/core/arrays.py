@@ -74,6 +74,11 @@ def check_count(value: Any, name: str, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
+def check_share(value: Any, name: str, most: float = 1) -> None:
+    if not (isinstance(value, Real) and 0 <= float(value) <= most):
+        raise InputError(f"{name} must be a number from 0 to {most}, not {value!r}")
+
+
 def check_choice(value: Any, name: str, choices: Iterable[Any]) -> None:
     choices = list(choices)
     if value not in choices:

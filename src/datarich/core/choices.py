@@ -14,7 +14,18 @@ class Choices:
     """A frozen set of choices. `dataclasses.replace` gives an edited copy."""
 
     # Each reason is kept with the value that it is for, so that an edit does not inherit it.
-    _reasons: tuple[tuple[str, Any, str], ...] = field(default=(), kw_only=True, compare=False)
+    _reasons: tuple[tuple[str, Any, str], ...] = field(
+        default=(), kw_only=True, compare=False, repr=False
+    )
+
+    @classmethod
+    def names(cls) -> list[str]:
+        """List the choices that there are.
+
+        Returns:
+            The names of the fields that can be stated.
+        """
+        return [each.name for each in fields(cls) if each.repr]
 
     def values(self) -> dict[str, Any]:
         """List the choices that are made.
@@ -22,8 +33,8 @@ class Choices:
         Returns:
             Each field that is not None, by its name.
         """
-        names = [each.name for each in fields(self) if not each.name.startswith("_")]
-        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        values = {name: getattr(self, name) for name in self.names()}
+        return {name: value for name, value in values.items() if value is not None}
 
     def reasons(self) -> dict[str, str]:
         """Explain the choices that are made.
@@ -37,7 +48,7 @@ class Choices:
 
     def __repr__(self) -> str:
         reasons = self.reasons()
-        settings = {name: f"{name}={_brief(value)}," for name, value in self.values().items()}
+        settings = {name: f"{name}={brief_value(value)}," for name, value in self.values().items()}
         width = max(map(len, settings.values()), default=0)
         lines = [f"    {text:{width}}  # {reasons[name]}" for name, text in settings.items()]
         return "\n".join([f"{type(self).__name__}(", *lines, ")"])
@@ -46,7 +57,7 @@ class Choices:
 AnyChoices = TypeVar("AnyChoices", bound=Choices)
 
 
-def _brief(value: Any) -> str:
+def brief_value(value: Any) -> str:
     """Vectors of numbers would not fit on a line."""
     nested = isinstance(value, tuple) and any(isinstance(item, tuple) for item in value)
     return f"<{counted(len(value), 'vector')}>" if nested else repr(value)

@@ -248,9 +248,36 @@ class Answers(Fit):
         self._require_answers(False)
         return unit_paths(self, plan, units)
 
+    def variance(
+        self, plan: ArrayLike = 1, against: ArrayLike | None = 0, *, ignore_checks: bool = False
+    ) -> pd.Series:
+        """Split the variance of an overall effect into its sources.
+
+        Args:
+            plan: The treatments, as for `effects`.
+            against: Those that it is compared with, or None for the ones observed.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            The named parts, which sum to the square of the standard error of
+            `effects(plan, against, "overall")`, or NaN if that has none.
+        """
+        plans = [self._plan(plan), self._plan(against, "against")]
+        question = self._question(plans, None, None, from_history=False)
+        table, parts = self._table_and_parts(question, "overall", 0.95, ignore_checks)
+        parts = parts or {"variation between units": np.zeros(1)}
+        values = {name: part.item() + 0 * table["se"].item() for name, part in parts.items()}
+        return pd.Series(values, name="variance").rename_axis("part")
+
     def _tabulate(
         self, question: _Question, by: By, level: float, ignore_checks: bool
     ) -> pd.DataFrame:
+        return self._table_and_parts(question, by, level, ignore_checks)[0]
+
+    def _table_and_parts(
+        self, question: _Question, by: By, level: float, ignore_checks: bool
+    ) -> tuple[pd.DataFrame, dict[str, Array]]:
+        """An average also has the named parts of its variance."""
         check_choice(by, "by", get_args(By))
         rows = question.rows
         averaged = by not in ("cell", "unit")
@@ -259,6 +286,7 @@ class Answers(Fit):
         wanted = wanted & self._reach(changed) if by == "affected" else wanted
         verdict = self._verdict(ignore_checks, averaged)
         known = np.zeros_like(wanted)
+        parts: dict[str, Array] = {}
         estimates = Estimates(*np.full((2, len(_counts(wanted, by))), np.nan))
         if not verdict.startswith(WITHHELD):
             paths = self._answer(question, averaged)
@@ -268,7 +296,8 @@ class Answers(Fit):
             weights = known * (1.0 if self._weights is None else self._weights[rows])
             known = known if by == "cell" else weights > 0
             if averaged:
-                estimates = average(paths, weights, error, rows, active, by != "measurement")
+                means, parts = average(paths, weights, error, rows, active, by != "measurement")
+                estimates = error.estimates(means, np.sum(list(parts.values()), axis=0))
             else:
                 estimates = individual(paths, weights, error, active, by == "unit")
         table = estimates.only(_counts(known, by) > 0).interval(level)
@@ -279,7 +308,7 @@ class Answers(Fit):
             remarks = self._remarks(question, by, wanted, known, np.isnan(table["se"]))
             notes = _joined(remarks, notes)
         frame = pd.DataFrame(table, self._labels(rows, by)).assign(note=notes)
-        return frame[_counts(wanted, by) > 0] if by in ("cell", "measurement") else frame
+        return frame[_counts(wanted, by) > 0] if by in ("cell", "measurement") else frame, parts
 
     def _labels(self, rows: Array, by: By) -> pd.Index:
         units = self.outcomes.index[rows]

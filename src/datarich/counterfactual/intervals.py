@@ -2,16 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.core.sandwich import Clustering, standard_errors
-
-if TYPE_CHECKING:
-    pass
 
 _DIRECTIONS = 32  # random ones, for the shared parameters' small part in a unit's interval
 
@@ -67,7 +63,7 @@ class SharedError:
 
 
 def _mean(values: Array, known: Array, axis: int) -> Array:
-    return (np.where(known, values, 0) * known).sum(axis) / known.sum(axis).clip(min=1e-300)
+    return ratio((np.where(known, values, 0) * known).sum(axis), known.sum(axis), empty=0)
 
 
 def individual(
@@ -90,10 +86,13 @@ def individual(
 
 def average(
     paths: Paths, known: Array, error: SharedError, units: Array, active: Array, overall: bool
-) -> Estimates:
-    """With the weights of the `known` cells, by measurement or `overall`, for the population."""
+) -> tuple[Array, dict[str, Array]]:
+    """With the weights of the `known` cells, by measurement or `overall`, for the population.
+
+    The second result has the named parts of the variance.
+    """
     root = error.root
-    shares = known / known.sum(axis=None if overall else 0).clip(min=1e-300)
+    shares = ratio(known, known.sum(axis=None if overall else 0), empty=0)
 
     def parts(values: Array, rows: Array | slice = slice(None)) -> Array:
         """Each unit's share of each average."""
@@ -101,14 +100,14 @@ def average(
         return weighted.sum(axis=-1, keepdims=True) if overall else weighted
 
     estimate = parts(paths.mean).sum(axis=0)
-    variance = (parts(paths.own) ** 2).sum(axis=(0, 1)) * paths.shrunk
+    own = (parts(paths.own) ** 2).sum(axis=(0, 1)) * paths.shrunk
     count = max(int(_AVERAGED / (len(root) * known.shape[1])), _LEAST_AVERAGED)
     rows = np.sort(np.random.default_rng(0).permutation(active)[:count])
     shifts = np.zeros((len(root), len(estimate)))
     if len(rows):
         ones = np.ones(known.shape[1])
-        sampled = parts(ones, active).sum(axis=0) / parts(ones, rows).sum(axis=0).clip(min=1e-300)
+        sampled = ratio(parts(ones, active).sum(axis=0), parts(ones, rows).sum(axis=0), empty=0)
         for total, shift in zip(shifts, paths.shifts(root, rows), strict=False):
             total[:] = sampled * parts(shift, rows).sum(axis=0)
-    variance += error.variance(shifts, parts(paths.mean - estimate), units)
-    return error.estimates(estimate, variance)
+    sampling = error.variance(shifts, parts(paths.mean - estimate), units)
+    return estimate, {"variation between units": sampling, "units' own terms": own}

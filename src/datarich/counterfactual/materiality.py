@@ -16,7 +16,7 @@ _AMPLE_CELLS = 10_000
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class EffectScale:
     """Some `effects` that stand for a fit's answers, and their standard errors in so many cells."""
 
     effects: Array
@@ -33,8 +33,8 @@ class Yardstick:
         least = np.maximum(_MATERIAL_SHARE * np.abs(self.effects), noise)
         return bool((np.abs(change) > least).any())
 
-    def first(self) -> "Yardstick":
-        return Yardstick(self.effects[:1], self.se[:1], self.cells)
+    def first(self) -> "EffectScale":
+        return EffectScale(self.effects[:1], self.se[:1], self.cells)
 
     def describe(self, change: Array | float) -> str:
         """The change that is largest beside its standard error."""

@@ -1,12 +1,9 @@
 """Every choice that the default estimator of treatment effects makes."""
 
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
 from typing import Literal, get_args
 
-import numpy as np
-
-from datarich.core.arrays import check_choice, check_count
+from datarich.core.arrays import check_choice, check_count, check_share
 from datarich.core.choices import Choices
 from datarich.core.errors import InputError
 
@@ -38,6 +35,7 @@ FIELDS: dict[Route, tuple[str, ...]] = {
 }
 _COUNTS = ("rank", "lags", "anticipation", "factor_periods", "assignment_rank")
 _SHARES = ("serial_correlation", "weighted_share")
+_LISTS = ("ranks_by_unit", "modifiers")
 _FLAGS = (
     "later_cells",
     "drop_short_cohorts",
@@ -106,15 +104,15 @@ class FactorAdjustment(Choices):
         for name, value in self.values().items():
             if name in _COUNTS:
                 check_count(value, name, least=0)
-            if name in _SHARES and not (isinstance(value, Real) and 0 <= float(value) <= 1):
-                raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+            if name in _SHARES:
+                check_share(value, name)
             if name in _FLAGS:
                 check_choice(value, name, [True, False])
-        if isinstance(self.modifiers, str):
-            raise InputError(f"modifiers must be a list of names, such as [{self.modifiers!r}]")
-        if self.modifiers is not None:
-            object.__setattr__(self, "modifiers", tuple(self.modifiers))
-        if self.ranks_by_unit is not None and np.shape(self.ranks_by_unit) != (2,):
+            if name in _LISTS:
+                if not isinstance(value, tuple | list):
+                    raise InputError(f"{name} must be a list, not {value!r}")
+                object.__setattr__(self, name, tuple(value))
+        if self.ranks_by_unit is not None and len(self.ranks_by_unit) != 2:
             raise InputError(f"ranks_by_unit must be two ranks, not {self.ranks_by_unit!r}")
         for rank in self.ranks_by_unit or ():
             check_count(rank, "each of ranks_by_unit", least=0)

@@ -5,6 +5,8 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.words import counted
 
+MAX_LAGS = 6  # that are tried; each costs a period, and the cells after each gap
+KEPT_SHARE = 0.5  # of the complete cells, which must have every lag
 LEVEL = 0.01
 # The first lag is kept on less evidence, since it does the most harm if it is wrongly left out.
 _FIRST_LAG_LEVEL = 0.1

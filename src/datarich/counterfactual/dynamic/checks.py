@@ -7,9 +7,9 @@ from functools import partial
 from datarich.core.errors import EstimationError
 from datarich.core.results import Check
 from datarich.counterfactual.dynamic import evidence
-from datarich.counterfactual.dynamic.candidates import Candidates
 from datarich.counterfactual.dynamic.evidence import Evidence
 from datarich.counterfactual.dynamic.feedback_or_drift import drift
+from datarich.counterfactual.dynamic.fitted_models import FittedModels
 from datarich.counterfactual.dynamic.specification import AHEAD, Specification
 from datarich.data.adoption import has_staggered_doses
 from datarich.data.panel import Panel
@@ -23,7 +23,7 @@ def judged(name: str, meaning: str, find: Callable[[], Evidence]) -> Check:
         return Check(name, meaning, None, note=str(error))
     note = ""
     if found.visible:
-        size = found.yardstick.describe(found.change)
+        size = found.effect_scale.describe(found.change)
         note = f"it amounts to {size}" + ", which is too little to matter" * (not found.material)
     return Check(name, meaning, not found.material, found.p_value, note, found.term)
 
@@ -37,7 +37,7 @@ def adoption(panel: Panel) -> Check:
     return Check("pattern of treatment", meaning, not staggered)
 
 
-def _ahead(fits: Candidates, spec: Specification) -> Check:
+def _ahead(fits: FittedModels, spec: Specification) -> Check:
     meaning = "treatment reacts to past outcomes, or follows a confounder that changes over time"
     if spec.link == "linear":
         meaning += "; leave `allow` unset, so that feedback is allowed for"
@@ -47,7 +47,7 @@ def _ahead(fits: Candidates, spec: Specification) -> Check:
     return replace(check, note="feedback is allowed for") if spec.allow == "feedback" else check
 
 
-def _lags(fits: Candidates, spec: Specification) -> list[Check]:
+def _lags(fits: FittedModels, spec: Specification) -> list[Check]:
     meaning = "the model has too few lags"
     if spec.link == "linear" and spec.allow != "serial-correlation":
         meaning += ", or its errors are correlated over time; leave the lags unset"
@@ -64,7 +64,7 @@ def _lags(fits: Candidates, spec: Specification) -> list[Check]:
     ]
 
 
-def drift_check(fits: Candidates, spec: Specification) -> Check:
+def drift_check(fits: FittedModels, spec: Specification) -> Check:
     meaning = (
         "earlier outcomes predict the treatment as they do when a confounder drifts in each unit. "
         "If you know its shape, add vectors to the basis; otherwise it cannot be told from dynamics"
@@ -72,12 +72,12 @@ def drift_check(fits: Candidates, spec: Specification) -> Check:
     return judged("drift", meaning, lambda: drift(fits, spec))
 
 
-def _basis(fits: Candidates, spec: Specification) -> Check:
+def _basis(fits: FittedModels, spec: Specification) -> Check:
     meaning = "the effect changes when units get further terms of their own, such as trends"
     return judged("basis", meaning, lambda: evidence.wider_basis(fits, spec))
 
 
-def _slopes(fits: Candidates, spec: Specification) -> list[Check]:
+def _slopes(fits: FittedModels, spec: Specification) -> list[Check]:
     """Unequal slopes spoil units' answers, and the average too if it weighs them unequally."""
     meaning = "the effect differs between units, and this model has one for all"
     equal = judged("equal slopes", meaning, lambda: evidence.unequal_slopes(fits, spec))
@@ -92,7 +92,7 @@ def _slopes(fits: Candidates, spec: Specification) -> list[Check]:
     return [replace(equal, individual=True), average]
 
 
-def run_checks(fits: Candidates, spec: Specification) -> list[Check]:
+def run_checks(fits: FittedModels, spec: Specification) -> list[Check]:
     checks = []
     if fits.panel.ordered:
         checks += [_ahead(fits, spec), *_lags(fits, spec)]

@@ -24,7 +24,7 @@ _MOST_VECTORS = 4  # Each costs every unit a degree of freedom, and a fit of the
 
 def as_basis(columns: Array) -> Basis:
     """The (periods, k) columns, each with a mean square of one."""
-    return tuple(map(tuple, (columns / np.sqrt((columns**2).mean(axis=0))).T))
+    return tuple(map(tuple, (columns / np.sqrt((columns**2).mean(axis=0))).T.tolist()))
 
 
 def beyond_constant(columns: Array) -> Basis:

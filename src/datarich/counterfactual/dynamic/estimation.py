@@ -15,7 +15,7 @@ from datarich.core.words import number
 from datarich.counterfactual.dynamic import unit_terms
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
-from datarich.counterfactual.dynamic.instruments import fit_instrumented
+from datarich.counterfactual.dynamic.instruments import fit_generalised, fit_instrumented
 from datarich.counterfactual.dynamic.linear import fit_linear
 from datarich.counterfactual.dynamic.logit import fit_logit, informative
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
@@ -119,6 +119,8 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
         return found(
             solved, notes=(f"The instruments' first-stage F is {number(strength)}.", *notes)
         )
+    if spec.serial_correlation and not spec.lags and spec.allow != "feedback":
+        return found(fit_generalised(equations[0], spec.serial_correlation), notes=notes)
     if spec.allow != "feedback":
         return found(fit_linear(equations).solved[0], notes=notes)
     second = Design.of(panel, spec.reaction)

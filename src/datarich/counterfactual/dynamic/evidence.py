@@ -8,28 +8,28 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
 from datarich.core.results import INTERVAL
-from datarich.counterfactual.dynamic.candidates import Candidates, Summary
 from datarich.counterfactual.dynamic.drift import linear_trend
 from datarich.counterfactual.dynamic.estimation import estimate
+from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.logit import logit_scores
 from datarich.counterfactual.dynamic.poisson import poisson_scores
-from datarich.counterfactual.dynamic.specification import AHEAD, Specification
+from datarich.counterfactual.dynamic.specification import AHEAD, Allowed, Specification
 from datarich.counterfactual.dynamic.unit_slopes import Spread, spread_between_halves
-from datarich.counterfactual.materiality import FALSE_ALARMS, Yardstick
+from datarich.counterfactual.materiality import FALSE_ALARMS, EffectScale
 from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Against a model: its `p_value`, and the `change` in the `yardstick` if it is right.
+    """Against a model: its `p_value`, and the `change` in the `effect_scale` if it is right.
 
     It is `significant` below the `level`.
     """
 
     p_value: float
     change: Array | float
-    yardstick: Yardstick
+    effect_scale: EffectScale
     level: float = FALSE_ALARMS
     term: Mapping[str, float] = field(default_factory=dict)
 
@@ -39,11 +39,11 @@ class Evidence:
 
     @property
     def visible(self) -> bool:
-        return self.significant and self.yardstick.visible(self.change)
+        return self.significant and self.effect_scale.visible(self.change)
 
     @property
     def material(self) -> bool:
-        return self.significant and self.yardstick.material(self.change)
+        return self.significant and self.effect_scale.material(self.change)
 
 
 def strongest(found: list[Evidence]) -> Evidence:
@@ -55,10 +55,10 @@ def _of_term(narrow: Summary, wide: Summary, j: int, change: Array | float) -> E
     if np.isnan(row["se"][0]):
         raise EstimationError("other terms already cover it")
     term = {name: row[name].item() for name in INTERVAL}
-    return Evidence(row["p_value"].item(), change, narrow.yardstick, term=term)
+    return Evidence(row["p_value"].item(), change, narrow.effect_scale, term=term)
 
 
-def lead_slope(fits: Candidates, spec: Specification) -> Evidence:
+def lead_slope(fits: FittedModels, spec: Specification) -> Evidence:
     """The next treatment has no effect yet, so its slope measures feedback or drift."""
     narrow = fits.summary(spec)
     allow = "neither" if spec.allow == "feedback" else spec.allow
@@ -67,7 +67,7 @@ def lead_slope(fits: Candidates, spec: Specification) -> Evidence:
     return _of_term(narrow, wide, j, wide.outcome.slopes[j] * np.array([1, 0]))
 
 
-def next_treatment(fits: Candidates, spec: Specification) -> Evidence:
+def next_treatment(fits: FittedModels, spec: Specification) -> Evidence:
     """A linear model measures the harm of feedback by allowing for it."""
     found = lead_slope(fits, spec)
     if spec.link != "linear" or spec.allow == "serial-correlation":
@@ -76,17 +76,22 @@ def next_treatment(fits: Candidates, spec: Specification) -> Evidence:
     return replace(found, change=fits.summary(spec).change_to(allowing))
 
 
-def further_lag(fits: Candidates, spec: Specification, source: int) -> Evidence:
+def further_lag(fits: FittedModels, spec: Specification, source: int) -> Evidence:
     """Of the treatment or the outcome, in a model that has one more of both if it can."""
     wider = replace(spec, treatment_lags=spec.treatment_lags + 1)
     if spec.instrumented:  # Each lag of the treatment costs an instrument.
         wider = wider if source == TREATMENT else replace(spec, lags=spec.lags + 1)
     elif spec.link != "poisson":
-        wider = replace(wider, lags=spec.lags + 1)
+        allow: Allowed = "feedback" if spec.allow == "feedback" else "neither"
+        wider = replace(wider, lags=spec.lags + 1, allow=allow)
     narrow = fits.summary(spec)
     wide = fits.summary(wider)
     places = wide.outcome.terms.places(source)
-    return _of_term(narrow, wide, places[max(places)], narrow.change_to(wide))
+    evidence = _of_term(narrow, wide, places[max(places)], narrow.change_to(wide))
+    if spec.allow != "serial-correlation":
+        return evidence
+    # Serial noise gives both lags a slope, so only a change in the effects counts.
+    return replace(evidence, p_value=max(evidence.p_value, narrow.p_value_of_change(wide)))
 
 
 def _spread_in_halves(panel: Panel, spec: Specification) -> Spread:
@@ -109,15 +114,18 @@ def _spread_in_halves(panel: Panel, spec: Specification) -> Spread:
     return Spread(*np.divide(found, design.scale[row] ** 2))
 
 
-def unequal_slopes(fits: Candidates, spec: Specification) -> Evidence:
+def unequal_slopes(fits: FittedModels, spec: Specification) -> Evidence:
     """The change is the standard deviation of the units' slopes."""
     if spec.link == "linear":
-        spread = fits.summary(replace(spec, unit_effects=True, unit_slopes=True)).spread
+        own = replace(spec, unit_effects=True, unit_slopes=True)
+        if spec.serial_correlation and not spec.lags:  # which would pass for unequal slopes
+            own = replace(own, lags=1, treatment_lags=max(spec.treatment_lags, 1), allow="neither")
+        spread = fits.summary(own).spread
     else:
         spread = _spread_in_halves(fits.panel, spec)
     if spread is None or np.isnan(spread.p_value):
         raise EstimationError("too few units have enough periods in which their treatment differs")
-    return Evidence(spread.p_value, spread.sd, fits.summary(spec).yardstick.first())
+    return Evidence(spread.p_value, spread.sd, fits.summary(spec).effect_scale.first())
 
 
 def hausman(narrow: Summary, wide: Summary) -> Evidence:
@@ -126,10 +134,12 @@ def hausman(narrow: Summary, wide: Summary) -> Evidence:
     sums = np.array([(terms.source == TREATMENT) & (terms.lag == 0), terms.source == OUTCOME]).T
     difference = (wide.outcome.slopes - narrow.outcome.slopes) @ sums
     influence = (wide.outcome.influence - narrow.outcome.influence) @ sums
-    return Evidence(wide.p_value(difference, influence), narrow.change_to(wide), narrow.yardstick)
+    return Evidence(
+        wide.p_value(difference, influence), narrow.change_to(wide), narrow.effect_scale
+    )
 
 
-def wider_basis(fits: Candidates, spec: Specification) -> Evidence:
+def wider_basis(fits: FittedModels, spec: Specification) -> Evidence:
     """From adding unit effects or trends, and from the factors that the residuals show.
 
     A linear model stands in for the others, which take no basis.
@@ -153,4 +163,4 @@ def wider_basis(fits: Candidates, spec: Specification) -> Evidence:
     found = [hausman(narrow, other) for other in others if other]
     if not found and (bases or not (shown.complete or shown.basis)):
         raise EstimationError("there are too few periods to add a vector to it")
-    return strongest(found) if found else Evidence(np.nan, 0, narrow.yardstick)
+    return strongest(found) if found else Evidence(np.nan, 0, narrow.effect_scale)

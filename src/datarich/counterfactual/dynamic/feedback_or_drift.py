@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.dynamic.candidates import Candidates, Summary
 from datarich.counterfactual.dynamic.evidence import Evidence, strongest
+from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.counterfactual.materiality import FALSE_ALARMS
 from datarich.panel_models.autoregression import OUTCOME
@@ -39,12 +39,12 @@ def _p_positive(quantity: Array, df: float) -> float:
     return float(stdtr(df, -quantity[0] / max(np.linalg.norm(quantity[1:]), 1e-300)))
 
 
-def _with_lags(fits: Candidates, spec: Specification, lags: int) -> Summary:
+def _with_lags(fits: FittedModels, spec: Specification, lags: int) -> Summary:
     both = replace(spec, lags=lags, treatment_lags=lags, allow="feedback")
     return fits.summary(both)
 
 
-def _in_second_lags(fits: Candidates, spec: Specification) -> Evidence:
+def _in_second_lags(fits: FittedModels, spec: Specification) -> Evidence:
     fit = _with_lags(fits, spec, 2)
     a = _outcome_lags(fit.outcome)
     g = _outcome_lags(fit.reaction)
@@ -55,33 +55,33 @@ def _in_second_lags(fits: Candidates, spec: Specification) -> Evidence:
     only_feedback = _p_positive(shortfall * np.sign(g[0, 0]), fit.df) < FALSE_ALARMS
     follows = _p_positive(feedback * np.sign(feedback[0]), fit.df) < _SUSPICION / 2
     bias = feedback[0] * fit.noise_ratio * (follows and not only_feedback)
-    return Evidence(_p_positive(a[1], fit.df), bias, fits.summary(spec).yardstick.first())
+    return Evidence(_p_positive(a[1], fit.df), bias, fits.summary(spec).effect_scale.first())
 
 
-def _beyond_basis(fits: Candidates, spec: Specification) -> Evidence:
+def _beyond_basis(fits: FittedModels, spec: Specification) -> Evidence:
     """What the basis takes out of a_1 and g_1 shows k. Is what remains more of the same drift?"""
     fit = _with_lags(fits, spec, 1)
     without = _with_lags(fits, replace(spec, basis=(), learned=False), 1)
     (a,) = _outcome_lags(fit.outcome)
     (g,) = _outcome_lags(fit.reaction)
     removed = _outcome_lags(without.outcome)[0] - a
-    yardstick = fits.summary(spec).yardstick
+    effect_scale = fits.summary(spec).effect_scale
     if _p_positive(removed, fit.df) > _SUSPICION:
-        return Evidence(1, 0, yardstick)
+        return Evidence(1, 0, effect_scale)
     removed_feedback = _outcome_lags(without.reaction)[0] - g
     k = removed_feedback[0] / removed[0]
     shortfall = k * a - g + a[0] * (removed_feedback - k * removed) / removed[0]  # with k's error
     if _p_positive(np.sign(k) * shortfall, fit.df) < FALSE_ALARMS:  # Some of a is persistence.
         bias = _ALL_LAGS * g[0] * fit.noise_ratio
-        return Evidence(_p_positive(k * g, fit.df), bias, yardstick.first(), _SUSPICION / 2)
+        return Evidence(_p_positive(k * g, fit.df), bias, effect_scale.first(), _SUSPICION / 2)
     # All of it may be drift. The effect would then be smaller, and would not build up.
     bias = _ALL_LAGS * k * a[0] * fit.noise_ratio
-    change = yardstick.effects - (yardstick.effects[0] - bias)
+    change = effect_scale.effects - (effect_scale.effects[0] - bias)
     p_value = _p_positive(a + k * fit.noise_ratio * g, fit.df)
-    return Evidence(p_value, change, yardstick, _SUSPICION)
+    return Evidence(p_value, change, effect_scale, _SUSPICION)
 
 
-def drift(fits: Candidates, spec: Specification) -> Evidence:
+def drift(fits: FittedModels, spec: Specification) -> Evidence:
     """The change is the bias that drift would bring, or zero if the data rule it out."""
     found = _in_second_lags(fits, spec)
     return strongest([found, _beyond_basis(fits, spec)]) if spec.basis else found

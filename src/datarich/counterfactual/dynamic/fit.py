@@ -1,19 +1,21 @@
 """Dynamic panel models: the arguments and their limits."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from datarich.core.alignment import align
-from datarich.core.arrays import as_columns, check_choice, check_count
-from datarich.core.errors import InputError
-from datarich.counterfactual.dynamic.candidates import Candidates
+from datarich.core.arrays import as_columns, as_matrix, check_choice
+from datarich.core.choices import BY_DEFAULT, explained
+from datarich.core.errors import InputError, suggestion
+from datarich.counterfactual.dynamic.choose import Chooser
 from datarich.counterfactual.dynamic.drift import beyond_constant
 from datarich.counterfactual.dynamic.estimation import estimate
+from datarich.counterfactual.dynamic.fitted_models import FittedModels
 from datarich.counterfactual.dynamic.mixed_logit import NODES
 from datarich.counterfactual.dynamic.result import DynamicFit
-from datarich.counterfactual.dynamic.selection import Search
 from datarich.counterfactual.dynamic.specification import Allowed, Basis, Link, Specification
 from datarich.data.panel import Panel, check_panel
 
@@ -28,56 +30,90 @@ def fit_dynamic_panel(
     panel: Panel,
     *,
     link: Link | None = None,
-    fixed_effects: Varying = "both",
+    fixed_effects: Varying | None = None,
     lags: int | None = None,
     treatment_lags: int | None = None,
     covariate_lags: int | None = None,
     slopes: Varying | Literal["common"] | None = None,
     allow: Allowed | None = None,
     basis: ArrayLike | None = None,
+    method: Specification | Mapping[str, Any] | None = None,
     ignore_checks: bool = False,
 ) -> DynamicFit:
     """Fit one of Examples 3.3 to 3.10, in which each outcome follows from what came before.
 
-    What is stated is obeyed. What is None is chosen from the data, and reported in `notes`.
+    What is stated is obeyed. What is None is chosen from the data, and the fit's `specification`
+    gives each choice with its reason. Treatments may be continuous, and cells may be missing.
 
-    `lags` counts earlier outcomes. `slopes` says whether coefficients vary by period, by unit (for
-    this period's treatment and covariates), or both. A linear model can `allow` for "feedback" from
-    outcomes to later treatments, or for "serial-correlation" by instruments (Assumption 3.5a). It
-    can give each unit its own slopes on a (periods, k) `basis`, for a confounder that drifts.
-    Treatments may be continuous, and cells may be missing.
+    Args:
+        panel: The outcomes, treatments and any covariates.
+        link: The outcome's model.
+        fixed_effects: What has a level of its own. By default units and periods both do.
+        lags: The number of earlier outcomes.
+        treatment_lags: That of earlier treatments.
+        covariate_lags: That of earlier covariates.
+        slopes: Whether coefficients vary by period, by unit (for this period's treatment and
+            covariates), by both, or are common to all.
+        allow: For a linear model: "feedback" from outcomes to later treatments, or
+            "serial-correlation" of the errors (Assumption 3.5a).
+        basis: For a linear model: (periods, k) vectors on which each unit has its own slopes, for a
+            confounder that drifts.
+        method: An earlier fit's `specification`, or some of its fields by name. The other arguments
+            take precedence.
+        ignore_checks: Whether answers that the checks contradict are given and marked. By default
+            they are withheld.
 
-    Answers that the checks contradict are withheld. With `ignore_checks` they are given and marked.
+    Returns:
+        The fit, whose `table` has the slopes, and which answers `what_if` and `effects`.
     """
     check_panel(panel)
-    check_choice(link, "link", [None, "linear", "logit", "poisson"])
-    check_choice(fixed_effects, "fixed_effects", ["unit", "time", "both"])
+    check_choice(fixed_effects, "fixed_effects", [None, "unit", "time", "both"])
     check_choice(slopes, "slopes", [None, "common", "unit", "time", "both"])
-    check_choice(allow, "allow", [None, "feedback", "serial-correlation", "neither"])
-    counts = {"lags": lags, "treatment_lags": treatment_lags, "covariate_lags": covariate_lags}
-    for name, count in counts.items():
-        check_count(count or 0, name, 0)
-    own = None if slopes is None else slopes in ("unit", "both")
-    settings: dict[str, Any] = counts | {
+    arguments = {
         "link": link,
-        "unit_slopes": own,
+        "lags": lags,
+        "treatment_lags": treatment_lags,
+        "covariate_lags": covariate_lags,
         "allow": allow,
         "basis": None if basis is None else _stated_basis(panel, basis),
     }
-    stated = Specification(
-        unit_effects=fixed_effects != "time",
-        time_effects=fixed_effects != "unit",
-        time_slopes=slopes in ("time", "both"),
-        own_covariates=bool(own),
-        **{name: value for name, value in settings.items() if value is not None},
-    )
+    settings = _fields(method)
+    settings |= {name: value for name, value in arguments.items() if value is not None}
+    if fixed_effects is not None:
+        settings |= {
+            "unit_effects": fixed_effects != "time",
+            "time_effects": fixed_effects != "unit",
+        }
+    if slopes is not None:
+        own = slopes in ("unit", "both")
+        settings |= {"unit_slopes": own, "own_covariates": own}
+        settings["time_slopes"] = slopes in ("time", "both")
+    defaults = {n: v for n, v in Specification().values().items() if n not in settings}
+    stated = explained(Specification(**settings), BY_DEFAULT, **defaults)
     _check_combination(panel, stated)
     _check_limits(panel, stated)
-    unset = frozenset(name for name, value in settings.items() if value is None)
-    fits = Candidates(panel)
-    spec = Search(fits, unset).choose(stated)
+    fits = FittedModels(panel)
+    spec = Chooser(fits, frozenset(defaults)).choose(stated)
     _check_limits(panel, spec)
-    return DynamicFit(panel, ignore_checks, estimate(panel, spec), fits, unset)
+    return DynamicFit(panel, ignore_checks, estimate(panel, spec), fits)
+
+
+def _fields(method: Specification | Mapping[str, Any] | None) -> dict[str, Any]:
+    if isinstance(method, Specification):
+        return method.values()
+    if not isinstance(method, Mapping | None):
+        raise InputError(f"method must be a dynamic fit's specification, not {method!r}")
+    known = Specification.names()
+    for name in method or ():
+        if name not in known:
+            raise InputError(f"method has no field {name!r}; {suggestion(name, known)}")
+    fields = {name: value for name, value in (method or {}).items() if value is not None}
+    if "basis" in fields:
+        vectors = (
+            [] if fields["basis"] in ((), []) else as_matrix(fields["basis"], "basis").tolist()
+        )
+        fields["basis"] = tuple(map(tuple, vectors))
+    return fields
 
 
 def _stated_basis(panel: Panel, basis: ArrayLike) -> Basis:
@@ -93,6 +129,8 @@ def _check_combination(panel: Panel, spec: Specification) -> None:
     if spec.link != "linear" and (spec.allow != "neither" or spec.basis):
         asked = "take a basis" if spec.basis else f"allow for {spec.allow}"
         raise InputError(f"only a linear model can {asked}")
+    if any(len(vector) != panel.shape[1] for vector in spec.basis):
+        raise InputError(f"each vector of the basis must have a value for {panel.shape[1]} periods")
     if spec.link == "poisson" and (spec.lags or spec.unit_slopes):
         raise InputError(
             "a Poisson model takes no lags of the outcome and no slopes by unit; use "

@@ -1,12 +1,14 @@
 """The linear models by instruments, for errors that are correlated over time (Assumption 3.5a)."""
 
 import numpy as np
+from scipy import sparse
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.errors import EstimationError
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.within import Within
+from datarich.panel_models.absorption import GroupBasis
 from datarich.panel_models.autoregression import OUTCOME, responses_by_period
 from datarich.panel_models.fixed_effects import unit_solver
 from datarich.panel_models.lags import lagged
@@ -49,13 +51,12 @@ def _first_stage_f(within: Within, instruments: Array, bread: Array) -> float:
     return min(statistics)
 
 
-def fit_instrumented(within: Within) -> tuple[Solved, float]:
+def _solve(within: Within, instruments: Array) -> tuple[Solved, Array]:
     """Solve sum_t instruments_t e_t = 0, with e the errors less the unit's own terms.
 
-    The second result is the first-stage F.
+    The second result is the inverse of those equations' derivative.
     """
     design = within.design
-    instruments = exogenous_past(within)
 
     def scores(cells: Array) -> Array:
         return design.collect(instruments * within.demeaned(cells))
@@ -64,6 +65,14 @@ def fit_instrumented(within: Within) -> tuple[Solved, float]:
     products = [scores(design.predict(unit)).sum(axis=0) for unit in np.eye(design.size)]
     bread = np.zeros_like(within.gram)
     bread[free] = np.linalg.pinv(np.transpose(products)[free])
+    beta = bread @ scores(within.y).sum(axis=0)
+    return within.natural(beta, scores(within.y - design.predict(beta)) @ bread.T), bread
+
+
+def fit_instrumented(within: Within) -> tuple[Solved, float]:
+    """For a model with outcome lags. The second result is the first-stage F."""
+    instruments = exogenous_past(within)
+    solved, bread = _solve(within, instruments)
     strength = _first_stage_f(within, instruments, bread)
     if not strength >= _LEAST_F:
         raise EstimationError(
@@ -72,5 +81,35 @@ def fit_instrumented(within: Within) -> tuple[Solved, float]:
             "covariates say too little about the outcome. Leave `allow` and the lags unset, so "
             "that further lags take up the correlation"
         )
-    beta = bread @ scores(within.y).sum(axis=0)
-    return within.natural(beta, scores(within.y - design.predict(beta)) @ bread.T), strength
+    return solved, strength
+
+
+def _prais_winsten(used: Array, serial: float) -> sparse.csr_array:
+    """L, which makes AR(1) noise in the `used` cells white: (e_t - r e_s) / sqrt(1 - r^2).
+
+    Here s is the unit's last used period, and r = serial^(t - s), or 0 if there is none.
+    """
+    unit, time = np.nonzero(used)
+    follows = np.r_[False, np.diff(unit) == 0]
+    correlation = follows * serial ** np.abs(np.diff(time, prepend=0))
+    scale = 1 / np.sqrt(1 - correlation**2)
+    return sparse.diags_array([scale, -(correlation * scale)[1:]], offsets=[0, -1], format="csr")
+
+
+def fit_generalised(within: Within, serial: float) -> Solved:
+    """Generalised least squares for a model with no outcome lags, and noise that is AR(1).
+
+    Its instruments are L' M L x, where M takes out a unit's own whitened terms, and x is a
+    regressor less any period's mean. They hold whatever the noise's true correlation.
+    """
+    design = within.design
+    used = design.used
+    whiten = _prais_winsten(used, serial)
+    own = GroupBasis(np.nonzero(used)[0], len(used), whiten @ design.z[used], constant=0)
+    first = int(design.spec.time_effects)
+    x = design.x[first:]
+    if design.spec.time_effects:
+        x = x - ratio(x.sum(axis=1), used.sum(axis=0), empty=0)[:, None]
+    instruments = design.x.copy()
+    instruments[first:, used] = (whiten.T @ own.residuals(whiten @ x[:, used].T)).T
+    return _solve(within, instruments)[0]

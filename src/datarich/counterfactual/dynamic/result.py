@@ -13,11 +13,11 @@ from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, brief, checks_table
 from datarich.counterfactual.answers import WITHHELD, Answers
-from datarich.counterfactual.dynamic.candidates import Candidates
 from datarich.counterfactual.dynamic.checks import run_checks
+from datarich.counterfactual.dynamic.describe import choices, describe
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.estimation import Estimated
-from datarich.counterfactual.dynamic.notes import choices, describe
+from datarich.counterfactual.dynamic.fitted_models import FittedModels
 from datarich.counterfactual.dynamic.paths import expected
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.counterfactual.dynamic.unit_terms import STEP
@@ -33,19 +33,18 @@ class DynamicFit(Answers):
     panel: Panel
     ignore_checks: bool
     _estimated: Estimated
-    _candidates: Candidates
-    _chosen: frozenset[str]
+    _models: FittedModels
     _has_history = True
 
     @property
     def specification(self) -> Specification:
-        """The `link`, the lags and the rest, whether stated or chosen."""
+        """Every choice, which prints with its reason. As `method`, it gives the same numbers."""
         return self._design.spec
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What was chosen, what was assumed, and what was left out."""
-        chosen = choices(self._estimated, self._chosen, bool(self.panel.covariate_names))
+        chosen = choices(self._estimated, bool(self.panel.covariate_names))
         slight = [c for c in self._checks if c.passed and c.note.startswith("it amounts")]
         remarks = [f"The check of the {c.name} finds a departure: {c.note}." for c in slight]
         return (*self.panel.notes, *chosen, *self._estimated.notes, *remarks)
@@ -151,7 +150,7 @@ class DynamicFit(Answers):
 
     @cached_property
     def _checks(self) -> list[Check]:
-        return run_checks(self._candidates, self.specification)
+        return run_checks(self._models, self.specification)
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each holds the model to a wider one, and fails if that matters to the effect."""

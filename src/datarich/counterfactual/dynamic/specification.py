@@ -1,11 +1,12 @@
 """Which of Examples 3.3 to 3.10 a dynamic model is, and the regressors that it has."""
 
-from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, check_choice, check_count, check_share
+from datarich.core.choices import Choices
 from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
 from datarich.panel_models.lags import lagged
@@ -14,6 +15,8 @@ Link = Literal["linear", "logit", "poisson"]
 Allowed = Literal["feedback", "serial-correlation", "neither"]
 Basis = tuple[tuple[float, ...], ...]
 AHEAD = "next treatment"
+_FLAGS = ("unit_effects", "time_effects", "unit_slopes", "time_slopes", "learned", "own_covariates")
+MAX_SERIAL = 0.99  # At 1 a unit's level would have no estimate.
 
 
 class Regressor(NamedTuple):
@@ -37,12 +40,25 @@ class Regressor(NamedTuple):
         return lagged(self.table, self.lag)
 
 
-@dataclass(frozen=True)
-class Specification:
-    """`basis` holds the vectors over periods, beyond a constant, that a unit has its own slopes on.
+@dataclass(frozen=True, repr=False)
+class Specification(Choices):
+    """Every choice of a dynamic model. Passed back as `method`, it gives the same numbers.
 
-    They are `learned` from the data or are given. The `explained` variable is the outcome, except
-    in the equation that models feedback.
+    Args:
+        link: "linear", "logit" or "poisson".
+        unit_effects: Whether each unit has a level of its own.
+        time_effects: Whether each period has one.
+        unit_slopes: Whether each unit has its own slope on this period's treatment.
+        time_slopes: Whether every slope varies by period.
+        lags: The number of earlier outcomes in the model.
+        treatment_lags: That of earlier treatments.
+        covariate_lags: That of earlier covariates.
+        allow: "feedback" from outcomes to later treatments, "serial-correlation" or "neither".
+        serial_correlation: The noise's autocorrelation, by which a linear model with neither
+            outcome lags nor feedback weights the periods. Near 1, that takes first differences.
+        basis: Vectors over the periods, beyond a constant, on which each unit has its own slopes.
+        learned: Whether the basis was learned from the data.
+        own_covariates: Whether the covariates have unit slopes too.
     """
 
     link: Link = "linear"
@@ -54,11 +70,22 @@ class Specification:
     treatment_lags: int = 0
     covariate_lags: int = 0
     allow: Allowed = "neither"
+    serial_correlation: float = 0.0
     basis: Basis = ()
     learned: bool = False
-    own_covariates: bool = False  # whether the covariates have unit slopes too
-    lead: bool = False  # whether the next treatment is there as a check, with one slope for all
-    explained: int = OUTCOME
+    own_covariates: bool = False
+    # The checks add the next treatment as a `lead`, and feedback's equation explains the treatment.
+    lead: bool = field(default=False, repr=False)
+    explained: int = field(default=OUTCOME, repr=False)
+
+    def __post_init__(self) -> None:
+        check_choice(self.link, "link", get_args(Link))
+        check_choice(self.allow, "allow", get_args(Allowed))
+        for name in ("lags", "treatment_lags", "covariate_lags"):
+            check_count(getattr(self, name), name, 0)
+        for name in _FLAGS:
+            check_choice(getattr(self, name), name, [True, False])
+        check_share(self.serial_correlation, "serial_correlation", MAX_SERIAL)
 
     @property
     def logit(self) -> bool:

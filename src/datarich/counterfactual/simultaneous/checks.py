@@ -15,7 +15,7 @@ from datarich.counterfactual.dynamic.checks import judged
 from datarich.counterfactual.dynamic.evidence import Evidence
 from datarich.counterfactual.dynamic.poisson import looks_like_counts
 from datarich.counterfactual.dynamic.unit_slopes import spread_between_halves
-from datarich.counterfactual.materiality import Yardstick
+from datarich.counterfactual.materiality import EffectScale
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import overlap
 from datarich.counterfactual.simultaneous.score_matching import weights
@@ -103,7 +103,7 @@ def _unequal_slopes(search: Search, fit: Coefficients) -> Evidence:
     theta, covariance = fit.estimate
     size = np.abs(theta[direct]).mean(keepdims=True)
     se = np.sqrt(covariance[np.ix_(direct, direct)].mean(keepdims=True)[0])
-    return Evidence(spread.p_value, spread.sd, Yardstick(size, se, variables.n * len(rows)))
+    return Evidence(spread.p_value, spread.sd, EffectScale(size, se, variables.n * len(rows)))
 
 
 def _dense(search: Search) -> str:

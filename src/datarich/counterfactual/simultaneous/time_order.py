@@ -13,13 +13,13 @@ import pandas as pd
 
 from datarich.core.arrays import Array
 from datarich.core.results import Check
-from datarich.counterfactual.dynamic import selection
-from datarich.counterfactual.dynamic.candidates import Candidates
 from datarich.counterfactual.dynamic.checks import adoption, drift_check, judged, run_checks
+from datarich.counterfactual.dynamic.choose import LAGS, Chooser
 from datarich.counterfactual.dynamic.drift import beyond_constant
 from datarich.counterfactual.dynamic.evidence import Evidence, lead_slope, unequal_slopes
+from datarich.counterfactual.dynamic.fitted_models import FittedModels
 from datarich.counterfactual.dynamic.specification import AHEAD, Specification
-from datarich.counterfactual.materiality import FALSE_ALARMS, Yardstick
+from datarich.counterfactual.materiality import FALSE_ALARMS, EffectScale
 from datarich.counterfactual.simultaneous.checks import total_effect
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients
 from datarich.counterfactual.simultaneous.sparse_search import Search
@@ -55,7 +55,7 @@ class TimeOrder:
             np.hsplit(v[some], v.shape[1] // periods) if v.size and not v.shape[1] % periods else []
         )
         covariates = {str(number): layer for number, layer in enumerate(layers)}
-        self._fits = Candidates(Panel(y[some], a[some], covariates=covariates))
+        self._fits = FittedModels(Panel(y[some], a[some], covariates=covariates))
         self._never_backward = certain and not links
         self._certain = certain
         self._links = links
@@ -106,7 +106,7 @@ class TimeOrder:
         """One that takes out all sign of drift, and leaves no need for lags."""
         if all(c.passed is not False for c in [self._lead(None), *self._drift(None)]):
             return None
-        spec = selection.Search(self._fits, frozenset({"basis"})).choose(Specification())
+        spec = Chooser(self._fits, frozenset({"basis"})).choose(Specification())
         if not spec.basis or any(c.passed is False for c in run_checks(self._fits, spec)):
             return None
         return np.column_stack([np.ones(len(spec.basis[0])), *spec.basis])
@@ -114,8 +114,8 @@ class TimeOrder:
     def _agreement(self, basis: Array | None, search: Search, fit: Coefficients) -> Evidence:
         """In the mean effect of raising every intervention by one, and in having one for all."""
         stated = Specification(basis=self._dynamic(basis).basis)
-        unset = frozenset({*selection.LAGS, "unit_slopes"})
-        spec = selection.Search(self._fits, unset).choose(stated)
+        unset = frozenset({*LAGS, "unit_slopes"})
+        spec = Chooser(self._fits, unset).choose(stated)
         if spec.unit_slopes:
             return unequal_slopes(self._fits, replace(spec, unit_slopes=False))
         dynamic = self._fits.summary(spec)
@@ -129,9 +129,9 @@ class TimeOrder:
             np.sqrt(gradient @ search.uncertainty(fit)[0][own, own] @ gradient) / periods,
         )
         change = total / periods - shares @ by_lag
-        yardstick = Yardstick(np.array([shares @ by_lag]), np.array([se]), dynamic.cells)
+        effect_scale = EffectScale(np.array([shares @ by_lag]), np.array([se]), dynamic.cells)
         level = _LIKELY if abs(change) > _LARGE_SHARE * abs(shares @ by_lag) else FALSE_ALARMS
-        return Evidence(2 * NormalDist().cdf(-float(abs(change) / se)), change, yardstick, level)
+        return Evidence(2 * NormalDist().cdf(-float(abs(change) / se)), change, effect_scale, level)
 
     def _memory(self, basis: Array | None) -> Check:
         """Whether discrete outcomes are free of the one before, beside the unit's own terms."""

@@ -8,13 +8,13 @@ from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.adjustment import Adjuster, Transposed, too_small
-from datarich.effects.switching.lagged_panel import MAX_LAGS, effect_varies, lags_of
+from datarich.effects.switching.lagged_panel import effect_varies, lags_of
 from datarich.effects.switching.models import Models
 from datarich.effects.switching.overlap import Overlap
 from datarich.effects.switching.pooled import past_modifiers, present_modifiers, with_modifiers
 from datarich.panel_models.factors import autocorrelation
 from datarich.panel_models.interactive import Regression
-from datarich.panel_models.lags import LEVEL, longest_significant
+from datarich.panel_models.lags import LEVEL, MAX_LAGS, longest_significant
 
 _LARGE_ARM = 20  # With fewer, pooling is clearly more precise on real outcomes.
 _COVERED = 0.9  # of the cells, which must be in periods that can be estimated on their own

@@ -10,11 +10,10 @@ from datarich.core.words import counted
 from datarich.data.observations import Observations
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Terms
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
+from datarich.panel_models.lags import KEPT_SHARE, MAX_LAGS
 
-MAX_LAGS = 6  # that are tried; each costs a period, and the cells after each gap
 _PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
 _LEAST_PERIODS = 4  # for one lag
-_KEPT_SHARE = 0.5  # of the complete cells, which must have every lag
 _TREND_DEGREE = 3  # which is exact for up to four treated periods
 _TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
@@ -52,7 +51,7 @@ class LaggedPanel:
         )
         for lag in range(1, most + 1):
             usable = usable & ~np.isnan(self._at(lag).sum(axis=0))
-            if usable.sum() < _KEPT_SHARE * count:
+            if usable.sum() < KEPT_SHARE * count:
                 return lag - 1
         return int(most)
 

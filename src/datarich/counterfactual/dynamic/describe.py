@@ -1,5 +1,6 @@
 """A dynamic model, and the choices that led to it, in words."""
 
+from datarich.core.choices import STATED
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.estimation import Estimated
 from datarich.counterfactual.dynamic.specification import Specification
@@ -27,8 +28,8 @@ def _basis(spec: Specification) -> str:
     return "a trend for each unit" if spec.basis else "no drift"
 
 
-def choices(fit: Estimated, chosen: frozenset[str], covariates: bool) -> list[str]:
-    """The settings that were `chosen` from the data, and what the units' effects have in common."""
+def choices(fit: Estimated, covariates: bool) -> list[str]:
+    """The settings that were chosen from the data, and what the units' effects have in common."""
     spec = fit.design.spec
     linear = spec.link == "linear"
     words = {
@@ -37,10 +38,16 @@ def choices(fit: Estimated, chosen: frozenset[str], covariates: bool) -> list[st
         "treatment_lags": _lags(spec.treatment_lags, "treatment"),
         "covariate_lags": _lags(spec.covariate_lags, "covariates") * covariates,
         "allow": "no " * (spec.allow != "feedback") + "feedback from outcomes to treatment",
+        "serial_correlation": (
+            f"noise with an autocorrelation of {spec.serial_correlation:g}"
+            if spec.serial_correlation
+            else ""
+        ),
         "unit_slopes": "a slope for each unit" if spec.unit_slopes else "common slopes",
         "basis": _basis(spec) * (linear and spec.unit_effects),
     }
-    made = [text for name, text in words.items() if name in chosen and text]
+    reasons = spec.reasons()
+    made = [text for name, text in words.items() if reasons[name] != STATED and text]
     notes = [f"Chosen from the data: {'; '.join(made)}."] if made else []
     if fit.reaction:
         feedback = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()

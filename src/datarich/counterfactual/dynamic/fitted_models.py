@@ -13,7 +13,7 @@ from datarich.counterfactual.dynamic.drift import Shown, shown_factors
 from datarich.counterfactual.dynamic.estimation import Estimated, estimate
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.counterfactual.dynamic.unit_slopes import Spread
-from datarich.counterfactual.materiality import Yardstick
+from datarich.counterfactual.materiality import EffectScale
 from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.distributed_lag import DistributedLag
@@ -38,6 +38,7 @@ class Summary:
     gain: float
     cells: int
     df: float
+    horizon: int
 
     @classmethod
     def of(cls, fit: Estimated) -> "Summary":
@@ -47,7 +48,8 @@ class Summary:
             gain = np.ma.array(design.y, mask=~design.used).var(axis=1).mean()
         spread = fit.recovered.spread if design.own and not design.spec.logit else None
         parts = fit.distributed_lag, fit.reaction, fit.noise_ratio, spread, gain
-        return cls(design.names, *parts, int(design.used.sum()), fit.clustering.df)
+        horizon = min(design.used.shape[1], _HORIZON)
+        return cls(design.names, *parts, int(design.used.sum()), fit.clustering.df, horizon)
 
     def estimates(self, values: Array | float, influence: Array) -> Estimates:
         values = np.atleast_1d(values)
@@ -60,23 +62,32 @@ class Summary:
         return float(np.nan_to_num(adjusted, nan=1).min(initial=1))
 
     @cached_property
-    def yardstick(self) -> Yardstick:
-        """The effect in the period of treatment, and the mean effect while it is sustained."""
+    def _effects(self) -> tuple[Array, Array]:
+        """The effect in the period of treatment and the mean effect while it is sustained, with the
+        clusters' shares of their errors.
+        """
         lag = self.outcome
         gains = np.where(lag.terms.source == OUTCOME, self.gain, 1)
         lag = replace(lag, slopes=lag.slopes * gains, influence=lag.influence * gains)
-        horizon = min(int(lag.periods), _HORIZON)
-        weights = np.array([np.eye(horizon)[0], np.arange(horizon, 0, -1) / horizon])
-        effects, gradients = lag.by_lag(horizon - 1)
-        se = standard_errors(lag.influence @ (weights @ gradients).T)
-        return Yardstick(weights @ effects, se, self.cells)
+        weights = np.array([np.eye(self.horizon)[0], np.arange(self.horizon, 0, -1) / self.horizon])
+        effects, gradients = lag.by_lag(self.horizon - 1)
+        return weights @ effects, lag.influence @ (weights @ gradients).T
+
+    @cached_property
+    def effect_scale(self) -> EffectScale:
+        effects, influence = self._effects
+        return EffectScale(effects, standard_errors(influence), self.cells)
 
     def change_to(self, other: "Summary") -> Array:
-        return other.yardstick.effects - self.yardstick.effects
+        return other.effect_scale.effects - self.effect_scale.effects
+
+    def p_value_of_change(self, other: "Summary") -> float:
+        """Hausman's, that the two models have the same effects."""
+        return self.p_value(self.change_to(other), other._effects[1] - self._effects[1])
 
 
 @dataclass
-class Candidates:
+class FittedModels:
     panel: Panel
     _summaries: dict[Specification, Summary | str] = field(default_factory=dict)
     _factors: dict[Specification, Shown] = field(default_factory=dict)
@@ -110,8 +121,8 @@ class Candidates:
         return self._factors[lags]
 
     @cached_property
-    def in_logs(self) -> "Candidates":
+    def in_logs(self) -> "FittedModels":
         """For log(1 + count), whose linear models stand in for Poisson ones."""
         panel = self.panel.with_treatments(self.panel.treatments)
         panel.outcomes = np.log1p(panel.outcomes)
-        return Candidates(panel)
+        return FittedModels(panel)

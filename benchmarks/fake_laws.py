@@ -18,14 +18,13 @@ from sklearn.linear_model import LogisticRegression
 from trop.estimator import TROP_TWFE_average
 
 import datarich as dr
+from benchmarks.packaged import complete_block
 
 DRAWS = 200
 TROP_DRAWS = 50
 TUNING_DRAWS = 8
 PENALTIES = list(itertools.product([0, 1], [0.05, 0.4], [0.1, np.inf]))  # unit, time, nuclear norm
 ADOPTERS = 10
-MOST_UNITS = 60
-MOST_PERIODS = 40
 # File, unit, period, outcome, and the treatment, whose cells are not used.
 PANELS = [
     *(("cps", ["state"], "year", name, None) for name in ("log_wage", "hours", "urate")),
@@ -40,13 +39,6 @@ PANELS = [
     ("empluk", ["firm"], "year", "n", None),
     ("psid_lfp", ["ID"], "TIME", "LFP", None),
 ]
-
-
-def complete_block(table: pd.DataFrame) -> np.ndarray:
-    """Some of the units that have all of the last periods in which most are seen."""
-    table = table.loc[:, table.notna().mean() > 0.5].iloc[:, -MOST_PERIODS:].dropna()
-    y = table.sample(min(len(table), MOST_UNITS), random_state=0).sort_index().to_numpy(float)
-    return (y - y.mean()) / y.std()
 
 
 def designs(folder: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
@@ -64,7 +56,7 @@ def designs(folder: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
             yield f"{file} {outcome}, selected", y, chances
 
 
-def law(y: np.ndarray, chances: np.ndarray, seed: int) -> np.ndarray:
+def law(y: np.ndarray, chances: np.ndarray, seed: int | np.random.Generator) -> np.ndarray:
     units, periods = y.shape
     rng = np.random.default_rng(seed)
     chosen = rng.choice(units, min(ADOPTERS, units // 4), False, chances / chances.sum())

@@ -11,6 +11,7 @@ import numpy as np
 
 import datarich as dr
 from benchmarks.fake_laws import designs
+from benchmarks.packaged import within_scaled
 from datarich.effects.rivals import NAMES, rivals
 
 DRAWS = 200
@@ -20,7 +21,9 @@ MOST_PERIODS = 20
 PATTERNS = {"all end": (0.4, 1), "a quarter repeal": (0.4, 0.25), "all take turns": (1, 1)}
 
 
-def effects(shape: tuple[int, ...], adopting: float, ending: float, seed: int) -> np.ndarray:
+def effects(
+    shape: tuple[int, ...], adopting: float, ending: float, seed: int | np.random.Generator
+) -> np.ndarray:
     """Treatments that end last for two fifths of the periods."""
     units, periods = shape
     rng = np.random.default_rng(seed)
@@ -59,7 +62,7 @@ def run() -> Iterator[str]:
             y = y[:MOST_UNITS, -MOST_PERIODS:]
             if name.endswith("selected"):
                 continue
-            y = y / (y - y.mean(axis=0) - y.mean(axis=1, keepdims=True) + y.mean()).std()
+            y = within_scaled(y)
             found = np.array([trial(y, effects(y.shape, *shares, seed)) for seed in range(DRAWS)])
             answered = found[~np.isnan(found[:, 0])]
             ratio = np.linalg.norm(answered[:, 0]) / np.linalg.norm(answered[:, 1])

@@ -122,7 +122,7 @@ def _factors(y: Array) -> Array:
     return hidden / (hidden.std() or 1)
 
 
-def _assign(y: Array, data: Data, rng: np.random.Generator) -> Array:
+def assign(y: Array, data: Data, rng: np.random.Generator) -> Array:
     """A fixed number adopt: in the second half, or together for the last quarter."""
     units, periods = y.shape
     log_odds = np.full(y.shape, logit(data.share))
@@ -144,7 +144,7 @@ def _assign(y: Array, data: Data, rng: np.random.Generator) -> Array:
 
 
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
-    treated = _assign(outcomes(data), data, rng)
+    treated = assign(outcomes(data), data, rng)
     return {"outcomes": outcomes(data) + data.effect * treated, "treatments": treated}
 
 

@@ -1,0 +1,149 @@
+"""The ablation's designs. Each draws `outcomes`, `treatments` and each cell's true `effects`."""
+
+import os
+from collections.abc import Callable
+from functools import cache, partial
+
+import numpy as np
+from scipy.special import expit
+
+import datarich as dr
+from benchmarks import fake_laws, packaged, programmes
+from datarich.studies.simulations import assumptions, over_time, planted, switching
+from datarich.studies.simulations.designs import autoregressive
+
+Sample = dict[str, np.ndarray]
+Rng = np.random.Generator
+
+
+def _sample(untreated: np.ndarray, treated: np.ndarray, effect: np.ndarray | float = 0.0) -> Sample:
+    effects = effect + np.zeros(treated.shape)
+    return {"outcomes": untreated + effects * treated, "treatments": treated, "effects": effects}
+
+
+def _real(rng: Rng) -> np.ndarray:
+    return packaged.real(*packaged.OUTCOMES[rng.integers(len(packaged.OUTCOMES))])
+
+
+def _law(y: np.ndarray, rng: Rng, chances: np.ndarray | None = None) -> np.ndarray:
+    return fake_laws.law(y, np.ones(len(y)) if chances is None else chances, rng)
+
+
+def real_law(rng: Rng, early: float = 0.0) -> Sample:
+    """No effect, but for a jump of `early` in the period before adoption."""
+    y = _real(rng)
+    treated = _law(y, rng)
+    return _sample(y + early * np.diff(treated, append=treated[:, -1:]), treated)
+
+
+def real_shock(rng: Rng) -> Sample:
+    """Units adopt after a fall in their own real outcome, which may last."""
+    y = _real(rng)
+    start = _law(y, rng).any(axis=0).argmax()
+    fall = y[:, start - 4 : start - 1].mean(axis=1) - y[:, start - 1]
+    chances = np.exp(2 * ((fall - fall.mean()) / fall.std()).clip(-2, 2))
+    return _sample(y, _law(y, rng, chances))
+
+
+@cache
+def _wages() -> tuple[np.ndarray, np.ndarray]:
+    designs = fake_laws.designs(os.environ["DATARICH_DATA"])
+    return next((y, chances) for name, y, chances in designs if name == "cps log_wage, selected")
+
+
+def selected_wages(rng: Rng) -> Sample:
+    y, chances = _wages()
+    return _sample(y, _law(y, rng, chances))
+
+
+def real_turns(rng: Rng, lingering: float) -> Sample:
+    """Every unit takes a turn, whose effect builds. So much of it stays afterwards."""
+    y = _real(rng)[:50, -20:]
+    effects = programmes.effects(y.shape, 1, 1, rng)
+    later = lingering * np.maximum.accumulate(effects, axis=1) * (effects == 0)
+    return _sample(y + later, effects > 0, effects)
+
+
+def trending_factor(rng: Rng, before: int = 10, factors: int = 2, unequal: float = 0.0) -> Sample:
+    """300 units adopt by their loading on a factor that trends. Their noise may be `unequal`."""
+    times = np.arange(before + 8)
+    scores = rng.standard_normal((300, factors))
+    loadings = rng.standard_normal((len(times), factors))
+    loadings[:, 0] += np.linspace(0, 2, len(times))
+    waits = rng.geometric(expit(0.8 * scores[:, 0] - 2.5)) - 1
+    treated = times >= before + waits[:, None] // 2 * 2
+    noise = rng.standard_normal(treated.shape) * np.exp(unequal * rng.standard_normal((300, 1)))
+    return _sample(scores @ loadings.T + noise, treated, 1.0)
+
+
+def real_spells(rng: Rng) -> Sample:
+    y = _real(rng)
+    return _sample(y, planted.assign(y, planted.Data("", "", "", ""), rng), 0.5)
+
+
+def spells(rng: Rng, design: str, units: int = 150, periods: int = 30) -> Sample:
+    return over_time.generate(over_time.Data(design, units, periods), {}, rng)
+
+
+def unequal_chances(rng: Rng) -> Sample:
+    """Units that are treated more often gain more."""
+    chance = rng.choice([0.5, 0.85], (300, 1))
+    treated = rng.random((300, 12)) < chance
+    noise = rng.standard_normal((300, 1)) + rng.standard_normal(treated.shape)
+    return _sample(noise, treated, np.where(chance > 0.5, 3.0, 1.0))
+
+
+def strong_factors(rng: Rng, outcome: str = "normal") -> Sample:
+    data = switching.Data(units=200, measurements=60, outcome=outcome)
+    truth = switching.draw_truth(rng, *(getattr(data, name) for name in switching.TRUTH))
+    return switching.generate(data, truth, rng) | {"effects": truth["treated"] - truth["control"]}
+
+
+def doses(rng: Rng, design: str) -> Sample:
+    return assumptions.generate(assumptions.Data(design), {}, rng)
+
+
+def real_doses(rng: Rng) -> Sample:
+    """A real dose, shuffled across units, with half of it added to a real outcome."""
+    name, unit, *variables = packaged.DOSES[rng.integers(len(packaged.DOSES))]
+    dose, y = (packaged.real(name, unit, variable)[:, -14:] for variable in variables)
+    periods = min(dose.shape[1], y.shape[1])
+    return _sample(y[:, -periods:], rng.permutation(dose[:, -periods:]), 0.5)
+
+
+def serial_noise(rng: Rng) -> Sample:
+    return _sample(autoregressive(rng, (50, 12), 0.6), rng.standard_normal((50, 12)), 0.5)
+
+
+def waves(rng: Rng) -> Sample:
+    """Outcomes that interact with their neighbours, with a confounder of three cosines."""
+    confounder = rng.uniform(-1, 1, (800, 3)) @ dr.cosines(16, 3).T
+    dose = np.tanh(confounder + rng.standard_normal((800, 16)))
+    covariance = np.linalg.inv(2 * np.eye(16) - 0.6 * (np.eye(16, k=1) + np.eye(16, k=-1)))
+    noise = rng.multivariate_normal(np.zeros(16), covariance, 800)
+    effect = covariance[8:, 8:].sum(axis=0).mean()
+    outcomes = (confounder + dose) @ covariance + noise
+    return {"outcomes": outcomes, "treatments": dose, "effects": np.array([effect])}
+
+
+DESIGNS: dict[str, Callable[[Rng], Sample]] = {
+    "real outcomes, a fake law": real_law,
+    "real outcomes, a jump before adoption": partial(real_law, early=1.0),
+    "real outcomes, adoption after a lasting fall": real_shock,
+    "real wages, selected adopters": selected_wages,
+    "real outcomes, turns whose effect ends": partial(real_turns, lingering=0),
+    "real outcomes, turns whose effect stays": partial(real_turns, lingering=1),
+    "a trending factor": trending_factor,
+    "a trending factor, 6 earlier periods": partial(trending_factor, before=6),
+    "a trending factor, 2 earlier periods": partial(trending_factor, before=2, factors=1),
+    "a trending factor, unequal noise": partial(trending_factor, unequal=0.7),
+    "real outcomes, spells": real_spells,
+    **{f"spells: {name}": partial(spells, design=name) for name in over_time.DESIGNS},
+    "unequal chances and effects": unequal_chances,
+    "strong factors": strong_factors,
+    "strong factors, binary outcomes": partial(strong_factors, outcome="binary"),
+    "real doses, shuffled": real_doses,
+    "doses with serial noise, 50 x 12": serial_noise,
+    "a confounder of three cosines": waves,
+    **{f"doses: {name}": partial(doses, design=name) for name in assumptions.DESIGNS},
+}

@@ -1,0 +1,45 @@
+# Each mechanism on the designs that it is for, and on real outcomes where it may cost something.
+sweeps:
+  ablation:
+    study: benchmarks.ablation.study
+    method: {enabled: [true, false]}
+    trials: 100
+    plot: {x: mechanism, y: missed}
+    cases:
+      - {mechanism: "staggered: rank", design: [a trending factor, &law "real outcomes, a fake law"]}
+      - {mechanism: "staggered: serial_correlation", design: *law}
+      - {mechanism: "staggered: weighted_share", design: ["real wages, selected adopters", *law]}
+      - mechanism: "staggered: anticipation"
+        design:
+          - real outcomes, a jump before adoption
+          - real outcomes, adoption after a lasting fall
+          - *law
+      - {mechanism: "staggered: drop_short_cohorts", design: "a trending factor, 2 earlier periods"}
+      - mechanism: "staggered: later_cells"
+        design: ["real outcomes, turns whose effect ends", "real outcomes, turns whose effect stays"]
+      - {mechanism: "staggered: factor_periods", design: "a trending factor, 6 earlier periods"}
+      - {mechanism: "staggered: equalize_noise", design: "a trending factor, unequal noise"}
+      - {mechanism: "staggered: correct_noise", design: a trending factor}
+      - {mechanism: "switching: estimator", design: "strong factors, binary outcomes"}
+      - {mechanism: "switching: rank", design: [strong factors, "real outcomes, spells"]}
+      - {mechanism: "switching: assignment_rank", design: strong factors}
+      - {mechanism: "switching: correct_noise", design: strong factors}
+      - {mechanism: "switching: lags", design: "spells: carry-over"}
+      - {mechanism: "switching: varying_effect", design: "spells: growing"}
+      - {mechanism: "switching: modifiers", design: "spells: novelty"}
+      - {mechanism: "switching: average_cells", design: [unequal chances and effects, "real outcomes, spells"]}
+      - {mechanism: "dynamic: link", design: "doses: counts"}
+      - {mechanism: "dynamic: lags", design: "doses: persistent"}
+      - {mechanism: "dynamic: treatment_lags", design: "doses with serial noise, 50 x 12"}
+      - {mechanism: "dynamic: serial_correlation", design: "real doses, shuffled"}
+      - {mechanism: "dynamic: allow", design: "doses: feedback"}
+      - {mechanism: "dynamic: unit_slopes", design: "doses: slopes-follow-dose"}
+      - {mechanism: "dynamic: basis", design: "doses: unit-trends"}
+      - {mechanism: "simultaneous: next treatment", design: "doses: feedback"}
+      - {mechanism: "simultaneous: drift", design: "doses: persistent-trends"}
+      - {mechanism: "simultaneous: effect over time", design: "doses: noisy-outcome"}
+      - {mechanism: "simultaneous: memory", design: "doses: logit"}
+      - {mechanism: "simultaneous: equal slopes", design: "doses: slopes-follow-dose"}
+      - {mechanism: "simultaneous: basis", design: "doses: unit-trends"}
+      - {mechanism: "simultaneous: residuals", design: a confounder of three cosines}
+      - {mechanism: "simultaneous: sparsity", design: "doses: factor"}

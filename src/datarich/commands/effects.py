@@ -1,11 +1,12 @@
 """`datarich effects`, which the pipeline's analyses run too."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from datarich.commands import effects_words
 from datarich.commands.effects_report import report_files
@@ -19,6 +20,7 @@ from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
 
+_THREADED_CELLS = 1_000_000  # With fewer, further threads only wait for each other.
 _MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
 
 
@@ -86,7 +88,10 @@ class Analysis(PanelSource):
         method = self._method()
         panel = self.panel()
         next(steps)
-        fit = treatment_effects(panel, method=method)
+        with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
+            return self._results(treatment_effects(panel, method=method), steps)
+
+    def _results(self, fit: EffectsFit, steps: Iterator[str]) -> Results:
         makers = self._tables(fit)
         tables = {}
         while (name := next(steps)) in makers:

@@ -1,6 +1,7 @@
 """A panel's rows, which take memory for the cells that are present and for no others."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,10 +47,11 @@ class Observations:
     def sparse(self) -> bool:
         return is_sparse(self.shape, len(self))
 
-    @property
+    @cached_property
     def recorded(self) -> Array:
         """Whether each row has all of its values."""
-        return ~np.isnan(self.outcomes + self.treatments + self.covariates.sum(axis=0))
+        lacking = np.isnan(self.outcomes) | np.isnan(self.treatments)
+        return ~(lacking | np.isnan(self.covariates).any(axis=0))
 
     @property
     def complete(self) -> Array:

@@ -181,7 +181,7 @@ class Panel:
         if self._rows is not None:
             return self._rows
         present = ~(np.isnan(self.outcomes) & np.isnan(self.treatments))
-        unit, time = np.divmod(np.flatnonzero(present), self.shape[1])
+        unit, time = np.indices(self.shape).reshape(2, -1) if present.all() else np.nonzero(present)
         cells = slice(None) if present.all() else present.ravel()  # A slice makes no copy.
         values: Any = (
             None if table is None else table.reshape(*table.shape[:-2], present.size)[..., cells]

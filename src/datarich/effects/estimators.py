@@ -37,8 +37,7 @@ def estimate_as_thesis(
     panel: Panel, design: Design, method: ThesisMethod, seed: Seed
 ) -> tuple[ColumnRows, Array]:
     """The doubly robust estimator of Chapter 4, and the propensities that it uses."""
-    rows = panel.observations()
-    if rows.weights is not None:
+    if panel.weights is not None:
         raise InputError(f"{type(method).__name__} cannot use the panel's weights")
     if design == "switching":
         cells = Cells.of(panel.outcomes, panel.treatments, panel.covariates)
@@ -47,6 +46,7 @@ def estimate_as_thesis(
         return ColumnRows(cells, DoublyRobust(cells, nuisances), transposed), nuisances.propensity
     if not isinstance(method, CrossFittedRegression):
         raise InputError("method must be FactorAdjustment or CrossFittedRegression")
+    rows = panel.observations()
     require_adoption(panel, rows)
     cells = Cells.of_rows(usable_rows(rows, later_cells=False))
     nuisances = method.nuisances(cells, seed)

@@ -53,17 +53,15 @@ def treatment_effects(
     design: Design = "staggered" if isinstance(method, CrossFittedRegression) else "switching"
     if isinstance(method, FactorAdjustment):
         design = design_of(panel, rows, method)
-    return _fit(panel, rows, design, method, seed)
+    return _fit(panel, design, method, seed)
 
 
-def _fit(
-    panel: Panel, rows: Observations, design: Design, method: Method, seed: Seed
-) -> EffectsFit:
+def _fit(panel: Panel, design: Design, method: Method, seed: Seed) -> EffectsFit:
     if design == "staggered":
         panel.gaps()  # which is an error if the periods have no order
     if not isinstance(method, FactorAdjustment):
         return EffectsFit(panel, design, method, *estimate_as_thesis(panel, design, method, seed))
-    models = Models(panel, rows)
+    models = Models(panel)
     specification = choose(panel, models, design, method)
     return EffectsFit(panel, design, method, estimate(panel, models, specification))
 
@@ -91,8 +89,8 @@ def staggered_effects(
     Returns:
         The fit, whose `table` and `event_study` have the effects on the treated.
     """
-    checked, rows = _checked(panel, method, anticipation)
-    return _fit(panel, rows, "staggered", checked, seed)
+    checked, _ = _checked(panel, method, anticipation)
+    return _fit(panel, "staggered", checked, seed)
 
 
 def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> LaggedFit:

@@ -218,7 +218,7 @@ class EffectsFit(Study):
     def _again(self, panel: Panel, **changes: Any) -> "EffectsFit":
         """On that panel, with the same specification but for the changes."""
         spec = replace(self._choices, **changes)
-        estimator = estimate(panel, Models(panel, panel.observations()), spec)
+        estimator = estimate(panel, Models(panel), spec)
         return EffectsFit(panel, self.design, spec, estimator)
 
     def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:

@@ -55,7 +55,8 @@ class Study(Fit):
 
     @cached_property
     def _size(self) -> float:
-        return np.nanmax(np.abs(self.panel.observations().outcomes))
+        outcomes = self.panel.observations().outcomes
+        return max(np.nanmax(outcomes), -np.nanmin(outcomes))
 
     def _events(self, leads: int | None) -> event_study.EventStudy | str:
         if leads is not None:

@@ -22,11 +22,12 @@ _LEAST_RESIDUAL_SHARE = 1e-3  # of 1 - h, for a cell that alone shows a factor
 _LEAST_SERIAL = 0.05  # A smaller autocorrelation moves nothing, and is costly to allow for.
 _NEGLIGIBLE_CORRELATION = 0.02  # past which more distant cells are left out
 _CACHED_CELLS = 12_000
+_BLOCK_CELLS = 1_000_000
 
 
-def chunks(units: int, measurements: int) -> Iterator[slice]:
-    """Ranges of columns that are small enough for the processor's cache."""
-    step = max(1, _CACHED_CELLS // units)
+def chunks(units: int, measurements: int, cells: int = _CACHED_CELLS) -> Iterator[slice]:
+    """Ranges of columns of about so many cells, by default few enough for the processor's cache."""
+    step = max(1, cells // units)
     return (slice(j, min(j + step, measurements)) for j in range(0, measurements, step))
 
 
@@ -51,15 +52,14 @@ class Proxies:
         self.residuals = model.residuals(self._proxies).reshape(*shape, units).sum(axis=0)
         self.noise_sd = np.nan_to_num(model.scale * np.sqrt(model.noise), posinf=0).reshape(shape)
 
-        layers = list(zip(map(pairs_of, self._loadings), self._observed, strict=True))
-        self._residual_share = np.ones(self.residuals.shape)  # 1 - h
-        for outer, observed in layers:
-            self._residual_share -= outer @ inverse.reshape(units, self.rank**2).T * observed
-        self._residual_share.clip(min=_LEAST_RESIDUAL_SHARE, out=self._residual_share)
-
-        squares = self.residuals**2 / self._residual_share
-        self._noise_variance = squares.sum(axis=0) / model.mask.sum(axis=0).clip(min=1)
-        meat = np.sum([(squares * observed).T @ outer for outer, observed in layers], axis=0)
+        squares = np.zeros(units)
+        meat = np.zeros((units, self.rank**2))
+        for columns in chunks(units, shape[1], _BLOCK_CELLS):
+            unbiased = self.residuals[columns] ** 2 / self._residual_share(columns)
+            squares += unbiased.sum(axis=0)
+            for loadings, observed in zip(self._loadings, self._observed, strict=True):
+                meat += (unbiased * observed[columns]).T @ pairs_of(loadings[columns])
+        self._noise_variance = squares / model.mask.sum(axis=0).clip(min=1)
         errors = sandwich(inverse, meat.reshape(inverse.shape))
 
         serial = autocorrelation(self.residuals) if ordered else 0
@@ -69,6 +69,14 @@ class Proxies:
                 covariance = self.noise_covariance(columns).transpose(2, 0, 1)
                 errors += self._influence(columns).T @ covariance
         self.errors = errors.reshape(units, self.rank**2)
+
+    def _residual_share(self, columns: slice) -> Array:
+        """The (columns, units) 1 - h_t."""
+        inverse = self._inverse.reshape(self.rank**2, self._inverse.shape[2])
+        share = np.ones(self.residuals[columns].shape)
+        for loadings, observed in zip(self._loadings, self._observed, strict=True):
+            share -= pairs_of(loadings[columns]) @ inverse * observed[columns]
+        return share.clip(min=_LEAST_RESIDUAL_SHARE)
 
     def _influence(self, columns: slice) -> Array:
         """The (columns, rank, units) d_t."""
@@ -84,7 +92,7 @@ class Proxies:
         s^2, are what leaving it out adds to `errors`.
         """
         influence = self._influence(columns)
-        share = self._residual_share[columns]
+        share = self._residual_share(columns)
         proxies = self._proxies.T - influence * (self.residuals[columns] / share)[:, None]
         return proxies, influence * np.sqrt(self._noise_variance / share)[:, None]
 

@@ -93,7 +93,11 @@ class Adjuster:
             ).T
         share = cells.treated.sum(axis=0) / observed.sum(axis=0).clip(min=1)
         share = share.clip(1e-6, 1 - 1e-6)
-        self.propensity = self._fitted.clip(CLIP * share, 1 - CLIP * (1 - share))
+        self._limits = CLIP * share, 1 - CLIP * (1 - share)
+
+    @property
+    def propensity(self) -> Array:
+        return self._fitted.clip(*self._limits)
 
     @property
     def residuals(self) -> tuple[Array, Array]:
@@ -117,9 +121,9 @@ class Adjuster:
 
     def _clipped(self, estimand: Estimand, target: Array) -> Array:
         """The ATT needs controls like the treated, but no treated like the controls."""
-        lacking = (
-            self._fitted > self.propensity if estimand == "att" else self._fitted != self.propensity
-        )
+        lacking = self._fitted > self._limits[1]
+        if estimand == "ate":
+            lacking |= self._fitted < self._limits[0]
         return (lacking & target).sum(axis=0) / target.sum(axis=0).clip(min=1)
 
     def _error_free(self, columns: slice) -> Array:
@@ -144,7 +148,8 @@ class Adjuster:
             if units is not None:  # The subset's own intercepts keep the estimate doubly robust.
                 parts.append(np.broadcast_to(units, (len(noisy), 1, n)))
             features = np.concatenate(parts, axis=1)
-            y, p = (np.ascontiguousarray(a.T[columns]) for a in (cells.outcomes, self.propensity))
+            y = np.ascontiguousarray(cells.outcomes.T[columns])
+            p = self._fitted.T[columns].clip(*(limit[columns, None] for limit in self._limits))
             goal = weighted_mean(features, shares(wanted.T[columns]))
             for arm, members in enumerate((cells.control.T[columns], cells.treated.T[columns])):
                 weights = members * (p if estimand == "att" else 1) / (p if arm else 1 - p)

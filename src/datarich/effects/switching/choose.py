@@ -102,7 +102,8 @@ def _with_ranks(adjuster: Adjuster, spec: FactorAdjustment) -> FactorAdjustment:
 def _by_period(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
     if spec.lags:
         raise InputError('the estimator "by-period" takes no lags; use "pooled"')
-    reason = too_small(models.rows.shape, models.rows.by_unit(models.rows.complete))
+    rows = models.rows
+    reason = too_small(rows.shape, rows.by_unit(rows.complete))
     if reason:
         raise InputError(f'the estimator cannot be "by-period": {reason}')
     spec = _with_ranks(models.adjuster(spec), spec)

@@ -11,14 +11,17 @@ from datarich.effects.switching.lagged_panel import LaggedPanel
 
 
 class Models:
-    """`rows` are the panel's observations."""
-
-    def __init__(self, panel: Panel, rows: Observations) -> None:
-        self.rows = rows
+    def __init__(self, panel: Panel) -> None:
+        self._panel = panel
         self.positions = panel.positions
         self.ordered = panel.ordered
         self.covariate_names = list(map(str, panel.covariate_names))
         self._adjuster: Adjuster | None = None
+
+    @property
+    def rows(self) -> Observations:
+        """They are not kept, since a large panel's would take as much memory as it does."""
+        return self._panel.observations()
 
     @cached_property
     def lagged(self) -> LaggedPanel:

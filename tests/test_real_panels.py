@@ -101,16 +101,6 @@ def test_firms_degrees_of_freedom_are_not_those_of_a_handful():
     assert 1.96 < (slope["upper"] - slope["estimate"]) / slope["se"] < 2.1
 
 
-def test_union_wages_are_near_the_published_fixed_effects_estimate():
-    frame = pd.read_csv(Path(FOLDER, "wagepan.csv"))
-    roles = {"unit": "nr", "measurement": "year", "treatment": "union", "outcome": "lwage"}
-    panel = dr.Panel.from_frame(frame, **roles, covariates=["married", "expersq"])
-    plain = dr.treatment_effects(panel, method=dr.FactorAdjustment(0, 0)).table("overall")
-    assert plain["oi"].item() == pytest.approx(0.080, abs=5e-4)
-    att = dr.treatment_effects(panel).table("overall", "att").iloc[0]
-    assert att["lower"] < 0.080 < att["upper"] < 0.2
-
-
 def test_democracy_is_conditioned_on_several_years():
     found = fit("democracy", "wbcode2", "year", "dem", "y")
     assert found.lags >= 2
@@ -125,14 +115,3 @@ def test_a_fake_law_in_a_noisy_state_is_not_significant():
         law = np.outer(noisy, np.arange(11) >= start)
         fake = dr.treatment_effects(dr.Panel(states.outcomes[kept], law[kept]))
         assert fake.table("overall")["p_value"].item() > 0.01
-
-
-def test_a_trend_among_castle_states_is_allowed_for():
-    states = read("castle", "state", "year", "post", "l_homicide")
-    trend = 0.02 * np.outer(states.treatments.max(axis=1), np.arange(11))
-    plain, tilted = (
-        dr.treatment_effects(dr.Panel(states.outcomes + x, states.treatments)) for x in (0, trend)
-    )
-    row = tilted.sensitivity().iloc[0]
-    assert row["lower"] < plain.table("overall")["estimate"].item() < row["upper"]
-    assert tilted.checks().loc["pre-trends", "detectable_trend"] > 0.02

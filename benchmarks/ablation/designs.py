@@ -64,15 +64,17 @@ def real_turns(rng: Rng, lingering: float) -> Sample:
     return _sample(y + later, effects > 0, effects)
 
 
-def trending_factor(rng: Rng, before: int = 10, factors: int = 2, unequal: float = 0.0) -> Sample:
-    """300 units adopt by their loading on a factor that trends. Their noise may be `unequal`."""
+def trending_factor(
+    rng: Rng, units: int = 300, before: int = 10, factors: int = 2, unequal: float = 0.0
+) -> Sample:
+    """Units adopt by their loading on a factor that trends. Their noise may be `unequal`."""
     times = np.arange(before + 8)
-    scores = rng.standard_normal((300, factors))
+    scores = rng.standard_normal((units, factors))
     loadings = rng.standard_normal((len(times), factors))
     loadings[:, 0] += np.linspace(0, 2, len(times))
     waits = rng.geometric(expit(0.8 * scores[:, 0] - 2.5)) - 1
     treated = times >= before + waits[:, None] // 2 * 2
-    noise = rng.standard_normal(treated.shape) * np.exp(unequal * rng.standard_normal((300, 1)))
+    noise = rng.standard_normal(treated.shape) * np.exp(unequal * rng.standard_normal((units, 1)))
     return _sample(scores @ loadings.T + noise, treated, 1.0)
 
 
@@ -134,6 +136,7 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "real outcomes, turns whose effect ends": partial(real_turns, lingering=0),
     "real outcomes, turns whose effect stays": partial(real_turns, lingering=1),
     "a trending factor": trending_factor,
+    "a trending factor, 2,000 units": partial(trending_factor, units=2000),
     "a trending factor, 6 earlier periods": partial(trending_factor, before=6),
     "a trending factor, 2 earlier periods": partial(trending_factor, before=2, factors=1),
     "a trending factor, unequal noise": partial(trending_factor, unequal=0.7),

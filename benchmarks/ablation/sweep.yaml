@@ -19,7 +19,7 @@ sweeps:
         design: ["real outcomes, turns whose effect ends", "real outcomes, turns whose effect stays"]
       - {mechanism: "staggered: factor_periods", design: "a trending factor, 6 earlier periods"}
       - {mechanism: "staggered: equalize_noise", design: "a trending factor, unequal noise"}
-      - {mechanism: "staggered: correct_noise", design: a trending factor}
+      - {mechanism: "staggered: correct_noise", design: "a trending factor, 2,000 units"}
       - {mechanism: "switching: estimator", design: "strong factors, binary outcomes"}
       - {mechanism: "switching: rank", design: [strong factors, "real outcomes, spells"]}
       - {mechanism: "switching: assignment_rank", design: strong factors}

@@ -212,3 +212,26 @@ def test_the_command_chooses_and_withholds_as_python_does(tmp_path, capsys):
     assert all(
         t["estimate"].notna().all() and t["note"].str.contains("ignored").all() for t in answers
     )
+
+
+def test_a_unit_whose_dose_hardly_moves_borrows_its_slope():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(60, 8)) * np.where(np.arange(60) < 6, 0.001, 1)[:, None]
+    slopes = 1 + 0.5 * rng.normal(size=(60, 1))
+    fit = dr.fit_dynamic_panel(dr.Panel(slopes * a + rng.normal(size=a.shape), a), slopes="unit")
+    row = fit.effects(1, 0, "overall", ignore_checks=True).iloc[0]
+    assert abs(row["estimate"] - 1) < 2.5 * row["se"] < 1
+    assert np.abs(fit.effects(1, 0, "unit", ignore_checks=True)["estimate"] - 1).max() < 3
+
+
+def test_generalised_least_squares_is_that_of_the_noises_whole_covariance():
+    panel, _ = draw("static", 40)
+    stated = {"treatment_lags": 0, "lags": 0, "allow": "neither", "unit_slopes": False, "basis": ()}
+    row = dr.fit_dynamic_panel(panel, method=stated | {"serial_correlation": 0.7}).table().iloc[0]
+    precision = np.linalg.inv(0.7 ** np.abs(np.subtract.outer(range(10), range(10))))
+    precision -= np.outer(precision.sum(0), precision.sum(0)) / precision.sum()
+    a, y = (x - x.mean(axis=0) for x in (panel.treatments, panel.outcomes))
+    information = np.vecdot(a @ precision, a).sum()
+    slope = np.vecdot(a @ precision, y).sum() / information
+    se = np.linalg.norm(np.vecdot(a @ precision, y - slope * a)) / information
+    assert [row["estimate"], row["se"]] == pytest.approx([slope, se])

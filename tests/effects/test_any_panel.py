@@ -70,3 +70,21 @@ def test_a_number_or_a_reason(seed, sparse, monkeypatch):
     else:
         for table in tables:
             assert (np.isfinite(table["se"]) | (table["note"] != "")).all()
+
+
+def answerable(panel):
+    """Whether a plain regression has 20 units that change treatment, and noise to judge it by."""
+    if panel.covariate_names or panel.clusters is not None or panel.shape[1] < 5:
+        return False
+    treatments = np.ma.array(panel.treatments, mask=panel.missing)
+    changing = np.ma.ptp(treatments, axis=1).filled(0) > 0
+    mixed = np.ma.ptp(treatments, axis=0).filled(0) > 0
+    continuous = len(np.unique(panel.outcomes)) > 20
+    return changing.sum() >= 20 and mixed.mean() > 0.5 and continuous and panel.missing.mean() < 0.3
+
+
+def test_odd_panels_that_a_plain_regression_can_answer_get_a_number():
+    panels = [panel for panel in map(odd_panel, range(2000)) if answerable(panel)]
+    assert len(panels) >= 15
+    answered = [dr.treatment_effects(panel).table("overall")["se"].item() > 0 for panel in panels]
+    assert np.mean(answered) > 0.9

@@ -1,6 +1,7 @@
 """Staggered and lagged effects, and what all three estimators must leave unchanged."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import datarich as dr
@@ -148,12 +149,15 @@ def a_cohort_is_a_cluster(rng):
     "make", [missing, unequal_noise, trending_covariate, a_cohort_is_a_cluster]
 )
 def test_staggered_errors_are_the_size_of_their_standard_errors(make):
-    rows = [
-        dr.staggered_effects(make(np.random.default_rng(s))).table("overall").iloc[0]
-        for s in range(8)
-    ]
-    # The central 99% of a chi-square with 8 degrees of freedom, over 8.
-    assert 0.17 < np.mean([((row["estimate"] - 1) / row["se"]) ** 2 for row in rows]) < 2.7
+    fits = [dr.staggered_effects(make(np.random.default_rng(seed))) for seed in range(10)]
+    overall, events = (
+        pd.concat(fit.table(by) for fit in fits).eval("(estimate - 1) / se")
+        for by in ("overall", "measurement")
+    )
+    # The central 99% of a chi-square with 10 degrees of freedom, over 10.
+    assert 0.21 < np.mean(overall**2) < 2.5
+    # The periods' errors are more, and hold the standard errors to within about a third.
+    assert 0.7 < np.sqrt(np.mean(events**2)) < 1.35
 
 
 @pytest.mark.parametrize("alpha", [0.8, 1])

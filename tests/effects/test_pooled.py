@@ -81,6 +81,9 @@ def test_errors_are_the_size_of_their_standard_errors(design, units, periods):
     for name in ("overall_att", "by_lag"):
         # The central 99.8% of a chi-square with 20 degrees of freedom, over 20.
         assert 0.3 < results[f"{name}_mse"] / results[f"{name}_variance"] < 2.27
+    # The periods' effects are hundreds, and hold the standard errors to within a quarter.
+    if design != "rare":  # whose periods have too few treated cells
+        assert 0.75**2 < results["ate_mse"] / results["ate_variance"] < 1.25**2
 
 
 def test_effects_that_carry_over_are_shown_in_three_ways(tmp_path, capsys):

@@ -96,7 +96,8 @@ class Chooser:
         first = self._lengthened(stated, min(self._most_lags(stated), 1))
         basis = learn_basis(self.fits.panel, first, vectors)
         if basis:
-            spec = self._completed(replace(stated, basis=basis, learned=True))
+            learned = explained(stated, "the residuals show factors", basis=basis, learned=True)
+            spec = self._completed(learned)
             yield replace(spec, basis=learn_basis(self.fits.panel, spec, len(basis)))
 
     def _found(

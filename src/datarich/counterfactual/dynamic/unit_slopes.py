@@ -47,15 +47,19 @@ def spread(deviations: Array, variances: Array, typical: Array) -> Spread:
 
 
 class Prior(NamedTuple):
-    """Each unit's m_i and the variance of its error, and tau^2."""
+    """Each unit's m_i and the variance of its error, and tau^2.
+
+    The mean of the m_i is that of the b_i with these `weights`, which average one.
+    """
 
     mean: Array
     error: Array
     variance: float
+    weights: Array
 
 
 def fit_prior(slopes: Array, variances: Array, typical: Array, summaries: Array) -> Prior:
-    """The means are fitted with the weights B_i, so that shrinking leaves the average as it is.
+    """The means are fitted with the weights 1 / (v_i + tau^2), so a noisy slope counts for little.
 
     tau^2 is raised by its standard error, since too small a one costs more coverage than too
     large a one gains.
@@ -66,13 +70,14 @@ def fit_prior(slopes: Array, variances: Array, typical: Array, summaries: Array)
     features = np.column_stack([np.ones(len(slopes)), features])
     variance = 0.0
     for _ in range(_ROUNDS):
-        weighted = features * (typical / (typical + variance))[:, None]
+        weighted = features / (typical + variance)[:, None]
         solver = np.linalg.solve(weighted.T @ features, weighted.T)
         mean = features @ (solver @ slopes)
         found = spread(slopes - mean, variances, typical)
         variance = max(found.variance, 0) + found.se
     shares = solver * (slopes - mean)
-    return Prior(mean, np.vecdot(features @ (shares @ shares.T), features), variance)
+    error = np.vecdot(features @ (shares @ shares.T), features)
+    return Prior(mean, error, variance, features.sum(axis=0) @ solver)
 
 
 def spread_between_halves(scores: Array, information: Array) -> Spread:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
@@ -170,13 +170,23 @@ def linear_terms(design: Design, solved: Solved, offsets: Array | float) -> Reco
 
     # The unit's other terms follow its slope, by their covariance with it.
     column = covariance[rows, :, 1]
-    gain = column / (column[:, 1] + prior.variance + 1e-300)[:, None]
+
+    # An average takes m_i + w_i (b_i - m_i), so a unit whose dose hardly moves borrows its slope.
+    borrowed = ratio(column, column[:, 1:2], empty=0) * (1 - prior.weights)[:, None]
+    averaged = mean.copy()
+    averaged[rows] -= borrowed * (slopes - prior.mean)[:, None]
+    terms = _nodes(averaged, covariance)
+    solver[rows] -= borrowed[:, :, None] * solver[rows, 1:2]
+
+    gain = ratio(column, (column[:, 1] + prior.variance)[:, None], empty=0)
     mean[rows] -= gain * (slopes - prior.mean)[:, None]
     covariance[rows] -= gain[:, :, None] * (column - gain * prior.error[:, None])[:, None]
     common = np.average(slopes, weights=1 / typical)
     unit = design.scale[design.own[0]]
     unequal = spread((slopes - common) / unit, variances / unit**2, typical / unit**2)
-    return replace(found, shrunk=_nodes(mean, covariance), spread=unequal)
+    return replace(
+        found, terms=terms, solver=solver, shrunk=_nodes(mean, covariance), spread=unequal
+    )
 
 
 def coefficients(

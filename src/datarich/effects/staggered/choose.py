@@ -14,7 +14,7 @@ from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.cohorts import CellEffects
 from datarich.effects.staggered.comparison import not_yet_treated, untreated_outcomes
 from datarich.effects.staggered.design import Staggered, adjusted_cells, without_anticipation
-from datarich.effects.staggered.factor_model import SERIAL_GRID
+from datarich.effects.staggered.factor_model import SERIAL_GRID, likeliest
 from datarich.effects.staggered.window import find_window
 
 _FACTOR_PERIODS = 20
@@ -59,8 +59,8 @@ def _given_anticipation(
 def _with_factor_model(
     cells: Cells, adoption: Adoption, spec: FactorAdjustment
 ) -> FactorAdjustment:
-    """From the history of the median adopter. The rank is the first whose next eigenvalue noise
-    could give, and the autocorrelation is the likeliest at that rank.
+    """From the history of the median adopter. Factors are added while the likelihood gains more
+    than noise would give, and the autocorrelation is the likeliest at that rank.
     """
     too_short = filled(spec, "the history is too short to show it", rank=0, serial_correlation=1.0)
     adopters = cells.treated.any(axis=1) & cells.control.any(axis=1)
@@ -81,11 +81,11 @@ def _with_factor_model(
     clusters = cells.clusters_of(units[window.units])
     limit = window.largest_rank
     for rank in range(limit + 1) if spec.rank is None else [min(spec.rank, limit)]:
-        best = int(np.argmin([spectrum.deviance(rank) for spectrum in spectra]))
-        excess = changes.excess(spectra[best], rank, clusters)
+        excess = changes.excess(spectra, rank, clusters)
         if excess < 1:
             break
-    reason = f"the next eigenvalue is {excess:.2f} times the most that noise gives"
+    best = likeliest(spectra, rank)
+    reason = f"one more would add {excess:.2f} times the likelihood that noise can"
     if excess >= 1:
         reason += ", but the periods and controls support no more"
     spec = filled(spec, reason, rank=rank)

@@ -113,11 +113,27 @@ class Changes:
             spectra.append(Spectrum(root, values, vectors, weighted @ (whiten.T @ vectors)))
         return spectra
 
-    def excess(self, spectrum: Spectrum, rank: int, clusters: Array | None) -> float:
-        """The eigenvalue after the first `rank`, over the most that noise would give."""
-        noise = spectrum.values[rank:]
-        units = self._pairs / _design_effect(spectrum.scores[:, rank:], clusters)
-        return float(noise[0] / noise.mean() / max(noise_edge(units, len(noise)), _MIN_EIGENVALUE))
+    def excess(self, spectra: list[Spectrum], rank: int, clusters: Array | None) -> float:
+        """What one more factor takes off the deviance, over the most that noise would.
+
+        Each rank has its own likeliest autocorrelation, or a smooth factor would pass for
+        persistent noise. Of d eigenvalues with mean 1, one of size e takes off
+
+            - log(e) - (d - 1) log((d - e) / (d - 1)).
+        """
+        narrow = spectra[likeliest(spectra, rank)]
+        wide = spectra[likeliest(spectra, rank + 1)]
+        d = len(narrow.values) - rank
+        units = self._pairs / _design_effect(narrow.scores[:, rank:], clusters)
+        edge = max(noise_edge(units, d), _MIN_EIGENVALUE)
+        if edge >= d:
+            return 0.0
+        by_chance = -np.log(edge) - (d - 1) * np.log((d - edge) / (d - 1))
+        return float((narrow.deviance(rank) - wide.deviance(rank + 1)) / by_chance)
+
+
+def likeliest(spectra: list[Spectrum], rank: int) -> int:
+    return int(np.argmin([spectrum.deviance(rank) for spectrum in spectra]))
 
 
 def _design_effect(residuals: Array, clusters: Array | None) -> float:

@@ -22,7 +22,8 @@ NAMES = [
 parser = argparse.ArgumentParser(description="Print each speed ratio, on one thread.")
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {NAMES}; by default all")
 names = parser.parse_args().names or NAMES
-if unknown := set(names) - set(NAMES):
+unknown = set(names) - set(NAMES)
+if unknown:
     parser.error(f"no benchmark called {', '.join(unknown)}")
 
 print(f"{'':<62}{'ours':>10} {'baseline':>10} {'ratio':>8}  agreement")

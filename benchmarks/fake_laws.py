@@ -94,7 +94,8 @@ def trials(y: np.ndarray, chances: np.ndarray) -> pd.DataFrame:
 
 
 def run() -> Iterator[str]:
-    if not (folder := os.environ.get("DATARICH_DATA")):
+    folder = os.environ.get("DATARICH_DATA")
+    if not folder:
         yield "fake_laws is skipped: DATARICH_DATA does not name the real panels"
         return
     ratios = []

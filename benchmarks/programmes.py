@@ -53,7 +53,8 @@ def trial(y: np.ndarray, planted: np.ndarray) -> list[float]:
 
 
 def run() -> Iterator[str]:
-    if not (folder := os.environ.get("DATARICH_DATA")):
+    folder = os.environ.get("DATARICH_DATA")
+    if not folder:
         yield "programmes is skipped: DATARICH_DATA does not name the real panels"
         return
     for pattern, shares in PATTERNS.items():

@@ -47,7 +47,8 @@ def sweep(folder: Path) -> dict[str, Any]:
 
 
 def run() -> Iterator[str]:
-    if not (folder := os.environ.get("DATARICH_DATA")):
+    folder = os.environ.get("DATARICH_DATA")
+    if not folder:
         yield "real_outcomes is skipped: DATARICH_DATA does not name the real panels"
         return
     with tempfile.TemporaryDirectory() as out:

@@ -1,6 +1,7 @@
 """Write docs/api.md from the docstrings: `./run python docs/make_api.py`."""
 
 import inspect
+import re
 import textwrap
 import typing
 from collections.abc import Callable, Iterator
@@ -19,7 +20,8 @@ SECTIONS = {
     "Errors": "core",
     "Studies": "studies",
 }
-WITH_MEMBERS = ("Panel", "Family", "TruncatedGaussian")  # The others' methods serve the estimators.
+# The other classes' methods serve the estimators.
+WITH_MEMBERS = ("Panel", "Family", "TruncatedGaussian", "FactorAdjustment")
 FOR_THE_ESTIMATORS = (
     "observations",
     "of_table",
@@ -51,20 +53,42 @@ def call(name: str, function: Callable[..., Any]) -> str:
         values = [one.default] * (one.default is not one.empty) + choices(one.annotation)
         shown = "|".join(map(repr, dict.fromkeys(values)))
         word = "*" * (one.kind == one.VAR_POSITIONAL) + key + f"={shown}" * bool(shown)
-        words += [word] * (key != "self")
+        words += [word] * (key != "self" and key[0] != "_")
     return f"{name}({', '.join(words)})"
 
 
+def markdown(docstring: str) -> str:
+    """With each entry under Args or Attributes as a list item, and an Example as code."""
+    parts = []
+    for paragraph in inspect.cleandoc(docstring).split("\n\n"):
+        title, _, rest = paragraph.partition(":\n")
+        rest = textwrap.dedent(rest)
+        if title in ("Args", "Attributes"):
+            paragraph = re.sub(r"(?m)^(\w+):", r"- `\1`:", rest.replace("\n    ", "\n  "))
+        elif title == "Returns":
+            paragraph = f"Returns {rest[0].lower()}{rest[1:]}"
+        elif title == "Example":
+            paragraph = f"```pycon\n{rest}\n```"
+        parts.append(paragraph)
+    return "\n\n".join(parts)
+
+
 def members(kind: type) -> Iterator[str]:
-    """A list item for each documented method and property."""
+    """A heading and the text of each documented method and property."""
     for name in dir(kind):
         member = inspect.getattr_static(kind, name)
         value = isinstance(member, property | cached_property)
         public = not name.startswith("_") and name not in FOR_THE_ESTIMATORS
-        if public and (value or inspect.isroutine(member)) and member.__doc__:
-            head = name if value else call(name, getattr(kind, name))
-            text = f"- `{head}`: {' '.join(member.__doc__.split())}"
-            yield textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False)
+        if not (public and (value or inspect.isroutine(member)) and member.__doc__):
+            continue
+        yield f"#### `{kind.__name__}.{name}`"
+        if not value:
+            yield signature(name, getattr(kind, name))
+        yield markdown(member.__doc__)
+
+
+def signature(name: str, function: Callable[..., Any]) -> str:
+    return f"```\n{textwrap.fill(call(name, function), 100, subsequent_indent='    ')}\n```"
 
 
 def section(names: list[str]) -> Iterator[str]:
@@ -73,19 +97,20 @@ def section(names: list[str]) -> Iterator[str]:
         thing = getattr(dr, name)
         yield f"### `{name}`"
         if not (inspect.isclass(thing) and issubclass(thing, Exception)):
-            yield f"```\n{textwrap.fill(call(name, thing), 100, subsequent_indent='    ')}\n```"
-        yield inspect.cleandoc(thing.__doc__)
+            yield signature(name, thing)
+        yield markdown(thing.__doc__)
         if name in WITH_MEMBERS:
-            yield "\n".join(members(thing))
+            yield from members(thing)
         result = getattr(thing, "__annotations__", {}).get("return")
         if hasattr(result, "table"):
-            yield f"Returns [`{result.__name__}`](#{result.__name__.lower()})."
+            yield f"See [`{result.__name__}`](#{result.__name__.lower()})."
             results[result] = None
     for result in results:
         fields = [f"`{name}`" for name in result.__dataclass_fields__ if name[0] != "_"]
         yield f"### `{result.__name__}`"
-        yield inspect.cleandoc(result.__doc__ or "")
-        yield "\n".join([f"- Fields: {', '.join(fields)}.", *members(result)])
+        yield markdown(result.__doc__ or "")
+        yield f"Its fields are {', '.join(fields)}."
+        yield from members(result)
 
 
 def page() -> str:

@@ -74,7 +74,8 @@ class Analysis(PanelSource):
             raise InputError(re.sub(r"`(sheet|encoding)`", r"--plan-\1", str(error))) from None
         names = {normal(name) for name in frame.columns} - {""}
         with inside(self.plan):
-            if given := [name for name in self.covariates if normal(name) in names]:
+            given = [name for name in self.covariates if normal(name) in names]
+            if given:
                 raise InputError(f"a plan cannot change covariates; remove {listing(given)}")
             return place_plan(
                 frame,
@@ -119,13 +120,13 @@ class Analysis(PanelSource):
         return None if self.drift is None else cosines(panel.shape[1], 1 + self.drift)
 
     def _simultaneous(self, panel: Panel) -> CounterfactualFit:
-        if given := [
-            f"--{name.replace('_', '-')}" for name in _DYNAMIC_ONLY if getattr(self, name)
-        ]:
+        given = [f"--{name.replace('_', '-')}" for name in _DYNAMIC_ONLY if getattr(self, name)]
+        if given:
             raise InputError(f"{listing(given)}: only for --model dynamic")
         if self.drift or self.lags or self.outcome_lags or self.treatment_lags:
             panel.require_even_steps()
-        if (lacking := panel.missing.any(axis=1)).any():
+        lacking = panel.missing.any(axis=1)
+        if lacking.any():
             raise InputError(
                 f"{self.file}: the simultaneous model needs every cell, but some are missing for "
                 f"{listing(panel.units[lacking])}; complete or remove these, or use --model dynamic"
@@ -181,7 +182,8 @@ class Analysis(PanelSource):
                 "The plan's effect is withheld, since a check of the model fails. With "
                 "--ignore-checks it is given, and marked."
             )
-        if np.isnan((overall := tables["overall"].iloc[0])["estimate"]):
+        overall = tables["overall"].iloc[0]
+        if np.isnan(overall["estimate"]):
             raise EstimationError(f"no cell has an answer: {overall['note']}")
         if np.isnan(row["estimate"]):
             return "The plan changes no treatment."
@@ -189,7 +191,7 @@ class Analysis(PanelSource):
             f"The plan changes {self.outcome} by {number(row['estimate'], 4)} on average over the "
             f"{counted(row['cells'], 'cell')} that it can affect ({self.level * 100:g}% interval "
             f"{number(row['lower'], 4)} to {number(row['upper'], 4)})."
-        ) + " Checks that fail were ignored." * (IGNORED in row["note"])
+        ) + (" Checks that fail were ignored." if IGNORED in row["note"] else "")
 
 
 def _in_options(message: str) -> str:
@@ -226,4 +228,4 @@ def _alerts(fit: CounterfactualFit | DynamicFit, cells: pd.DataFrame) -> list[st
     ]
     outside = extrapolation_note(fit.interventions.to_numpy())
     count = cells["note"].str.contains(outside, regex=False).sum()
-    return alerts + [f"In {counted(count, 'cell')} {outside}."] * bool(count)
+    return [*alerts, f"In {counted(count, 'cell')} {outside}."] if count else alerts

@@ -85,16 +85,16 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
             "Controls take the adopters' places. An effect is judged against its unit's own noise.",
             partial(fit.plot, "placebos"),
         )
-        found = [paths, placebos, events] if fit.few_adopters else [events, paths]
+        sections = [paths, placebos, events] if fit.few_adopters else [events, paths]
         several = len(tables["by_cohort"]) > 1  # With one, the event study is by measurement.
-        found += [over_time, by("by_cohort", f"Effects by {period} of adoption")] * several
+        sections += [over_time, by("by_cohort", f"Effects by {period} of adoption")] * several
     else:
         text = (
             "Of treatment in one period on later outcomes, with later treatments held fixed. "
             f"Beyond lag {fit.lags}, they follow from how outcomes persist."
         )
-        found = [over_time, by("by_lag", "Effects by lag", text), events]
-    found += [
+        sections = [over_time, by("by_lag", "Effects by lag", text), events]
+    sections += [
         by("by_unit", f"Effects by {unit_name(panel)}"),
         Section(
             "comparison",
@@ -118,7 +118,7 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
             None,
         ),
     ]
-    return [section for section in found if _answered(tables[section.table]) >= _LEAST_DRAWN]
+    return [section for section in sections if _answered(tables[section.table]) >= _LEAST_DRAWN]
 
 
 def _answered(table: pd.DataFrame) -> int:
@@ -164,7 +164,8 @@ def report_files(
     level = settings["level"]
     overall = tables["overall"].iloc[0]
     sections = _sections(fit, tables, level)
-    if not (answered := pd.notna(overall["estimate"])):
+    answered = pd.notna(overall["estimate"])
+    if not answered:
         sections = [section for section in sections if section.table.startswith("by_")]
     figures = {section.table: section.draw() for section in sections if section.draw}
     figures["pattern"] = plots.pattern(panel)
@@ -174,8 +175,8 @@ def report_files(
     shown = [
         vars(section)
         | {
-            "cells": _cells(table := tables[section.table], overall["note"]),
-            "reasons": reasons(table, overall["note"]),
+            "cells": _cells(tables[section.table], overall["note"]),
+            "reasons": reasons(tables[section.table], overall["note"]),
         }
         for section in sections
     ]

@@ -34,6 +34,7 @@ def _caption(fit: EffectsFit, overall: pd.DataFrame, table: pd.DataFrame, level:
         f"{100 * level:g}% intervals, in {paragraph.sample(panel)}.",
         paragraph.standard_errors(panel, fit.variance(overall.index[0])),
     ]
-    if reasons := dict.fromkeys(table.loc[table["se"].isna(), "note"]):
+    reasons = dict.fromkeys(table.loc[table["se"].isna(), "note"])
+    if reasons:
         sentences.append(f"Where blank: {'; '.join(reasons)}.")
     return " ".join(filter(None, sentences))

@@ -35,7 +35,8 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
     if not fit.carries_over:
         return text
     text += " That is in the same period, and the effect carries over. "
-    if (sustained := tables["by_lag"].iloc[-1])["se"] > 0:
+    sustained = tables["by_lag"].iloc[-1]
+    if sustained["se"] > 0:
         return (
             f"{text}If sustained, it is {number(sustained['estimate'])} ({_interval(sustained)})."
         )
@@ -45,12 +46,12 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
 def _check(name: str, row: pd.Series) -> tuple[str, bool]:
     if pd.isna(row["passed"]):
         return f"The {name} check could not be run: {row['note']}.", False
-    found = f"future treatment has an effect of {number(row['estimate'])} ({_interval(row)})"
+    finding = f"future treatment has an effect of {number(row['estimate'])} ({_interval(row)})"
     if name != "placebo":
-        found = f"p = {row['p_value']:.2g}, and {row['note']}"
+        finding = f"p = {row['p_value']:.2g}, and {row['note']}"
     if row["passed"]:
-        return f"The {name} check passes: {found}.", False
-    return f"The {name} check fails: {found}. It suggests that {row['meaning']}.", True
+        return f"The {name} check passes: {finding}.", False
+    return f"The {name} check fails: {finding}. It suggests that {row['meaning']}.", True
 
 
 def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]:
@@ -79,13 +80,14 @@ def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
     """Each sentence, and whether it is a warning. Only an interval can be checked."""
     if tables["overall"]["se"].isna().all():
         return []
-    found = [_check(str(name), row) for name, row in tables["checks"].iterrows()]
-    if "p_value" in (placebos := tables["placebos"]):
-        found.append(
+    sentences = [_check(str(name), row) for name, row in tables["checks"].iterrows()]
+    placebos = tables["placebos"]
+    if "p_value" in placebos:
+        sentences.append(
             (
                 f"Beside {counted(len(placebos) - 1, 'placebo')} among the controls, the effect "
                 f"has p = {placebos['p_value'].iloc[0]:.2g}.",
                 False,
             )
         )
-    return found + _sensitivity(fit, tables["sensitivity"])
+    return sentences + _sensitivity(fit, tables["sensitivity"])

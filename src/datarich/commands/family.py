@@ -92,11 +92,13 @@ class Analysis(Source):
             table = fit.table()
             notes = list(fit.notes)
         else:
-            if incomplete := sample.isna().any(axis=1).sum():
+            incomplete = sample.isna().any(axis=1).sum()
+            if incomplete:
                 notes.append(
                     f"{incomplete:,} of {len(sample):,} rows have a missing value and are left out."
                 )
-            if (sample := sample.dropna()).empty:
+            sample = sample.dropna()
+            if sample.empty:
                 raise InputError(f"{self.file}: every row has a missing value")
             support = self.support(sample)
             degree = self.degree

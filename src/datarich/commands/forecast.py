@@ -28,6 +28,7 @@ def forecast(jobs: list[Step]) -> str:
         f"Expect {bound} {_duration(seconds)} of CPU time, up to {_size(memory)} of memory a job, "
         f"and {_size(disk)} of disk."
     )
-    if guessed := sorted({step.name.split("/")[1] for step in steps if step.guessed}):
+    guessed = sorted({step.name.split("/")[1] for step in steps if step.guessed})
+    if guessed:
         text += f" That is a guess: not every method of {', '.join(guessed)} could be timed."
     return text

@@ -117,12 +117,12 @@ class Estimates:
         cls, wanted: Array, rows: int, block: Callable[[Array], "Estimates"]
     ) -> "Estimates":
         """The `wanted` ones, a few at a time, so that the `rows` of their scores fit in memory."""
-        found = np.full((3, len(wanted)), np.nan)
+        stacked = np.full((3, len(wanted)), np.nan)
         chosen = np.flatnonzero(wanted)
         for some in np.array_split(chosen, 1 + len(chosen) * rows // _BLOCK_VALUES):
             if len(some):
-                found[:, some] = block(some).stacked()
-        return cls(*found)
+                stacked[:, some] = block(some).stacked()
+        return cls(*stacked)
 
     def stacked(self) -> Array:
         df = np.full(len(self.se), np.inf) if self.df is None else self.df

@@ -45,9 +45,9 @@ class Check:
         """A sentence, unless it passed."""
         if self.passed is None:
             return f"The check of the {self.name} could not be run: {self.note}."
-        found = [] if np.isnan(self.p_value) else [f"p = {self.p_value:.1g}"]
-        found += [self.note] if self.note else []
-        evidence = f" ({'; '.join(found)})" if found else ""
+        details = [] if np.isnan(self.p_value) else [f"p = {self.p_value:.1g}"]
+        details += [self.note] if self.note else []
+        evidence = f" ({'; '.join(details)})" if details else ""
         return (
             "" if self.passed else f"The check of the {self.name} fails{evidence}: {self.meaning}."
         )

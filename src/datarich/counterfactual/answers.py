@@ -111,7 +111,8 @@ class Answers(Fit):
         return " ".join([word, *(check.warning for check in failed)]) if failed else ""
 
     def _require_answers(self, ignore_checks: bool) -> None:
-        if (verdict := self._verdict(ignore_checks, False)).startswith(WITHHELD):
+        verdict = self._verdict(ignore_checks, False)
+        if verdict.startswith(WITHHELD):
             raise EstimationError(f"{verdict} Pass ignore_checks=True to have it all the same.")
 
     def _plan(self, plan: ArrayLike | None, name: str = "plan") -> Array:
@@ -172,12 +173,20 @@ class Answers(Fit):
         from_history: bool = False,
         ignore_checks: bool = False,
     ) -> Array:
-        """Each unit's expected outcomes under the plan (eq. 3.14), as (units, outcomes).
+        """Predict each unit's expected outcomes under a plan (eq. 3.14).
 
-        A plan is one number, one row for all units, or a row for each unit. NaN keeps the
-        intervention observed. A data frame is aligned by its labels, and so is a Series, which is
-        one row for all units. A dynamic model's path starts from the unit's first periods or,
-        `from_history`, from the outcomes observed up to the plan's first change.
+        Args:
+            plan: The treatments: one number, one row for all units, or a row for each unit. NaN
+                keeps the treatment observed. A data frame is aligned by its labels, and so is a
+                Series, which is one row for all units.
+            units: Their labels, or True and False for each. By default all.
+            measurements: Likewise, for the measurements.
+            from_history: Whether a dynamic model's path starts from the outcomes observed up to the
+                plan's first change. By default it starts from the unit's first periods.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            A (units, outcomes) array.
         """
         question = self._question([self._plan(plan)], units, measurements, from_history)
         self._require_answers(ignore_checks)
@@ -194,10 +203,23 @@ class Answers(Fit):
         from_history: bool = False,
         ignore_checks: bool = False,
     ) -> pd.DataFrame:
-        """Expected outcomes under the plan with intervals, for each cell or averaged.
+        """Predict expected outcomes under a plan, with intervals.
 
         By "measurement" and "overall", they are the population's averages (section 3.9).
-        "affected" is the average over the cells that the plan's changes can reach.
+
+        Args:
+            plan: The treatments, as for `expected_outcomes`.
+            by: "cell", or the average by "unit", by "measurement", "overall", or over the
+                "affected" cells, which the plan's changes can reach.
+            level: That of the intervals.
+            units: Their labels, or True and False for each. By default all.
+            measurements: Likewise, for the measurements.
+            from_history: Whether a dynamic model's path starts from the outcomes observed up to the
+                plan's first change. By default it starts from the unit's first periods.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            A row for each label, with `estimate`, `se`, `lower`, `upper`, `df` and a `note`.
         """
         question = self._question([self._plan(plan)], units, measurements, from_history)
         return self._tabulate(question, by, level, ignore_checks)
@@ -214,7 +236,23 @@ class Answers(Fit):
         from_history: bool = False,
         ignore_checks: bool = False,
     ) -> pd.DataFrame:
-        """Expected outcomes under one plan less those under another, by default that observed."""
+        """Compare the expected outcomes under two plans.
+
+        Args:
+            plan: The treatments, as for `expected_outcomes`.
+            against: The plan that is subtracted. By default it is the one observed.
+            by: "cell", or the average by "unit", by "measurement", "overall", or over the
+                "affected" cells, which the plan's changes can reach.
+            level: That of the intervals.
+            units: Their labels, or True and False for each. By default all.
+            measurements: Likewise, for the measurements.
+            from_history: Whether a dynamic model's path starts from the outcomes observed up to the
+                plan's first change. By default it starts from the unit's first periods.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            A row for each label, with `estimate`, `se`, `lower`, `upper`, `df` and a `note`.
+        """
         plans = [self._plan(plan), self._plan(against, "against")]
         question = self._question(plans, units, measurements, from_history)
         return self._tabulate(question, by, level, ignore_checks)
@@ -222,8 +260,16 @@ class Answers(Fit):
     def beside_observed(
         self, plan: ArrayLike | None, *, level: float = 0.95, units: Subset = None
     ) -> pd.DataFrame:
-        """For each cell: the outcome `observed`, that `fitted` as treated, its `estimate` under
-        the plan, and the `effect`. A dynamic model's paths start from the observed history.
+        """Set a plan beside what happened. A dynamic model's paths start from the observed history.
+
+        Args:
+            plan: The treatments, as for `expected_outcomes`.
+            level: That of the intervals.
+            units: Their labels, or True and False for each. By default all.
+
+        Returns:
+            For each cell: the outcome `observed`, that `fitted` as treated, its `estimate` under
+            the plan, and the `effect`.
         """
         options: Any = {"level": level, "units": units, "from_history": self._has_history}
         table = self.what_if(plan, **options)
@@ -242,7 +288,15 @@ class Answers(Fit):
         return pd.DataFrame(parts | {"note": effects["note"]}, table.index)
 
     def plot(self, plan: ArrayLike | None = None, units: Subset = None) -> "Figure":
-        """Observed outcomes against those expected under the plan, for a few units."""
+        """Draw the observed outcomes against those expected under a plan.
+
+        Args:
+            plan: The treatments, as for `expected_outcomes`.
+            units: Their labels. By default a few.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from datarich.counterfactual.plots import unit_paths
 
         self._require_answers(False)

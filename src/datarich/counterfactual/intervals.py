@@ -75,7 +75,8 @@ def individual(
     def reduced(values: Array, rows: Array | slice = slice(None)) -> Array:
         return _mean(values, known[rows], -1) if averaged else values
 
-    if len(root) > (count := max(_DIRECTIONS, int(_AVERAGED / known.size))):
+    count = max(_DIRECTIONS, int(_AVERAGED / known.size))
+    if len(root) > count:
         root = np.random.default_rng(0).choice([-1, 1], (count, len(root))) @ root / np.sqrt(count)
     variance = (reduced(paths.own) ** 2).sum(axis=0)
     for rows in np.array_split(active, 1 + len(active) * known.shape[1] // _BLOCK):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.words import number
 
 FALSE_ALARMS = 0.005  # of each test, since a fit has about six, and any may cost it coverage
@@ -39,5 +39,5 @@ class EffectScale:
     def describe(self, change: Array | float) -> str:
         """The change that is largest beside its standard error."""
         changes = np.broadcast_to(change, self.se.shape)
-        j = np.argmax(np.abs(changes) / self.se.clip(min=1e-300))
+        j = np.argmax(ratio(np.abs(changes), self.se, empty=0))
         return f"{number(abs(changes[j]), 2)}, in an effect of {number(self.effects[j])}"

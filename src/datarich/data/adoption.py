@@ -61,7 +61,7 @@ def has_staggered_doses(rows: Observations) -> bool:
     """As `is_staggered`, where each unit may have a dose of its own in place of 1."""
     doses = np.zeros(rows.shape[0])
     np.fmax.at(doses, rows.unit, np.abs(rows.treatments))
-    shares = np.abs(rows.treatments) / doses.clip(min=1e-300)[rows.unit]
+    shares = np.abs(rows.treatments) / np.where(doses > 0, doses, 1)[rows.unit]
     on_off = np.isin(np.nan_to_num(shares), (0, 1)).all()
     return bool(on_off) and is_staggered(replace(rows, treatments=shares))
 

@@ -107,7 +107,8 @@ def read_long(
     _, cell, counts = np.unique(
         unit * shape[1] + periods.codes, return_inverse=True, return_counts=True
     )
-    if (repeated := counts[cell] > 1).any() and not average:
+    repeated = counts[cell] > 1
+    if repeated.any() and not average:
         first = repeated.argmax()
         period = str(periods.labels[periods.codes[first]])
         hint = "; to take their means, pass average_rows (--average-rows)"

@@ -103,5 +103,5 @@ class Observations:
         exists = (positions[ranks] == positions - lag)[self.time]
         cells = self.unit * self.shape[1] + self.time
         wanted = self.unit * self.shape[1] + ranks[self.time]
-        found = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
-        return np.where(exists & (cells[found] == wanted), found, -1)
+        places = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
+        return np.where(exists & (cells[places] == wanted), places, -1)

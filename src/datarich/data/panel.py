@@ -35,15 +35,22 @@ def _axis(
 
 
 class Panel:
-    """`outcomes` and `treatments` are (units, measurements), with NaN in missing cells.
+    """Outcomes and treatments of units across measurements.
 
-    A missing cell is not an untreated one. Each of the named `covariates` has a value for each
-    unit or for each cell, and must not be affected by the treatment. `clusters` labels groups of
-    units whose noise may be correlated. `weights`, for each unit or cell, define the population
-    whose effects are averaged. Measurements are in order of time, unless `ordered` is
-    false; `positions` numbers them in time, skipping absent periods. Data frames lend their
-    labels, and are aligned by them. `notes` name what may be slips in the data. Summaries and plots
-    use `outcome_name` and `treatment_name`.
+    Data frames lend their labels, and are aligned by them. A panel's `positions` number its
+    measurements in time, skipping absent periods, and its `notes` name what may be slips in the
+    data. Summaries and plots use its `outcome_name` and `treatment_name`.
+
+    Args:
+        outcomes: (units, measurements), with NaN in missing cells.
+        treatments: Likewise. A missing cell is not an untreated one.
+        covariates: By name, each with a value for each unit or for each cell. They must not be
+            affected by the treatment.
+        clusters: A label for each unit, for groups whose noise may be correlated.
+        weights: For each unit or cell. They define the population whose effects are averaged.
+        units: The rows' labels.
+        measurements: The columns' labels.
+        ordered: Whether the measurements are in order of time.
     """
 
     def __init__(
@@ -85,8 +92,8 @@ class Panel:
         def table(values: Any, name: str) -> Array:
             if np.shape(values) not in ((n,), shape):
                 raise InputError(f"{name} has shape {np.shape(values)}, not ({n},) or {shape}")
-            found = as_columns(align(values, name, rows, columns), name, allow_nan=True)
-            return np.broadcast_to(found, shape)
+            aligned = as_columns(align(values, name, rows, columns), name, allow_nan=True)
+            return np.broadcast_to(aligned, shape)
 
         self.covariate_names = list(covariates)
         self.covariates = np.empty((len(covariates), n, m))
@@ -95,7 +102,8 @@ class Panel:
 
         self.weights = None if weights is None else table(weights, "weights")
         if self.weights is not None:
-            if (bad := ~(self.weights >= 0) & ~self.missing).any():
+            bad = ~(self.weights >= 0) & ~self.missing
+            if bad.any():
                 unit, period = np.argwhere(bad)[0]
                 raise InputError(
                     f"the weight of unit {self.units[unit]} at {self.measurements[period]} is "
@@ -126,18 +134,29 @@ class Panel:
         decimal: str | None = None,
         order: Order = None,
     ) -> "Panel":
-        """From a long pandas, polars or Arrow table, with a row for each cell in any order.
+        """Read a long table, with a row for each cell in any order. An absent row is a missing
+        cell.
 
-        An absent row is a missing cell. Measurements may be numbers, dates or labels such as
-        2021-03 and FY2003, and are put in their natural order. Treatments may be numbers,
-        true/false or yes/no. In their place, the column `adopted` may hold each unit's first
-        treated period, or be empty. A covariate is a category if its type says so, or if it is
-        words. With `average_rows`, a cell's rows are averaged, and their number or their weights'
-        sum is its weight.
+        Args:
+            frame: A pandas, polars or Arrow table.
+            unit: The column, or columns, that name a unit.
+            measurement: The column of periods: numbers, dates, or labels such as 2021-03 and
+                FY2003. They are put in their natural order.
+            treatment: The column of treatments: numbers, true/false or yes/no.
+            outcome: The column of outcomes.
+            covariates: Their columns. One is a category if its type says so, or if it is words.
+            cluster: The column of groups of units whose noise may be correlated.
+            weights: The column of population or survey weights.
+            adopted: In place of `treatment`, the column of each unit's first treated period, which
+                is empty if it has none.
+            average_rows: Whether a cell's rows are averaged. Their number, or their weights' sum,
+                is then its weight.
+            decimal: "." or ",", for numbers written as text that could be read either way.
+            order: Where labels do not show it: "rows" if each unit's rows run in order of time, a
+                list of the periods, or "none" if they are not periods.
 
-        `decimal` is "." or ",", for numbers written as text that could be read either way. Where
-        labels do not show their order, `order` is "rows" if each unit's rows run in order of time,
-        or a list of the periods, or "none" if they are not periods.
+        Returns:
+            The panel.
         """
         keys, covariates = (
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
@@ -220,12 +239,13 @@ class Panel:
 
     def require_binary(self, name: str, rows: Observations, values: Array) -> None:
         """Raise an error unless the rows' outcomes or treatments are all 0 or 1."""
-        if (other := (values != 0) & (values != 1) & ~np.isnan(values)).any():
+        other = (values != 0) & (values != 1) & ~np.isnan(values)
+        if other.any():
             row = other.argmax()
             dates = name == "treatment" and values[row] in self.measurements and values[row] > 1
-            hint = ". If it holds the period of adoption, name it as `adopted` (--adopted)" * bool(
-                dates
-            )
+            hint = ""
+            if dates:
+                hint = ". If it holds the period of adoption, name it as `adopted` (--adopted)"
             raise InputError(
                 f"the {name} must be 0 or 1, but is {values[row]:g} for unit "
                 f"{self.units[rows.unit[row]]} at {self.measurements[rows.time[row]]}; "
@@ -233,7 +253,11 @@ class Panel:
             )
 
     def gaps(self) -> pd.Index:
-        """The measurements that follow a gap in time. It is an error if they have no order."""
+        """Find where periods are absent. It is an error if the measurements have no order.
+
+        Returns:
+            The measurements that follow a gap in time.
+        """
         if not self.ordered:
             raise InputError(
                 f"the measurements {listing(self.measurements, 4)} have no order in time; "
@@ -243,7 +267,8 @@ class Panel:
 
     def require_even_steps(self) -> None:
         """Raise an error unless each measurement is one period after the last, as lags need."""
-        if len(gaps := self.gaps()):
+        gaps = self.gaps()
+        if len(gaps):
             raise InputError(
                 f"the measurements skip ahead at {listing(gaps)}, so a lag is ambiguous; add a row "
                 "with an empty outcome for each absent period or, if none is absent, number the "
@@ -251,6 +276,14 @@ class Panel:
             )
 
     def with_treatments(self, treatments: Array) -> "Panel":
+        """Replace the treatments.
+
+        Args:
+            treatments: (units, measurements), in this panel's order.
+
+        Returns:
+            A panel that is otherwise the same.
+        """
         panel = copy.copy(self)
         panel.outcomes = self.outcomes
         panel.covariates = self.covariates

@@ -111,7 +111,8 @@ class Basis:
             ):
                 means[rows] = waves.imag if kind == "sin" else waves.real
         means *= self.scale
-        if (unknown := np.isnan(means)).any():
+        unknown = np.isnan(means)
+        if unknown.any():
             from scipy.stats import qmc
 
             points = enumerate_points(self.support, _SOBOL_POINTS)

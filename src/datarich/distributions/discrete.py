@@ -14,7 +14,11 @@ _LARGEST_CODE = 2**62  # past which rows are numbered afresh, so as not to overf
 
 
 class FiniteSet(Support):
-    """The distinct rows of `points`, or the distinct values of one coordinate."""
+    """A support that can be listed.
+
+    Args:
+        points: A row for each point, or the values of one coordinate. Repeats count once.
+    """
 
     def __init__(self, points: ArrayLike) -> None:
         self.points = np.unique(as_columns(points, "points"), axis=0)
@@ -55,7 +59,11 @@ class FiniteSet(Support):
 
 
 class Product(Support):
-    """The coordinates of several supports side by side, which may mix discrete and continuous."""
+    """The coordinates of several supports side by side, which may mix discrete and continuous.
+
+    Args:
+        parts: The supports, in the order of their coordinates.
+    """
 
     def __init__(self, *parts: Support) -> None:
         if not parts or not all(isinstance(part, Support) for part in parts):
@@ -103,7 +111,15 @@ def enumerate_points(support: Support, limit: int) -> Array | None:
 
 
 def discretize(support: Support, bins: int) -> FiniteSet:
-    """The centres of a grid's cells that lie in the support, with `bins` cells a coordinate."""
+    """Replace a continuous support by a grid.
+
+    Args:
+        support: A box or a ball.
+        bins: The number of cells along each coordinate.
+
+    Returns:
+        The set of the centres of the grid's cells that lie in the support.
+    """
     check_count(bins, "bins")
     if bins**support.dim > MAX_GRID_CELLS:
         raise InputError(

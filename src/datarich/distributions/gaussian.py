@@ -47,7 +47,13 @@ def _by_inversion(
 
 
 class TruncatedGaussian:
-    """The Gaussian with this mean and precision (inverse covariance), given that it is in `box`."""
+    """A Gaussian, given that it lies in a box.
+
+    Args:
+        mean: That before truncation.
+        precision: The inverse of its covariance.
+        box: The support.
+    """
 
     def __init__(self, mean: ArrayLike, precision: ArrayLike, box: Box) -> None:
         labels = first_labels((mean, precision), 0) if box.labels is None else box.labels
@@ -85,7 +91,15 @@ class TruncatedGaussian:
         return max(float(self._energy(point[None])[0] - gap), 0.0)
 
     def rejection(self, n: int, seed: Seed = None) -> Array:
-        """(n, dim) exact draws, from the uniform or the Gaussian proposal that accepts more."""
+        """Draw exactly, from the uniform or the Gaussian proposal, whichever accepts more.
+
+        Args:
+            n: The number of draws.
+            seed: A whole number or a random generator.
+
+        Returns:
+            The (n, dim) draws.
+        """
         check_count(n, "n")
         rng = np.random.default_rng(seed)
         box = self.box
@@ -102,9 +116,16 @@ class TruncatedGaussian:
         )
 
     def gibbs(self, n: int, seed: Seed = None, *, sweeps: int) -> Array:
-        """(n, dim) independent draws, each the end of its own chain from a uniform start.
+        """Draw independently, each as the end of its own chain from a uniform start.
 
-        The sweeps needed grow with the correlations. Ten suffice for section 3.7.2.
+        Args:
+            n: The number of draws.
+            seed: A whole number or a random generator.
+            sweeps: The length of each chain. Stronger correlations need more; ten suffice for
+                section 3.7.2.
+
+        Returns:
+            The (n, dim) draws.
         """
         check_count(n, "n")
         check_count(sweeps, "sweeps")

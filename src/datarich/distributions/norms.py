@@ -55,7 +55,11 @@ class NormBall(ABC):
 
 
 class FrobeniusBall(NormBall):
-    """Bounds the root of the sum of squared entries."""
+    """Bounds the root of the sum of squared entries.
+
+    Args:
+        radius: The bound, above zero.
+    """
 
     @staticmethod
     def norm(theta: Array) -> float:
@@ -70,7 +74,11 @@ class FrobeniusBall(NormBall):
 
 
 class MaxNormBall(NormBall):
-    """Bounds every entry's absolute value."""
+    """Bounds every entry's absolute value.
+
+    Args:
+        radius: The bound, above zero.
+    """
 
     @staticmethod
     def norm(theta: Array) -> float:
@@ -85,7 +93,11 @@ class MaxNormBall(NormBall):
 
 
 class L1NormBall(NormBall):
-    """Bounds the sum of the entries' absolute values, which favours zeros."""
+    """Bounds the sum of the entries' absolute values, which favours zeros.
+
+    Args:
+        radius: The bound, above zero.
+    """
 
     @staticmethod
     def norm(theta: Array) -> float:
@@ -100,7 +112,11 @@ class L1NormBall(NormBall):
 
 
 class NuclearNormBall(NormBall):
-    """Bounds the sum of the singular values, which favours a low rank."""
+    """Bounds the sum of the singular values, which favours a low rank.
+
+    Args:
+        radius: The bound, above zero.
+    """
 
     @staticmethod
     def norm(theta: Array) -> float:
@@ -116,7 +132,11 @@ class NuclearNormBall(NormBall):
 
 
 class SpectralNormBall(NormBall):
-    """Bounds the largest singular value, which is the operator norm."""
+    """Bounds the largest singular value, which is the operator norm.
+
+    Args:
+        radius: The bound, above zero.
+    """
 
     @staticmethod
     def norm(theta: Array) -> float:

@@ -64,6 +64,9 @@ class Polynomial(Statistics):
     """The vector of all monomials up to `degree`, lowest first.
 
     A coordinate with m possible values has no power above m - 1, which would be redundant.
+
+    Args:
+        degree: The greatest total power.
     """
 
     degree: int
@@ -92,7 +95,8 @@ class Polynomial(Statistics):
 class Quadratic(Statistics):
     """The matrix Phi_ij(x) = x_i x_j, so that the density is proportional to exp(x' theta x).
 
-    With `linear` terms it is the vector `Polynomial(2)`.
+    Args:
+        linear: Whether to add linear terms, which makes it the vector `Polynomial(2)`.
     """
 
     linear: bool = False
@@ -106,7 +110,11 @@ class Quadratic(Statistics):
 
 
 class Monomials(Statistics):
-    """Any vector or matrix of monomials, given by its (*shape, dim) exponents."""
+    """Any vector or matrix of monomials.
+
+    Args:
+        exponents: The (*shape, dim) powers of each coordinate in each monomial.
+    """
 
     def __init__(self, exponents: ArrayLike) -> None:
         table = np.asarray(exponents)
@@ -127,7 +135,11 @@ class Monomials(Statistics):
 
 
 class Trigonometric(Statistics):
-    """sin(f'x) and cos(f'x) for each row f of the (k, dim) frequencies, as a (k, 2) matrix."""
+    """The statistics sin(f'x) and cos(f'x), as a (k, 2) matrix.
+
+    Args:
+        frequencies: (k, dim), with a row for each f.
+    """
 
     def __init__(self, frequencies: ArrayLike) -> None:
         self._frequencies = as_matrix(frequencies, "frequencies")
@@ -142,9 +154,11 @@ class Trigonometric(Statistics):
 
 
 class Function(Statistics):
-    """Your own statistics: `function` takes (n, dim) points and returns a column for each name.
+    """Your own statistics. They must be bounded on the support, and need not be smooth.
 
-    They must be bounded on the support, and need not be smooth.
+    Args:
+        function: It takes (n, dim) points, and returns a column for each statistic.
+        names: One for each statistic.
     """
 
     def __init__(self, function: Callable[[Array], ArrayLike], names: str | Sequence[str]) -> None:

@@ -88,7 +88,13 @@ class Region(Support):
 
 
 class Box(Region):
-    """The product of intervals. A limit is one number, or one for each coordinate."""
+    """The product of intervals.
+
+    Args:
+        lower: One number, or one for each coordinate.
+        upper: Likewise.
+        dim: The number of coordinates, if both limits are single numbers.
+    """
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike, dim: int | None = None) -> None:
         dim = max(np.size(lower), np.size(upper)) if dim is None else dim
@@ -175,7 +181,12 @@ class _Ball(Region):
 
 
 class L1Ball(_Ball):
-    """The points whose absolute values sum to at most `radius`."""
+    """The points whose absolute values sum to at most `radius`.
+
+    Args:
+        radius: The bound, above zero.
+        dim: The number of coordinates.
+    """
 
     order = 1
 
@@ -193,7 +204,12 @@ class L1Ball(_Ball):
 
 
 class L2Ball(_Ball):
-    """The points within Euclidean distance `radius` of the origin."""
+    """The points within Euclidean distance `radius` of the origin.
+
+    Args:
+        radius: The bound, above zero.
+        dim: The number of coordinates.
+    """
 
     order = 2
 

@@ -64,7 +64,8 @@ class ColumnRows:
                 same.pop() if len(same) == 1 else f"{refusal} (mostly {kinds[often.argmax()]})"
             )
         weights = shares(self.cells.weighted(target).sum(axis=0) * (covered > 0))
-        refusal = refusal or NO_WEIGHT * (not weights.any())
+        if not (refusal or weights.any()):
+            refusal = NO_WEIGHT
         value, scores, beyond = effects.combine(np.array([-weights, weights]), self.cells.treated)
         others = {}
         if effects.proxy_error:

@@ -44,9 +44,10 @@ def around_adoption(fit: Staggered, leads: int | None) -> EventStudy | str:
 
 
 def around_switches(fit: Switching, leads: int | None, clusters: Array | None) -> EventStudy | str:
-    if isinstance(found := fit.switches(leads, clusters), str):
-        return found
-    rows, leads = found
+    study = fit.switches(leads, clusters)
+    if isinstance(study, str):
+        return study
+    rows, leads = study
     times = range(-leads, len(rows.refusals) // 2 - leads)
     labels = pd.MultiIndex.from_product([["on", "off"], times], names=["switch", "event_time"])
     return EventStudy(rows, labels, leads, rows[:leads])

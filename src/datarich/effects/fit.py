@@ -94,10 +94,19 @@ def staggered_effects(
 
 
 def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> LaggedFit:
-    """Effects of treatment sequences, when y_t = alpha(a_t) y_(t-1) + factors + noise (eq. 4.89).
+    """Estimate the effects of treatment sequences, when outcomes carry over (eq. 4.89).
 
-    The first measurement is the initial outcome. Serially correlated noise is told from
-    carry-over by what earlier treatments do. It draws no random numbers, whatever the `seed`.
+    The model is y_t = alpha(a_t) y_(t-1) + factors + noise, and the first measurement is the
+    initial outcome. Serially correlated noise is told from carry-over by what earlier treatments
+    do.
+
+    Args:
+        panel: The outcomes and treatments.
+        rank: The number of factors. By default it is chosen from the data.
+        seed: It has no effect, as no random numbers are drawn.
+
+    Returns:
+        The fit, whose `table` compares sequences.
     """
     _, rows = _checked(panel, FactorAdjustment(rank))
     if rows.weights is not None:

@@ -66,9 +66,8 @@ def paths(table: pd.DataFrame, panel: Panel) -> Figure:
         figure, ((axes,),) = style.grid(1, 1, 3.4, style.COLUMN)
         treated = np.r_[False, table["treated"] > 1 - 1e-9, False]
         for first, last in np.flatnonzero(np.diff(treated)).reshape(-1, 2):
-            axes.axvspan(
-                first - 0.5, last - 0.5, color="#F0F0F0", lw=0, label="Treated" * (not axes.patches)
-            )
+            label = "" if axes.patches else "Treated"
+            axes.axvspan(first - 0.5, last - 0.5, color="#F0F0F0", lw=0, label=label)
         axes.plot(at, table["observed"], color="black", label="Observed")
         axes.plot(
             at, table["untreated"], "--", color=style.BLUE, label="Expected without treatment"

@@ -190,15 +190,23 @@ class EffectsFit(Study):
         units: Iterable[Any] | None = None,
         measurements: Iterable[Any] | None = None,
     ) -> pd.DataFrame:
-        """A row for each label, with NaN and a `note` where the data cannot answer.
+        """Tabulate the effects.
 
         The ATE averages the effects in the observed cells, and the ATT in the treated ones.
-        `units` and `measurements` name a subset to average over. `lower` and `upper` cover one
-        row at `level`; `band_lower` and `band_upper` cover all rows at once.
 
-        A "cohort" is the units that adopt at one measurement. By "lag", it is the effect of one
-        period's treatment on the outcome 0, 1, 2, ... periods later, with later treatments held
-        fixed. "sustained" is their sum: the effect of lasting treatment against none.
+        Args:
+            by: What has a row. A "cohort" is the units that adopt at one measurement. By "lag", it
+                is the effect of one period's treatment on the outcome 0, 1, 2, ... periods later,
+                with later treatments held fixed. "sustained" is their sum: the effect of lasting
+                treatment against none.
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            level: That of the intervals.
+            units: Those to average over, by label or as True and False. By default all.
+            measurements: Likewise, for the measurements.
+
+        Returns:
+            A row for each label, with NaN and a `note` where the data cannot answer. `lower` and
+            `upper` cover one row at `level`; `band_lower` and `band_upper` cover all rows at once.
         """
         check_choice(by, "by", get_args(By))
         estimand = self.estimand if estimand is None else estimand
@@ -222,10 +230,17 @@ class EffectsFit(Study):
         return EffectsFit(panel, self.design, spec, estimator)
 
     def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """The overall "effect" of future treatment on untreated cells, which should be zero.
+        """Estimate the "effect" of future treatment on untreated cells, which should be zero.
 
         If it is not, units anticipate treatment, treatment follows past outcomes, or confounding
         remains; the estimates are then not to be trusted.
+
+        Args:
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            level: That of the intervals.
+
+        Returns:
+            One row, as in `table`.
         """
         labels = pd.Index(["placebo"], name="estimand")
         if not isinstance(self.method, FactorAdjustment):
@@ -246,11 +261,16 @@ class EffectsFit(Study):
         return self.table("overall", estimand, level=level)
 
     def checks(self, *, level: float = 0.95, leads: int | None = None) -> pd.DataFrame:
-        """Rows for the placebo and for pre-trends: the `p_value`, whether it `passed`, and a
-        failure's `meaning`.
+        """Check the placebo, and test the event study's leads jointly at 5%.
 
-        The second tests the event study's `leads` jointly, at 5%. `detectable_trend` is the
-        smallest trend for each period that it would find four times in five.
+        Args:
+            level: That of the intervals.
+            leads: The periods before treatment that serve as placebos. By default up to 5.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`. `detectable_trend` is the smallest trend for each period that the second
+            would find four times in five.
         """
         placebo = Check("placebo", diagnostics.PLACEBO_MEANING, None, note=DEFAULT_ONLY)
         if isinstance(self.method, FactorAdjustment):
@@ -265,7 +285,16 @@ class EffectsFit(Study):
         *,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """The overall effect for each number of outcome factors, by default near the one used."""
+        """Refit with other numbers of outcome factors, and every other choice held fixed.
+
+        Args:
+            ranks: By default, 0 and those near the one used.
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            level: That of the intervals.
+
+        Returns:
+            The overall effect for each rank.
+        """
         if not isinstance(self.method, FactorAdjustment):
             raise InputError(DEFAULT_ONLY)
         if ranks is None:
@@ -293,11 +322,19 @@ class EffectsFit(Study):
         leads: int | None = None,
         level: float = 0.95,
     ) -> "Figure":
-        """A table's effects with their intervals and the simultaneous band, or one of these:
+        """Draw a table's effects with their intervals and the simultaneous band, or another figure.
 
-        "event_study", "sensitivity", "comparison" and "placebos" draw the tables of those names.
-        "paths" draws the mean outcome against its counterfactual, for some `units`, for the
-        `cohort` that adopts at a measurement, or for all that are treated.
+        Args:
+            by: As for `table`. "event_study", "sensitivity", "comparison" and "placebos" draw the
+                tables of those names, and "paths" the mean outcome against its counterfactual.
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            units: Their labels, or True and False for each. By default all.
+            cohort: For "paths", in place of `units`: the measurement at which they adopt.
+            leads: The periods before treatment that serve as placebos. By default up to 5.
+            level: That of the intervals.
+
+        Returns:
+            A Matplotlib figure.
         """
         from datarich.effects import plots
         from datarich.plotting.estimates import intervals
@@ -319,7 +356,15 @@ class EffectsFit(Study):
         return intervals(self.table(by, estimand, level=level, units=units), label)
 
     def summary(self, estimand: Estimand | None = None, level: float = 0.95) -> str:
-        """The design, the ranks, the overall effect and the notes, as text."""
+        """Describe the design, the ranks and the overall effect, with the notes.
+
+        Args:
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            level: That of the intervals.
+
+        Returns:
+            The text that printing the fit shows.
+        """
         ranks = ", ".join(f"{name}: {rank}" for name, rank in self.ranks.items())
         if len(self.ranks) > 4:
             ends = dict.fromkeys(f(self.ranks.values()) for f in (min, max))

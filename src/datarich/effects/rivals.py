@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.core.linear import independent_columns
 from datarich.core.sandwich import cluster_sums, standard_errors
@@ -26,7 +26,7 @@ def _slope(rows: Observations, within: Array, clusters: Array | None) -> Rows:
     weights = rows.weighted(rows.complete)
     x = within[:, :-1]
     sizes = np.vstack([rows.covariates[: x.shape[1] - 1], rows.treatments]).std(axis=1)
-    x = x / sizes.clip(min=1e-150)
+    x = ratio(x, sizes, empty=0)
     free = independent_columns(x.T * weights @ x, 1e-10 * weights.sum())
     if not free[-1]:
         return Rows.refused(1, "the treatment does not vary beside the other terms")

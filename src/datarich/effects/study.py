@@ -61,7 +61,8 @@ class Study(Fit):
     def _events(self, leads: int | None) -> event_study.EventStudy | str:
         if leads is not None:
             check_count(leads, "leads")
-            if leads >= (span := self.panel.positions[-1] + 1):
+            span = self.panel.positions[-1] + 1
+            if leads >= span:
                 raise InputError(
                     f"leads must be fewer than the {counted(span, 'period')}, not {leads}"
                 )
@@ -74,13 +75,19 @@ class Study(Fit):
         return DEFAULT_ONLY
 
     def event_study(self, leads: int | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """Effects by periods since adoption, or since treatment switches on and off.
+        """Estimate effects by periods since adoption, or since treatment switches on and off.
 
-        The negative rows are placebos, for so many `leads`: by default up to 5, and a third of the
-        typical history if its factors leave so much. Those cells are held out, and predicted from
-        what came before them.
+        Args:
+            leads: The number of negative rows. By default it is up to 5, and a third of the typical
+                history if its factors leave so much, beyond any periods of anticipation.
+            level: That of the intervals.
+
+        Returns:
+            A row for each event time. The negative ones are placebos: those cells are held out, and
+            predicted from what came before them.
         """
-        if isinstance(study := self._events(leads), str):
+        study = self._events(leads)
+        if isinstance(study, str):
             return tabulate(Rows.refused(1, study), pd.RangeIndex(1, name="event_time"), level)
         return tabulate(study.rows, study.labels, level, None, self._size)
 
@@ -88,31 +95,41 @@ class Study(Fit):
         given_past = bool(self._switching and self._switching.lags)
         meaning = diagnostics.FEEDBACK_MEANING if given_past else diagnostics.PRETRENDS_MEANING
         fit = self._staggered or self._switching
-        if isinstance(study := self._events(leads), str) or fit is None:
+        study = self._events(leads)
+        if isinstance(study, str) or fit is None:
             return Check(pretrends.NAME, meaning, None, note=str(study)), np.nan
         response = event_study.trend_response(fit, study)
         return pretrends.pretrends(study.before, response, meaning)
 
     def paths(self, units: Iterable[Any] | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """For each cell of the units that are ever treated: the outcome `observed`, that expected
-        if `untreated` with its interval, and their `gap`.
+        """Set each treated unit's outcomes beside those expected without treatment.
 
         The treated cells' mean gap, with any `weight`, is the ATT. An interval is for one outcome,
         and follows the unit's own noise. In untreated cells the gap is what the fit leaves
         unexplained.
+
+        Args:
+            units: Their labels, or True and False for each. By default all.
+            level: That of the intervals.
+
+        Returns:
+            For each cell of the units that are ever treated: the outcome `observed`, that expected
+            if `untreated` with its interval, and their `gap`.
         """
         if self._staggered:
             gaps = self._staggered.gaps()
             wanted = self._staggered.adopters
         elif self._switching:
-            if np.isnan((att := self._overall("att", level).iloc[0])["estimate"]):
+            att = self._overall("att", level).iloc[0]
+            if np.isnan(att["estimate"]):
                 raise EstimationError(f"there are no paths: {att['note']}")
             gaps = self._switching.gaps(att["estimate"])
             wanted = gaps[0].rows.by_unit(gaps[0].rows.treatments) > 0
         else:
             raise EstimationError(f"there are no paths: {DEFAULT_ONLY}")
         chosen = mark(self.panel.units, units, "units")
-        if chosen is not None and not (wanted := wanted & chosen).any():
+        wanted = wanted if chosen is None else wanted & chosen
+        if chosen is not None and not wanted.any():
             raise EstimationError("none of these units is seen both untreated and treated")
         return path_tables.paths_table(self.panel, gaps, wanted, level)
 
@@ -127,11 +144,14 @@ class Study(Fit):
         return placebos(self._staggered.estimator)
 
     def placebo_distribution(self) -> pd.DataFrame:
-        """The adopters' effect, and then that of controls in their places, with rank p-values.
+        """Put controls in the adopters' places. It is for designs with few adopters.
 
-        A `ratio` is an `estimate` over the noise of those units' histories. One adopter is replaced
-        by each control in turn, and several by every choice of controls or a sample of about 2,000.
-        It is for designs with few adopters.
+        One adopter is replaced by each control in turn, and several by every choice of controls or
+        a sample of about 2,000.
+
+        Returns:
+            The adopters' effect and then the placebos', with rank p-values. A `ratio` is an
+            `estimate` over the noise of those units' histories.
         """
         if isinstance(self._placebos, str):
             raise EstimationError(f"there is no placebo distribution: {self._placebos}")
@@ -145,13 +165,22 @@ class Study(Fit):
         leads: int | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """The overall effect's interval for each size of a violation. `breakdown` marks the size at
-        which an interval that excluded zero first reaches it.
+        """Widen the overall effect's interval as an assumption fails.
 
         For staggered adoption, adopters have a trend whose slope changes by at most the violation
         from one period to the next (Rambachan and Roth, 2023). For a switching treatment, an
         omitted confounder explains that share of what is left of the variance of both treatment and
         outcome (Chernozhukov et al., 2022).
+
+        Args:
+            violations: Their sizes. By default they run past the breakdown.
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            leads: The periods before treatment that serve as placebos. By default up to 5.
+            level: That of the intervals.
+
+        Returns:
+            The interval for each violation. `breakdown` marks the size at which an interval that
+            excluded zero first reaches it.
         """
         table = self._overall(estimand, level)
         overall = table.iloc[0]
@@ -162,19 +191,26 @@ class Study(Fit):
             return sensitivity.to_confounders(overall, scale, violations)
         if not self._staggered or table.index[0] != "att":
             return sensitivity.refused("this is for the ATT" if self._staggered else DEFAULT_ONLY)
-        if leads is not None and isinstance(reason := self._events(leads), str):
-            return sensitivity.refused(reason)
+        study = None if leads is None else self._events(leads)
+        if isinstance(study, str):
+            return sensitivity.refused(study)
         return sensitivity.to_trends(self._staggered, overall, leads, violations, level)
 
     def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """The overall effect by a plain difference of means, by two-way fixed effects, by
-        imputation under parallel trends, and by this fit. Imputation gives the ATT, so this fit's
-        ATT stands beside its ATE.
+        """Set the overall effect beside those of simpler methods.
+
+        Args:
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            level: That of the intervals.
+
+        Returns:
+            Rows for a plain difference of means, two-way fixed effects, imputation under parallel
+            trends, and this fit. Imputation gives the ATT, so this fit's ATT stands beside its ATE.
         """
         panel = self.panel
         rows = self._staggered.observations if self._staggered else panel.observations()
-        found = rivals.rivals(rows, panel.positions, self._staggered is not None, panel.clusters)
-        others = tabulate(found, pd.Index(rivals.NAMES), level, None, self._size)
+        simpler = rivals.rivals(rows, panel.positions, self._staggered is not None, panel.clusters)
+        others = tabulate(simpler, pd.Index(rivals.NAMES), level, None, self._size)
         ours = self._overall(estimand, level)
         if ours.index[0] == "ate":
             att = self._overall("att", level).set_axis(["datarich, on the treated"])

@@ -105,7 +105,8 @@ def abrupt_ends(basis: Basis, point: Array, data: Array) -> Array:
     if len(x) < 2 * _EDGE_ROWS or not boxed:
         return found
     for site in conditionals(basis, point, x, Lattices.around(x)):
-        if (i := site.at.start) not in boxed:
+        i = site.at.start
+        if i not in boxed:
             continue
         unseen = np.zeros(2)
         for end, sign in enumerate((-1, 1)):

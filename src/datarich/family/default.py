@@ -28,8 +28,8 @@ def _likelihood(
 ) -> Estimated | None:
     if "likelihood" in methods(family):
         with suppress(EstimationError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-            found = estimator(x, family, "likelihood", steps)
-            return found if found.minimum.converged else None
+            fitted = estimator(x, family, "likelihood", steps)
+            return fitted if fitted.minimum.converged else None
     return None
 
 
@@ -63,28 +63,29 @@ def fit_default(
         corrected = _likelihood(estimator, x, family, steps) if correctable else None
         return corrected or _closest(estimator, x, family), corrected is not None
 
-    found, corrected = fit(family)
+    fitted, corrected = fit(family)
     notes = []
-    if found.family is not family:
-        family = found.family
+    if fitted.family is not family:
+        family = fitted.family
         notes.append("The family fits badly, so it is confined to the range of the data.")
-    if (ends := abrupt_ends(family.basis, found.point, x)).any():
+    ends = abrupt_ends(family.basis, fitted.point, x)
+    if ends.any():
         stated = np.array([family.support.lower, family.support.upper])
         reached = np.array([x.min(axis=0) - steps / 2, x.max(axis=0) + steps / 2]).clip(*stated)
         limits = np.where(ends, reached, stated)
-        found, corrected = fit(family.within(*limits))
+        fitted, corrected = fit(family.within(*limits))
         for i in np.flatnonzero(ends.any(axis=0)):
             notes.append(
                 f"{variables[i]} stops abruptly short of its bounds, so it is fitted between "
                 f"{number(limits[0, i], 4)} and {number(limits[1, i], 4)}."
             )
     if not steps.any():
-        return found, notes
+        return fitted, notes
     which = listing(f"{variables[i]} to {steps[i]:g}" for i in np.flatnonzero(steps))
     if corrected:
-        return found, [*notes, f"The fit allows for rounding: {which}."]
+        return fitted, [*notes, f"The fit allows for rounding: {which}."]
     reason = (
         f"no interval: rounding ({which}) adds {shares.max():.0%} to a variance and cannot be "
         "undone here; a FiniteSet models the rounded values themselves"
     )
-    return replace(found, covariance=found.covariance * np.nan, reason=reason), notes
+    return replace(fitted, covariance=fitted.covariance * np.nan, reason=reason), notes

@@ -20,9 +20,17 @@ _SCORED = 2000  # rows of a fold; more would only tell apart degrees that look t
 def compare_degrees(
     x: ArrayLike, support: Support, most: int = 4, *, seed: Seed = 0
 ) -> pd.DataFrame:
-    """The five-fold held-out `score` of each degree up to `most`, as in `FamilyFit.log_scores`.
+    """Compare polynomial families by five-fold cross-validation.
 
-    `se` is that of its shortfall from the best. The least degree within one of these is `chosen`.
+    Args:
+        x: The (n, dim) sample. Its columns lend their names, if they have any.
+        support: Where the sample lies.
+        most: The greatest degree to try.
+        seed: It splits the rows.
+
+    Returns:
+        For each degree, the held-out `score`, as in `FamilyFit.log_scores`, and the `se` of its
+        shortfall from the best. The least degree within one of these is `chosen`.
     """
     check_count(most, "most")
     data = read_sample(x, Family(support, Polynomial(1)))[0]

@@ -102,7 +102,8 @@ class Estimator:
         )
         basis = fitted.basis
         # A constraint gives an estimate even if some combinations of values never occur.
-        if spare := constraint is not None and not any(family.continuous):
+        spare = constraint is not None and not any(family.continuous)
+        if spare:
             others = family.support.uniform(ROWS_TO_SPAN * k, self.rng)
             check_statistics(basis, np.vstack([others, points]), self.names)
         else:
@@ -135,7 +136,8 @@ class Estimator:
         )
         covariance = np.full((k, k), np.nan)
         integration = np.zeros(k)
-        if not (reason := _no_interval(minimum, len(data), binds, weight is not None)):
+        reason = _no_interval(minimum, len(data), binds, weight is not None)
+        if not reason:
             if spare:
                 check_statistics(basis, points, self.names)
             covariance = back @ loss.covariance() @ back.T

@@ -26,14 +26,26 @@ def fit_family(
     max_iterations: int = 100,
     solver: Solver = "newton",
 ) -> FamilyFit:
-    """Estimate theta from the (n, dim) sample `x`, whose columns lend their names if they have any.
+    """Estimate the parameter of a truncated exponential family.
 
     The default is maximum likelihood, exactly on a support that can be listed and otherwise by
     quadrature. It allows for coarse rounding, and for bounds that the data stop short of. Where no
     quadrature is accurate, or under a constraint, it is "stein" for polynomials on a continuous
-    support, and else "pseudo-likelihood". "screening" is the thesis's (eq. 2.4), and is imprecise
-    on concentrated data. `seed` splits the rows if a `Penalty` is to be chosen. The thesis's
-    `solver`, "projected-gradient", is for screening in a norm ball, and needs far more iterations.
+    support, and else "pseudo-likelihood".
+
+    Args:
+        x: The (n, dim) sample. Its columns lend their names, if they have any.
+        family: The support and the statistics.
+        method: "screening" is the thesis's (eq. 2.4), and is imprecise on concentrated data.
+        constraint: A norm ball for theta, or a `Penalty`.
+        seed: It splits the rows, if a `Penalty` is to be chosen.
+        tolerance: At which the solver stops.
+        max_iterations: The solver's limit.
+        solver: The thesis's "projected-gradient" is for screening in a norm ball, and needs far
+            more iterations.
+
+    Returns:
+        The fit, with its `theta` and its `table`.
     """
     allowed = methods(family)
     check_choice(method or allowed[0], "method, for this family,", allowed)
@@ -49,24 +61,24 @@ def fit_family(
     names = family.basis.names(variables)
     estimator = Estimator(names, constraint, rng, tolerance, max_iterations, solver)
     if method is None and constraint is None and any(family.continuous):
-        found, notes = fit_default(estimator, data, family, variables)
+        fitted, notes = fit_default(estimator, data, family, variables)
     else:
-        found = estimator(data, family, method or allowed[0])
+        fitted = estimator(data, family, method or allowed[0])
         notes = []
-    basis = found.family.basis
+    basis = fitted.family.basis
     return FamilyFit(
-        family=found.family,
-        method=found.method,
-        theta=basis.to_theta(found.point),
-        se=basis.to_theta(np.sqrt(np.diag(found.covariance))),
-        notes=tuple(filter(None, [found.reason, *notes])),
+        family=fitted.family,
+        method=fitted.method,
+        theta=basis.to_theta(fitted.point),
+        se=basis.to_theta(np.sqrt(np.diag(fitted.covariance))),
+        notes=tuple(filter(None, [fitted.reason, *notes])),
         names=estimator.names,
         variables=variables,
         data=data,
-        effective_sample_size=found.effective_size,
-        penalty=found.penalty,
-        gap=found.minimum.gap,
-        converged=found.minimum.converged,
-        iterations=found.minimum.iterations,
-        _covariance=found.covariance / np.outer(basis.scale, basis.scale),
+        effective_sample_size=fitted.effective_size,
+        penalty=fitted.penalty,
+        gap=fitted.minimum.gap,
+        converged=fitted.minimum.converged,
+        iterations=fitted.minimum.iterations,
+        _covariance=fitted.covariance / np.outer(basis.scale, basis.scale),
     )

@@ -22,7 +22,12 @@ MAX_ENUMERATED = 2**16  # points of a product of finite sets
 
 @dataclass(frozen=True)
 class Family:
-    """The densities proportional to exp(<theta, statistics(x)>) on `support`."""
+    """The densities proportional to exp(<theta, statistics(x)>).
+
+    Args:
+        support: Where x lies, such as a `Box` or a `FiniteSet`.
+        statistics: Functions of x, such as `Quadratic()`.
+    """
 
     support: Support
     statistics: Statistics
@@ -48,7 +53,15 @@ class Family:
         return [isinstance(part, Region) for _, part in self.support.blocks()]
 
     def within(self, lower: Array, upper: Array) -> "Family":
-        """With these limits for the coordinates that lie in boxes."""
+        """Change the limits of the coordinates that lie in boxes.
+
+        Args:
+            lower: A limit for each coordinate.
+            upper: Likewise.
+
+        Returns:
+            The same statistics on the new support.
+        """
         blocks = self.support.blocks()
         parts = [Box(lower[at], upper[at]) if isinstance(p, Box) else p for at, p in blocks]
         support = Product(*parts) if isinstance(self.support, Product) else parts[0]
@@ -58,10 +71,17 @@ class Family:
     def sample(
         self, theta: ArrayLike, n: int, seed: Seed = None, *, sweeps: int | None = None
     ) -> Array:
-        """(n, dim) exact draws: by enumeration on a finite set, and for polynomials by rejection.
+        """Draw exactly: by enumeration on a finite set, and for polynomials by rejection.
 
-        With `sweeps`, each draw is instead the end of a Gibbs chain from a uniform start. That
-        works for any family, but is only as good as the chain is long.
+        Args:
+            theta: The parameter, in the shape of the statistics.
+            n: The number of draws.
+            seed: A whole number or a random generator.
+            sweeps: If given, each draw is instead the end of a Gibbs chain of this length from a
+                uniform start. That works for any family, but is only as good as the chain is long.
+
+        Returns:
+            The (n, dim) draws.
         """
         check_count(n, "n")
         if self.statistics == Quadratic():  # whose theta has a row and a column for each variable

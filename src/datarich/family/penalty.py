@@ -23,9 +23,11 @@ _WIDEST_STEPS = 10  # first Newton steps: the largest ball tried, if there is no
 
 @dataclass(frozen=True)
 class Penalty:
-    """`weight` times the norm of a kind of ball, such as `L1NormBall`, added to the mean loss.
+    """A multiple of a norm, which is added to the mean loss.
 
-    Without a weight, five-fold cross-validation chooses it.
+    Args:
+        norm: A kind of ball, such as `L1NormBall`.
+        weight: The multiple. By default five-fold cross-validation chooses it.
     """
 
     norm: type[NormBall]

@@ -53,7 +53,14 @@ class FamilyFit(Fit):
     _covariance: Array
 
     def table(self, *, level: float = 0.95) -> "pd.DataFrame":
-        """One row for each distinct statistic, with its entry of theta."""
+        """Tabulate theta.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            One row for each distinct statistic.
+        """
         import pandas as pd
 
         basis = self.family.basis
@@ -64,7 +71,11 @@ class FamilyFit(Fit):
         )
 
     def covariance(self) -> "pd.DataFrame":
-        """That of the estimates in `table()`."""
+        """Give the parameters' covariance.
+
+        Returns:
+            That of the estimates in `table()`, with its labels.
+        """
         import pandas as pd
 
         index = pd.Index(self.names, name="statistic")
@@ -75,10 +86,16 @@ class FamilyFit(Fit):
         return self.family.basis.from_theta(self.theta)
 
     def log_scores(self, x: ArrayLike) -> Array:
-        """For each new row, the sum over its variables of their log densities given the others.
+        """Score new rows.
 
         A larger mean on rows that were held out is a better model, so it can choose a degree.
         Densities are taken within the range of the fitted and the new rows.
+
+        Args:
+            x: Rows with the fitted columns.
+
+        Returns:
+            For each row, the sum over its variables of their log densities given the others.
         """
         support = self.family.support
         rows = as_columns(align(x, "x", None, support.labels), "x")
@@ -88,15 +105,24 @@ class FamilyFit(Fit):
         lower = both.min(axis=0)
         upper = both.max(axis=0)
         family = self.family.within(lower, upper)
-        if (outside := np.flatnonzero(~family.support.contains(rows))).size:
+        outside = np.flatnonzero(~family.support.contains(rows))
+        if outside.size:
             raise InputError(f"x is outside {support!r} in rows {listing(outside)}")
         return log_scores(family.basis, self._point, rows, Lattices.around(both))
 
     def sample(self, n: int, seed: Seed = None, *, sweeps: int = 30) -> Array:
-        """Draws from the fitted model, which are exact on a support that can be listed.
+        """Draw from the fitted model, exactly on a support that can be listed.
 
-        Otherwise they end Gibbs chains over the whole support. These start from a quadrature's
+        Otherwise draws end Gibbs chains over the whole support. These start from a quadrature's
         points, drawn by their weights in the model, or with many variables from rows of the data.
+
+        Args:
+            n: The number of draws.
+            seed: A whole number or a random generator.
+            sweeps: The length of each chain.
+
+        Returns:
+            The (n, dim) draws.
         """
         if self.family.points is not None:
             return self.family.sample(self.theta, n, seed)
@@ -112,7 +138,14 @@ class FamilyFit(Fit):
         return gibbs(basis, self._point, start, Lattices.around(self.data), sweeps, rng)
 
     def plot(self, seed: Seed = 0) -> "Figure":
-        """The data against draws from the model: each variable's distribution, and correlations."""
+        """Draw the data against a sample from the model: each variable, and the correlations.
+
+        Args:
+            seed: A whole number or a random generator.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from datarich.family.plots import against_model
 
         return against_model(self.data, self.sample(_PLOTTED_DRAWS, seed), self.variables)
@@ -127,21 +160,34 @@ class FamilyFit(Fit):
         )
         gap = f"the gap is {self.gap:.1g} after {self.iterations} steps"
         fit = Check(
-            "fit", meaning, passed, p_value, f"most in {self.variables[worst]}" * (not passed)
+            "fit",
+            meaning,
+            passed,
+            p_value,
+            f"most in {self.variables[worst]}" if not passed else "",
         )
         if coarse_rounding(self.family.support, self.data)[0].any():
             fit = Check("fit", meaning, None, note="the values are coarsely rounded")
         return [Check("solver", "theta is not the minimiser", self.converged, note=gap), fit]
 
     def checks(self) -> "pd.DataFrame":
-        """The solver's convergence, and each variable's distribution given the others."""
+        """Check the solver's convergence, and each variable's distribution given the others.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`.
+        """
         return checks_table(self._checks)
 
     def summary(self) -> str:
-        """The method and the table, as text."""
-        size = f", effective sample size {self.effective_sample_size:,.0f}" * (
-            self.method == "screening"
-        )
+        """Describe the method, with the table.
+
+        Returns:
+            The text that printing the fit shows.
+        """
+        size = ""
+        if self.method == "screening":
+            size = f", effective sample size {self.effective_sample_size:,.0f}"
         head = f"Fit by {self.method} to {len(self.data):,} rows{size}"
         return "\n".join([head, brief(self.table()), *self.remarks])
 

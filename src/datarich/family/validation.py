@@ -31,7 +31,8 @@ def read_sample(data: Any, family: Family) -> tuple[Array, list[str]]:
     variables = [str(name) for name in getattr(data, "columns", ())]
     variables = variables or [f"x{i}" for i in range(support.dim)]
     for at, part in support.blocks():
-        if (outside := np.flatnonzero(~part.contains(x[:, at]))).size:
+        outside = np.flatnonzero(~part.contains(x[:, at]))
+        if outside.size:
             rows = data.index[outside] if hasattr(data, "iloc") else outside
             raise InputError(f"{listing(variables[at])}: outside {part!r} in rows {listing(rows)}")
         if isinstance(part, Box):
@@ -45,9 +46,8 @@ def read_sample(data: Any, family: Family) -> tuple[Array, list[str]]:
 def _check_uncensored(name: str, values: Array, lower: float, upper: float) -> None:
     """A density puts no mass on a bound, beyond what rounding puts on every value."""
     for bound in (lower, upper):
-        if (piled := np.count_nonzero(values == bound)) > max(
-            _CHANCE_PILE, _SMALL_SHARE * len(values)
-        ):
+        piled = np.count_nonzero(values == bound)
+        if piled > max(_CHANCE_PILE, _SMALL_SHARE * len(values)):
             inner = np.unique(values[(values > lower) & (values < upper)], return_counts=True)[1]
             if piled > _ROUNDING_PILE * inner.max(initial=0):
                 raise InputError(

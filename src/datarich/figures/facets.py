@@ -111,7 +111,7 @@ def draw(
             style.log_y(panels[0])
     for axes in unused:
         axes.remove()
-    note = f" The first {len(shown)} of {len(every):,} facets are drawn." * (shown != every)
+    note = f" The first {len(shown)} of {len(every):,} facets are drawn." if shown != every else ""
     if table.groupby(["quantity", "facet"]).size().max() > MAX_POINTS:
         note += f" A panel has its first {MAX_POINTS:,} points."
     return figure, note + _legend(figure, series)

@@ -48,7 +48,8 @@ def caption(figure: Figure, cells: pd.DataFrame, text: str, warning: str = "") -
     """With the number of trials, and of failed fits. `cells` has one row for each cell."""
     totals = cells["trials"] + cells["failed"]
     count = f"{totals.min():,}" + (f" to {totals.max():,}" if totals.nunique() > 1 else "")
-    if failed := cells["failed"].sum():
+    failed = cells["failed"].sum()
+    if failed:
         warning += f" {failed:,} of {totals.sum():,} fits failed and are left out."
     describe(figure, f"{count} trials. {text}", warning)
 

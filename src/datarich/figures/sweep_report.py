@@ -26,7 +26,8 @@ def _images(name: str, figure: Figure) -> dict[str, bytes]:
     """With its caption, which only the report holds."""
     files = {f"{name}.txt": str(figure.get_label()).encode()}
     for kind in ("png", "pdf"):
-        style.save(figure, buffer := io.BytesIO(), kind)
+        buffer = io.BytesIO()
+        style.save(figure, buffer, kind)
         figure.set_layout_engine("none")  # Saving it again need not lay it out again.
         files[f"{name}.{kind}"] = buffer.getvalue()
     return files

@@ -42,7 +42,8 @@ def _panel(axes: Axes, rows: pd.DataFrame, settings: list[str]) -> None:
     if pd.notna(value):
         axes.axhline(value, **_GUIDE)
     axes.set_xlabel(_AXES.get(x, x.capitalize()))
-    if count := len(axes.get_legend_handles_labels()[1]):
+    count = len(axes.get_legend_handles_labels()[1])
+    if count:
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.25), ncols=1 + (count > 3))
 
 

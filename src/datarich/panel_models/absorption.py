@@ -11,7 +11,7 @@ fitted factors move them only to second order (Bai, 2009).
 import numpy as np
 from scipy import sparse
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 
 _TOLERANCE = 1e-7  # of a variable's size, for the part of it that is still to be taken out
 _COLLINEAR = 1e-9  # an eigenvalue's share of its group's largest
@@ -64,17 +64,18 @@ def absorb(variables: Array, by_unit: GroupBasis, by_period: GroupBasis) -> Arra
     """
     periods = by_period.matrix
     residuals = by_unit.residuals(variables)
-    enough = _TOLERANCE**2 * np.einsum("nk,nk->k", residuals, residuals) + 1e-300
+    enough = _TOLERANCE**2 * np.einsum("nk,nk->k", residuals, residuals)
     gradient = periods.T @ residuals
     direction = gradient
     size = np.einsum("jk,jk->k", gradient, gradient)
     for _ in range(2 * periods.shape[1]):
-        if not (going := size > enough).any():
+        going = size > enough
+        if not going.any():
             break
         move = by_unit.residuals(periods @ direction)
-        residuals -= move * (going * size / np.einsum("nk,nk->k", move, move).clip(min=1e-300))
+        residuals -= move * ratio(going * size, np.einsum("nk,nk->k", move, move), empty=0)
         gradient = periods.T @ residuals
         previous = size
         size = np.einsum("jk,jk->k", gradient, gradient)
-        direction = gradient + size / previous.clip(min=1e-300) * direction
+        direction = gradient + ratio(size, previous, empty=0) * direction
     return residuals

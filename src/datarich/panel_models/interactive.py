@@ -92,9 +92,9 @@ class Regression:
         )
         self.within = within[:, :-2]
         gram = within.T @ within
-        size = np.linalg.norm(regressors.values, axis=0).clip(min=1e-150)
+        size = np.linalg.norm(regressors.values, axis=0)
         # The first regressor comes last, so that one which repeats it does not go unnoticed.
-        scaled = np.roll(gram[:-2, :-2] / np.outer(size, size), -1, axis=(0, 1))
+        scaled = np.roll(ratio(gram[:-2, :-2], np.outer(size, size), empty=0), -1, axis=(0, 1))
         plain = np.roll(regressors.terms.modifier == 0, -1)
         order = np.argsort(~plain, kind="stable")
         free = np.zeros(len(order), bool)

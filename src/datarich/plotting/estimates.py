@@ -41,7 +41,8 @@ def fit_to_rows(
     widths = table[upper] - table[lower]
     usual = table[widths <= _WIDEST * widths.quantile(0.75)]
     values = np.r_[0, table["estimate"], usual[lower], usual[upper]]
-    if margin := 0.05 * (np.nanmax(values) - np.nanmin(values)):
+    margin = 0.05 * (np.nanmax(values) - np.nanmin(values))
+    if margin:
         axes.set_ylim(np.nanmin(values) - margin, np.nanmax(values) + margin)
 
 
@@ -52,7 +53,8 @@ def mark_cuts(axes: Axes, at: Array, table: pd.DataFrame) -> None:
         (table["lower"] < bottom, bottom, "v"),
         (table["upper"] > top, top, "^"),
     ):
-        if len(places := at[cut.to_numpy()]):
+        places = at[cut.to_numpy()]
+        if len(places):
             axes.plot(places, np.full(len(places), edge), marker, color=style.BLUE, clip_on=False)
 
 

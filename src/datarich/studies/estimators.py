@@ -19,13 +19,14 @@ def att_of_panel(panel: Panel, estimator: str, level: float = 0.95) -> pd.DataFr
     if estimator == "default":
         return treatment_effects(panel).table("overall", "att", level=level)
     rows = panel.observations()
-    found = rivals(rows, panel.positions, is_staggered(rows), None)
-    return tabulate(found, pd.Index(RIVALS), level).loc[[estimator]]
+    simpler = rivals(rows, panel.positions, is_staggered(rows), None)
+    return tabulate(simpler, pd.Index(RIVALS), level).loc[[estimator]]
 
 
 def att(sample: Arrays, estimator: str, level: float = 0.95) -> pd.DataFrame:
     """From the sample's (units, periods) `outcomes` and `treatments`."""
-    if lacking := {"outcomes", "treatments"} - set(sample):
+    lacking = {"outcomes", "treatments"} - set(sample)
+    if lacking:
         raise DatarichError(f"the estimator {estimator} needs {min(lacking)!r} in the sample")
     table = att_of_panel(Panel(sample["outcomes"], sample["treatments"]), estimator, level)
     return table[["estimate", "se", "lower", "upper", "note"]]

@@ -186,7 +186,8 @@ def difference(measure: Measure, first: Answers, second: Answers) -> Measured | 
         one, other = (measure(answers.only(shared)) for answers in (first, second))
         if one is None or other is None or np.isinf([one.value, other.value]).any():
             return None
-        if (both := one.used & other.used).all():
+        both = one.used & other.used
+        if both.all():
             break
         shared = shared[both]
     assert one is not None and other is not None

@@ -94,7 +94,8 @@ def _compare_target(outdir: Path, reference: Path, record: str, key: str) -> lis
     for figure in ours[key]:
         wanted = design(theirs, figure)
         used = design(ours, figure)
-        if changed := [name for name in wanted | used if wanted.get(name) != used.get(name)]:
+        changed = [name for name in wanted | used if wanted.get(name) != used.get(name)]
+        if changed:
             raise InputError(f"the run and the reference differ in {listing(changed)}")
         tables = (pd.read_csv(f / "tables" / f"{figure}.csv") for f in (outdir, reference))
         parts.append(compare_tables(*tables).assign(table=figure))

@@ -139,5 +139,5 @@ class Calibration:
             "covariates' own values, a correction does harm; if only by outcomes and "
             "interventions, pass ignore_checks=True"
         )
-        note = f"by {difference.max():.2f} standard deviations" * failed
+        note = f"by {difference.max():.2f} standard deviations" if failed else ""
         return Check("clean units", meaning, not failed, p_value, note)

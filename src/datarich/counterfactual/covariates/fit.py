@@ -29,23 +29,33 @@ def impute_covariates(
     error_bound: float | None = None,
     tolerance: float = 1e-6,
 ) -> Imputation:
-    """Estimate the error in the covariates `v` of the units that are not `clean`.
+    """Estimate the errors in the covariates of the units that are not clean.
 
-    `y`, `a` and `v` are (units, coordinates), and the outcomes `y` lie within any `bounds`. The
-    others are aligned to the labels of `v`, whose order the result has. The
-    default, "calibration", also fills in NaN. It takes the clean units to be a random sample, and
-    the errors to be independent of all else. If the clean units visibly differ from the rest it is
-    refused, unless you `ignore_checks`. To use the covariates in an analysis, see
+    The default, "calibration", also fills in NaN. It takes the clean units to be a random sample,
+    and the errors to be independent of all else. To use the covariates in an analysis, see
     `Imputation.pool`.
 
     A binary covariate must be NaN in the units that are not clean. If it was recorded with errors,
     pass that record, for all units, among `a`.
 
-    "two-stage" is the thesis's estimator. It fits eq. 3.11 to the clean units, then each other
-    unit's error with those parameters fixed. `alpha` bounds every parameter and error, and `beta`
-    the l1 norm of each outcome's interactions, with the outcomes measured from the middle of
-    `bounds`. `error_bound` gives the errors a bound of their own. Without it, on the thesis's own
-    simulation, it is less accurate than leaving `v` as it is.
+    Args:
+        y: The (units, coordinates) outcomes.
+        a: The interventions, likewise.
+        v: The covariates as recorded. The others are aligned to their labels.
+        clean: Whether each unit's covariates are exact.
+        bounds: The outcomes' (lower, upper), if they have any.
+        method: "two-stage" is the thesis's estimator. It fits eq. 3.11 to the clean units, then
+            each other unit's error with those parameters fixed.
+        ignore_checks: Whether to impute though the clean units visibly differ from the rest.
+        alpha: For "two-stage", the bound on every parameter and error, with the outcomes measured
+            from the middle of `bounds`.
+        beta: Its bound on the l1 norm of each outcome's interactions.
+        error_bound: A bound for the errors alone. Without it, on the thesis's own simulation,
+            "two-stage" is less accurate than leaving `v` as it is.
+        tolerance: At which its solver stops.
+
+    Returns:
+        The imputation, in the order of `v`.
     """
     check_choice(method, "method", ["calibration", "two-stage"])
     error_bound = alpha if error_bound is None else error_bound
@@ -63,7 +73,8 @@ def impute_covariates(
     if method == "calibration":
         imputer = Imputer.of(np.hstack([y, a]), v, clean)
         _refuse_misclassified(imputer.binary, v[~clean], labels[1])
-        if not (balance := imputer.calibration.balance()).passed and not ignore_checks:
+        balance = imputer.calibration.balance()
+        if not balance.passed and not ignore_checks:
             raise EstimationError(balance.warning)
         covariates, se = imputer.best()
         return Imputation(covariates, v - covariates, clean, se, *labels, _imputer=imputer)
@@ -124,11 +135,13 @@ def _check(y: Array, a: Array, v: Array, clean: Array, bounds: Any) -> None:
         raise InputError(f"clean must be True or False for each of the {len(y)} units")
     if clean.all() or not clean.any():
         raise InputError("clean must mark some of the units, but neither all nor none")
-    if (lacking := np.flatnonzero(clean & np.isnan(v).any(axis=1))).size:
+    lacking = np.flatnonzero(clean & np.isnan(v).any(axis=1))
+    if lacking.size:
         raise InputError(f"v is missing for units marked clean, in rows {listing(lacking)}")
     if bounds is None:
         return
     if np.shape(bounds) != (2,):
         raise InputError(f"bounds must be (lower, upper), not {bounds!r}")
-    if (outside := np.flatnonzero(~Box(bounds[0], bounds[1], dim=y.shape[1]).contains(y))).size:
+    outside = np.flatnonzero(~Box(bounds[0], bounds[1], dim=y.shape[1]).contains(y))
+    if outside.size:
         raise InputError(f"y lies outside the bounds {bounds} in rows {listing(outside)}")

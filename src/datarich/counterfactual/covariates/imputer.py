@@ -56,10 +56,10 @@ class Imputer:
         return ends
 
     def draws(self, count: int, rng: np.random.Generator) -> Array:
-        found = np.tile(self.v, (count, 1, 1))
+        imputations = np.tile(self.v, (count, 1, 1))
         if not self.binary.all():
             units, columns = self._cells(~self.binary)
-            found[:, units, columns] = self.calibration.draws(count, rng)
-        for filled in found:
+            imputations[:, units, columns] = self.calibration.draws(count, rng)
+        for filled in imputations:
             filled[self._cells(self.binary)] = self.flags.draw(self._features(filled), rng)
-        return found
+        return imputations

@@ -43,7 +43,15 @@ class Imputation(Fit):
     _imputer: Imputer | None = None
 
     def draws(self, count: int = 20, *, seed: Seed = 0) -> Array:
-        """(count, units, p_v) random imputations, which hold all that is unknown of each value."""
+        """Draw random imputations, which hold all that is unknown of each value.
+
+        Args:
+            count: The number of imputations.
+            seed: A whole number or a random generator.
+
+        Returns:
+            A (count, units, covariates) array.
+        """
         check_count(count, "count")
         if self._imputer is None:
             raise InputError("the two-stage method has no distribution to draw from")
@@ -57,10 +65,18 @@ class Imputation(Fit):
         level: float = 0.95,
         seed: Seed = 0,
     ) -> pd.DataFrame:
-        """Run the analysis on each of several random imputations, and pool it by Rubin's rules.
+        """Run an analysis on each of several random imputations, and pool it by Rubin's rules.
 
-        It takes the covariates, and returns a fit or a table with `estimate` and `se`. The result's
-        `imputed_share` is that of each variance which is due to the imputation.
+        Args:
+            analysis: It takes the covariates, and returns a fit or a table with `estimate` and
+                `se`.
+            draws: The number of imputations.
+            level: That of the intervals.
+            seed: A whole number or a random generator.
+
+        Returns:
+            The pooled table. Its `imputed_share` is that of each variance which is due to the
+            imputation.
         """
         check_count(draws, "draws", 2)
         frames = (pd.DataFrame(v, self.units, self.names) for v in self.draws(draws, seed=seed))
@@ -74,7 +90,14 @@ class Imputation(Fit):
         return [solver, self._imputer.calibration.balance()] if self._imputer else [solver]
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for each unit's covariate, with an interval for its true value, and its `error`."""
+        """Tabulate the best guesses.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each unit's covariate, with an interval for its true value, and its `error`.
+        """
         columns = Estimates(self.covariates.ravel(), self.se.ravel()).interval(level)
         if self._imputer is not None:
             lower, upper = self._imputer.binary_intervals(self.covariates, level)
@@ -91,14 +114,23 @@ class Imputation(Fit):
         )
 
     def plot(self) -> "Figure":
-        """The estimated errors of each covariate."""
+        """Draw the estimated errors of each covariate.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from datarich.plotting.estimates import distributions
 
         errors = pd.DataFrame(self.errors[~self.clean], columns=self.names)
         return distributions(errors, "Estimated measurement error")
 
     def checks(self) -> pd.DataFrame:
-        """The solver's convergence, and whether the clean units are like the rest."""
+        """Check the solver's convergence, and whether the clean units are like the rest.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`.
+        """
         return checks_table(self._checks)
 
     @property
@@ -107,7 +139,11 @@ class Imputation(Fit):
         return tuple(filter(None, (check.warning for check in self._checks)))
 
     def summary(self) -> str:
-        """The corrected covariates and the notes, as text."""
+        """Describe the corrected covariates, with the notes.
+
+        Returns:
+            The text that printing the fit shows.
+        """
         head = f"Covariates of {(~self.clean).sum():,} units corrected"
         advice = "Use pool() to analyse them with the outcomes." if self._imputer else ""
         advice = advice or " ".join(self.notes)

@@ -39,7 +39,7 @@ def pool(results: list[Any], level: float) -> pd.DataFrame:
     complete = np.mean([t.get("df", np.full(len(t), np.inf)) for t in tables], axis=0)
     observed = (1 - 2 / (complete + 3)) * complete * (1 - share)
     df = 1 / (share**2 / (m - 1) + 1 / observed + 1e-300)
-    found = Estimates(estimates.mean(axis=0), np.sqrt(variance), df)
+    pooled = Estimates(estimates.mean(axis=0), np.sqrt(variance), df)
     notes = np.array([t.get("note", np.full(len(t), "")) for t in tables], object)
     first = [next(filter(None, column), "") for column in notes.T]
-    return pd.DataFrame(found.columns(level), labels).assign(imputed_share=share, note=first)
+    return pd.DataFrame(pooled.columns(level), labels).assign(imputed_share=share, note=first)

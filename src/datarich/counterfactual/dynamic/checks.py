@@ -18,14 +18,16 @@ from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 
 def judged(name: str, meaning: str, find: Callable[[], Evidence]) -> Check:
     try:
-        found = find()
+        result = find()
     except EstimationError as error:
         return Check(name, meaning, None, note=str(error))
     note = ""
-    if found.visible:
-        size = found.effect_scale.describe(found.change)
-        note = f"it amounts to {size}" + ", which is too little to matter" * (not found.material)
-    return Check(name, meaning, not found.material, found.p_value, note, found.term)
+    if result.visible:
+        size = result.effect_scale.describe(result.change)
+        note = f"it amounts to {size}"
+        if not result.material:
+            note += ", which is too little to matter"
+    return Check(name, meaning, not result.material, result.p_value, note, result.term)
 
 
 def adoption(panel: Panel) -> Check:

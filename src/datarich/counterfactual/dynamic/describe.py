@@ -11,7 +11,8 @@ _LINKS = {"linear": "Linear", "logit": "Logistic", "poisson": "Poisson"}
 
 
 def describe(panel: Panel, spec: Specification) -> str:
-    effects = " and ".join(["unit"] * spec.unit_effects + ["time"] * spec.time_effects)
+    kinds = {"unit": spec.unit_effects, "time": spec.time_effects}
+    effects = " and ".join(name for name, has in kinds.items() if has) or "no fixed"
     return (
         f"{_LINKS[spec.link]} model of {panel.outcome_name} on {panel.treatment_name}, with "
         f"{effects} effects. {panel}."
@@ -19,7 +20,7 @@ def describe(panel: Panel, spec: Specification) -> str:
 
 
 def _lags(count: int, variable: str) -> str:
-    return f"{count or 'no'} lag{'s' * (count > 1)} of the {variable}"
+    return f"{count or 'no'} lag{'s' if count > 1 else ''} of the {variable}"
 
 
 def _basis(spec: Specification) -> str:
@@ -32,29 +33,30 @@ def choices(fit: Estimated, covariates: bool) -> list[str]:
     """The settings that were chosen from the data, and what the units' effects have in common."""
     spec = fit.design.spec
     linear = spec.link == "linear"
+    feedback = "feedback from outcomes to treatment"
     words = {
         "link": f"the {spec.link} link",
-        "lags": _lags(spec.lags, "outcome") * (spec.link != "poisson"),
+        "lags": _lags(spec.lags, "outcome") if spec.link != "poisson" else "",
         "treatment_lags": _lags(spec.treatment_lags, "treatment"),
-        "covariate_lags": _lags(spec.covariate_lags, "covariates") * covariates,
-        "allow": "no " * (spec.allow != "feedback") + "feedback from outcomes to treatment",
+        "covariate_lags": _lags(spec.covariate_lags, "covariates") if covariates else "",
+        "allow": feedback if spec.allow == "feedback" else f"no {feedback}",
         "serial_correlation": (
             f"noise with an autocorrelation of {spec.serial_correlation:g}"
             if spec.serial_correlation
             else ""
         ),
         "unit_slopes": "a slope for each unit" if spec.unit_slopes else "common slopes",
-        "basis": _basis(spec) * (linear and spec.unit_effects),
+        "basis": _basis(spec) if linear and spec.unit_effects else "",
     }
     reasons = spec.reasons()
     made = [text for name, text in words.items() if reasons[name] != STATED and text]
     notes = [f"Chosen from the data: {'; '.join(made)}."] if made else []
     if fit.reaction:
-        feedback = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()
+        slope = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()
         notes.append(
-            f"The treatment moves by {number(feedback, 2)} with earlier outcomes, which is taken "
+            f"The treatment moves by {number(slope, 2)} with earlier outcomes, which is taken "
             "as feedback. A confounder that lasts as long as the outcome does would look the same, "
-            f"and would account for about {number(feedback * fit.noise_ratio, 2)} of the "
+            f"and would account for about {number(slope * fit.noise_ratio, 2)} of the "
             "treatment's slope."
         )
     if not spec.unit_slopes:
@@ -64,7 +66,8 @@ def choices(fit: Estimated, covariates: bool) -> list[str]:
             "poisson": ", in proportion to their means",
         }
         notes.append(f"All units share one effect{scale[spec.link]}.")
-    elif linear and (spread := fit.recovered.spread):
+    elif linear and fit.recovered.spread:
+        spread = fit.recovered.spread
         notes.append(
             f"Units' slopes have a standard deviation of {number(spread.sd)}. Each is shrunk "
             "toward those of similar units, so intervals cover on average over units."

@@ -101,28 +101,29 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
     telling = _telling(design, panel.clusters)
     free, absorbed = _identified(design, telling)
     notes = _left_out(design, absorbed)
-    found = partial(Estimated, design, clusters=panel.clusters)
+    estimated = partial(Estimated, design, clusters=panel.clusters)
     if spec.logit and spec.unit_slopes:
         solved, own = fit_mixed(design, free, None)
         assumed = "Unit effects and slopes are taken as Gaussian, given the units' regressors."
-        return found(solved, notes=(assumed, *notes), own=own)
+        return estimated(solved, notes=(assumed, *notes), own=own)
     if spec.link != "linear":
-        if still := np.count_nonzero(~telling):
+        still = np.count_nonzero(~telling)
+        if still:
             which = "never change outcome" if spec.logit else "have no count, or a single period"
             notes = (f"Units that {which} ({still:,}) do not inform the slopes.", *notes)
-        return found((fit_logit if spec.logit else fit_poisson)(design, free), notes=notes)
+        return estimated((fit_logit if spec.logit else fit_poisson)(design, free), notes=notes)
     equations = [Within(design, free)]
     if spec.allow == "serial-correlation":
         notes += ("Intervals for a unit's own level still take its errors as uncorrelated.",)
     if spec.instrumented:
         solved, strength = fit_instrumented(equations[0])
-        return found(
+        return estimated(
             solved, notes=(f"The instruments' first-stage F is {number(strength)}.", *notes)
         )
     if spec.serial_correlation and not spec.lags and spec.allow != "feedback":
-        return found(fit_generalised(equations[0], spec.serial_correlation), notes=notes)
+        return estimated(fit_generalised(equations[0], spec.serial_correlation), notes=notes)
     if spec.allow != "feedback":
-        return found(fit_linear(equations).solved[0], notes=notes)
+        return estimated(fit_linear(equations).solved[0], notes=notes)
     second = Design.of(panel, spec.reaction)
     _telling(second, panel.clusters)
     free = independent_columns(second.plain_gram, _ABSORBED * second.used.sum())
@@ -130,7 +131,7 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
     (solved, reaction), offsets = fit_linear(equations)
     ratio = equations[0].noise / equations[1].noise
     slopes = Estimated(second, reaction, panel.clusters).distributed_lag
-    return found(solved, notes=notes, reaction=slopes, noise_ratio=ratio, unit_offsets=offsets)
+    return estimated(solved, notes=notes, reaction=slopes, noise_ratio=ratio, unit_offsets=offsets)
 
 
 def _telling(design: Design, clusters: Array | None) -> Array:
@@ -140,10 +141,12 @@ def _telling(design: Design, clusters: Array | None) -> Array:
     if spec.link == "poisson" and spec.unit_effects:
         telling &= np.vecdot(design.y, design.used) > 0
     groups = np.arange(len(telling)) if clusters is None else clusters
-    if (count := len(np.unique(groups[telling & design.used.any(axis=1)]))) < MIN_UNITS:
+    count = len(np.unique(groups[telling & design.used.any(axis=1)]))
+    if count < MIN_UNITS:
+        changing = " and a change of outcome" if spec.logit else ""
         raise EstimationError(
             f"the {'units' if clusters is None else 'clusters'} with enough complete periods"
-            f"{' and a change of outcome' * spec.logit} number {count}; errors need {MIN_UNITS}"
+            f"{changing} number {count}; errors need {MIN_UNITS}"
         )
     return telling
 
@@ -153,11 +156,12 @@ def _left_out(design: Design, absorbed: list[str]) -> tuple[str, ...]:
     if absorbed:
         notes.append(f"No slope for {listing(absorbed)}: the effects and other terms cover it.")
     cells = design.used[:, design.terms.lag.max() :]
-    if lost := np.count_nonzero(~cells):
+    lost = np.count_nonzero(~cells)
+    if lost:
         uniform = design.spec.link != "linear" and design.spec.time_effects
         notes.append(
             f"{lost:,} of {cells.size:,} cells lack a value or a lag"
-            f"{', or are in a period of one outcome' * uniform}."
+            f"{', or are in a period of one outcome' if uniform else ''}."
         )
     return tuple(notes)
 
@@ -179,7 +183,8 @@ def _identified(design: Design, telling: Array) -> tuple[Array, list[str]]:
         free[index[design.own]] |= design.x[design.own].any(axis=1)
     lost = [j for j, row in enumerate(index) if not free[row].any()]
     lost = [j for j in lost if j >= spec.time_effects and not (j in design.own and varies[j])]
-    if needed := [design.names[j] for j in lost if j in (*treatment, *design.lag_rows)]:
+    needed = [design.names[j] for j in lost if j in (*treatment, *design.lag_rows)]
+    if needed:
         raise EstimationError(
             f"the slope of {listing(needed)} is not identified: it does not vary once the fixed "
             "effects and the covariates are taken out"

@@ -69,11 +69,11 @@ def lead_slope(fits: FittedModels, spec: Specification) -> Evidence:
 
 def next_treatment(fits: FittedModels, spec: Specification) -> Evidence:
     """A linear model measures the harm of feedback by allowing for it."""
-    found = lead_slope(fits, spec)
+    evidence = lead_slope(fits, spec)
     if spec.link != "linear" or spec.allow == "serial-correlation":
-        return found
+        return evidence
     allowing = fits.summary(replace(spec, allow="feedback"))
-    return replace(found, change=fits.summary(spec).change_to(allowing))
+    return replace(evidence, change=fits.summary(spec).change_to(allowing))
 
 
 def further_lag(fits: FittedModels, spec: Specification, source: int) -> Evidence:
@@ -110,8 +110,8 @@ def _spread_in_halves(panel: Panel, spec: Specification) -> Spread:
         np.array([scores_of(half, point) @ slope for half in halves])
         for point in (beta, beta + step * slope)
     )
-    found = spread_between_halves(scores, (scores - moved) / step)
-    return Spread(*np.divide(found, design.scale[row] ** 2))
+    standardised = spread_between_halves(scores, (scores - moved) / step)
+    return Spread(*np.divide(standardised, design.scale[row] ** 2))
 
 
 def unequal_slopes(fits: FittedModels, spec: Specification) -> Evidence:
@@ -160,7 +160,7 @@ def wider_basis(fits: FittedModels, spec: Specification) -> Evidence:
     elif shown.basis and not shown.complete:  # No more can be afforded, so did the last matter?
         bases.append(shown.smaller)
     others = (fits.attempt(replace(spec, basis=basis)) for basis in bases)
-    found = [hausman(narrow, other) for other in others if other]
-    if not found and (bases or not (shown.complete or shown.basis)):
+    tests = [hausman(narrow, other) for other in others if other]
+    if not tests and (bases or not (shown.complete or shown.basis)):
         raise EstimationError("there are too few periods to add a vector to it")
-    return strongest(found) if found else Evidence(np.nan, 0, narrow.effect_scale)
+    return strongest(tests) if tests else Evidence(np.nan, 0, narrow.effect_scale)

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import stdtr
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.counterfactual.dynamic.evidence import Evidence, strongest
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.specification import Specification
@@ -36,7 +36,7 @@ def _outcome_lags(equation: DistributedLag | None) -> Array:
 
 def _p_positive(quantity: Array, df: float) -> float:
     """One-sided, from a value and the shares of its error."""
-    return float(stdtr(df, -quantity[0] / max(np.linalg.norm(quantity[1:]), 1e-300)))
+    return float(stdtr(df, -ratio(quantity[0], np.linalg.norm(quantity[1:]), empty=0)))
 
 
 def _with_lags(fits: FittedModels, spec: Specification, lags: int) -> Summary:
@@ -83,5 +83,5 @@ def _beyond_basis(fits: FittedModels, spec: Specification) -> Evidence:
 
 def drift(fits: FittedModels, spec: Specification) -> Evidence:
     """The change is the bias that drift would bring, or zero if the data rule it out."""
-    found = _in_second_lags(fits, spec)
-    return strongest([found, _beyond_basis(fits, spec)]) if spec.basis else found
+    evidence = _in_second_lags(fits, spec)
+    return strongest([evidence, _beyond_basis(fits, spec)]) if spec.basis else evidence

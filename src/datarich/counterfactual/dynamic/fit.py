@@ -138,7 +138,8 @@ def _check_combination(panel: Panel, spec: Specification) -> None:
         )
     if (spec.unit_slopes or spec.basis) and not spec.unit_effects:
         raise InputError('slopes that vary by unit need unit effects; use fixed_effects="both"')
-    if panel.shape[1] < (least := spec.longest_lag + 1 + spec.unit_effects):
+    least = spec.longest_lag + 1 + spec.unit_effects
+    if panel.shape[1] < least:
         raise InputError(f"this model needs {least} periods, and there are {panel.shape[1]}")
     if spec.longest_lag or spec.allow == "feedback":
         panel.require_even_steps()

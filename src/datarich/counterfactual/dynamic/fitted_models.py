@@ -99,9 +99,10 @@ class FittedModels:
                 self._summaries[spec] = Summary.of(estimate(self.panel, spec))
             except EstimationError as error:
                 self._summaries[spec] = str(error)
-        if isinstance(found := self._summaries[spec], str):
-            raise EstimationError(found)
-        return found
+        summary = self._summaries[spec]
+        if isinstance(summary, str):
+            raise EstimationError(summary)
+        return summary
 
     def attempt(self, spec: Specification) -> Summary | None:
         try:

@@ -69,8 +69,10 @@ def _implied_effects(index: Array, used: Array, totals: Array) -> Array:
         return Local((chances.sum(axis=1) - totals[rows])[:, None], curvature[:, None, None])
 
     # They are differentiated by differences, and so must be exact.
-    found = newton(local, start[:, None], tolerance=1e-16, max_iterations=20, length=largest_entry)
-    return found.point[:, 0]
+    solution = newton(
+        local, start[:, None], tolerance=1e-16, max_iterations=20, length=largest_entry
+    )
+    return solution.point[:, 0]
 
 
 def informative(design: Design) -> Array:

@@ -8,7 +8,7 @@ Given a unit's total, its effect drops out of the Poisson likelihood (Hausman, H
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved, solve
 
@@ -41,7 +41,7 @@ def means(design: Design, beta: Array) -> Array:
     if not design.spec.unit_effects:
         return relative
     totals = np.vecdot(design.y, design.used)
-    return relative * (totals / relative.sum(axis=1).clip(min=1e-300))[:, None]
+    return relative * ratio(totals, relative.sum(axis=1), empty=0)[:, None]
 
 
 def poisson_scores(design: Design, beta: Array) -> Array:

@@ -91,24 +91,43 @@ class DynamicFit(Answers):
         return chosen, labels if spec.time_slopes else labels.droplevel(1)
 
     def _rows_of(self, chosen: list[int], labels: pd.Index, level: float) -> pd.DataFrame:
-        found = self._estimated.coefficients(chosen)
-        note = np.where(np.isnan(found.se), "other terms already cover it", "")
-        return pd.DataFrame(found.columns(level), labels).assign(note=note)
+        estimates = self._estimated.coefficients(chosen)
+        note = np.where(np.isnan(estimates.se), "other terms already cover it", "")
+        return pd.DataFrame(estimates.columns(level), labels).assign(note=note)
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for each slope, and for each period if they vary. Unit slopes are averaged."""
+        """Tabulate the slopes. Unit slopes are averaged.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each slope, and for each period if they vary.
+        """
         return self._rows_of(*self._slopes(), level)
 
     def covariance(self) -> pd.DataFrame:
-        """That of the estimates in `table()`."""
+        """Give the slopes' covariance.
+
+        Returns:
+            That of the estimates in `table()`, with its labels.
+        """
         chosen, labels = self._slopes()
         _, totals, known = self._estimated.natural
         totals = np.where(known, totals, np.nan)[:, chosen]
         return pd.DataFrame(totals.T @ totals, labels, labels)
 
     def long_run(self, *, level: float = 0.95, ignore_checks: bool = False) -> pd.DataFrame:
-        """The effect of one more unit of treatment for ever: on the outcome, or on its log odds or
-        log mean. There is no number if the outcome's persistence is too near 1.
+        """Estimate the effect of one more unit of treatment for ever.
+
+        It is on the outcome, or on its log odds or log mean.
+
+        Args:
+            level: That of the intervals.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            One row, which has no number if the outcome's persistence is too near 1.
         """
         spec = self.specification
         lag = self._estimated.distributed_lag
@@ -118,27 +137,42 @@ class DynamicFit(Answers):
             note = "this model has no single long-run slope; see effects() by measurement"
         verdict = self._verdict(ignore_checks, True)
         se = np.linalg.norm(lag.influence @ gradient)
-        found = Estimates(*np.array([[effect], [se], [self._estimated.clustering.df]]))
-        found = found.only(np.array([not (note or verdict.startswith(WITHHELD))]))
-        table = pd.DataFrame(found.interval(level), pd.Index(["long run"], name="effect"))
+        estimates = Estimates(*np.array([[effect], [se], [self._estimated.clustering.df]]))
+        estimates = estimates.only(np.array([not (note or verdict.startswith(WITHHELD))]))
+        table = pd.DataFrame(estimates.interval(level), pd.Index(["long run"], name="effect"))
         return table.assign(note="; ".join(filter(None, [note, verdict])))
 
     def time_effects(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for each period. Beside unit effects they are measured from the last period."""
+        """Tabulate the periods' effects. Beside unit effects they are measured from the last
+        period.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each period.
+        """
         return self._rows_of(
             *self._places(range(self.specification.time_effects)), level
         ).droplevel(0)
 
     def unit_effects(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for each unit's effect, and for each of its slopes less the mean slope."""
+        """Tabulate the units' own terms.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each unit's effect, and for each of its slopes less the mean slope.
+        """
         design = self._design
         names = ["unit effect"] * design.spec.unit_effects + [design.names[j] for j in design.own]
         names += [f"basis {k}" for k in range(1, len(design.spec.basis) + 1)]
         if not names:
             raise InputError('this model has no unit effects; fit it with fixed_effects="both"')
         error = self._shared_error()
-        found = self._estimated.recovered.natural(design, self._estimated.solved.beta, error.root)
-        estimate, se = (part.ravel() for part in found)
+        terms = self._estimated.recovered.natural(design, self._estimated.solved.beta, error.root)
+        estimate, se = (part.ravel() for part in terms)
         return pd.DataFrame(
             error.estimates(estimate, se**2).interval(level),
             cell_labels(self.panel.units, pd.Index(names, name="term")),
@@ -153,7 +187,15 @@ class DynamicFit(Answers):
         return run_checks(self._models, self.specification)
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """Each holds the model to a wider one, and fails if that matters to the effect."""
+        """Hold the model to wider ones. A check fails if the difference matters to the effect.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`.
+        """
         table = checks_table(self._checks)
         terms = Estimates(*table[["estimate", "se", "df"]].to_numpy().T)
         return table.assign(**terms.interval(level))
@@ -225,7 +267,11 @@ class DynamicFit(Answers):
         return describe(self.panel, self.specification)
 
     def summary(self) -> str:
-        """The model, its slopes, the notes and any check that did not pass, as text."""
+        """Describe the model and its slopes, with the notes and any check that did not pass.
+
+        Returns:
+            The text that printing the fit shows.
+        """
         table = self.table()
         if self.specification.lags or self.specification.treatment_lags:
             long_run = self.long_run()

@@ -115,15 +115,15 @@ class Specification(Choices):
 
     def regressors(self, panel: Panel, treatments: Array) -> list[Regressor]:
         """The time effect comes first if there is one, and the lagged outcomes always come last."""
-        found = [Regressor("time effect", OTHER, 0, np.ones_like(treatments))] * self.time_effects
+        terms = [Regressor("time effect", OTHER, 0, np.ones_like(treatments))] * self.time_effects
         for lag in range(self.explained == TREATMENT, self.treatment_lags + 1):
-            found.append(Regressor("treatment", TREATMENT, lag, treatments))
+            terms.append(Regressor("treatment", TREATMENT, lag, treatments))
         for name, table in zip(panel.covariate_names, panel.covariates, strict=True):
             lags = range(self.covariate_lags + 1)
-            found += [Regressor(str(name), OTHER, lag, table) for lag in lags]
-        found += [Regressor("treatment", TREATMENT, -1, treatments)] * self.lead
+            terms += [Regressor(str(name), OTHER, lag, table) for lag in lags]
+        terms += [Regressor("treatment", TREATMENT, -1, treatments)] * self.lead
         lags = range(1, self.lags + 1)
-        return found + [Regressor("outcome", OUTCOME, lag, panel.outcomes) for lag in lags]
+        return terms + [Regressor("outcome", OUTCOME, lag, panel.outcomes) for lag in lags]
 
     def own(self, covariates: int) -> list[int]:
         """The regressors with a slope for each unit: this period's treatment, then covariates."""

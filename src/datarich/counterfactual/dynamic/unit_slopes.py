@@ -73,8 +73,8 @@ def fit_prior(slopes: Array, variances: Array, typical: Array, summaries: Array)
         weighted = features / (typical + variance)[:, None]
         solver = np.linalg.solve(weighted.T @ features, weighted.T)
         mean = features @ (solver @ slopes)
-        found = spread(slopes - mean, variances, typical)
-        variance = max(found.variance, 0) + found.se
+        unexplained = spread(slopes - mean, variances, typical)
+        variance = max(unexplained.variance, 0) + unexplained.se
     shares = solver * (slopes - mean)
     error = np.vecdot(features @ (shares @ shares.T), features)
     return Prior(mean, error, variance, features.sum(axis=0) @ solver)

@@ -148,10 +148,10 @@ def linear_terms(design: Design, solved: Solved, offsets: Array | float) -> Reco
     noise = _steadied(np.vecdot(residuals, residuals), spare)
     covariance = noise[:, None, None] * (solver @ solver.mT)
     terms = _nodes(mean, covariance)
-    found = Recovered(terms, terms, solver, span, np.zeros(span.shape[1:]))
-    rows = np.flatnonzero(found.complete & (spare > 0.5))
+    unshrunk = Recovered(terms, terms, solver, span, np.zeros(span.shape[1:]))
+    rows = np.flatnonzero(unshrunk.complete & (spare > 0.5))
     if not design.own or len(rows) < _LEAST_SLOPES:
-        return found
+        return unshrunk
 
     # A cell's squared residual over one less its leverage, unless the cell is fitted exactly.
     share = (1 - np.vecdot(design.own_span, design.own_span))[rows]
@@ -185,7 +185,7 @@ def linear_terms(design: Design, solved: Solved, offsets: Array | float) -> Reco
     unit = design.scale[design.own[0]]
     unequal = spread((slopes - common) / unit, variances / unit**2, typical / unit**2)
     return replace(
-        found, terms=terms, solver=solver, shrunk=_nodes(mean, covariance), spread=unequal
+        unshrunk, terms=terms, solver=solver, shrunk=_nodes(mean, covariance), spread=unequal
     )
 
 

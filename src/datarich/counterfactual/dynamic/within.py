@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.panel_models.autoregression import OTHER
@@ -94,7 +94,7 @@ class Within:
         variances = np.vecdot(weights, weights)
         precision = 1 / np.where(variances > 0, variances, np.inf)
         slopes = np.vecdot(weights, self.y - self.design.predict(beta))
-        return precision @ slopes / max(precision.sum(), 1e-300)
+        return float(ratio(precision @ slopes, precision.sum(), empty=0))
 
     def direct(self, beta: Array, own_slope: float, lags: int) -> Array:
         """The (lag, variable, period) slopes on the treatment and the outcome, in natural units."""

@@ -20,7 +20,7 @@ from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.patterns import overlap
 from datarich.counterfactual.simultaneous.score_matching import weights
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients
-from datarich.counterfactual.simultaneous.sparse_search import Search
+from datarich.counterfactual.simultaneous.sparse_search import SparseSearch
 from datarich.counterfactual.simultaneous.terms import ONE, Derivatives
 from datarich.counterfactual.simultaneous.variables import Variables
 
@@ -50,7 +50,7 @@ _CLEAR_EFFECT_Z = 4  # Below it, a share of the effect is a share of noise.
 _LEAST_VARIANCE_SHARE = 1 / 3  # of the wider fit's, since neither estimator is efficient
 
 
-def run_checks(search: Search, fit: Coefficients) -> list[Check]:
+def run_checks(search: SparseSearch, fit: Coefficients) -> list[Check]:
     dense = _dense(search)
     improper = not search.model(fit).proper
     checks = [
@@ -79,7 +79,7 @@ def _counts(variables: Variables) -> Check:
     return Check("outcomes' spread", meaning, not (y.size and looks_like_counts(y.round(6))))
 
 
-def _unequal_slopes(search: Search, fit: Coefficients) -> Evidence:
+def _unequal_slopes(search: SparseSearch, fit: Coefficients) -> Evidence:
     """Do a unit's scores for the direct effect agree between the halves of its outcomes?"""
     variables = search.variables
     p = variables.p_y
@@ -106,7 +106,7 @@ def _unequal_slopes(search: Search, fit: Coefficients) -> Evidence:
     return Evidence(spread.p_value, spread.sd, EffectScale(size, se, variables.n * len(rows)))
 
 
-def _dense(search: Search) -> str:
+def _dense(search: SparseSearch) -> str:
     """With so many entries found, a sparser Theta might fit as well."""
     variables = search.variables
     p = search.variables.p_y
@@ -130,7 +130,7 @@ def _dense(search: Search) -> str:
     return f"the interactions are not sparse ({which}), and look like hidden confounders"
 
 
-def _unexplained(search: Search, fit: Coefficients) -> str:
+def _unexplained(search: SparseSearch, fit: Coefficients) -> str:
     """Under the model, no combination of the interventions predicts one of the residuals.
 
     A confounder shows first in the leading components of both, where chance explains less.
@@ -196,7 +196,7 @@ def _components(variables: Variables, basis: Array) -> Array:
     return np.hstack(vectors)
 
 
-def _missing_vectors(search: Search, fit: Coefficients) -> Check:
+def _missing_vectors(search: SparseSearch, fit: Coefficients) -> Check:
     """Hausman's test: the same terms, with the outcomes' leading components added to the basis.
 
     Each half of the units is fitted with the components of the other half.
@@ -211,9 +211,10 @@ def _missing_vectors(search: Search, fit: Coefficients) -> Check:
     change = 0.0
     wider_variance = 0.0
     for half, other in itertools.permutations(halves):
-        if not (vectors := _components(other, search.basis)).size:
+        vectors = _components(other, search.basis)
+        if not vectors.size:
             return verdict(None, note="there are too few outcomes to add vectors to it")
-        rival = Search(half, np.hstack([search.basis, vectors]), pattern, search.order)
+        rival = SparseSearch(half, np.hstack([search.basis, vectors]), pattern, search.order)
         try:
             wider = rival.run()
             order = [wider.terms.index(rows) for rows in model.terms]

@@ -11,7 +11,7 @@ from datarich.counterfactual.simultaneous.checks import run_checks
 from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.patterns import Pattern
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients
-from datarich.counterfactual.simultaneous.sparse_search import Search
+from datarich.counterfactual.simultaneous.sparse_search import SparseSearch
 from datarich.counterfactual.simultaneous.unit_posterior import fit_units
 from datarich.counterfactual.simultaneous.variables import Variables
 
@@ -24,7 +24,7 @@ def fit_conditional(
     order: int,
     sparsity: int | None,
     guessed: bool,
-    in_time: Callable[[Search, Coefficients], list[Check]],
+    in_time: Callable[[SparseSearch, Coefficients], list[Check]],
     refuse: bool,
     rng: np.random.Generator,
 ) -> Fitted:
@@ -33,11 +33,12 @@ def fit_conditional(
     `in_time` gives the checks that an order of time allows. A failed check is an
     error if the caller says to `refuse`, or if the density has no finite mass.
     """
-    search = Search(variables, basis, pattern, order, guessed)
+    search = SparseSearch(variables, basis, pattern, order, guessed)
     fit = search.run()
     model = search.model(fit)
     checks = [*in_time(search, fit), *run_checks(search, fit)]
-    if (failed := [c for c in checks if c.passed is False]) and (refuse or not model.proper):
+    failed = [c for c in checks if c.passed is False]
+    if failed and (refuse or not model.proper):
         raise EstimationError(f"the effect is not identified. {failed[0].warning}")
     notes: tuple[str, ...] = ()
     if pattern.assumed:

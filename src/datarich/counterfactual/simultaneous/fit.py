@@ -53,30 +53,42 @@ def fit_counterfactuals(
     tolerance: float = 0.01,
     seed: Seed = 0,
 ) -> CounterfactualFit:
-    """Fit eq. 3.4 to outcomes `y`, interventions `a` and covariates `v`, each (units, coordinates).
+    """Fit eq. 3.4, in which a unit's outcomes all influence each other.
 
-    Hidden confounders tilt a unit's outcomes by a combination of the columns of `basis`, which is
-    (outcomes, k). By default it is a unit effect (Example 3.1), with any drift that a few learned
-    vectors account for. `sparsity` is how many of the columns a unit uses (Example 3.2).
+    Where no pattern is given, the interactions are assumed sparse and are searched for. A failed
+    check refuses the fit or, if the basis and the interventions' pattern are stated, its answers.
 
-    Outcomes lie within `bounds`, a (lower, upper) of numbers or of one for each outcome, and are
-    unbounded by default. One with at most 8 values is discrete. `levels` overrides that, with one
-    list of values for all outcomes, or a list or None for each.
+    Args:
+        y: The (units, outcomes) outcomes.
+        a: The (units, coordinates) interventions.
+        v: Any (units, coordinates) covariates.
+        basis: (outcomes, k). Hidden confounders tilt a unit's outcomes by a combination of its
+            columns. By default it is a unit effect (Example 3.1), with any drift that a few learned
+            vectors account for.
+        sparsity: How many of those columns a unit uses (Example 3.2).
+        bounds: The outcomes' (lower, upper), as numbers or one for each. By default there are none.
+        levels: The values of discrete outcomes: one list for all, or a list or None for each. By
+            default an outcome with at most 8 values is discrete.
+        intervention_pattern: Which interventions touch each outcome: a number of lags, with 0 for
+            the same period, or a mask with a row for each outcome.
+        outcome_pattern: Likewise, for the other outcomes.
+        covariate_pattern: Likewise, for the covariates.
+        ordered: Whether the outcomes are periods in order of time, which allows checks for feedback
+            and drift. By default their labels decide; with none, only what links between neighbours
+            cannot explain counts.
+        ignore_checks: Whether answers that a check contradicts are given and marked.
+        order: 3 adds the third-order terms among the variables that touch (section 3.5.1).
+        method: The default is consistent as units are added. "joint" is eq. 3.12, and "pooled" is
+            that with one theta for all units.
+        alpha: For the thesis's estimator, Assumption 3.1's bound on every parameter, with outcomes
+            scaled to [-1, 1].
+        beta: Its bound on the l1 norm of each outcome's interactions.
+        tolerance: The most Monte Carlo error in expected outcomes, as a share of an outcome's
+            standard deviation.
+        seed: A whole number or a random generator.
 
-    The patterns say which interventions, other outcomes and covariates touch each outcome: a number
-    of lags, with 0 for the same period, or a mask with a row for each outcome. Where none is given,
-    the interactions are assumed sparse and are searched for. `order=3` adds the third-order terms
-    among the variables that touch (section 3.5.1).
-
-    `ordered` says whether the outcomes are periods in order of time, which allows checks for
-    feedback and drift. By default their labels decide; with none, only what links between
-    neighbours cannot explain counts. A failed check refuses the fit or, if the basis and the
-    interventions' pattern are stated, its answers. With `ignore_checks` they are given and marked.
-
-    The default method is consistent as units are added. "joint" is eq. 3.12, with `alpha` and
-    `beta` the bounds of Assumption 3.1 for outcomes scaled to [-1, 1]; "pooled" is that with one
-    theta for all units. `tolerance` bounds the Monte Carlo error of expected outcomes, as a share
-    of an outcome's standard deviation.
+    Returns:
+        The fit, which answers `what_if`, `effects` and `sample`.
     """
     check_choice(method, "method", ["conditional", "joint", "pooled"])
     check_choice(order, "order", [2, 3] if method == "conditional" else [2])

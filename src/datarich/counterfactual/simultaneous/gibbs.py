@@ -184,7 +184,8 @@ def draws(model: Model, values: Array, coefficients: Array, rng: np.random.Gener
         met = np.zeros((p, n), bool)
         sweeps = 0
         while not met.all():
-            if (sweeps := sweeps + 1) > 2 * MAX_SWEEPS:
+            sweeps = sweeps + 1
+            if sweeps > 2 * MAX_SWEEPS:
                 raise _unmixed()
             model.run(state, fields, np.tile(rng.random((p, n)), 2))
             met |= (np.abs(state[:p, :n] - state[:p, n:]) < near).all(axis=0)

@@ -67,9 +67,12 @@ def _dense_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: fl
     def largest_field(points: Array) -> Array:
         return largest_entry(points @ basis.T)
 
-    found = newton(local, start, tolerance=1e-8, max_iterations=_NEWTON_STEPS, length=largest_field)
-    point = found.point
-    if (hard := ~found.converged | (largest_field(point) > alpha)).any():
+    solution = newton(
+        local, start, tolerance=1e-8, max_iterations=_NEWTON_STEPS, length=largest_field
+    )
+    point = solution.point
+    hard = ~solution.converged | (largest_field(point) > alpha)
+    if hard.any():
         point[hard] = minimize_exponential_sums(
             offsets[hard],
             -y[hard],
@@ -89,8 +92,10 @@ def _pooled_field(offsets: Array, y: Array, start: Array, alpha: float) -> Array
         terms = np.exp(offsets[:, rows] - y[:, rows] * points.T) * y[:, rows]
         return Local(-terms.mean(axis=0)[:, None], (terms * y[:, rows]).mean(axis=0)[:, None, None])
 
-    found = newton(local, start[:, None], tolerance=1e-12, max_iterations=20, length=largest_entry)
-    return found.point[:, 0].clip(-alpha, alpha)
+    solution = newton(
+        local, start[:, None], tolerance=1e-12, max_iterations=20, length=largest_entry
+    )
+    return solution.point[:, 0].clip(-alpha, alpha)
 
 
 def _sparse_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: float) -> Array:

@@ -87,7 +87,8 @@ class Model:
         weights = np.zeros((p, len(state)))
         plain = (degree == 1) & (rows[:, 2] == ONE)
         weights[rows[plain, 0], rows[plain, 1]] = self.theta[plain]
-        t, u, w = rows[rest := (degree == 1) & ~plain].T
+        rest = (degree == 1) & ~plain
+        t, u, w = rows[rest].T
         third = summing(t, p, self.theta[rest]) @ (state[u] * state[w])
         return weights[:, p:] @ state[p:] + third + self.basis @ coefficients.T
 

@@ -69,7 +69,15 @@ def _mask(given: Any, block: str, lags: Array, aligned: bool) -> Array:
 
 
 def cosines(p: int, k: int) -> Array:
-    """A (p, k) basis for confounders that drift: a constant, then ever faster cosines."""
+    """Make a basis for confounders that drift.
+
+    Args:
+        p: The number of periods.
+        k: The number of vectors.
+
+    Returns:
+        A (p, k) matrix: a constant, and then ever faster cosines.
+    """
     return np.cos(np.pi * np.outer(np.arange(p) + 0.5, np.arange(k)) / p)
 
 
@@ -117,7 +125,8 @@ def _constant(variables: Variables) -> Array:
     """The same tilt on each outcome's range or, without bounds, in natural units if these agree."""
     scale = variables.scale[: variables.p_y]
     tilt = np.array([1 / (where.upper - where.lower) for where in variables.ranges])
-    if (endless := tilt == 0).any():
+    endless = tilt == 0
+    if endless.any():
         tilt[endless] = (
             1 if unlike_units(variables) else scale[endless] / scale[endless].mean()
         ) / _UNBOUNDED_RANGE
@@ -132,7 +141,8 @@ def overlap(basis: Array, outcomes: Array) -> float:
 def check_touches(variables: Variables, basis: Array, touches: Array) -> None:
     """Refuse if an intervention's outcomes, a column of `touches`, hold a whole unit parameter."""
     names = variables.names[variables.interventions]
-    if bad := [n for n, t in zip(names, touches.T, strict=True) if overlap(basis, t) > 1 - 1e-8]:
+    bad = [n for n, t in zip(names, touches.T, strict=True) if overlap(basis, t) > 1 - 1e-8]
+    if bad:
         raise EstimationError(
             f"the effect of {listing(bad)} is not identified: it may move the outcomes exactly as "
             "a unit's own parameters do. State outcomes that it leaves alone in "

@@ -94,7 +94,14 @@ class CounterfactualFit(Answers):
         return np.full((count, count), np.nan) if covariance is None else covariance[:count, :count]
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for each entry of Theta in the model, and for each third-order term."""
+        """Tabulate the shared parameters.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each entry of Theta in the model, and for each third-order term.
+        """
         natural, labels = self._listed()
         variance = np.vecdot(natural @ self._covariance_of_theta(), natural)
         refused = variance == 0
@@ -104,7 +111,11 @@ class CounterfactualFit(Answers):
         return table.assign(note=np.where(refused, reason, self._gaps()))
 
     def covariance(self) -> pd.DataFrame:
-        """That of the estimates in `table()`."""
+        """Give the parameters' covariance.
+
+        Returns:
+            That of the estimates in `table()`, with its labels.
+        """
         natural, labels = self._listed()
         matrix = natural @ self._covariance_of_theta() @ natural.T
         known = np.diag(matrix) > 0
@@ -164,7 +175,8 @@ class CounterfactualFit(Answers):
         return self._recent[key]
 
     def _shared_error(self) -> SharedError:
-        if (covariance := self._fitted.covariance) is None:
+        covariance = self._fitted.covariance
+        if covariance is None:
             return SharedError(np.zeros((1, 1)))
         common = power(self._fitted.posterior.information, -0.5)
         return SharedError(block_diag(power(covariance, 0.5), common))
@@ -181,9 +193,19 @@ class CounterfactualFit(Answers):
         seed: Seed = 0,
         ignore_checks: bool = False,
     ) -> Array:
-        """(draws, units, outcomes) from the counterfactual distributions of eq. 3.13.
+        """Draw from the counterfactual distributions of eq. 3.13.
 
         Each draw has its own value of the unit's parameters, from their posterior.
+
+        Args:
+            plan: The treatments, as for `expected_outcomes`.
+            draws: Their number for each unit.
+            units: Their labels, or True and False for each. By default all.
+            seed: A whole number or a random generator.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            A (draws, units, outcomes) array.
         """
         check_count(draws, "draws")
         self._require_answers(ignore_checks)
@@ -194,17 +216,22 @@ class CounterfactualFit(Answers):
         p = self.outcomes.shape[1]
         self._check_plan(chosen, rows)
         state = np.tile(planned(model, chosen, rows), draws)
-        found = gibbs.draws(
+        samples = gibbs.draws(
             model, state, self._fitted.posterior.draw(np.tile(rows, draws), rng), rng
         )
-        return model.variables.natural_outcomes(found).reshape(draws, len(rows), p)
+        return model.variables.natural_outcomes(samples).reshape(draws, len(rows), p)
 
     @property
     def _checks(self) -> Sequence[Check]:
         return self._fitted.checks
 
     def checks(self) -> pd.DataFrame:
-        """Of the order of time, sparsity, the density, the residuals, the basis and the slopes."""
+        """Check the order of time, sparsity, the density, the residuals, the basis and the slopes.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`.
+        """
         reason = f"the {self.method} method has no covariance to check it with"
         unchecked = Check("basis", "a confounder lies outside the basis", None, note=reason)
         return checks_table(self._checks or [unchecked])
@@ -220,5 +247,9 @@ class CounterfactualFit(Answers):
         )
 
     def summary(self) -> str:
-        """The model and what was assumed, as text."""
+        """Describe the model and what was assumed.
+
+        Returns:
+            The text that printing the fit shows.
+        """
         return "\n".join([self.description, *self.notes, *self._warnings()])

@@ -93,7 +93,8 @@ class Candidates:
             theta, covariance = fit.restricted(kept)
             z = np.abs(theta) / np.sqrt(np.diag(covariance).clip(min=1e-300))
             weak = kept & optional & (z < least_z)
-            if (group := weak & corrections).sum() >= _SMALLEST_GROUP:
+            group = weak & corrections
+            if group.sum() >= _SMALLEST_GROUP:
                 wald = (
                     theta[group] @ np.linalg.pinv(covariance[np.ix_(group, group)]) @ theta[group]
                 )

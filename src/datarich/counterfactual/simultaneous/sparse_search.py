@@ -37,7 +37,7 @@ _BASIS_SETTLED = 0.1  # a correction's squared z, so a third of its standard err
 _DRIFT_SETTLED = 0.03  # the relative change in the drift's slope
 
 
-class Search:
+class SparseSearch:
     """`found` marks the open entries accepted so far.
 
     `strict` is the model as it stood before the z that an entry needs was lowered, if it was.

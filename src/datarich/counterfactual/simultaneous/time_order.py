@@ -22,7 +22,7 @@ from datarich.counterfactual.dynamic.specification import AHEAD, Specification
 from datarich.counterfactual.materiality import FALSE_ALARMS, EffectScale
 from datarich.counterfactual.simultaneous.checks import total_effect
 from datarich.counterfactual.simultaneous.shared_terms import Coefficients
-from datarich.counterfactual.simultaneous.sparse_search import Search
+from datarich.counterfactual.simultaneous.sparse_search import SparseSearch
 from datarich.data.io.periods import positions_as_given
 from datarich.data.io.timelines import timelines
 from datarich.data.panel import Panel
@@ -87,9 +87,9 @@ class TimeOrder:
         """
 
         def lead() -> Evidence:
-            found = lead_slope(self._fits, self._dynamic(basis))
+            evidence = lead_slope(self._fits, self._dynamic(basis))
             counts = self._never_backward or (backward and (not forward or self._suspect(basis)))
-            return found if counts else replace(found, change=0)
+            return evidence if counts else replace(evidence, change=0)
 
         meaning = (
             "later treatments predict earlier outcomes, so treatment reacts to outcomes or follows "
@@ -111,7 +111,7 @@ class TimeOrder:
             return None
         return np.column_stack([np.ones(len(spec.basis[0])), *spec.basis])
 
-    def _agreement(self, basis: Array | None, search: Search, fit: Coefficients) -> Evidence:
+    def _agreement(self, basis: Array | None, search: SparseSearch, fit: Coefficients) -> Evidence:
         """In the mean effect of raising every intervention by one, and in having one for all."""
         stated = Specification(basis=self._dynamic(basis).basis)
         unset = frozenset({*LAGS, "unit_slopes"})
@@ -147,7 +147,7 @@ class TimeOrder:
         p_value = fit.p_value(lag.slopes[last], lag.influence[:, last])
         return Check("memory", meaning, bool(p_value >= _LIKELY), p_value)
 
-    def checks(self, basis: Array | None, search: Search, fit: Coefficients) -> list[Check]:
+    def checks(self, basis: Array | None, search: SparseSearch, fit: Coefficients) -> list[Check]:
         lead = self._lead(basis, _acts(search, fit, 1), _acts(search, fit, -1))
         checks = [lead, *self._drift(basis), adoption(self._fits.panel)]
         gaussian = not any(where.bounded for where in search.variables.ranges)
@@ -164,13 +164,13 @@ class TimeOrder:
         return checks
 
 
-def _links_follow_order(search: Search) -> bool:
+def _links_follow_order(search: SparseSearch) -> bool:
     """Whether there are none, or most neighbouring outcomes have one."""
     links = (search.pattern.kept | search.found[:, :-1])[:, : search.variables.p_y]
     return bool(not np.triu(links, 1).any() or np.diag(links, 1).mean() > 0.5)
 
 
-def _acts(search: Search, fit: Coefficients, ahead: int) -> bool:
+def _acts(search: SparseSearch, fit: Coefficients, ahead: int) -> bool:
     """Whether interventions so many periods ahead touch outcomes, or should by their score."""
     p = search.variables.p_y
     t = np.arange(max(-ahead, 0), p - max(ahead, 0))

@@ -93,7 +93,8 @@ class Variables:
         """(units, p_y) in natural units from (p_y, units), with levels exactly as given."""
         values = self.centre[: self.p_y] + y.T * self.scale[: self.p_y]
         for t, where in enumerate(self.ranges):
-            if levels := self.levels[self.kinds[t]]:
+            levels = self.levels[self.kinds[t]]
+            if levels:
                 steps = np.array(where.levels)
                 values[:, t] = np.take(levels, np.searchsorted((steps[1:] + steps[:-1]) / 2, y[t]))
         return values
@@ -115,7 +116,8 @@ def outcome_ranges(
         ordered = False
     if not ordered:
         raise InputError(f"bounds must be (lower, upper), each a number or {p}, not {bounds!r}")
-    if flat := [names[t] for t in np.flatnonzero(np.ptp(y, axis=0) == 0)]:
+    flat = [names[t] for t in np.flatnonzero(np.ptp(y, axis=0) == 0)]
+    if flat:
         raise InputError(f"every unit has the same value of {listing(flat)}; leave that out")
     sets = _found_levels(y) if levels is None else _stated_levels(levels, p)
     ranges = []
@@ -123,8 +125,9 @@ def outcome_ranges(
         outside = (column < low) | (column > high)
         if allowed:
             outside |= ~np.isin(column, allowed)
-        if (rows := np.flatnonzero(outside)).size:
-            where = f"the bounds ({low:g}, {high:g}){' or its levels' * bool(allowed)}"
+        rows = np.flatnonzero(outside)
+        if rows.size:
+            where = f"the bounds ({low:g}, {high:g})" + (" or its levels" if allowed else "")
             raise InputError(
                 f"{name} lies outside {where} for units {listing(units[rows])}, such as "
                 f"{column[rows[0]]:g}"

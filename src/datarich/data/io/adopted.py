@@ -33,7 +33,8 @@ def _scales(periods: pd.Index, dates: pd.Index) -> list[tuple[Array, Array]]:
 
 def _calendars(known: pd.Index, written: pd.Index, years: bool) -> list[tuple[Array, Array]]:
     known, written = map(_words, (known, written))
-    if lines := timelines(known.append(written)):
+    lines = timelines(known.append(written))
+    if lines:
         return [(line.times[: len(known)], line.times[len(known) :]) for line in lines]
     if years:
         known = known + "-01-01"
@@ -92,7 +93,8 @@ def adoption_starts(
         return starts, []
     first, between = _first_treated(column[~never], periods.labels)
     starts[units[~never]] = first
-    if (changing := starts[units[~never]] != first).any():
+    changing = starts[units[~never]] != first
+    if changing.any():
         unit = units[~never][changing.argmax()]
         reject(column, units == unit, f"must be constant for a unit, but changes for {names[unit]}")
     span = f"{periods.labels[0]} to {periods.labels[-1]}"
@@ -100,12 +102,14 @@ def adoption_starts(
         problem = f"has no date of adoption within the periods, {span} (write it as they are),"
         reject(column, ~never, problem)
     notes = []
-    if count := len(np.unique(units[~never][between])):
+    count = len(np.unique(units[~never][between]))
+    if count:
         notes.append(
             f"Units that adopt between two periods ({count:,}) count as treated from the later one."
         )
     late = first == len(periods.labels)
-    if dates := dict(zip(names[units[~never][late]], text(column)[~never][late], strict=True)):
+    dates = dict(zip(names[units[~never][late]], text(column)[~never][late], strict=True))
+    if dates:
         notes.append(
             f"Units that adopt after the periods, {span}, are controls ({len(dates):,}): "
             f"{listing(f'{name} in {date}' for name, date in dates.items())}."

@@ -30,9 +30,9 @@ def normal(name: Any) -> str:
 
 def places(column: pd.Series, where: Any) -> str:
     """Such as "lines 4, 9"."""
-    found = column.index[np.asarray(where)]
+    lines = column.index[np.asarray(where)]
     word = "line" if column.index.name == "line" else "row"
-    return f"{word}{'s' * (len(found) > 1)} {listing(found)}"
+    return f"{word}{'s' if len(lines) > 1 else ''} {listing(lines)}"
 
 
 def reject(column: pd.Series, where: Any, problem: str) -> None:

@@ -75,7 +75,8 @@ class Folder:
                     f"{Path(name).name}; choose another folder, or remove them"
                 )
         existing = [name for name in names if os.path.lexists(self.root / name)]
-        if foreign := [self.root / name for name in existing if self.source(name) is None]:
+        foreign = [self.root / name for name in existing if self.source(name) is None]
+        if foreign:
             raise InputError(
                 "these are in the way of the results, and datarich did not write them or they have "
                 f"been changed since: {listing(foreign, 20)}; move them, or choose another folder"

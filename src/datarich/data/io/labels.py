@@ -122,7 +122,8 @@ def per_unit(column: pd.Series, rows: Array, labels: pd.Index) -> Array:
     codes = fold(*distinct(column))[0]
     found = np.zeros(len(labels), dtype=int)
     found[rows] = codes
-    if (changed := found[rows] != codes).any():
+    changed = found[rows] != codes
+    if changed.any():
         unit = rows[changed.argmax()]
         reject(column, rows == unit, f"must be constant for a unit, but changes for {labels[unit]}")
     return found

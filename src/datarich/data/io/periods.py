@@ -50,17 +50,17 @@ class Periods:
 
 def positions_as_given(labels: pd.Index) -> Array | None:
     """The labels' positions if they run in this order, or None if they themselves say otherwise."""
-    found = timelines(labels)
-    for times in (line.times for line in found):
+    readings = timelines(labels)
+    for times in (line.times for line in readings):
         if (np.diff(times) > 0).all():
             return positions(times)
-    for line in found:
+    for line in readings:
         times = line.times + line.cycle * np.cumsum(np.diff(line.times, prepend=-np.inf) < 0)
         steps = np.diff(times)
         once_round = line.cycle and (steps > 0).all() and np.ptp(times) < line.cycle
         if once_round and steps.max() <= np.ptp(line.times):  # 12, 1 is, but 2, 1 runs backward.
             return positions(times)
-    return None if found else np.arange(len(labels))
+    return None if readings else np.arange(len(labels))
 
 
 def require_order_of_time(labels: pd.Index) -> Array:
@@ -83,7 +83,8 @@ def read_periods(column: pd.Series, units: Array, order: Order = None) -> Period
     codes, labels = distinct(column)
     if is_text(labels):
         reject(column, labels.str.lower().isin(MISSING)[codes], "has no value")
-        if (numbers := as_numbers(labels)) is not None:
+        numbers = as_numbers(labels)
+        if numbers is not None:
             codes, labels = distinct(pd.Series(numbers.to_numpy()[codes], name=column.name))
     words = [] if order is None else [order] if isinstance(order, str) else list(order)
     keyword = normal(words[0]) if len(words) == 1 else ""
@@ -177,10 +178,11 @@ def _by_labels(column: pd.Series, codes: Array, labels: pd.Index, units: Array) 
         raise InputError(
             f"column {labels.name!r} seems to end in a year, as {labels[0]}; {_ADVICE}"
         )
-    if not (found := timelines(labels)):
+    readings = timelines(labels)
+    if not readings:
         _refuse_unread_periods(column, codes, labels)
         return Periods(*fold(codes, labels), None)
-    line = _one_order(found, labels)
+    line = _one_order(readings, labels)
     times = np.unique(line.times)
     codes, labels = merge(codes, labels, line.times)
     if not (line.cycle and (first := _first_of_cycle(times, line, codes, units, labels))):

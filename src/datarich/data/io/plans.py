@@ -70,7 +70,9 @@ def place_plan(
         rows = known.get_indexer(pd.MultiIndex.from_arrays(wanted))
         columns.reject(table[unit[0]], np.less(rows, 0), "is part of a unit that the data lack")
     repeated = pd.Series(rows * len(panel.measurements) + times).duplicated(keep=False)
-    columns.reject(table[measurement], repeated, f"is planned twice{' for a unit' * bool(unit)}")
+    columns.reject(
+        table[measurement], repeated, "is planned twice for a unit" if unit else "is planned twice"
+    )
     _refuse_changes(table[treatment], panel.treatment_symbol)
     values = columns.doses(table[treatment], decimal)
     if not np.isin(np.nan_to_num(panel.treatments), (0, 1)).all():

@@ -166,7 +166,8 @@ def _of_text(labels: pd.Index) -> list[Timeline]:
     if labels.str.len().max() > MAX_LABEL:
         return []
     labels = labels.str.replace("\u2212", "-")
-    if (numbers := as_numbers(labels)) is not None:
+    numbers = as_numbers(labels)
+    if numbers is not None:
         return [_of_numbers(numbers)]
     if labels.str.match(r"\d{4}-\d\d?-\d").all():
         moments = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)

@@ -60,18 +60,26 @@ class LaggedFit(Fit):
         *,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """Always against never treated, then a row for each named pair of sequences.
+        """Compare sequences of treatments.
 
         A sequence gives the chance of treatment in each period after the first: 0, 1 or anything
-        between. One number stands for all periods. A shorter sequence covers the last periods,
-        and starts from the outcomes as observed.
+        between. One number stands for all periods. A shorter sequence covers the last periods, and
+        starts from the outcomes as observed.
+
+        Args:
+            contrasts: Pairs of sequences, by name.
+            level: That of the intervals.
+
+        Returns:
+            A row for always against never treated, and then one for each contrast.
         """
         named = {"always - never": (1, 0), **(contrasts or {})}
-        if bad := [
+        bad = [
             name
             for name, pair in named.items()
             if not isinstance(pair, tuple | list) or len(pair) != 2
-        ]:
+        ]
+        if bad:
             raise InputError(f"{bad[0]}: a contrast is a pair of sequences")
         pairs = [
             (self._chances(one, n), self._chances(other, n)) for n, (one, other) in named.items()
@@ -80,19 +88,30 @@ class LaggedFit(Fit):
         return self._tabulate(lambda fit: fit.rows(pairs, self.panel.clusters), labels, level)
 
     def alpha(self, *, level: float = 0.95) -> pd.DataFrame:
-        """The share of an outcome that carries over, under control and under treatment."""
+        """Estimate the share of an outcome that carries over.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for control, and one for treatment.
+        """
 
         def rows(fit: Lagged) -> Rows:
-            found = fit.carry_over
+            carry_over = fit.carry_over
             estimates = Estimates.from_scores(
-                found.alpha, found.influence, clusters=self.panel.clusters
+                carry_over.alpha, carry_over.influence, clusters=self.panel.clusters
             )
             return Rows(estimates, np.array(["", ""], dtype=object))
 
         return self._tabulate(rows, pd.Index(["control", "treated"], name="alpha"), level)
 
     def plot(self) -> "Figure":
-        """The effect of treating, against not treating, in each number of final periods."""
+        """Draw the effect of treating, against not treating, in each number of final periods.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from datarich.plotting.estimates import intervals
 
         lengths = range(1, min(len(self.panel.measurements), 21))
@@ -102,7 +121,15 @@ class LaggedFit(Fit):
         )
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
-        """A row for the placebo: the next treatment's slope, beside this one's and the past."""
+        """Check the placebo: the next treatment's slope, beside this one's and the past.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`.
+        """
         rows = Rows.refused(1, self._refusal)
         if self._estimator is not None:
             fit = self._estimator.carry_over.fit
@@ -112,6 +139,10 @@ class LaggedFit(Fit):
         return checks_table([diagnostics.placebo_check(placebo, level, given_past=True)])
 
     def summary(self) -> str:
-        """Always against never treated, the carry-over and the notes, as text."""
+        """Describe always against never treated, the carry-over and the notes.
+
+        Returns:
+            The text that printing the fit shows.
+        """
         tables = pd.concat([self.table(), self.alpha().rename("alpha, {}".format)])
         return "\n".join([heading(self.panel), brief(tables), *self.notes])

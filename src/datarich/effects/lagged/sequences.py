@@ -89,7 +89,8 @@ class Lagged:
         rows = self._rows
         self.carry_over = fit_carry_over(self.history, rank, by_arm=False)
         fit = self.carry_over.fit
-        if reason := Overlap(fit).unidentified:
+        reason = Overlap(fit).unidentified
+        if reason:
             raise EstimationError(reason)
         self.ranks = {"outcome": fit.absorbed.rank}
         # The effect at the mean of each lag, less the part that the last outcome accounts for.

@@ -43,10 +43,9 @@ def _table(
         breakdown = brentq(clearance, 0, upper, rtol=1e-6)
     grid = _MULTIPLES * (breakdown or typical) if sizes is None else np.array(list(sizes), float)
     if sizes is not None and not ((grid >= 0) & (grid < most)).all():
-        raise InputError(
-            f"a violation must be at least 0{f' and below {most:g}' * (most < np.inf)}"
-        )
-    grid = np.unique(np.r_[grid[grid < most], [breakdown] * bool(sign)])
+        below = f" and below {most:g}" if most < np.inf else ""
+        raise InputError(f"a violation must be at least 0{below}")
+    grid = np.unique(np.r_[grid[grid < most], [breakdown] if sign else []])
     centre, half = np.array(list(map(interval, grid))).T
     changes = (grid == breakdown) & bool(sign)
     columns = {
@@ -56,7 +55,7 @@ def _table(
         "breakdown": changes,
     }
     notes = [
-        "; ".join(filter(None, [first * (size == 0), BREAKDOWN * bool(here)]))
+        "; ".join(filter(None, [first if size == 0 else "", BREAKDOWN if here else ""]))
         for size, here in zip(grid.tolist(), changes, strict=True)
     ]
     return pd.DataFrame(columns | {"note": notes}, pd.Index(grid, name="violation"))
@@ -89,7 +88,8 @@ def to_trends(
     bounds = Smoothness(rows[usable], seen, times[later], weights[later] / weights.sum())
     typical = bounds.se / (weights @ ((times + 1) * (times + 2) / 2) * (1 / weights.sum()))
     first = f"allows the straight trend that {len(seen)} leads show"
-    if (cells := rows.counts["treated_cells"][-1]) < overall["treated_cells"]:
+    cells = rows.counts["treated_cells"][-1]
+    if cells < overall["treated_cells"]:
         first += f", in the {cells:,} treated cells that have such a history"
     return _table(
         lambda m: bounds.interval(m, level), _conclusion(overall), typical, np.inf, sizes, first

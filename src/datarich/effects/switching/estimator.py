@@ -88,16 +88,16 @@ class Switching:
     def rows(self, request: Request) -> Rows:
         if request.by in ("lag", "sustained"):
             return self._over_time(request)
-        found = (self.by_period or self.pooled).rows(request)
+        table = (self.by_period or self.pooled).rows(request)
         if not self.lags or request.by == "overall":
-            return found
+            return table
         whole = self.history.rows.only(self.history.rows.complete)
         had, has = (
             (rows.by_unit if request.by == "unit" else rows.by_time)(request.subset(rows)) > 0
             for rows in (whole, self.pooled.fit.rows)
         )
         reason = f"no cell has the {counted(self.lags, 'earlier period')} to condition on"
-        return replace(found, refusals=np.where(had & ~has, reason, found.refusals))
+        return replace(table, refusals=np.where(had & ~has, reason, table.refusals))
 
     @cached_property
     def _shown_lags(self) -> int:
@@ -122,10 +122,10 @@ class Switching:
             return False
         fit = self.pooled.fit
         effects, gradients = fit.distributed_lag.by_lag(self.lags)
-        found = self.pooled.overlap.estimates(
+        later = self.pooled.overlap.estimates(
             effects[1:], fit.influence @ gradients[1:].T, Request("lag", "ate")
         )
-        return bool((found.columns()["p_adjusted"] < LEVEL).any())
+        return bool((later.columns()["p_adjusted"] < LEVEL).any())
 
     def _over_time(self, request: Request) -> Rows:
         """The later effects are the pooled regression's, and the first is the overall effect."""
@@ -136,7 +136,8 @@ class Switching:
             )
             return Rows.refused(count, reason)
         pooled = self._dynamic
-        if reason := pooled.refusal(request):
+        reason = pooled.refusal(request)
+        if reason:
             return Rows.refused(count, reason)
         fit = pooled.averaging(request)
         if request.by == "lag":
@@ -152,15 +153,15 @@ class Switching:
             estimates = estimates.with_first(first.estimates)
             refusals[0] = first.refusals[0]
         remarks = "follows from the earlier lags" if request.by == "lag" else ""
-        found = Rows(
+        table = Rows(
             estimates, refusals, remarks=np.where(np.arange(count) > self._shown_lags, remarks, "")
         )
-        return pooled.overlap.without_thin_errors(found, request)
+        return pooled.overlap.without_thin_errors(table, request)
 
     def switches(self, leads: int | None, clusters: Array | None) -> tuple[Rows, int] | str:
         """The event study and its number of leads, or why there is none."""
-        if not self.by_period and (reason := self.pooled.overlap.unidentified):
-            return reason
+        if not self.by_period and self.pooled.overlap.unidentified:
+            return self.pooled.overlap.unidentified
         if leads not in self._switches:
             self._switches[leads] = switches(self.history, leads, self.spec.rank, clusters)
         return self._switches[leads]
@@ -190,6 +191,7 @@ class Switching:
     def placebo(self, request: Request) -> Rows:
         if self._adjuster:
             return among_untreated(self._adjuster.cells, self.spec, request)
-        if reason := self.pooled.overlap.unidentified:
+        reason = self.pooled.overlap.unidentified
+        if reason:
             return Rows.refused(1, reason)
         return next_treatment(self.history, self.pooled.fit, self.spec.rank, request)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.core.sandwich import Clustering
 from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, count_clusters
@@ -117,9 +117,10 @@ class Overlap:
             return "no overlap: the covariates nearly decide who is treated"
         never, always = (self._one_arm_beyond_chance(arm, target) for arm in (1, 0))
         if never + always > _MOST_LACKING:
-            kind = "never" if never > always else "always"
-            other = "; only the effect on the treated (att) can be learnt" * (kind == "never")
-            return f"no overlap: most of these cells are in units or periods {kind} treated{other}"
+            reason = "no overlap: most of these cells are in units or periods"
+            if never <= always:
+                return f"{reason} always treated"
+            return f"{reason} never treated; only the effect on the treated (att) can be learnt"
         return ""
 
     def describe(
@@ -137,12 +138,9 @@ class Overlap:
             counts[f"{name}_cells"] = np.bincount(groups[members], minlength=count)
             weights = members * (p if request.estimand == "att" else 1) / chance
             total = np.bincount(groups, weights, count)
-            means.append(
-                np.bincount(groups, weights * rows.outcomes, count) / total.clip(min=1e-300)
-            )
-            details[f"effective_{name}"] = total**2 / np.bincount(groups, weights**2, count).clip(
-                min=1e-300
-            )
+            means.append(ratio(np.bincount(groups, weights * rows.outcomes, count), total))
+            squares = np.bincount(groups, weights**2, count)
+            details[f"effective_{name}"] = ratio(total**2, squares, empty=0)
         details["ipw"] = means[0] - means[1]
         target = chosen & ((rows.treatments == 1) | (request.estimand == "ate"))
         clipped = self._clipped(self._fitted, request)
@@ -164,8 +162,8 @@ class Overlap:
         clusters = np.arange(len(influence)) if request.clusters is None else request.clusters
         information = self._rows.by_unit(self._information * request.subset(self._rows))
         clustering = Clustering.of(information, clusters)
-        found = Estimates.from_scores(values, clustering.totals(influence), small_sample=True)
-        return replace(found, df=np.minimum(np.array(found.df), clustering.df))
+        estimates = Estimates.from_scores(values, clustering.totals(influence), small_sample=True)
+        return replace(estimates, df=np.minimum(np.array(estimates.df), clustering.df))
 
     def without_thin_errors(self, found: Rows, request: Request) -> Rows:
         rows = self._rows

@@ -135,13 +135,14 @@ class Pooled:
         rows = self.fit.rows
         everything = np.zeros(len(rows), int)
         counts, details = self.overlap.describe(request, everything, 1)
-        if reason := self.refusal(request):
+        reason = self.refusal(request)
+        if reason:
             return Rows.refused(1, reason, counts, details)
         fit = self.averaging(request)
         estimates = self.overlap.estimates(fit.slopes[OUTCOME, :1], fit.influence[:, :1], request)
         details["oi"] = self.fit.slopes[OUTCOME, :1]
-        found = Rows(estimates, np.array([""], object), counts, details)
-        return self.overlap.without_thin_errors(found, request)
+        table = Rows(estimates, np.array([""], object), counts, details)
+        return self.overlap.without_thin_errors(table, request)
 
     def _each(self, request: Request) -> Rows:
         """A group's effect is the model's, plus what its residuals r add: sum z r / sum z a.
@@ -155,7 +156,8 @@ class Pooled:
         count, size = rows.shape if by_unit else rows.shape[::-1]
         own, other = (absorbed.by_unit, absorbed.by_period)[:: 1 if by_unit else -1]
         counts, details = self.overlap.describe(request, groups, count)
-        if reason := self.overlap.unidentified:
+        reason = self.overlap.unidentified
+        if reason:
             return Rows.refused(count, reason, counts, details)
         fit = self.averaging(Request("overall", request.estimand))
         regressors = fit.regressors
@@ -199,14 +201,14 @@ class Pooled:
             ["no treated cells", "no control cells", reason],
             "",
         )
-        found = Rows(estimates, refusals.astype(object), counts, details)
+        table = Rows(estimates, refusals.astype(object), counts, details)
         if by_unit or request.clusters is None:
-            return found
+            return table
         arms = [
             sparse.csr_array((chosen & (rows.treatments == arm), (members, groups)), (size, count))
             for arm in (0, 1)
         ]
-        return found.without_errors(
+        return table.without_errors(
             np.logical_or(*(few_clusters(a, request.clusters) for a in arms))
         )
 

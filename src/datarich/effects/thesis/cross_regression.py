@@ -29,11 +29,15 @@ def _geometric(factor: Array, treated: Array, rows: Array, periods: int) -> Arra
 
 @dataclass(frozen=True)
 class CrossFittedRegression:
-    """Regress on the `rank` leading singular vectors of the periods before the first adoption.
+    """Regress on the leading singular vectors of the periods before the first adoption.
 
-    `link` is the thesis's g: the inner product, a logistic regression with an intercept and a unit
-    ridge, or at rank 1 the "geometric" 1 - (1 - p)^periods of Example 4.2.
     Noise in the vectors biases the estimate unless that pre-period is long.
+
+    Args:
+        rank: The number of vectors.
+        link: The thesis's g: a logistic regression with an intercept and a unit ridge, the inner
+            product, or at rank 1 the "geometric" 1 - (1 - p)^periods of Example 4.2.
+        clip: Propensities are clipped to [clip, 1 - clip].
     """
 
     rank: int

@@ -20,7 +20,12 @@ _SINGLE_PRECISION_CELLS = 500_000  # A smaller panel is quick in double precisio
 
 @dataclass(frozen=True)
 class Partition:
-    """True for each row, and each column, of the first group."""
+    """The two groups of rows, and of columns, for cross-fitting.
+
+    Args:
+        rows: True for each row of the first group.
+        columns: True for each column of the first group.
+    """
 
     rows: ArrayLike
     columns: ArrayLike
@@ -43,9 +48,16 @@ def _groups(partition: Partition | None, shape: tuple[int, ...]) -> tuple[Array,
 def cross_fitted_mc(
     complete: Completion, matrix: ArrayLike, partition: Partition | None = None
 ) -> Array:
-    """Cross-Fitted-MC: hide each block in turn, and keep `complete`'s estimate of it.
+    """Cross-Fitted-MC: hide each block in turn, and keep the completion's estimate of it.
 
-    `complete` takes a matrix with NaN in its missing cells and returns a full one.
+    Args:
+        complete: A function from a matrix with NaN in its missing cells to a full one.
+        matrix: The values, with NaN in missing cells.
+        partition: The two groups of rows and of columns. By default they are the first and the
+            second halves.
+
+    Returns:
+        The estimate of every cell.
     """
     matrix = as_matrix(matrix, "matrix", allow_nan=True)
     rows, columns = _groups(partition, matrix.shape)
@@ -82,9 +94,14 @@ def _cross_fitted_tall_wide(matrix: Array, rank: int, n_first: int, m_first: int
 class CrossFittedSVD:
     """The nuisance estimator of section 4.5.2.2.
 
-    `ranks` are those of the propensities, the zero-filled control outcomes and the zero-filled
-    treated outcomes. Propensities are clipped to [clip, 1 - clip]. Single `precision` is faster and
-    moves estimates by under 0.001 standard errors; by default it is used from 500,000 cells.
+    Args:
+        ranks: Those of the propensities, the zero-filled control outcomes and the zero-filled
+            treated outcomes.
+        clip: Propensities are clipped to [clip, 1 - clip].
+        partition: The two groups of rows and of columns. By default they are the first and the
+            second halves.
+        precision: Single precision is faster, and moves estimates by under 0.001 standard errors.
+            By default it is used from 500,000 cells.
     """
 
     ranks: tuple[int, int, int]
@@ -103,7 +120,8 @@ class CrossFittedSVD:
     def nuisances(self, cells: Cells) -> Nuisances:
         outcomes = cells.outcomes
         treatments = cells.treated
-        if missing := np.count_nonzero(~cells.observed):
+        missing = np.count_nonzero(~cells.observed)
+        if missing:
             raise InputError(f"CrossFittedSVD needs a complete panel; {missing} cells are missing")
         rows, columns = _groups(self.partition, outcomes.shape)
         smallest = min(rows.sum(), (~rows).sum(), columns.sum(), (~columns).sum())
@@ -144,6 +162,12 @@ class CrossFittedMC:
     """Eq. 4.8 with your own `complete`, cross-fitted as in `cross_fitted_mc`.
 
     It is applied to the treatments, and to each arm's outcomes with the other arm's missing.
+
+    Args:
+        complete: A function from a matrix with NaN in its missing cells to a full one.
+        clip: Propensities are clipped to [clip, 1 - clip].
+        partition: The two groups of rows and of columns. By default they are the first and the
+            second halves.
     """
 
     complete: Completion

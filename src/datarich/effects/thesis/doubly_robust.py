@@ -18,9 +18,14 @@ def check_clip(clip: float) -> None:
 
 @dataclass(frozen=True)
 class Nuisances:
-    """(units, measurements) estimates of the propensity and of both mean potential outcomes.
+    """Your own estimates for the doubly robust estimator, each as (units, measurements).
 
     For valid intervals, a cell's estimates must not depend on that cell's own noise.
+
+    Args:
+        propensity: The chances of treatment, strictly between 0 and 1.
+        control: The mean outcomes without treatment.
+        treated: The mean outcomes with it.
     """
 
     propensity: Array

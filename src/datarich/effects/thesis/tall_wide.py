@@ -19,9 +19,14 @@ def extend(known: Array, tall: Array, wide_known: Array, wide_wanted: Array) -> 
 
 
 def tall_wide(matrix: ArrayLike, rank: int) -> Array:
-    """The rank-`rank` estimate of a matrix with NaN in its missing cells.
+    """Complete a matrix from those of its columns and rows that have no missing cell.
 
-    It uses only the columns and the rows that have no missing cell.
+    Args:
+        matrix: The values, with NaN in missing cells.
+        rank: That of the estimate.
+
+    Returns:
+        The estimate of every cell.
     """
     matrix = as_matrix(matrix, "matrix", allow_nan=True)
     check_count(rank, "rank")

@@ -51,14 +51,20 @@ def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float
 def fit_graph(
     x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse", ranks: bool | None = None
 ) -> GraphFit:
-    """Which columns of the (n, p) sample depend on each other, given all the others.
+    """Find which columns of a sample depend on each other, given all the others.
 
     The model has a term x_i x_j for each edge, so write an unordered category as 0/1 columns. An
-    edge is kept if it passes an extended BIC for either of its ends. With `missing="mean"`, a NaN
-    is skipped as an outcome and counts as the mean as a neighbour, which can add false edges.
+    edge is kept if it passes an extended BIC for either of its ends.
 
-    A continuous column with a heavy tail, as skewed data have, is replaced by the normal scores of
-    its `ranks`. True does that to all continuous columns, and False to none.
+    Args:
+        x: The (n, dim) sample. Its columns lend their names, if they have any.
+        missing: With "mean", a NaN is skipped as an outcome and counts as the mean as a neighbour,
+            which can add false edges.
+        ranks: Whether continuous columns are replaced by the normal scores of their ranks. By
+            default those with a heavy tail are, as in skewed data.
+
+    Returns:
+        The fit, whose `table` lists the edges.
     """
     check_choice(missing, "missing", ["refuse", "mean"])
     x = as_pandas(x)
@@ -87,7 +93,8 @@ def fit_graph(
     notes = []
     if not known.all():
         notes.append(f"{(~known).sum():,} missing values count as their column's mean.")
-    if ranked := [n for n, scale in zip(names, scales, strict=True) if scale.levels is not None]:
+    ranked = [n for n, scale in zip(names, scales, strict=True) if scale.levels is not None]
+    if ranked:
         notes.append(f"The normal scores of their ranks stand for {listing(ranked)}.")
     wild = [
         len(node.grid) > MAX_LEVELS and np.abs(row).max() > _WILD
@@ -98,6 +105,7 @@ def fit_graph(
             f"{listing(np.array(names)[wild])}: a value is over {_WILD} standard deviations out, "
             "and would decide the edges alone; correct it, or leave `ranks` unset"
         )
-    if idle := [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]:
+    idle = [name for name, node in zip(names, nodes, strict=True) if len(node.grid) == 1]
+    if idle:
         notes.append(f"Constant, or seen in fewer than {MIN_ROWS} rows: {listing(idle)}.")
     return GraphFit(weights, names, tuple(notes), nodes, scales, columns)

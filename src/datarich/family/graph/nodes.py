@@ -81,9 +81,9 @@ class NodeLikelihood:
             last = self._at(points[0], z)
             return last[0]
 
-        found = newton(local, start[None], tolerance=_TOLERANCE, max_iterations=100)
+        solution = newton(local, start[None], tolerance=_TOLERANCE, max_iterations=100)
         (_, hessian, value), residuals = last
-        return found.point[0], found.gap[0] / 2 - value[0], hessian[0], residuals
+        return solution.point[0], solution.gap[0] / 2 - value[0], hessian[0], residuals
 
     def _inflation(self, residuals: Array, neighbours: list[int], candidate: int) -> float:
         """The sandwich's variance of the candidate's score over the model's, if that is larger.

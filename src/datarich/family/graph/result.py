@@ -36,7 +36,12 @@ class GraphFit(Fit):
         return self.weights != 0
 
     def table(self) -> "pd.DataFrame":
-        """A row for each edge, whose `weight` is its `estimate`. Being selected, it has no se."""
+        """Tabulate the edges.
+
+        Returns:
+            A row for each, whose `weight` is its `estimate`. Being selected, it has no standard
+            error.
+        """
         import pandas as pd
 
         one, other = np.nonzero(np.triu(self.weights))
@@ -47,14 +52,26 @@ class GraphFit(Fit):
         return edges.assign(**interval, note="no interval: the edge was selected from the data")
 
     def checks(self) -> "pd.DataFrame":
-        """A row for whether every variable could have had an edge."""
+        """Check whether every variable could have had an edge.
+
+        Returns:
+            A row for each check, with its `p_value`, whether it `passed`, and a failure's
+            `meaning`.
+        """
         nodes = zip(self.variables, self._nodes, strict=True)
         idle = listing(name for name, node in nodes if len(node.grid) == 1)
         meaning = "some are constant or rarely seen, so their lack of edges says nothing"
         return checks_table([Check("variables", meaning, not idle, note=idle)])
 
     def predict(self, x: ArrayLike) -> Array:
-        """Each variable's expected value given the row's other values; NaN counts as the mean."""
+        """Predict each variable from the row's other values.
+
+        Args:
+            x: Rows with the fitted columns. NaN counts as the mean.
+
+        Returns:
+            The expected values, in the shape of `x`.
+        """
         x = as_matrix(align(x, "x", None, self._columns), "x", allow_nan=True)
         if x.shape[1] != len(self._nodes):
             raise InputError(f"x has {x.shape[1]} columns, but the graph has {len(self._nodes)}")
@@ -65,14 +82,22 @@ class GraphFit(Fit):
         )
 
     def plot(self) -> "Figure":
-        """The weights, for variables scaled to unit variance."""
+        """Draw the weights, for variables scaled to unit variance.
+
+        Returns:
+            A Matplotlib figure.
+        """
         from datarich.family.plots import weight_matrix
 
         units = [scale.unit for scale in self._scales]
         return weight_matrix(self.weights * np.outer(units, units), self.variables)
 
     def summary(self) -> str:
-        """The edges and the notes, as text."""
+        """Describe the edges, with the notes.
+
+        Returns:
+            The text that printing the fit shows.
+        """
         table = self.table()[["variable", "neighbour", "weight"]]
         head = f"Graph of {len(self.variables):,} variables with {len(table):,} edges"
         return "\n".join(

@@ -30,7 +30,8 @@ def _parts(cell: Cell, returned: Any) -> dict[str, Any]:
         parts = {str(name): returned[name] for name in names if name not in taken}
     else:
         parts = dict(returned) if isinstance(returned, Mapping) else {"estimate": returned}
-    if clashing := taken & set(parts):
+    clashing = taken & set(parts)
+    if clashing:
         raise DatarichError(f"{who} returned {min(clashing)!r}, a name that is taken")
     if parts.get("estimate") is None:
         raise DatarichError(f"{who} returned no estimate")

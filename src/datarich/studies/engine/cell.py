@@ -90,7 +90,8 @@ class Cell:
     @property
     def _seeded(self) -> dict[str, Any]:
         """The data settings that enter seeds: all but those `ADDED` later and left as they were."""
-        if not (added := getattr(self.module, "ADDED", ())):
+        added = getattr(self.module, "ADDED", ())
+        if not added:
             return self.data
         defaults = {field.name: field.default for field in dataclasses.fields(self.module.Data)}
         return {n: v for n, v in self.data.items() if n not in added or v != defaults[n]}
@@ -117,7 +118,8 @@ class Cell:
         return f"in trial {trial} of {self.experiment} with {self.data | named | self.method}"
 
     def draw_truth(self, trial: int = 0) -> Arrays:
-        if (settings := self.truth_settings) is None:
+        settings = self.truth_settings
+        if settings is None:
             return {}
         seeded = {name: value for name, value in self._seeded.items() if name in settings}
         rng = np.random.default_rng(derive_seed(self.trial_truth_seed(trial), seeded))

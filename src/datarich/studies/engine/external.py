@@ -106,7 +106,8 @@ def outcomes(cell: Cell, draws: list[Draw]) -> Iterator[Outcome]:
             alone = False
             for name in given:
                 outcome = _read_trial(waiting / name)
-                if alone := outcome is None and len(given) > 1:
+                alone = outcome is None and len(given) > 1
+                if alone:
                     break
                 left.remove(name)
                 outcome = CommandError(message) if outcome is None else outcome

@@ -77,7 +77,8 @@ def _installers_lists(site: Path) -> dict[str, list[str]]:
 
 
 def _of_library(path: Path) -> str:
-    if (site := _site(path)) is None:
+    site = _site(path)
+    if site is None:
         return ""  # Python's own modules
     top = site / path.relative_to(site).parts[0]
     listed = _installers_lists(site).get(top.name)

@@ -22,7 +22,8 @@ def _grid(values: Mapping[str, Any], key: str) -> Iterator[dict[str, Any]]:
     for name, axis in axes.items():
         if not axis:
             raise ConfigError(f"{key}.{name}", "is an empty list")
-    if (size := math.prod(map(len, axes.values()))) > MAX_CELLS:
+    size = math.prod(map(len, axes.values()))
+    if size > MAX_CELLS:
         raise ConfigError(key, f"makes {size:,} cells; the limit is {MAX_CELLS:,}")
     return (dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values()))
 

@@ -46,6 +46,7 @@ def import_study(name: str, key: str) -> ModuleType:
     if missing:
         raise ConfigError(key, f"{name} is not a study: it lacks {listing(missing)}")
     names = [*RESERVED, "converged", *(n for c in classes.values() for n in setting_names(c))]
-    if repeated := {n for n in names if names.count(n) > 1}:
+    repeated = {n for n in names if names.count(n) > 1}
+    if repeated:
         raise ConfigError(key, f"{name} has settings whose names are taken: {listing(repeated)}")
     return module

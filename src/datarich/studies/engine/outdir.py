@@ -24,7 +24,8 @@ class Outdir:
     def __init__(self, root: Path) -> None:
         if "{" in str(root) or "}" in str(root):
             raise ConfigError("outdir", "must not contain braces, which Snakemake reads specially")
-        if blocked := [p for p in (root, *root.parents) if p.exists() and not p.is_dir()]:
+        blocked = [p for p in (root, *root.parents) if p.exists() and not p.is_dir()]
+        if blocked:
             raise ConfigError("outdir", f"{blocked[0]} is a file, not a folder")
         self.root = root
         self._folder = Folder(root, COMMAND)

@@ -73,7 +73,8 @@ def read_steps(outdir: Path, names: Collection[str]) -> list[Step]:
             name, _, fields = line.partition("\t")
             if name in wanted:
                 found[name] = Step(**json.loads(fields))
-    if lacking := wanted - set(found):
+    lacking = wanted - set(found)
+    if lacking:
         raise DatarichError(f"{min(lacking)} is not part of the latest run in {outdir}")
     return [found[name] for name in names]
 

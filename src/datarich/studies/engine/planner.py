@@ -62,7 +62,8 @@ class Planner:
         """The run's settings, with these figures and their experiments, and any other sections."""
         config = self._config
         excerpt = {name: config[name] for name in _RUN_SETTINGS} | sections
-        if entries := {name: config["figures"][name] for name in figures}:
+        entries = {name: config["figures"][name] for name in figures}
+        if entries:
             names = [name for entry in entries.values() for name in entry["experiments"]]
             excerpt["experiments"] = {name: config["experiments"][name] for name in names}
             excerpt["figures"] = entries
@@ -160,7 +161,8 @@ class Planner:
             key = f"readings.{name}"
             if name in figures:
                 raise ConfigError(key, "has the name of a figure")
-            if (figure := figures.get(reading["figure"])) is None:
+            figure = figures.get(reading["figure"])
+            if figure is None:
                 raise ConfigError(f"{key}.figure", suggestion(reading["figure"], figures))
             if reading["figure"] in ours:
                 options = figure.get("options", {}) | reading.get("options", {})

@@ -44,9 +44,15 @@ Arrays = dict[str, Any]
 
 @dataclass(frozen=True)
 class Cost:
-    """Rough needs of one trial on one core.
+    """The rough needs of one trial on one core.
 
-    `startup_seconds` are paid once a job. A cost that no pilot could time is `guessed`.
+    Args:
+        seconds: Its CPU time.
+        sample_bytes: The size of its sample.
+        memory_bytes: Its peak memory.
+        result_bytes: The size of its results.
+        startup_seconds: The time that is paid once a job.
+        guessed: Whether no pilot could time it.
     """
 
     seconds: float = 1.0

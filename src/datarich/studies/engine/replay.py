@@ -34,9 +34,14 @@ def study_notes(trials: pd.DataFrame) -> list[str]:
 
 
 def replay(row: Mapping[str, Any]) -> Trial:
-    """The `truth`, `sample` and `results` of the trial in a row of `trials.parquet`.
+    """Run one stored trial again.
 
-    If the estimator crashed, `crash` is the exception, with its traceback.
+    Args:
+        row: A row of `trials.parquet`.
+
+    Returns:
+        Its `truth`, `sample` and `results`. If the estimator crashed, `crash` is the exception,
+        with its traceback.
     """
     values = {name: v.item() if isinstance(v, np.generic) else v for name, v in dict(row).items()}
     try:

@@ -71,14 +71,14 @@ def _mc_se(cell: Cell, results: list[Arrays], goal: Mapping[str, Any]) -> float:
             measures.of_each_trial(import_function(call, name)) if call else measures.MEASURES[name]
         )
         extras = {n for result in results for n in result} - {*METHOD_COLUMNS, *OF_THE_TRIAL}
-        found = measure(measures.Answers.of(results, extras))
-        return found.cautious_se if found else 0.0 if len(answered) > 1 else np.inf
+        measured = measure(measures.Answers.of(results, extras))
+        return measured.cautious_se if measured else 0.0 if len(answered) > 1 else np.inf
     known = {n for result in answered for n, value in result.items() if not np.ndim(value)}
     if answered and name not in known:
         raise DatarichError(f"trials.measure: no result {name!r}; {suggestion(name, known)}")
     values = np.array([result.get(name, np.nan) for result in answered], float)
-    found = measures.mean(values, share=bool(np.isin(values, (0, 1)).all()))
-    return found.cautious_se if found else np.inf
+    measured = measures.mean(values, share=bool(np.isin(values, (0, 1)).all()))
+    return measured.cautious_se if measured else np.inf
 
 
 def run_part(

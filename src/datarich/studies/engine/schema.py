@@ -205,6 +205,7 @@ def _resolved(name: str, experiments: Mapping[str, Any]) -> Any:
 
 def check_config(config: Mapping[str, Any]) -> dict[str, Any]:
     """The values in their types, or a `ConfigError` for the first fault."""
-    if isinstance(experiments := config.get("experiments"), Mapping):
+    experiments = config.get("experiments")
+    if isinstance(experiments, Mapping):
         config = {**config, "experiments": {n: _resolved(n, experiments) for n in experiments}}
     return Config.check(config)

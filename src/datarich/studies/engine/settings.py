@@ -42,7 +42,8 @@ class _Setting:
         is_union = typing.get_origin(kind) in (UnionType, typing.Union)
         options = typing.get_args(kind) if is_union else (kind,)
         literals = [option for option in options if typing.get_origin(option) is Literal]
-        if odd := [option for option in options if option not in (*literals, *_NAMES)]:
+        odd = [option for option in options if option not in (*literals, *_NAMES)]
+        if odd:
             raise ConfigError(name, f"a setting is a number, a word or a flag, not {odd[0]}")
         self._name = name
         self._choices = {str(c).lower(): c for option in literals for c in typing.get_args(option)}

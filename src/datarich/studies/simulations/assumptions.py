@@ -160,7 +160,8 @@ def _effects(sample: Arrays, data: Data, method: Method) -> Callable[[str], Any]
     late = np.arange(data.periods) >= data.periods // 2
     plans = np.where(late, 1, np.nan), np.where(late, 0, np.nan)
     fit: Any
-    if dynamic := method.model == "dynamic":
+    dynamic = method.model == "dynamic"
+    if dynamic:
         fit = fit_dynamic_panel(panel)
     else:
         fit = fit_counterfactuals(panel.outcomes, panel.treatments, ordered=True)

@@ -78,6 +78,9 @@ def answer(
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    found = fit_graph(sample["x"]).adjacency
+    adjacency = fit_graph(sample["x"]).adjacency
     edges = truth["weights"] != 0
-    return {"exact_recovery": (found == edges).all(), "share_of_edges_found": found[edges].mean()}
+    return {
+        "exact_recovery": (adjacency == edges).all(),
+        "share_of_edges_found": adjacency[edges].mean(),
+    }

@@ -116,7 +116,8 @@ def files(data: Data, method: Method) -> list[str]:
 
 def _factors(y: Array) -> Array:
     """The leading principal components of the outcomes less each period's mean, with an sd of 1."""
-    centred = (masked := np.ma.masked_invalid(y)) - masked.mean(axis=0)
+    masked = np.ma.masked_invalid(y)
+    centred = masked - masked.mean(axis=0)
     left, values, right = np.linalg.svd(centred.filled(0), full_matrices=False)
     hidden = left[:, :_FACTORS] * values[:_FACTORS] @ right[:_FACTORS]
     return hidden / (hidden.std() or 1)

@@ -60,7 +60,8 @@ def _measure(cell: CellTrials, quantity: str) -> pd.DataFrame | None:
     name, _, kind = quantity.rpartition("_")
     statistic, inputs = _RATIOS.get(kind, (None, (quantity,)))
     columns = [column.format(name) for column in inputs]
-    if missing := [column for column in columns if column not in cell.trials]:
+    missing = [column for column in columns if column not in cell.trials]
+    if missing:
         raise ConfigError("options.targets", f"no study has the result {missing[0]!r}")
     if len(cell.trials) and cell.trials[columns].isna().all(axis=None):
         return None
@@ -78,7 +79,8 @@ def table(trials: pd.DataFrame, targets: dict[str, list[float | None]]) -> pd.Da
     parts = []
     for cell, (_, first) in zip(by_cell(trials, ["experiment"]), firsts.iterrows(), strict=True):
         for quantity, (low, high) in targets.items():
-            if (rows := _measure(cell, quantity)) is not None:
+            rows = _measure(cell, quantity)
+            if rows is not None:
                 parts.append(
                     rows.assign(design=_describe(first, firsts), target_low=low, target_high=high)
                 )

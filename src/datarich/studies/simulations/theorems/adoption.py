@@ -74,8 +74,8 @@ def estimate(
     single = data.example == "single-time"
     cells = Cells.of(sample["outcomes"], sample["treatments"])
     fitted = CrossFittedRegression(1, "linear" if single else "geometric").nuisances(cells, rng)
-    found = DoublyRobust(cells, fitted).effects("ate", None)
-    last = Estimates.from_scores(found.means[1] - found.means[0], found.scores)
+    columns = DoublyRobust(cells, fitted).effects("ate", None)
+    last = Estimates.from_scores(columns.means[1] - columns.means[0], columns.scores)
     error = last.estimate[-1] - np.mean(truth["treated"] - truth["control"], axis=0)[-1]
     propensity = 1 - (1 - truth["chance"]) ** (1 if single else _AFTER)
     eta = sample["treatments"][:, -1] - propensity

@@ -79,8 +79,8 @@ def estimate(
         propensity = np.full_like(propensity, 0.5)
     if method.spoiled in ("outcomes", "both"):
         outcomes[:] = 0
-    found = DoublyRobust(cells, Nuisances(propensity, *outcomes)).effects("ate", None)
-    estimates = found.details | {"dr": found.means[1] - found.means[0]}
+    columns = DoublyRobust(cells, Nuisances(propensity, *outcomes)).effects("ate", None)
+    estimates = columns.details | {"dr": columns.means[1] - columns.means[0]}
     advised = np.ceil(np.log(data.size) / (-2 * np.log(data.alpha))) if data.alpha else 1
     errors = _discounted(estimates[method.estimator], data.alpha, method.terms or int(advised))
     errors -= _discounted(truth["effect"], data.alpha, data.size)

@@ -11,7 +11,8 @@ from datarich.data.adoption import Adoption
 from datarich.effects.cells import Cells
 from datarich.effects.staggered import completion, jackknife
 from datarich.effects.staggered.comparison import Comparison
-from datarich.effects.staggered.factor_model import Changes
+from datarich.effects.staggered.factor_model import Changes, Spectrum
+from datarich.effects.staggered.history import generalised_least_squares
 from datarich.effects.staggered.window import find_window
 from datarich.panel_models.rank import noise_edge
 from datarich.panel_models.unit_noise import moderated
@@ -258,3 +259,66 @@ def test_imputation_is_least_squares_on_the_untreated_cells_with_its_sandwich(we
     close(fit.table("unit").loc[0, "se"] ** 2, variance * (1 + np.mean(1 / controls[8:])))
     noise = np.nansum(table**2) / (np.sum(~treated) - 60 - 14)
     close(fit.paths().loc[0, "se"] ** 2, noise * (1 + 1 / 8))
+
+
+def test_a_baseline_holds_the_same_part_of_the_factors_whatever_a_unit_lacks():
+    """With no noise, the baseline is the unit's level plus one multiple of its factor."""
+    rng = np.random.default_rng(0)
+    levels, scores = rng.normal(size=(2, 12, 1))
+    loadings = rng.normal(size=(7, 1))
+    y = levels + scores @ loadings.T
+    y[rng.random(y.shape) < 0.2] = np.nan
+    history = generalised_least_squares(y, y, loadings, 0.5, TIMES[:7], TIMES[7:9])
+    assert history.usable.all()
+    close(history.proxies, scores.T)
+    multiples = (history.baseline - levels.T) / scores.T
+    close(multiples, np.tile(multiples[:, :1], 12))
+    close(np.nan_to_num(history.paths - scores @ history.loadings.T), 0, atol=1e-9)
+    assert history.spare_periods == 7 - 2 - 1
+
+
+def test_a_factor_that_is_faint_in_the_history_is_left_out():
+    """The factors have the variances 8 and 3, and little of the second is early."""
+    vectors = np.linalg.qr(np.array([[0.3, 0, 1, 0], [0, 0.15, 0, 1], *np.eye(4)[:2]]).T).Q
+    spectrum = Spectrum(np.eye(4), 2 * np.array([9.0, 4, 1, 1]), vectors, np.zeros((0, 4)))
+    assert 3 * vectors[1, 1] ** 2 < 0.1 < 8 * vectors[0, 0] ** 2
+    close(np.abs(spectrum.loadings(2, 3)), np.sqrt(2) * np.array([[0], [1], [1]]), atol=1e-12)
+
+
+def test_the_missing_cells_covariance_is_added_to_that_of_the_changes():
+    y = outcomes()
+    y[np.random.default_rng(1).random(y.shape) < 0.2] = np.nan
+    done = completion.complete(y)
+    (spectrum,) = Changes(done, TIMES, False).spectra(np.array([1.0]))
+    levels = np.cov(done.filled.T, ddof=0) + done.unseen
+    close(spectrum.values[::-1], np.linalg.eigvalsh(np.diff(np.diff(levels), axis=0)) / 2)
+
+
+def test_a_periods_row_is_the_overall_effect_of_that_period():
+    y = outcomes()
+    for starts in ([8, 8, 11], [8] * 6 + [11] * 9):
+        fit = fitted(y, starts, weights=np.linspace(1, 2, 60))
+        alone = fit.table("overall", measurements=[12]).iloc[0]
+        row = fit.table().loc[12]
+        close(row["estimate"], alone["estimate"])
+        if len(starts) == 3:  # The jackknife would measure from other cells' means.
+            close([row["se"], row["df"]], [alone["se"], alone["df"]])
+
+
+def test_placebos_for_unequal_weights_have_satterthwaites_degrees_of_freedom():
+    y = outcomes()
+    weights = np.r_[1, 3, np.ones(58)]
+    df = fitted(y, [10]).table("overall")["df"].item()
+    close(fitted(y, [10, 10], weights=weights).table("overall")["df"], df * 100 / 82, rtol=0.1)
+
+
+@pytest.mark.parametrize(("anticipation", "leads"), [(0, 2), (1, 3), (3, 2)])
+def test_leads_are_the_first_effects_had_all_adopted_sooner(anticipation, leads):
+    y = outcomes()
+    starts = np.r_[np.full(6, 8), np.full(9, 11)]
+    spec = replace(PLAIN, anticipation=anticipation)
+    sooner = fitted(y, starts - leads, replace(spec, anticipation=max(anticipation - leads, 0)))
+    study = fitted(y, starts, spec).event_study(leads)
+    close(study["estimate"][:leads], sooner.table("event_time")["estimate"][:leads])
+    default = fitted(y, starts, spec).event_study()
+    assert default.index[0] == -(anticipation + (11 - anticipation) // 3)

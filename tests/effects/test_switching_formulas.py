@@ -210,3 +210,65 @@ def test_with_no_factor_a_periods_effect_is_a_difference_of_means_with_its_jackk
     noise = sum(np.sum(arm.count(axis=0) * arm.var(axis=0)) for arm in arms)
     scale = np.sqrt(noise) * np.linalg.norm(a / p - ~a / (1 - p)) / a.size
     close(np.diff(fit.sensitivity([0, 0.1]).loc[[0, 0.1], "upper"]), scale * 0.1 / np.sqrt(0.9))
+
+
+def test_the_last_treatment_as_a_modifier_is_measured_from_the_cells_wanted():
+    """With many periods the correction for lags is slight, and least squares is near."""
+    rng = np.random.default_rng(0)
+    a = 1.0 * (np.cumsum(rng.random((40, 200)) < 0.2, axis=1) % 2)
+    effects = 1 + 2 * np.roll(a, 1, axis=1)
+    panel = dr.Panel(effects * a + 0.01 * rng.normal(size=a.shape), a)
+    fit = dr.treatment_effects(panel, method=replace(SINGLE, lags=1, modifiers=["last treatment"]))
+    treated = a[:, 1:] == 1
+    close(fit.table("overall", "att")["estimate"], effects[:, 1:][treated].mean(), atol=0.005)
+    close(fit.table("overall", "ate")["estimate"], effects[:, 1:].mean(), atol=0.005)
+    paths = fit.paths().query("treated")
+    close(paths["gap"], effects[:, 1:][treated], atol=0.1)
+    by_unit = np.average(effects[:, 1:], axis=1, weights=treated)
+    close(fit.table("unit", "att")["estimate"], by_unit, atol=0.02)
+
+
+@pytest.mark.parametrize(("never", "answered"), [(16, True), (32, False)])
+def test_the_ate_needs_half_of_its_cells_in_units_that_switch(never, answered):
+    y, a, _ = spells(change=0.5)
+    a[:never] = 0
+    fit = dr.treatment_effects(dr.Panel(y, a), method=SINGLE)
+    assert fit.table("overall", "ate")["se"].notna().item() == answered
+    assert fit.table("overall", "att")["se"].notna().item()
+
+
+def test_units_that_lack_a_rare_treatment_only_by_chance_do_not_count_against_it():
+    rng = np.random.default_rng(0)
+    a = rng.random((600, 8)) < 0.06
+    assert (~a.any(axis=1)).mean() > 0.55
+    fit = dr.treatment_effects(dr.Panel(a + rng.normal(size=a.shape), a), method=SINGLE)
+    assert fit.estimand == "ate"
+
+
+def test_propensities_are_clipped_at_a_tenth_of_each_arms_share():
+    rng = np.random.default_rng(0)
+    hidden = np.outer(rng.normal(size=200), 1 + rng.random(20))
+    a = rng.random(hidden.shape) < 1 / (1 + np.exp(1 - 1.5 * hidden))
+    y = hidden * (1 + a) + rng.normal(size=a.shape)
+    spec = dr.FactorAdjustment(1, estimator="by-period", assignment_rank=1)
+    fit = dr.treatment_effects(dr.Panel(y, a), method=spec)
+    share = a.mean(axis=0)
+    low, high = 0.1 * share, 1 - 0.1 * (1 - share)
+    assert (low <= fit.propensity).all()
+    assert (fit.propensity <= high).all()
+    at_limit = [np.isclose(fit.propensity, limit, rtol=1e-12) for limit in (low, high)]
+    assert min(map(np.sum, at_limit)) > 0
+    close(fit.table()["share_clipped"], np.mean(at_limit[0] | at_limit[1], axis=0))
+    close(fit.table(estimand="att")["share_clipped"], np.average(at_limit[1], 0, a))
+
+
+def test_the_error_in_the_factors_mean_counts_by_the_arms_difference_in_slopes():
+    rng = np.random.default_rng(0)
+    hidden = np.outer(rng.normal(size=200), 1 + rng.random(20))
+    a = rng.random(hidden.shape) < 0.5
+    y = hidden * (1 + a) + rng.normal(size=a.shape)
+    spec = dr.FactorAdjustment(1, estimator="by-period", assignment_rank=0)
+    fit = dr.treatment_effects(dr.Panel(y, a), method=spec)
+    # The effect is the factor itself, which each unit's 20 cells measure with this information.
+    information = np.sum(hidden**2 * (1 + a) ** 2) / np.sum(hidden.mean(axis=1) ** 2)
+    close(fit.variance()["error in the factors' mean"], 1 / information / 200, rtol=0.25)

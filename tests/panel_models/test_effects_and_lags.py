@@ -7,11 +7,14 @@ import pytest
 from scipy import stats
 
 import datarich as dr
+from datarich.data import observations
 from datarich.data.observations import Observations
 from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.panel_models import factors, fixed_point
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT, Terms, responses
+from datarich.panel_models.distributed_lag import DistributedLag
 from datarich.panel_models.effects_and_factors import Absorbed
+from datarich.panel_models.fixed_effects import orthonormal, unit_solver
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
 from datarich.panel_models.proxies import Proxies
 from datarich.panel_models.two_way import TwoWay
@@ -232,3 +235,41 @@ def test_a_slope_is_recovered_beside_factors_that_confound_it(periods):
     close(fit.slopes[OUTCOME], 1, atol=0.01)
     assert fit.absorbed.rank == (1 if periods == 10 else 2)
     assert fit.absorbed.loadings.shape[1] >= 1
+
+
+def test_a_units_solver_is_weighted_least_squares():
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=(1, 7, 2))
+    weights = rng.uniform(1, 4, (1, 7))
+    close(unit_solver(z, weights)[0], np.linalg.solve(z[0].T * weights @ z[0], z[0].T * weights))
+    basis = orthonormal(np.dstack([z, z[..., 0]]))[0]
+    close(basis @ basis.T, z[0] @ np.linalg.pinv(z[0]), atol=1e-12)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_weighted_held_out_residuals_are_in_the_outcomes_units(sparse, monkeypatch):
+    monkeypatch.setattr(observations, "is_sparse", lambda *_: sparse)
+    rows = Observations.of_table(table(missing=0))
+    weights = np.linspace(1, 5, 30)[rows.unit]
+    absorbed = Absorbed(replace(rows, weights=weights), np.arange(12))
+    held_out = absorbed.held_out(absorbed.residuals(rows.outcomes[:, None])[:, 0])
+    root = np.sqrt(weights[1:])
+    others = np.linalg.lstsq(dummies(rows)[1:] * root[:, None], rows.outcomes[1:] * root)[0]
+    close(held_out[0], rows.outcomes[0] - dummies(rows)[0] @ others)
+
+
+def test_a_unit_effect_and_a_spare_factor_add_no_loadings():
+    rng = np.random.default_rng(0)
+    loadings = rng.normal(size=20)
+    y = 5 * rng.normal(size=(300, 1)) + np.outer(rng.normal(size=300), loadings)
+    y += rng.normal(size=y.shape) * np.linspace(0.5, 1.5, 20)
+    found = Absorbed(Observations.of_table(y), np.arange(20), model_of(y, 2)).loadings
+    assert found.shape == (20, 1)
+    assert abs(np.corrcoef(found[:, 0], loadings)[0, 1]) > 0.99
+
+
+@pytest.mark.parametrize(("persistence", "answered"), [(0.69, True), (0.71, False)])
+def test_a_sustained_effect_needs_its_memory_to_fit_twice_beyond_four_errors(persistence, answered):
+    terms = Terms(np.array([TREATMENT, OUTCOME]), np.array([0, 1]), np.zeros(2, int))
+    model = DistributedLag(terms, np.array([1, persistence]), np.array([[0, 0.05]]), 20)
+    assert np.isfinite(model.sustained()[0]) == answered

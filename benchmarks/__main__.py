@@ -14,6 +14,7 @@ NAMES = [
     "peers",
     "real_outcomes",
     "fake_laws",
+    "calibration",
     "programmes",
     "families",
     "counterfactuals",

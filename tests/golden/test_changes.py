@@ -33,7 +33,7 @@ def larger(value):
         ("small_panel", "", "effects.thesis.crossfit.extend"),
         ("staggered_rivals", "regression", "effects.thesis.cross_regression.logistic"),
         ("switching", "units=200", "effects.switching.adjustment.logistic"),
-        ("staggered", "", "effects.staggered.noise_model._NOISE_FLOOR"),
+        ("staggered", "", "effects.staggered.factor_model._root"),
         ("lagged", "periods=30", "panel_models.autoregression.responses"),
         ("over_time", "persistent", "panel_models.autoregression.responses"),
     ],

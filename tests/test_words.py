@@ -27,7 +27,8 @@ def test_numbers(value, in_a_sentence, in_a_table):
 
 
 def test_latex_numbers():
-    text = page.latex(pd.DataFrame({"x": [999.9, 2.0, 18_912.4, 3e-12]}), "", "")
+    row = {"estimate": 999.9, "se": 2.0, "lower": 18_912.4, "upper": 3e-12, "note": ""}
+    text = page.estimates_latex(pd.DataFrame([row]), "", "")
     for cell in ("$999.9$", "$2.00$", "$18{,}912$", r"$3 \times 10^{-12}$"):
         assert cell in text
 

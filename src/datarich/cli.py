@@ -92,8 +92,10 @@ def _effects(commands: Any) -> None:
     )
     _roles(add)
     either = commands.choices["effects"].add_mutually_exclusive_group(required=True).add_argument
-    either("--treatment", metavar="COLUMN", help="0/1, true/false or yes/no")
+    either("--treatment", metavar="COLUMN", help="0/1, yes/no, a dose, or the names of arms")
     either("--adopted", metavar="COLUMN", help="each unit's first treated period; empty if never")
+    add("--control", metavar="NAME", help="if the treatments are named arms, that of the control")
+    add("--group", metavar="COLUMN", help="groups of units, each with its own period effects")
     add(
         "--estimand",
         choices=["ate", "att"],
@@ -130,6 +132,7 @@ def _counterfactuals(commands: Any) -> None:
         metavar="FILE",
         help="the new treatments, under the same column names; with no unit column, for all units",
     )
+    add("--exposure", metavar="COLUMN", help="dynamic: the time or the population behind a count")
     add("--plan-sheet", metavar="SHEET", help="if the plan is in a workbook that has several")
     add("--plan-encoding", metavar="ENCODING", help="if it is not that of the data")
     add(
@@ -149,8 +152,8 @@ def _counterfactuals(commands: Any) -> None:
         ("slopes", ["common", "unit", "time", "both"], "what the coefficients vary by"),
         (
             "allow",
-            ["feedback", "serial-correlation", "neither"],
-            "treatment reacts to past outcomes, or the errors are correlated over time",
+            ["feedback", "drift", "feedback-or-drift", "serial-correlation", "neither"],
+            "treatment reacts to past outcomes, a confounder drifts, or the errors are correlated",
         ),
     ):
         words = f"dynamic: {meaning} (default: chosen from the data)"

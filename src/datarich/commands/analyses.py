@@ -24,6 +24,12 @@ def _listed(value: Any) -> list[str]:
     return [str(item) for item in (value if isinstance(value, list) else [value])]
 
 
+def _name(value: Any) -> str:
+    if isinstance(value, bool):
+        raise ValueError("must be in quotes, since YAML reads words such as no as flags")
+    return str(value)
+
+
 Columns = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 
 
@@ -39,6 +45,8 @@ class Entry(Section):
     covariates: Columns = Field(default_factory=list)
     cluster: str = ""
     weights: str = ""
+    group: str = ""
+    control: Annotated[str, BeforeValidator(_name)] = ""
     average_rows: bool = False
     order: Columns = Field(default_factory=list)
     estimand: Literal["ate", "att"] = "ate"

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from datarich.commands.counterfactuals_report import render
+from datarich.commands.counterfactuals_report import report_files
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.arrays import Array, check_count
@@ -30,8 +30,18 @@ from datarich.data.io.reading import read_table
 from datarich.data.panel import Panel
 from datarich.data.source import PanelSource, inside
 
-TABLES = ("what_if", "by_unit", "by_measurement", "overall", "affected", "parameters")
-_DYNAMIC_ONLY = ("cluster", "weights", "average_rows", "allow", "link", "slopes", "specification")
+TABLES = ("what_if", "by_unit", "by_measurement", "overall", "affected", "parameters", "comparison")
+_FILES = ("report.html", "figure.pdf", "table.tex", "specification.yaml")
+_DYNAMIC_ONLY = (
+    "cluster",
+    "weights",
+    "exposure",
+    "average_rows",
+    "allow",
+    "link",
+    "slopes",
+    "specification",
+)
 _NO_SPECIFICATION = "# Only the dynamic model has a specification.\n"
 
 
@@ -53,7 +63,7 @@ class Analysis(PanelSource):
     bounds: Sequence[float] | None = None
     drift: int | None = None
     specification: str | None = None
-    outputs = (*(f"{name}.csv" for name in TABLES), "report.html", "specification.yaml")
+    outputs = (*(f"{name}.csv" for name in TABLES), *_FILES)
 
     @property
     def inputs(self) -> Sequence[str]:
@@ -166,14 +176,17 @@ class Analysis(PanelSource):
         headline = self._headline(tables)
         next(steps)
         settings = vars(self) | {key: Path(getattr(self, key)).name for key in ("file", "plan")}
-        files = {f"{name}.csv": labelled_csv(tables[name]) for name in TABLES}
+        files: dict[str, str | bytes] = {
+            f"{name}.csv": labelled_csv(tables[name]) for name in TABLES
+        }
         files["specification.yaml"] = (
             to_yaml(fit.specification) if isinstance(fit, DynamicFit) else _NO_SPECIFICATION
         )
         doubts = list(map(_in_options, fit.doubts))
-        files["report.html"] = render(settings, fit, tables, headline, [*alerts, *doubts])
+        report = report_files(settings, fit, tables, headline, [*alerts, *doubts])
         next(steps, None)
-        return Results(files, "\n".join([_in_options(repr(fit)), headline, *alerts]))
+        lines = [_in_options(repr(fit)), headline, *alerts, report.summary]
+        return Results({**files, **report.files}, "\n".join(filter(None, lines)))
 
     def _headline(self, tables: dict[str, pd.DataFrame]) -> str:
         row = tables["affected"].iloc[0]
@@ -187,11 +200,18 @@ class Analysis(PanelSource):
             raise EstimationError(f"no cell has an answer: {overall['note']}")
         if np.isnan(row["estimate"]):
             return "The plan changes no treatment."
-        return (
+        interval = f"no interval, as there are {row['note']}"
+        if not np.isnan(row["se"]):
+            ends = " to ".join(number(row[end], 4) for end in ("lower", "upper"))
+            interval = f"{self.level * 100:g}% interval {ends}"
+        text = (
             f"The plan changes {self.outcome} by {number(row['estimate'], 4)} on average over the "
-            f"{counted(row['cells'], 'cell')} that it can affect ({self.level * 100:g}% interval "
-            f"{number(row['lower'], 4)} to {number(row['upper'], 4)})."
-        ) + (" Checks that fail were ignored." if IGNORED in row["note"] else "")
+            f"{counted(row['cells'], 'cell')} that it can affect ({interval})."
+        )
+        plain = tables["comparison"]["estimate"].get("two-way fixed effects", np.nan)
+        if not np.isnan(plain):
+            text += f" Two-way fixed effects give {number(plain, 4)}."
+        return f"{text} Checks that fail were ignored." if IGNORED in row["note"] else text
 
 
 def _in_options(message: str) -> str:
@@ -205,13 +225,18 @@ def _in_options(message: str) -> str:
 def _tables(fit: CounterfactualFit | DynamicFit, plan: Array, level: float) -> dict[str, Any]:
     dynamic = isinstance(fit, DynamicFit)
     effects = partial(fit.effects, plan, None, level=level, from_history=dynamic)
+    affected = effects("affected")
+    comparison = affected.set_axis(pd.Index(["datarich"], name="method"))
+    if isinstance(fit, DynamicFit):
+        comparison = fit.compare(plan, None, level=level, from_history=True)
     return {
         "what_if": fit.beside_observed(plan, level=level),
         "parameters": fit.table(level=level),
         "by_unit": effects("unit"),
         "by_measurement": effects("measurement"),
         "overall": effects("overall"),
-        "affected": effects("affected"),
+        "affected": affected,
+        "comparison": comparison,
     }
 
 

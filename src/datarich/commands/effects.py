@@ -69,7 +69,10 @@ class Analysis(PanelSource):
 
         return {
             "overall": table("overall"),
-            **{f"by_{by}": table(by) for by in ("measurement", "unit", "event_time", "cohort")},
+            **{
+                f"by_{by}": table(by)
+                for by in ("measurement", "unit", "event_time", "cohort", "arm")
+            },
             "by_lag": by_lag,
             "event_study": lambda: fit.event_study(self.leads, level=level),
             "paths": paths,

@@ -19,10 +19,16 @@ from datarich.effects.describe import weights_note
 from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
 from datarich.effects.staggered.estimator import FEW_ADOPTERS
+from datarich.effects.tables import effect_label
 from datarich.plotting.estimates import by_size, intervals
 from datarich.plotting.page import figure_source, fill, pdf, reasons, table_cells
 
-_SHOWN = ("estimate", "se", "lower", "upper", "p_value", "note")
+_SHOWN = ("estimate", "se", "lower", "upper", "p_value", "fixed_effects", "cumulative", "note")
+_EVENT_STUDIES = {
+    "staggered": "The leads were held out of the fit that predicts them.",
+    "switching": "All rows are from one regression, which does not condition on earlier outcomes.",
+    "doses": "The leads are from later doses, and the other rows sum the effects by lag.",
+}
 _LEAST_DRAWN = 2  # rows with an estimate; one says no more than its table
 
 
@@ -37,7 +43,7 @@ class Section:
 
 
 def _label(fit: EffectsFit, tables: effects_words.Tables) -> str:
-    return f"{tables['overall'].index[0].upper()} on {fit.panel.outcome_name}"
+    return effect_label(fit.panel, tables["overall"].index[0])
 
 
 def _drawn(tables: effects_words.Tables, name: str) -> pd.DataFrame:
@@ -71,10 +77,8 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
     events = Section(
         "event_study",
         "Event study",
-        "The leads were held out of the fit that predicts them."
-        if staggered
-        else "All rows are from one regression, which does not condition on earlier outcomes.",
-        partial(plots.event_study, tables["event_study"], panel),
+        f"{_EVENT_STUDIES[fit.design]} {effects_words.lags_beside_events(fit, tables)}",
+        partial(plots.event_study, tables["event_study"], panel, fit.design),
     )
     text = "An interval covers its own effect, and the band covers all at once."
     over_time = by("by_measurement", f"Effects by {period}", text)
@@ -89,17 +93,21 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         several = len(tables["by_cohort"]) > 1  # With one, the event study is by measurement.
         sections += [over_time, by("by_cohort", f"Effects by {period} of adoption")] * several
     else:
-        text = (
-            "Of treatment in one period on later outcomes, with later treatments held fixed. "
-            f"Beyond lag {fit.lags}, they follow from how outcomes persist."
-        )
-        sections = [over_time, by("by_lag", "Effects by lag", text), events]
+        text = "Of treatment in one period on later outcomes, with later treatments held fixed."
+        if len(tables["by_lag"]) > fit.lags + 2:
+            text += f" Beyond lag {fit.lags}, they follow from how outcomes persist."
+        by_lag = by("by_lag", "Effects by lag", text)
+        sections = [events, by_lag] if fit.design == "doses" else [over_time, by_lag, events]
+    text = "Each against the control. The other sections take all arms as one."
+    sections.insert(0, by("by_arm", "Effects by arm", text))
     sections += [
         by("by_unit", f"Effects by {unit_name(panel)}"),
         Section(
             "comparison",
             "What the adjustment did",
-            "Imputation assumes parallel trends, and estimates the effect on the treated.",
+            "Fixed effects compare levels, and first differences compare changes in one period."
+            if fit.design == "doses"
+            else "Imputation assumes parallel trends, and estimates the effect on the treated.",
             None,
         ),
         Section(
@@ -168,7 +176,7 @@ def report_files(
     if not answered:
         sections = [section for section in sections if section.table.startswith("by_")]
     figures = {section.table: section.draw() for section in sections if section.draw}
-    figures["pattern"] = plots.pattern(panel)
+    figures["pattern"] = plots.pattern(panel) if panel.observations().on_off else plots.doses(panel)
     if fit.propensity is not None and answered:
         figures["overlap"] = plots.overlap(panel, fit.propensity)
     images = {name: figure_source(figure) for name, figure in figures.items()}

@@ -25,11 +25,14 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
     interval = f"{100 * level:g}% interval {_interval(row)}"
     if np.isnan(row["se"]):
         interval = f"no interval, as {row['note']}"
+    cause = f"one more unit of {panel.treatment_name}"
+    if panel.observations().on_off:
+        cause = f"any arm of {panel.treatment_name}" if panel.arm_names else panel.treatment_name
+        interval = f"{estimand.upper()}; {interval}"
     text = (
         f"On average over the {'treated' if estimand == 'att' else 'observed'} "
-        f"{cell_name(panel)} cells, "
-        f"{panel.treatment_name} {'raises' if row['estimate'] >= 0 else 'lowers'} "
-        f"{panel.outcome_name} by {number(abs(row['estimate']))} ({estimand.upper()}; {interval})"
+        f"{cell_name(panel)} cells, {cause} {'raises' if row['estimate'] >= 0 else 'lowers'} "
+        f"{panel.outcome_name} by {number(abs(row['estimate']))} ({interval})"
     )
     text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
     if not fit.carries_over:
@@ -58,10 +61,10 @@ def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]
     if not table["breakdown"].any():
         return []
     size = table.index[table["breakdown"]][0]
-    if fit.design == "switching":
+    if fit.design != "staggered":
         text = (
-            f"The interval would reach zero if an omitted confounder explained {size:.1%} of what "
-            "is left of both treatment and outcome."
+            "The interval would reach zero if an omitted confounder explained "
+            f"{number(100 * size, 2)}% of what is left of both treatment and outcome."
         )
     elif size:
         text = (
@@ -74,6 +77,48 @@ def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]
             f"leads: the interval is then {_interval(table.iloc[0])}."
         )
     return [(text, not size)]
+
+
+def lags_beside_events(fit: EffectsFit, tables: Tables) -> str:
+    """Why a switching treatment's first lag is not the event study's row 1."""
+    study = tables["event_study"]
+    lags = tables["by_lag"]
+    if fit.design != "switching" or ("on", 1) not in study.index or len(lags) < 2:
+        return ""
+    event = study.loc[("on", 1), "estimate"]
+    if np.isnan(event + lags["cumulative"].iloc[1]):
+        return ""
+    return (
+        f"One period after switching on, the event study has {number(event)}. That is for two "
+        f"periods of treatment, and so answers to lags 0 and 1 together, which sum to "
+        f"{number(lags['cumulative'].iloc[1])}. The event study measures from the periods far from "
+        "any switch, where the lags hold earlier outcomes fixed, so drift around a switch shows in "
+        "it alone."
+    )
+
+
+def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
+    """For a dose, what the usual regression gives, and why it may differ."""
+    theirs = tables["comparison"].loc["two-way fixed effects", "estimate"]
+    if fit.panel.observations().on_off or np.isnan(theirs):
+        return []
+    text = f"Two-way fixed effects give {number(theirs)}. "
+    if fit.design == "staggered":
+        text += (
+            "They also compare larger doses with smaller ones, which needs the effect of each unit "
+            "to be the same in both. We compare with units that have no dose, and divide the total "
+            "effect by the total dose."
+        )
+        return [(text, False)]
+    text += (
+        "They compare levels over the whole panel, and so mix this period's effect with later ones "
+        "and with any slow drift that the dose and the outcome share."
+    )
+    sustained = tables["by_lag"].iloc[-1]
+    if sustained["se"] > 0:
+        size = number(sustained["estimate"])
+        text += f" Our effect of a lasting change is {size} ({_interval(sustained)})."
+    return [(text, False)]
 
 
 def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
@@ -90,4 +135,7 @@ def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
                 False,
             )
         )
-    return sentences + _sensitivity(fit, tables["sensitivity"])
+    reconciled = lags_beside_events(fit, tables) if fit.carries_over else ""
+    if reconciled:
+        sentences.append((reconciled, False))
+    return sentences + _beside_fixed_effects(fit, tables) + _sensitivity(fit, tables["sensitivity"])

@@ -7,6 +7,7 @@ EFFECTS_TABLES = (
     "by_event_time",
     "by_cohort",
     "by_lag",
+    "by_arm",
     "event_study",
     "paths",
     "placebos",

@@ -6,6 +6,7 @@ import numpy as np
 
 from datarich.core.arrays import Array
 
+MIN_CLUSTERS = 5  # With fewer, a variance from their totals is mostly chance.
 _MOST_LEVERAGE = 0.99  # A cluster that is nearly the whole sample has almost no residual.
 _MATCHED_LEVEL = 0.95  # at which a Student distribution is matched to the exact one
 _NODES = 16  # of the midpoint rule, whose integrand is smooth and periodic

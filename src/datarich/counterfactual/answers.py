@@ -28,13 +28,14 @@ IGNORED = "Checks were ignored."
 
 
 @dataclass(frozen=True)
-class _Question:
+class Question:
     """One plan, or the first less the second, for the units numbered `rows`."""
 
     plans: list[Array]
     rows: Array
     columns: Array  # marks the measurements asked for
     from_history: bool
+    affected: Array | None = None  # the cells that count as that, if another model decides
 
 
 def _differ(one: Array, other: Array) -> Array:
@@ -83,6 +84,14 @@ class Answers(Fit):
 
     @abstractmethod
     def _shared_error(self) -> SharedError: ...
+
+    @abstractmethod
+    def methods(self) -> str:
+        """Write a paragraph for a paper: the model, its choices and its errors.
+
+        Returns:
+            The paragraph, and then its references, one on each line.
+        """
 
     @abstractmethod
     def _gaps(self) -> Array | str:
@@ -136,18 +145,18 @@ class Answers(Fit):
 
     def _question(
         self, plans: list[Array], units: Subset, measurements: Subset, from_history: bool
-    ) -> _Question:
+    ) -> Question:
         rows = self.rows(units)
         columns = mark(self.outcomes.columns, measurements, "measurements")
         columns = np.ones(self.outcomes.shape[1], bool) if columns is None else columns
-        return _Question([plan[rows] for plan in plans], rows, columns, from_history)
+        return Question([plan[rows] for plan in plans], rows, columns, from_history)
 
-    def _changed(self, question: _Question) -> Array:
+    def _changed(self, question: Question) -> Array:
         """The interventions that differ between the two plans, or from those observed."""
         observed = self.interventions.to_numpy()[question.rows]
         return _differ(*[*question.plans, observed][:2])
 
-    def _answer(self, question: _Question, averaged: bool) -> Paths:
+    def _answer(self, question: Question, averaged: bool) -> Paths:
         given = None
         if question.from_history:
             if not self._has_history:
@@ -318,18 +327,19 @@ class Answers(Fit):
         """
         plans = [self._plan(plan), self._plan(against, "against")]
         question = self._question(plans, None, None, from_history=False)
-        table, parts = self._table_and_parts(question, "overall", 0.95, ignore_checks)
+        table = self._tabulate(question, "overall", 0.95, ignore_checks)
+        parts = self._table_and_parts(question, "overall", 0.95, ignore_checks)[1]
         parts = parts or {"variation between units": np.zeros(1)}
         values = {name: part.item() + 0 * table["se"].item() for name, part in parts.items()}
         return pd.Series(values, name="variance").rename_axis("part")
 
     def _tabulate(
-        self, question: _Question, by: By, level: float, ignore_checks: bool
+        self, question: Question, by: By, level: float, ignore_checks: bool
     ) -> pd.DataFrame:
         return self._table_and_parts(question, by, level, ignore_checks)[0]
 
     def _table_and_parts(
-        self, question: _Question, by: By, level: float, ignore_checks: bool
+        self, question: Question, by: By, level: float, ignore_checks: bool
     ) -> tuple[pd.DataFrame, dict[str, Array]]:
         """An average also has the named parts of its variance."""
         check_choice(by, "by", get_args(By))
@@ -337,7 +347,9 @@ class Answers(Fit):
         averaged = by not in ("cell", "unit")
         changed = self._changed(question)
         wanted = np.broadcast_to(question.columns, (len(rows), len(question.columns)))
-        wanted = wanted & self._reach(changed) if by == "affected" else wanted
+        if by == "affected":
+            reach = self._reach(changed) if question.affected is None else question.affected
+            wanted = wanted & reach
         verdict = self._verdict(ignore_checks, averaged)
         known = np.zeros_like(wanted)
         parts: dict[str, Array] = {}
@@ -372,7 +384,7 @@ class Answers(Fit):
         return {"unit": units, "measurement": measurements}.get(by, pd.Index([by], name="average"))
 
     def _remarks(
-        self, question: _Question, by: By, wanted: Array, known: Array, blank: Array
+        self, question: Question, by: By, wanted: Array, known: Array, blank: Array
     ) -> Array:
         """Why a row is blank, what it leaves out, and whether its plan leaves the data."""
         gaps = np.broadcast_to(np.asarray(self._gaps(), object), self.outcomes.shape)[question.rows]

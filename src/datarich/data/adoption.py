@@ -1,6 +1,5 @@
 """When units adopt a treatment, and whether they keep it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,14 +20,14 @@ def _first(rows: Observations, marked: Array) -> Array:
 
 def after_leaving(rows: Observations) -> Array:
     """Whether each row is at or after its unit's return from treatment."""
-    starts = _first(rows, rows.treatments == 1)
+    starts = _first(rows, rows.treated)
     returns = _first(rows, (rows.treatments == 0) & (rows.time > starts[rows.unit]))
     return rows.time >= returns[rows.unit]
 
 
 def _adopters(rows: Observations) -> Array:
     """Whether each unit is seen untreated, and later treated for the first time."""
-    starts = _first(rows, rows.treatments == 1)
+    starts = _first(rows, rows.treated)
     return (starts < rows.shape[1]) & (_first(rows, rows.treatments == 0) < starts)
 
 
@@ -50,20 +49,28 @@ def is_adopted_once(rows: Observations) -> bool:
     """
     adopters = _adopters(rows)
     left = after_leaving(rows)
-    treated = rows.treatments == 1
+    treated = rows.treated
     leavers = rows.by_unit(left) > 0
     once = adopters & (rows.by_unit(left & treated) == 0)
     lasting = once & (~leavers | (rows.by_unit(treated) > 1))
     return _few(leavers & ~once, adopters) and bool(lasting.sum() > (leavers & ~lasting).sum())
 
 
+def unit_doses(rows: Observations) -> Array:
+    """Each unit's greatest treatment, or 1 if it has none."""
+    doses = np.zeros(rows.shape[0])
+    np.fmax.at(doses, rows.unit, rows.treatments)
+    return np.where(doses > 0, doses, 1)
+
+
+def has_one_dose_each(rows: Observations) -> bool:
+    """Whether each unit's treatment is either zero or one positive dose of its own."""
+    return bool((rows.treatments == unit_doses(rows)[rows.unit])[rows.treated].all())
+
+
 def has_staggered_doses(rows: Observations) -> bool:
     """As `is_staggered`, where each unit may have a dose of its own in place of 1."""
-    doses = np.zeros(rows.shape[0])
-    np.fmax.at(doses, rows.unit, np.abs(rows.treatments))
-    shares = np.abs(rows.treatments) / np.where(doses > 0, doses, 1)[rows.unit]
-    on_off = np.isin(np.nan_to_num(shares), (0, 1)).all()
-    return bool(on_off) and is_staggered(replace(rows, treatments=shares))
+    return has_one_dose_each(rows) and is_staggered(rows)
 
 
 class Adoption:
@@ -76,14 +83,14 @@ class Adoption:
 
     def __init__(self, rows: Observations, positions: Array, starts: Array | None = None) -> None:
         self._positions = positions
-        self.starts = _first(rows, rows.treatments == 1) if starts is None else starts
+        self.starts = _first(rows, rows.treated) if starts is None else starts
         seen_untreated = rows.by_unit(rows.treatments == 0) > 0
         adopting = (rows.time == self.starts[rows.unit]) & seen_untreated[rows.unit]
         self.cohorts = np.unique(self.starts[seen_untreated & (self.starts < len(positions))])
         last = len(positions) - 1
         if rows.sparse:  # Most of the times up to the panel's end are seen for no unit.
             since = positions[rows.time] - positions[self.starts.clip(max=last)][rows.unit]
-            times = [since[(rows.treatments == 1) & seen_untreated[rows.unit]]]
+            times = [since[rows.treated & seen_untreated[rows.unit]]]
         else:
             times = [positions[start:] - positions[start] for start in self.cohorts]
         self.event_times = np.unique(np.concatenate([[0], *times]))

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.errors import InputError, listing
 from datarich.data.anomalies import misspelt_units, stray_values
 from datarich.data.io import columns, labels
 from datarich.data.io.adopted import adoption_starts, with_adoption_rows
+from datarich.data.io.arms import read_arms
 from datarich.data.io.covariates import read_covariate
 from datarich.data.io.periods import Order, Periods, read_periods
 from datarich.data.observations import Observations, is_sparse
@@ -25,7 +26,10 @@ _OCTOBER = (
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns' names. With neither `treatment` nor `adopted`, no cell is treated."""
+    """The columns' names. With neither `treatment` nor `adopted`, no cell is treated.
+
+    `control` is no column, but the name of the control arm among the treatments.
+    """
 
     unit: Sequence[str]
     measurement: str
@@ -35,13 +39,19 @@ class Roles:
     covariates: Sequence[str]
     cluster: str | None
     weights: str | None
+    group: str | None = None
+    exposure: str | None = None
+    control: Any = None
 
     def select(self, frame: Any) -> dict[Any, pd.Series]:
         if self.treatment is not None and self.adopted is not None:
             raise InputError("name either the column of treatments or that of adoption, not both")
         given = [name for name in (self.treatment, self.adopted) if name is not None]
         distinct = [*self.unit, self.measurement, *given, self.outcome, *self.covariates]
-        others = [name for name in (self.cluster, self.weights) if name is not None]
+        if self.control is not None and self.treatment is None:
+            raise InputError("a control arm needs the column of treatments")
+        optional = self.cluster, self.weights, self.group, self.exposure
+        others = [name for name in optional if name is not None]
         table = columns.select(frame, [*distinct, *others])
         if len({table[name].name for name in distinct}) < len(distinct):
             raise InputError(f"one column has two roles among {listing(distinct)}")
@@ -61,6 +71,8 @@ class LongTable:
     weight_name: str
     covariate_names: list[str]
     notes: tuple[str, ...]
+    arm_names: list[str]
+    group_name: str
 
 
 def _weights(column: pd.Series, decimal: str | None, rows: Observations) -> Array:
@@ -71,11 +83,15 @@ def _weights(column: pd.Series, decimal: str | None, rows: Observations) -> Arra
 
 
 def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observations:
-    """Each cell's complete rows as one, with their weighted means and the sum of their weights."""
+    """Each cell's complete rows as one, with their weighted means and the sum of their weights.
+
+    The variance of a mean of n rows with shares w is n / (n - 1) sum w^2 (y - mean)^2.
+    """
     first = np.unique(cell, return_index=True)[1]
     lowest, highest = np.full((2, len(first)), np.nan)
-    np.fmin.at(lowest, cell, rows.treatments)
-    np.fmax.at(highest, cell, rows.treatments)
+    given = rows.treatments if rows.arms is None else rows.arms
+    np.fmin.at(lowest, cell, given)
+    np.fmax.at(highest, cell, given)
     mixed = cell == (lowest < highest).argmax()
     columns.reject(treatments, mixed & (lowest < highest).any(), "differs within one cell,")
     weights = rows.weighted(rows.complete)
@@ -83,10 +99,22 @@ def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observa
     values = np.nan_to_num([rows.outcomes, *rows.covariates])
     means = np.array([np.bincount(cell, weights * v) for v in values])
     means = means / np.where(totals > 0, totals, np.nan)
-    merged = rows.only(first)
-    return replace(
-        merged, outcomes=means[0], treatments=lowest, covariates=means[1:], weights=totals
+    counts = np.bincount(cell, rows.complete)
+    squares = np.bincount(cell, np.nan_to_num(weights * (values[0] - means[0, cell])) ** 2)
+    merged = replace(
+        rows.only(first),
+        outcomes=means[0],
+        treatments=lowest,
+        covariates=means[1:],
+        weights=totals,
+        variances=ratio(squares * counts, totals**2 * (counts - 1)),
     )
+    if rows.exposure is not None:
+        exposure = np.bincount(cell, weights * np.nan_to_num(rows.exposure))
+        merged = replace(merged, exposure=ratio(exposure, totals))
+    if rows.arms is not None:
+        merged = replace(merged, treatments=np.sign(lowest), arms=lowest)
+    return merged
 
 
 def read_long(
@@ -120,7 +148,12 @@ def read_long(
 
     notes += periods.notes
     treatments: Array = np.zeros(len(unit))
-    if roles.treatment is not None:
+    arms = None
+    arm_names: list[str] = []
+    if roles.control is not None:
+        arms, arm_names = read_arms(table[roles.treatment], roles.control)
+        treatments = np.sign(arms)
+    elif roles.treatment is not None:
         treatments = columns.doses(table[roles.treatment], decimal)
     elif roles.adopted is not None:
         starts, remarks = adoption_starts(table[roles.adopted], periods, unit, units)
@@ -133,9 +166,16 @@ def read_long(
         notes += remarks
     outcomes = columns.numbers(table[roles.outcome], decimal)
     covariates = np.reshape(list(layers.values()), (len(layers), len(unit)))
-    rows = Observations(shape, unit, periods.codes, outcomes, treatments, covariates)
+    rows = Observations(shape, unit, periods.codes, outcomes, treatments, covariates, arms=arms)
     if roles.weights is not None:
         rows = replace(rows, weights=_weights(table[roles.weights], decimal, rows))
+    if roles.exposure is not None:
+        exposure = columns.numbers(table[roles.exposure], decimal)
+        columns.reject(table[roles.exposure], ~(exposure > 0) & rows.recorded, "is not above zero")
+        rows = replace(rows, exposure=exposure)
+    if roles.group is not None:
+        groups = pd.factorize(labels.per_unit(table[roles.group], unit, units))[0]
+        rows = replace(rows, groups=groups)
     by_cell = rows.only(np.argsort(cell, kind="stable"))
     for name, values in zip(
         [roles.outcome, *layers], [by_cell.outcomes, *by_cell.covariates], strict=True
@@ -160,4 +200,7 @@ def read_long(
         "cluster" if roles.cluster is None else str(table[roles.cluster].name),
         "the number of rows" if roles.weights is None else str(table[roles.weights].name),
     )
-    return LongTable(by_cell, units, periods, clusters, *names, list(layers), tuple(notes))
+    group_name = "group" if roles.group is None else str(table[roles.group].name)
+    return LongTable(
+        by_cell, units, periods, clusters, *names, list(layers), tuple(notes), arm_names, group_name
+    )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from datarich.core.arrays import Array
 # A table is sparse with more cells than this for each row, unless it is small in any case.
 _CELLS_PER_ROW = 10
 _SMALL_TABLE = 100_000
+# The values that rows may have or lack altogether, and what each is in an absent cell.
+OPTIONAL = {"weights": 0.0, "arms": np.nan, "exposure": np.nan, "variances": np.nan}
 
 
 def is_sparse(shape: tuple[int, int], rows: int) -> bool:
@@ -21,6 +24,10 @@ class Observations:
     """Rows in order of `unit` and then of `time`, which number those of a panel of this `shape`.
 
     `covariates` is (k, rows). A value that a row lacks is NaN. Averages follow any `weights`.
+
+    A row may have the number of its named treatment among the `arms`, the `exposure` behind its
+    count, and the `variances` of an outcome that is a mean. Units in different `groups` have
+    different period effects.
     """
 
     shape: tuple[int, int]
@@ -30,6 +37,10 @@ class Observations:
     treatments: Array
     covariates: Array
     weights: Array | None = None
+    arms: Array | None = None
+    exposure: Array | None = None
+    variances: Array | None = None
+    groups: Array | None = None
 
     @classmethod
     def of_table(cls, outcomes: Array) -> "Observations":
@@ -52,6 +63,16 @@ class Observations:
         """Whether each row has all of its values."""
         lacking = np.isnan(self.outcomes) | np.isnan(self.treatments)
         return ~(lacking | np.isnan(self.covariates).any(axis=0))
+
+    @property
+    def treated(self) -> Array:
+        """Whether each row has a treatment other than zero."""
+        return np.abs(self.treatments) > 0
+
+    @property
+    def on_off(self) -> bool:
+        """Whether every treatment is 0 or 1."""
+        return not (self.treated & (self.treatments != 1)).any()
 
     @property
     def complete(self) -> Array:
@@ -78,8 +99,21 @@ class Observations:
             outcomes=self.outcomes[rows],
             treatments=self.treatments[rows],
             covariates=self.covariates[:, rows],
-            weights=None if self.weights is None else self.weights[rows],
+            **{name: values[rows] for name, values in self.optional().items()},
         )
+
+    def optional(self) -> dict[str, Any]:
+        """Those of the `OPTIONAL` values that the rows have."""
+        return {name: getattr(self, name) for name in OPTIONAL if getattr(self, name) is not None}
+
+    def by_group(self) -> "Observations":
+        """With each period of each group as a period of its own."""
+        if self.groups is None:
+            return self
+        units, periods = self.shape
+        shape = units, periods * (int(self.groups.max()) + 1)
+        time = self.groups[self.unit] * periods + self.time
+        return replace(self, shape=shape, time=time, groups=None)
 
     def weighted(self, marks: Array) -> Array:
         """The weights of the marked rows, and zero for the others."""

@@ -13,16 +13,13 @@ from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
 from datarich.core.words import counted
 from datarich.data.indexes import as_index, name_of
+from datarich.data.io.arms import read_arms
 from datarich.data.io.periods import HOW_TO_ORDER, Order, require_order_of_time
 from datarich.data.long_table import LongTable, Roles, read_long
-from datarich.data.observations import Observations
+from datarich.data.observations import OPTIONAL, Observations
 
 MAX_CELLS = 100_000_000  # of a table with a place for every cell
-_TABLES = ("outcomes", "treatments", "covariates", "weights")
-
-
-def _absent(table: str) -> float:
-    return 0.0 if table == "weights" else np.nan
+_TABLES = ("outcomes", "treatments", "covariates", *OPTIONAL)
 
 
 def _axis(
@@ -32,6 +29,15 @@ def _axis(
     labels = as_index(first_labels(arguments, axis) if stated is None else stated, count, name)
     own = axis_labels(arguments[0], axis)
     return labels, labels if own is None else own
+
+
+def _numbered(labels: ArrayLike | None, name: str, units: pd.Index) -> Array | None:
+    if labels is None:
+        return None
+    numbers = pd.factorize(np.ravel(align(labels, name, units)))[0]
+    if len(numbers) != len(units) or numbers.min() < 0:
+        raise InputError(f"{name} must give a label to each of the {len(units)} units")
+    return numbers
 
 
 class Panel:
@@ -51,6 +57,9 @@ class Panel:
         units: The rows' labels.
         measurements: The columns' labels.
         ordered: Whether the measurements are in order of time.
+        groups: A label for each unit. Each group has its own period effects.
+        exposure: For counts, the time or the population behind each unit or cell.
+        control: If the treatments are the names of arms, that of the control.
     """
 
     def __init__(
@@ -64,6 +73,9 @@ class Panel:
         units: Any = None,
         measurements: Any = None,
         ordered: bool = True,
+        groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+        control: Any = None,
     ) -> None:
         if not isinstance(covariates, Mapping | None):
             raise InputError("covariates must map each name to its values")
@@ -72,7 +84,15 @@ class Panel:
         # Copies, since a fit computes some tables later, when the caller's arrays may have changed.
         self.outcomes = as_matrix(outcomes, "outcomes", allow_nan=True).copy()
         n, m = shape = self.outcomes.shape
-        arguments = [outcomes, treatments, *covariates.values(), clusters, weights]
+        arguments = [
+            outcomes,
+            treatments,
+            *covariates.values(),
+            clusters,
+            weights,
+            groups,
+            exposure,
+        ]
         self.units, rows = _axis(units, arguments, 0, n, "unit")
         self.measurements, columns = _axis(measurements, arguments, 1, m, "measurement")
         self.ordered = ordered
@@ -85,6 +105,13 @@ class Panel:
         self.weight_name = name_of(weights, "the given weights")
 
         treatments = align(treatments, "treatments", rows, columns)
+        self.arms: Array | None = None
+        self.arm_names: list[str] = []
+        if control is not None:
+            named = pd.Series(np.ravel(np.asarray(treatments, object)), name=self.treatment_name)
+            codes, self.arm_names = read_arms(named, control)
+            self.arms = codes.reshape(np.shape(treatments))
+            treatments = np.sign(self.arms)
         self.treatments = as_matrix(treatments, "treatments", allow_nan=True).copy()
         if shape != self.treatments.shape:
             raise InputError(f"outcomes have shape {shape} and treatments {self.treatments.shape}")
@@ -111,11 +138,13 @@ class Panel:
                 )
             self.weights = np.where(self.missing, 0, self.weights)
 
-        self.clusters = None
-        if clusters is not None:
-            self.clusters = pd.factorize(np.ravel(align(clusters, "clusters", rows)))[0]
-            if len(self.clusters) != n or self.clusters.min() < 0:
-                raise InputError(f"clusters must give a label to each of the {n} units")
+        self.variances: Array | None = None
+        self.exposure = None if exposure is None else table(exposure, "exposure").copy()
+        if self.exposure is not None and (~(self.exposure > 0) & ~self.missing).any():
+            raise InputError("the exposure must be above zero in every cell that has an outcome")
+        self.clusters = _numbered(clusters, "clusters", rows)
+        self.groups = _numbered(groups, "groups", rows)
+        self.group_name = name_of(groups, "group")
 
     @classmethod
     def from_frame(
@@ -133,6 +162,9 @@ class Panel:
         average_rows: bool = False,
         decimal: str | None = None,
         order: Order = None,
+        group: str | None = None,
+        exposure: str | None = None,
+        control: Any = None,
     ) -> "Panel":
         """Read a long table, with a row for each cell in any order. An absent row is a missing
         cell.
@@ -154,6 +186,9 @@ class Panel:
             decimal: "." or ",", for numbers written as text that could be read either way.
             order: Where labels do not show it: "rows" if each unit's rows run in order of time, a
                 list of the periods, or "none" if they are not periods.
+            group: The column of groups of units, each of which has its own period effects.
+            exposure: For counts, the column of the time or the population behind each.
+            control: If the treatments are the names of arms, that of the control.
 
         Returns:
             The panel.
@@ -161,7 +196,19 @@ class Panel:
         keys, covariates = (
             [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
         )
-        roles = Roles(keys, measurement, outcome, treatment, adopted, covariates, cluster, weights)
+        roles = Roles(
+            keys,
+            measurement,
+            outcome,
+            treatment,
+            adopted,
+            covariates,
+            cluster,
+            weights,
+            group,
+            exposure,
+            control,
+        )
         if treatment is None and adopted is None:
             raise InputError("name either the column of treatments or that of adoption")
         return cls.of_table(read_long(frame, roles, decimal, order, average_rows))
@@ -184,6 +231,8 @@ class Panel:
         panel.covariate_names = table.covariate_names
         panel.clusters = table.clusters
         panel.notes = table.notes
+        panel.arm_names = table.arm_names
+        panel.group_name = table.group_name
         return panel.with_observations(table.rows)
 
     @property
@@ -206,18 +255,19 @@ class Panel:
             None if table is None else table.reshape(*table.shape[:-2], present.size)[..., cells]
             for table in (getattr(self, name) for name in _TABLES)
         )
-        return Observations(self.shape, unit, time, *values)
+        return Observations(self.shape, unit, time, *values, self.groups)  # type: ignore[call-arg]
 
     def with_observations(self, rows: Observations) -> "Panel":
         """A sparse panel keeps only its rows, until a method asks for its tables."""
         panel = copy.copy(self)
         panel._rows = rows if rows.sparse else None
+        panel.groups = rows.groups
         for name in _TABLES:
             vars(panel).pop(name, None)
             if getattr(rows, name) is None:
                 setattr(panel, name, None)
             elif not rows.sparse:
-                setattr(panel, name, rows.wide(getattr(rows, name), _absent(name)))
+                setattr(panel, name, rows.wide(getattr(rows, name), OPTIONAL.get(name, np.nan)))
         return panel
 
     def __getattr__(self, name: str) -> Any:
@@ -228,7 +278,7 @@ class Panel:
                 f"this needs every cell of {self.shape[0]:,} units by {self.shape[1]:,} "
                 f"measurements, which is above the limit of {MAX_CELLS:,}"
             )
-        table = self._rows.wide(getattr(self._rows, name), _absent(name))
+        table = self._rows.wide(getattr(self._rows, name), OPTIONAL.get(name, np.nan))
         table.flags.writeable = False  # since an edit would not reach the rows
         return vars(self).setdefault(name, table)
 
@@ -285,9 +335,8 @@ class Panel:
             A panel that is otherwise the same.
         """
         panel = copy.copy(self)
-        panel.outcomes = self.outcomes
-        panel.covariates = self.covariates
-        panel.weights = self.weights
+        for name in _TABLES:
+            setattr(panel, name, getattr(self, name))
         panel.treatments = treatments
         panel._rows = None
         return panel

@@ -55,11 +55,26 @@ class PanelSource(Source):
     weights: str | None = None
     average_rows: bool = False
     order: Sequence[str] = ()
+    group: str | None = None
+    exposure: str | None = None
+    control: str | None = None
 
     def panel(self) -> Panel:
         names = [*self.unit, self.measurement, self.treatment, self.adopted, self.outcome]
         frame = self.read(
-            list(filter(None, [*names, *self.covariates, self.cluster, self.weights]))
+            list(
+                filter(
+                    None,
+                    [
+                        *names,
+                        *self.covariates,
+                        self.cluster,
+                        self.weights,
+                        self.group,
+                        self.exposure,
+                    ],
+                )
+            )
         )
         roles = Roles(
             self.unit,
@@ -70,6 +85,9 @@ class PanelSource(Source):
             self.covariates,
             self.cluster,
             self.weights,
+            self.group,
+            self.exposure,
+            self.control,
         )
         with inside(self.file):
             table = read_long(frame, roles, self.decimal, self.order, self.average_rows)

@@ -12,14 +12,15 @@ Estimand = Literal["ate", "att"]
 
 
 def always_treated(rows: Observations) -> Array:
-    return (rows.by_unit(rows.treatments == 1) > 0) & (rows.by_unit(rows.treatments == 0) == 0)
+    return (rows.by_unit(rows.treated) > 0) & (rows.by_unit(rows.treatments == 0) == 0)
 
 
 @dataclass(frozen=True)
 class Cells:
     """A panel's arrays, (units, measurements) with zeros where a cell is missing.
 
-    `covariates` is (k, units, measurements), and standardised.
+    `covariates` is (k, units, measurements), and standardised. Adopters may each have their own
+    `doses`.
     """
 
     outcomes: Array
@@ -28,6 +29,7 @@ class Cells:
     covariates: Array
     weights: Array | None = None
     clusters: Array | None = None
+    doses: Array | None = None
 
     @classmethod
     def of_rows(cls, rows: Observations) -> "Cells":
@@ -41,7 +43,7 @@ class Cells:
         """From arrays with NaN. A cell is missing if anything about it is."""
         covariates = np.empty((0, *outcomes.shape)) if covariates is None else covariates
         known = ~np.isnan(outcomes) & ~np.isnan(covariates).any(axis=0)
-        treated = known & (treatments == 1)
+        treated = known & (np.abs(treatments) > 0)
         control = known & (treatments == 0)
         known = treated | control
         if len(covariates) and known.any():

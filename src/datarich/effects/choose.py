@@ -5,17 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from datarich.core.arrays import check_share
 from datarich.core.choices import as_stated, explained, filled
 from datarich.core.errors import InputError, listing, suggestion
-from datarich.data.adoption import after_leaving, is_adopted_once, is_staggered
+from datarich.data.adoption import after_leaving, has_one_dose_each, is_adopted_once, is_staggered
+from datarich.data.long_table import MAX_SPARSE_MEASUREMENTS
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
+from datarich.effects.doses.choose import choose_doses
 from datarich.effects.specification import DESIGNS, FIELDS, Design, FactorAdjustment
 from datarich.effects.staggered.choose import choose_staggered
 from datarich.effects.staggered.endings import later_cells_serve, usable_rows
+from datarich.effects.staggered.imputation import has_one_control
 from datarich.effects.switching.choose import choose_switching
 from datarich.effects.switching.models import Models
 from datarich.effects.switching.pooled import PAST_MODIFIERS, PROPENSITY
+from datarich.panel_models.generalised import MAX_SERIAL
 from datarich.panel_models.rank import largest_rank
 
 
@@ -23,13 +28,23 @@ def design_of(panel: Panel, rows: Observations, stated: FactorAdjustment) -> Des
     """It follows from the pattern of treatment. Stated lags ask for spells to count as switches."""
     if stated.estimator is not None:
         return DESIGNS[stated.estimator]
-    if not panel.ordered:
-        return "switching"
+    other: Design = "switching" if rows.on_off else "doses"
+    if not (panel.ordered and has_one_dose_each(rows)):
+        return other
     adopted = is_adopted_once(rows) if stated.lags is None else is_staggered(rows)
-    return "staggered" if adopted else "switching"
+    return "staggered" if adopted and (rows.on_off or _has_controls(rows)) else other
+
+
+def _has_controls(rows: Observations) -> bool:
+    """Whether some period has both cells with a dose and cells with none."""
+    return bool((rows.by_time(rows.treated) * rows.by_time(rows.treatments == 0)).any())
 
 
 def require_adoption(panel: Panel, rows: Observations) -> None:
+    if not has_one_dose_each(rows):
+        raise InputError(
+            "adoption is not staggered: a dose is negative, or changes; use treatment_effects"
+        )
     left = after_leaving(rows)
     if left.any() and not is_adopted_once(rows):
         leavers = listing(panel.units[np.unique(rows.unit[left])])
@@ -53,7 +68,11 @@ def choose(
         raise InputError(f'the estimator "{stated.estimator}" is not for {design} treatments')
     if models.rows.sparse and stated.estimator in ("cohorts", "by-period"):
         raise InputError(f'the panel is too sparse for the estimator "{stated.estimator}"')
-    if design == "staggered":
+    if panel.groups is not None:
+        _check_groups(panel, stated)
+    if design == "doses":
+        spec = _doses(panel, models, as_stated(stated))
+    elif design == "staggered":
         spec = _staggered(panel, models.rows, as_stated(stated))
     else:
         spec = _switching(panel, models, as_stated(stated))
@@ -61,6 +80,36 @@ def choose(
     unused = set(spec.values()) - {"estimator", *FIELDS[spec.estimator]}
     cleared: dict[str, Any] = dict.fromkeys(unused)
     return replace(spec, **cleared)
+
+
+def _check_groups(panel: Panel, stated: FactorAdjustment) -> None:
+    count = panel.observations().by_group().shape[1]
+    if count > MAX_SPARSE_MEASUREMENTS:
+        raise InputError(
+            f"{count:,} effects for each {panel.group_name} and period are above the limit of "
+            f"{MAX_SPARSE_MEASUREMENTS:,}"
+        )
+    if stated.estimator in ("cohorts", "by-period") or stated.rank:
+        raise InputError(
+            f"effects for each {panel.group_name} and period take the place of hidden factors, so "
+            'the rank must be 0, and the estimator neither "cohorts" nor "by-period"'
+        )
+
+
+def _doses(panel: Panel, models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+    _check_not_staggered(panel, spec)
+    check_share(spec.serial_correlation or 0, "serial_correlation", MAX_SERIAL)
+    spec = filled(spec, "the treatment is a number that changes", estimator="distributed-lag")
+    return choose_doses(models.lagged, spec)
+
+
+def _check_not_staggered(panel: Panel, spec: FactorAdjustment) -> None:
+    if spec.anticipation:
+        raise InputError("anticipation is for staggered adoption, and this treatment switches")
+    for rank in (spec.rank, spec.assignment_rank, *(spec.ranks_by_unit or ())):
+        check_rank(rank, panel)
+    if spec.lags:
+        panel.gaps()  # which is an error if the periods have no order
 
 
 def _staggered(panel: Panel, rows: Observations, spec: FactorAdjustment) -> FactorAdjustment:
@@ -77,21 +126,22 @@ def _staggered(panel: Panel, rows: Observations, spec: FactorAdjustment) -> Fact
     rows = usable_rows(rows, bool(spec.later_cells))
     if rows.sparse:
         spec = filled(spec, "units share too few periods to show factors", estimator="imputation")
+    if rows.groups is not None:
+        spec = filled(spec, "groups have their own period effects", estimator="imputation")
+    if has_one_control(rows):
+        spec = filled(spec, "there is one control", estimator="imputation")
     spec = filled(spec, "units adopt the treatment at most once", estimator="cohorts")
     return choose_staggered(rows, panel.positions, panel.clusters, spec)
 
 
 def _switching(panel: Panel, models: Models, spec: FactorAdjustment) -> FactorAdjustment:
-    if spec.anticipation:
-        raise InputError(
-            "anticipation is for staggered adoption, and this treatment is taken as switching"
-        )
+    _check_not_staggered(panel, spec)
+    rows = models.rows
+    panel.require_binary("treatment", rows, rows.treatments)
+    if rows.groups is not None:
+        spec = filled(spec, "groups have their own period effects", estimator="pooled")
     known = [PROPENSITY, *PAST_MODIFIERS, *models.covariate_names]
     for name in spec.modifiers or ():
         if name not in known:
             raise InputError(f"the modifier {name!r} is unknown; {suggestion(name, known)}")
-    for rank in (spec.rank, spec.assignment_rank, *(spec.ranks_by_unit or ())):
-        check_rank(rank, panel)
-    if spec.lags:
-        panel.gaps()  # which is an error if the periods have no order
     return choose_switching(models, spec)

@@ -9,6 +9,7 @@ from datarich.data.io.periods import HOW_TO_ORDER
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects.cells import always_treated
+from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import Estimator
 from datarich.effects.specification import Design, FactorAdjustment
 from datarich.effects.staggered.design import Staggered
@@ -21,7 +22,9 @@ ESTIMATORS = {
     "imputation": "imputing from unit and period effects",
     "by-period": "period by period",
     "pooled": "pooled over periods",
+    "distributed-lag": "a distributed lag",
 }
+_UNEVEN = "The measurements are unevenly spaced, so a lag is one measurement, however long."
 _TWO_WAY = (
     "so only unit and period effects are taken out. That assumes that whatever confounds treatment "
     "is constant for a unit or shared by a period (parallel trends)."
@@ -31,7 +34,9 @@ _TWO_WAY = (
 def describe(panel: Panel, design: Design, method: object, estimator: Estimator) -> tuple[str, ...]:
     """A fit's notes. `method` is what the user stated."""
     rows = panel.observations()
-    if design == "switching":
+    if design == "doses":
+        notes = panel_notes(panel, rows, None)
+    elif design == "switching":
         fate = "They get no effect of their own, and are kept in the averages."
         notes = panel_notes(panel, rows, fate)
     else:
@@ -41,9 +46,13 @@ def describe(panel: Panel, design: Design, method: object, estimator: Estimator)
         notes += _adoption_notes(panel, rows, later_cells)
     if isinstance(estimator, Switching):
         notes += _switching_notes(estimator)
+    if isinstance(estimator, Doses):
+        notes += _dose_notes(estimator)
     if isinstance(estimator, Staggered):
         notes += _staggered_notes(panel, estimator)
-    if isinstance(estimator, Staggered | Switching) and isinstance(method, FactorAdjustment):
+    if isinstance(estimator, Staggered | Switching | Doses) and isinstance(
+        method, FactorAdjustment
+    ):
         notes += _unused(method, estimator.spec)
     return notes
 
@@ -73,8 +82,8 @@ def _missing_note(panel: Panel, rows: Observations) -> str:
     )
 
 
-def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
-    """`fate` is that of the units which are always treated."""
+def panel_notes(panel: Panel, rows: Observations, fate: str | None) -> tuple[str, ...]:
+    """`fate` is that of the units which are always treated, if that sets them apart."""
     notes = list(panel.notes)
     complete = rows.complete
     if rows.recorded.sum() < rows.shape[0] * rows.shape[1]:
@@ -83,7 +92,7 @@ def panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
     if weightless:
         notes.append(f"Cells of weight 0 ({weightless:,}) are left out, as controls too.")
     always = always_treated(rows)
-    if always.any():
+    if fate and always.any():
         notes.append(
             f"Units always treated ({always.sum():,}): {listing(panel.units[always])}. {fate}"
         )
@@ -116,9 +125,7 @@ def _switching_notes(fit: Switching) -> tuple[str, ...]:
             "must not carry over, nor treatment follow earlier outcomes."
         )
     if fit.lags and history.uneven:
-        notes.append(
-            "The measurements are unevenly spaced, so a lag is one measurement, however long."
-        )
+        notes.append(_UNEVEN)
     if not regression.absorbed.rank:
         notes.append(f"No hidden factor is fitted ({fit.spec.reasons()['rank']}), {_TWO_WAY}")
     if not regression.settled:
@@ -140,6 +147,16 @@ def _switching_notes(fit: Switching) -> tuple[str, ...]:
             f"{constant:,} of {len(seen):,} units never change treatment. Their effect is "
             "extrapolated from the others', by the share of periods in which each is treated."
         )
+    return tuple(notes)
+
+
+def _dose_notes(fit: Doses) -> tuple[str, ...]:
+    notes = ["One slope is fitted for all cells, so units whose dose varies more count for more."]
+    lost = fit.history.rows.complete.sum() - len(fit.fit.rows)
+    if lost:
+        notes.append(f"Cells that lack a lag ({lost:,}) are left out.")
+    if fit.lags and fit.history.uneven:
+        notes.append(_UNEVEN)
     return tuple(notes)
 
 
@@ -187,9 +204,21 @@ def _staggered_notes(panel: Panel, fit: Staggered) -> tuple[str, ...]:
             f"The cells after a treatment serve as controls ({reasons['later_cells']}). That "
             "assumes that the effect ends with it."
         )
+    notes += _periods_left_out(panel, fit)
     if isinstance(fit.estimator, CohortEstimator):
         return (*notes, *_cohort_notes(panel, fit.estimator))
     return (*notes, f"No hidden factor is fitted ({reasons['estimator']}), {_TWO_WAY}")
+
+
+def _periods_left_out(panel: Panel, fit: Staggered) -> list[str]:
+    """Those that have adopters' treated cells, and no effect."""
+    rows = fit.observations
+    wanted = rows.by_time(rows.complete & rows.treated & fit.adopters[rows.unit]) > 0
+    lacking = wanted & ~fit.estimator.periods_answered
+    if not lacking.any() or (lacking == wanted).all():
+        return []
+    periods = listing(panel.measurements[lacking])
+    return [f"Averages leave out the treated cells of {periods}, which lack controls or a history."]
 
 
 def _cohort_notes(panel: Panel, fit: CohortEstimator) -> list[str]:

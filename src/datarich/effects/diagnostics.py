@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from datarich.core.results import Check
-from datarich.data.adoption import Adoption
+from datarich.data.adoption import Adoption, unit_doses
 from datarich.data.panel import Panel
 from datarich.effects.staggered import window
 from datarich.panel_models import rank
@@ -29,8 +29,8 @@ def earlier_adoption(panel: Panel, anticipation: int) -> Panel | None:
     before = (rows.treatments == 0) & (rows.time < starts)
     before &= ~adoption.anticipating(rows, anticipation)
     soon = (rows.time + anticipation + PLACEBO_PERIODS >= starts) & (starts < rows.shape[1])
-    rows = replace(rows, treatments=1.0 * soon).only(before)
-    return panel.with_observations(rows) if (rows.complete & (rows.treatments == 1)).any() else None
+    rows = replace(rows, treatments=soon * unit_doses(rows)[rows.unit]).only(before)
+    return panel.with_observations(rows) if (rows.complete & rows.treated).any() else None
 
 
 def outcome_rank(ranks: dict[str, int]) -> int:

@@ -8,14 +8,12 @@ import numpy as np
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.core.linear import power
-from datarich.core.sandwich import cluster_sums
+from datarich.core.sandwich import MIN_CLUSTERS, cluster_sums
 from datarich.data.observations import Observations
 from datarich.effects.cells import Estimand
 from datarich.panel_models.absorption import summing
 
-By = Literal["measurement", "unit", "overall", "event_time", "cohort", "lag", "sustained"]
-
-MIN_CLUSTERS = 5  # With fewer, a variance from their totals is mostly chance.
+By = Literal["measurement", "unit", "overall", "event_time", "cohort", "lag", "sustained", "arm"]
 
 NO_WEIGHT = "these cells have no weight"
 FEW_CLUSTERS = (
@@ -143,9 +141,11 @@ def few_clusters(members: Array, clusters: Array | None) -> Array:
     return (count_clusters(members, clusters) < MIN_CLUSTERS) & (clusters is not None)
 
 
-def coverage_remark(covered: float, wanted: float, cells: str) -> tuple[str, str]:
-    """The refusal and the remark for an average that has to leave some cells out."""
+def coverage_remark(
+    covered: float, wanted: float, cells: str, least: float = 0.5
+) -> tuple[str, str]:
+    """The refusal and the remark for an average that covers a share of its cells, at `least`."""
     share = f"{covered:,.0f} of the {wanted:,.0f} {cells}"
-    if covered < wanted / 2 or not covered:
+    if covered < least * wanted or not covered:
         return f"only {share} have an estimate, too few to stand for all", ""
     return "", f"averages the {share} that have an estimate" if covered < wanted else ""

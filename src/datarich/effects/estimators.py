@@ -12,6 +12,7 @@ from datarich.effects.arm_means import Refusal
 from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.choose import require_adoption
+from datarich.effects.doses.estimator import Doses
 from datarich.effects.specification import Design, FactorAdjustment
 from datarich.effects.staggered.design import Staggered
 from datarich.effects.staggered.endings import usable_rows
@@ -25,8 +26,10 @@ ThesisMethod = CrossFittedSVD | CrossFittedMC | CrossFittedRegression | Nuisance
 Method = FactorAdjustment | ThesisMethod
 
 
-def estimate(panel: Panel, models: Models, spec: FactorAdjustment) -> Staggered | Switching:
+def estimate(panel: Panel, models: Models, spec: FactorAdjustment) -> Staggered | Switching | Doses:
     """It makes no decision: the specification has them all."""
+    if spec.estimator == "distributed-lag":
+        return Doses(models.lagged, spec)
     if spec.estimator in ("by-period", "pooled"):
         return Switching(models, spec)
     rows = usable_rows(models.rows, bool(spec.later_cells))
@@ -39,9 +42,11 @@ def estimate_as_thesis(
     """The doubly robust estimator of Chapter 4, and the propensities that it uses."""
     if panel.weights is not None:
         raise InputError(f"{type(method).__name__} cannot use the panel's weights")
+    if panel.groups is not None:
+        raise InputError(f"{type(method).__name__} cannot use the panel's groups")
     if design == "switching":
         cells = Cells.of(panel.outcomes, panel.treatments, panel.covariates)
-        nuisances = _aligned(method, panel).nuisances(cells)
+        nuisances = aligned(method, panel).nuisances(cells)
         transposed = DoublyRobust(cells.transposed(), nuisances.transposed())
         return ColumnRows(cells, DoublyRobust(cells, nuisances), transposed), nuisances.propensity
     if not isinstance(method, CrossFittedRegression):
@@ -55,7 +60,7 @@ def estimate_as_thesis(
     return ColumnRows(cells, columns, by_unit), nuisances.propensity
 
 
-def _aligned(method: Any, panel: Panel) -> Any:
+def aligned(method: Any, panel: Panel) -> Any:
     """The method, with its labelled parts in the panel's order."""
     axes = panel.units, panel.measurements
     if isinstance(method, Nuisances):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from datarich.core.arrays import Array
 from datarich.core.words import counted
+from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import Request, Rows
 from datarich.effects.staggered.design import Staggered
 from datarich.effects.switching.estimator import Switching
@@ -53,9 +54,16 @@ def around_switches(fit: Switching, leads: int | None, clusters: Array | None) -
     return EventStudy(rows, labels, leads, rows[:leads])
 
 
-def trend_response(fit: Staggered | Switching, study: EventStudy) -> Array:
+def around_doses(fit: Doses, leads: int | None, clusters: Array | None) -> EventStudy:
+    before, after = fit.event_study(leads, clusters)
+    leads = len(before.refusals)
+    labels = pd.RangeIndex(-leads, len(after.refusals), name="event_time")
+    return EventStudy(before.followed_by(after), labels, leads, before)
+
+
+def trend_response(fit: Staggered | Switching | Doses, study: EventStudy) -> Array:
     """What each lead gains if the treated units drift from the rest by one in each period."""
-    if isinstance(fit, Switching):
+    if not isinstance(fit, Staggered):
         return np.arange(1.0, study.leads + 1)
     step = _TREND_STEP * (np.nanstd(fit.observations.outcomes) or 1)
     moved = fit.held_out(study.leads, step).estimates.estimate[: len(study.before.refusals)]

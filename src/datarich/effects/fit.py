@@ -6,6 +6,7 @@ import numpy as np
 
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.core.seeds import Seed
+from datarich.data.adoption import has_one_dose_each
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel, check_panel
 from datarich.effects.choose import check_rank, choose, design_of
@@ -23,7 +24,10 @@ from datarich.effects.thesis.doubly_robust import Nuisances
 def treatment_effects(
     panel: Panel, *, method: Method | None = None, anticipation: int | None = None, seed: Seed = 0
 ) -> EffectsFit:
-    """Estimate the effects of a yes-or-no treatment, under confounding by hidden factors.
+    """Estimate the effects of a treatment, under confounding by hidden factors.
+
+    The treatment may be yes or no, one of several named arms, or a dose. A dose's effects are for
+    each unit of it.
 
     If all but a few units adopt the treatment at most once, for good or for a spell, this is
     `staggered_effects`. Otherwise the treatment is taken to switch on and off, and the default
@@ -109,8 +113,10 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
         The fit, whose `table` compares sequences.
     """
     _, rows = _checked(panel, FactorAdjustment(rank))
-    if rows.weights is not None:
-        raise InputError("lagged_effects cannot use the panel's weights; treatment_effects can")
+    panel.require_binary("treatment", rows, rows.treatments)
+    if rows.weights is not None or rows.groups is not None:
+        what = "groups" if rows.weights is None else "weights"
+        raise InputError(f"lagged_effects cannot use the panel's {what}; treatment_effects can")
     notes = panel_notes(panel, rows, "They are kept in the averages.")
     panel.require_even_steps()
     check_rank(rank, panel)
@@ -125,13 +131,22 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
     return LaggedFit(panel, estimator, estimator.ranks, notes)
 
 
+def _holds_dates(panel: Panel, rows: Observations) -> bool:
+    """Whether the treatments are each unit's period of adoption, and so no doses."""
+    if rows.on_off or not has_one_dose_each(rows):
+        return False
+    changes = rows.by_unit(rows.treated) * rows.by_unit(rows.treatments == 0)
+    return not changes.any() and rows.treatments[rows.treated][0] in panel.measurements
+
+
 def _checked(
     panel: Panel, method: Method | None, anticipation: int | None = None
 ) -> tuple[Method, Observations]:
     rows = check_panel(panel)
-    panel.require_binary("treatment", rows, rows.treatments)
+    if panel.exposure is not None:
+        raise InputError("an exposure is for fit_dynamic_panel; here, divide the outcome by it")
     blank = np.isnan(rows.treatments) & ~np.isnan(rows.outcomes)
-    if blank.any() and not (rows.treatments == 0).any():
+    if blank.any() and rows.on_off and not (rows.treatments == 0).any():
         raise InputError(
             f"the treatment is never 0, and is empty in {blank.sum():,} cells that have an "
             "outcome; an empty cell is missing, so write 0 where there was no treatment"
@@ -142,6 +157,8 @@ def _checked(
         raise InputError(f"method must be one of {kinds}, not {method!r}")
     if panel.covariate_names and not isinstance(method, FactorAdjustment | Nuisances):
         raise InputError(f"{type(method).__name__} cannot use the panel's covariates")
+    if not isinstance(method, FactorAdjustment) or _holds_dates(panel, rows):
+        panel.require_binary("treatment", rows, rows.treatments)
     if anticipation is None:
         return method, rows
     if not isinstance(method, FactorAdjustment):

@@ -58,7 +58,9 @@ def mean_paths(
         labels, places, sizes = np.unique(since, return_inverse=True, return_counts=True)
         table = _means(_aligned(cells, unit), places, pd.Index(labels, name=by))
         table = table[sizes >= _LEAST_SHARE * sizes.max()]
-    if count > 1:  # The interval is then the mean effect's, where all are treated.
+    if count > 1 and not panel.observations().on_off:
+        table = table.assign(lower=np.nan, upper=np.nan)
+    elif count > 1:  # The interval is then the mean effect's, where all are treated.
         effects = fit.table(by, "att", level=level, units=units).reindex(table.index)
         margin = (effects["upper"] - effects["estimate"]).where(table["treated"] > 1 - 1e-9)
         table = table.assign(lower=table["untreated"] - margin, upper=table["untreated"] + margin)

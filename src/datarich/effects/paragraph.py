@@ -10,25 +10,14 @@ import pandas as pd
 
 from datarich import __version__
 from datarich.core.choices import BY_DEFAULT, STATED
+from datarich.core.references import with_references
 from datarich.core.words import counted, in_a_row
 from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.panel import Panel
 from datarich.effects import variance
 from datarich.effects.cells import always_treated
-from datarich.effects.specification import DESIGNS, FIELDS, FactorAdjustment
+from datarich.effects.specification import DESIGNS, FIELDS, Design, FactorAdjustment
 
-_REFERENCES = {
-    "Arkhangelsky et al. (2021)": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. "
-    "and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review, "
-    "111(12), 4088-4118.",
-    "Bai (2009)": "Bai, J. (2009). Panel data models with interactive fixed effects. "
-    "Econometrica, 77(4), 1229-1279.",
-    "Borusyak et al. (2024)": "Borusyak, K., Jaravel, X. and Spiess, J. (2024). Revisiting "
-    "event-study designs: robust and efficient estimation. Review of Economic Studies, 91(6), "
-    "3253-3285.",
-    "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
-    "Massachusetts Institute of Technology.",
-}
 _ESTIMATORS = {
     "cohorts": "Each cohort of adopters was compared with the units not yet treated, allowing for "
     "unit and period effects.",
@@ -37,7 +26,9 @@ _ESTIMATORS = {
     "by-period": "The estimator is a doubly robust regression in each period.",
     "pooled": "The estimator is one regression over all periods, with unit and period effects, and "
     "any interactive effects as in Bai (2009).",
+    "distributed-lag": "The estimator is a regression on the dose, with unit and period effects.",
 }
+_OUTCOME_LAGS = "It has their outcomes too, and is corrected for the bias that such lags bring."
 # For each field: what the literature calls it, and a sentence from its value, if that needs one.
 WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "estimator": ("the estimator", _ESTIMATORS.__getitem__),
@@ -59,7 +50,7 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     ),
     "serial_correlation": (
         "the autocorrelation",
-        "A unit's earlier outcomes were weighted for noise with an autocorrelation of {:g}.".format,
+        "Periods were weighted for noise with an autocorrelation of {:g}.".format,
     ),
     "weighted_share": (
         "the share of weighted controls",
@@ -98,12 +89,11 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     ),
     "lags": (
         "the number of lags",
-        lambda lags: (
-            f"We conditioned on the outcomes and treatments of {counted(lags, 'earlier period')}, "
-            "and corrected for the bias that lags have beside unit effects."
-            if lags
-            else ""
-        ),
+        lambda lags: f"It has the treatments of {counted(lags, 'earlier period')}." if lags else "",
+    ),
+    "outcome_lags": (
+        "whether it has lags of the outcome",
+        lambda has: _OUTCOME_LAGS if has else "",
     ),
     "assignment_rank": (
         "the treatment's factors",
@@ -125,8 +115,8 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "average_cells": (
         "the weighting of cells",
         lambda alike: (
-            "It could vary with the treated shares of the unit and the period, so that all cells "
-            "count alike."
+            "The effect could vary with the treated shares of the unit and the period, so that "
+            "all cells count alike."
             if alike
             else "Cells count by the variance of their treatment."
         ),
@@ -144,12 +134,16 @@ def cell_name(panel: Panel) -> str:
     return "-".join(map(str, [*panel.units.names, panel.measurements.name]))
 
 
-def design_in_words(panel: Panel, staggered: bool) -> str:
+def design_in_words(panel: Panel, design: Design) -> str:
+    if design == "doses":
+        return "The treatment is a dose, and effects are for each unit of it"
     rows = panel.observations()
-    changing = rows.by_unit(rows.treatments == 1) * rows.by_unit(rows.treatments == 0) > 0
+    changing = rows.by_unit(rows.treated) * rows.by_unit(rows.treatments == 0) > 0
     if not changing.any():
         return "No unit changes treatment"
-    if not staggered:
+    if not rows.on_off:
+        return "Each adopter has its own dose, and effects are for each unit of it"
+    if design == "switching":
         return "Treatment switches on and off"
     if changing.sum() == 1:
         return "One unit adopts the treatment"
@@ -180,7 +174,7 @@ def _left_out(panel: Panel, spec: FactorAdjustment) -> list[str]:
 
 def _assumption(spec: FactorAdjustment, ranks: dict[str, int]) -> str:
     anticipation = "no earlier anticipation" if spec.anticipation else "no anticipation"
-    if spec.estimator in ("by-period", "pooled"):
+    if spec.estimator in ("by-period", "pooled", "distributed-lag"):
         return f"This assumes {anticipation}, and that those terms capture any other confounder."
     parallel = "parallel trends"
     if spec.weighted_share:
@@ -205,6 +199,10 @@ def _specification(panel: Panel, spec: FactorAdjustment, ranks: dict[str, int]) 
     names = [name for name in ("estimator", *FIELDS[spec.estimator]) if name in values]
     names = [name for name in names if spec.rank or name not in _ABOUT_FACTORS]
     sentences = [WORDS[name][1](values[name]) for name in names]
+    if spec.estimator == "pooled" and spec.lags:
+        sentences.insert(names.index("lags") + 1, _OUTCOME_LAGS)
+    if panel.groups is not None:
+        sentences.append(f"Each {panel.group_name} had its own period effects.")
     if DESIGNS[spec.estimator] == "staggered":
         sentences += _left_out(panel, spec)
     reasons = spec.reasons()
@@ -225,6 +223,11 @@ def standard_errors(panel: Panel, parts: pd.Series) -> str:
             "controls' prediction errors, scaled to the adopters' own noise before adoption, and "
             "the rest from a jackknife over the controls."
         )
+    if variance.ROWS in shares:
+        return (
+            "With one control, the standard error is that of the rows in each cell. It takes them "
+            "as independent, and so allows for no shock to a group in one period."
+        )
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
     text = f"Standard errors are clustered by {cluster}"
     for name, share in shares.items():
@@ -238,9 +241,11 @@ def method_paragraph(
 ) -> str:
     """`spec` is the default's specification, or one of the thesis's methods."""
     cells = "treated" if estimand == "att" else "observed"
+    per_unit = "" if panel.observations().on_off else "one more unit of "
     sentences = [
-        f"We estimated the average effect of {panel.treatment_name} on {panel.outcome_name} over "
-        f"the {cells} {cell_name(panel)} cells{weighting(panel)}, in a panel of {sample(panel)}."
+        f"We estimated the average effect of {per_unit}{panel.treatment_name} on "
+        f"{panel.outcome_name} over the {cells} {cell_name(panel)} cells{weighting(panel)}, in a "
+        f"panel of {sample(panel)}."
     ]
     if isinstance(spec, FactorAdjustment):
         sentences += _specification(panel, spec, ranks)
@@ -251,5 +256,4 @@ def method_paragraph(
         sentences.append(f"We also adjusted for {', '.join(names)}.")
     sentences.append(standard_errors(panel, parts))
     sentences.append(f"We used datarich {__version__}, which builds on Shah (2025).")
-    text = " ".join(filter(None, sentences))
-    return "\n".join([text, *(full for cited, full in _REFERENCES.items() if cited in text)])
+    return with_references(" ".join(filter(None, sentences)))

@@ -21,7 +21,7 @@ def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) ->
         columns = {
             "unit": rows.unit,
             "time": rows.time,
-            "treated": rows.treatments == 1,
+            "treated": rows.treated,
             "observed": rows.outcomes,
             "untreated": untreated,
             "lower": untreated - margin,

@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from datarich.core.arrays import Array, ratio
 from datarich.data.adoption import Adoption
+from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.plotting import style
 from datarich.plotting.estimates import fit_to_rows, label_ticks, mark_cuts
@@ -42,8 +44,8 @@ def _events(axes: Axes, table: pd.DataFrame) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-def event_study(table: pd.DataFrame, panel: Panel) -> Figure:
-    parts = {"adoption": table}
+def event_study(table: pd.DataFrame, panel: Panel, design: str) -> Figure:
+    parts = {"a lasting rise of one unit" if design == "doses" else "adoption": table}
     if table.index.nlevels > 1:
         parts = {f"switching {switch}": table.loc[switch] for switch in ("on", "off")}
     with style.styled():
@@ -131,17 +133,23 @@ def comparison(table: pd.DataFrame, panel: Panel) -> Figure:
     return figure
 
 
+def _image(rows: Observations, order: Array, values: Array, absent: float) -> Array:
+    """The values of the units in this order, or of as many as there are pixels."""
+    order = order[:: -(-len(order) // _MAX_PIXELS)]
+    places = np.full(rows.shape[0], -1)
+    places[order] = np.arange(len(order))
+    shown = places[rows.unit] >= 0
+    cells = np.full((len(order), rows.shape[1]), absent, np.float32)
+    cells[places[rows.unit[shown]], rows.time[shown]] = values[shown]
+    return cells
+
+
 def pattern(panel: Panel) -> Figure:
     """Which cells are treated, with the units in order of their first treatment."""
     rows = panel.observations()
     rows = rows.only(rows.complete)
     starts = Adoption(panel.observations(), panel.positions).starts
-    order = np.lexsort((-rows.by_unit(rows.treatments), starts))[:: -(-len(starts) // _MAX_PIXELS)]
-    places = np.full(len(starts), -1)
-    places[order] = np.arange(len(order))
-    shown = rows.only(places[rows.unit] >= 0)
-    cells = np.full((len(order), rows.shape[1]), 2, np.int8)
-    cells[places[shown.unit], shown.time] = shown.treatments
+    cells = _image(rows, np.lexsort((-rows.by_unit(rows.treated), starts)), rows.treated, 2)
     colours = {"Control": "#CFE3F0", "Treated": style.BLUE, "Missing": style.ORANGE}
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.2, style.COLUMN)
@@ -156,8 +164,23 @@ def pattern(panel: Panel) -> Figure:
             yticks=[], ylabel=style.plain(f"{_units(panel)} ({len(starts):,}), by first treatment")
         )
         keys = [Patch(color=colour, label=name) for name, colour in colours.items()]
-        handles = [keys[kind] for kind in np.unique(cells)]
+        handles = [keys[kind] for kind in np.unique(cells).astype(int)]
         figure.legend(handles=handles, loc="outside upper center", ncols=3)
+    return figure
+
+
+def doses(panel: Panel) -> Figure:
+    """Each cell's dose, with the units in order of their mean."""
+    rows = panel.observations()
+    rows = rows.only(rows.complete)
+    means = ratio(rows.by_unit(rows.treatments), rows.by_unit(np.ones(len(rows))))
+    cells = _image(rows, np.argsort(-means), rows.treatments, np.nan)
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 3.2, style.COLUMN)
+        image = axes.imshow(cells, aspect="auto", interpolation="nearest")
+        label_ticks(axes, panel.measurements, 12)
+        axes.set(yticks=[], ylabel=style.plain(f"{_units(panel)} ({len(means):,}), by mean dose"))
+        figure.colorbar(image, label=style.plain(panel.treatment_name))
     return figure
 
 

@@ -13,36 +13,40 @@ from datarich.core.errors import InputError
 from datarich.core.results import Check, brief, checks_table
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
-from datarich.effects import diagnostics
+from datarich.effects import arms, diagnostics
 from datarich.effects.cells import Estimand, always_treated
 from datarich.effects.choose import check_rank
 from datarich.effects.describe import ESTIMATORS, describe
+from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import By, Estimator, Request, Rows
-from datarich.effects.estimators import estimate
+from datarich.effects.estimators import aligned, estimate
 from datarich.effects.mean_paths import mean_paths
 from datarich.effects.paragraph import design_in_words, method_paragraph
 from datarich.effects.specification import Design, FactorAdjustment
 from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.study import DEFAULT_ONLY, Study
 from datarich.effects.switching.choose import with_ranks_by_unit
+from datarich.effects.switching.estimator import Switching
 from datarich.effects.switching.models import Models
-from datarich.effects.tables import heading, tabulate
+from datarich.effects.tables import effect_label, heading, tabulate
+from datarich.effects.thesis.crossfit import CrossFittedMC, CrossFittedSVD
 from datarich.effects.variance import SAMPLING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Plot = Literal["event_study", "paths", "placebos", "sensitivity", "comparison"]
+_NO_ARMS = "the treatment has no named arms; name one of its values as the panel's `control`"
 _FEW_ADOPTERS = 4  # With more, their own spread gives a standard error.
 
 
 @dataclass(frozen=True, repr=False)
 class EffectsFit(Study):
-    """Estimated effects of a yes-or-no treatment.
+    """Estimated effects of a treatment.
 
     Attributes:
         panel: The data.
-        design: "staggered" or "switching".
+        design: "staggered", "switching" or "doses".
         method: The method as it was given.
     """
 
@@ -65,8 +69,13 @@ class EffectsFit(Study):
     @property
     def _choices(self) -> Any:
         """The specification, less what only the table by unit needs, which takes a second fit."""
-        default = self._staggered or self._switching
+        default = self._staggered or self._over_time
         return default.spec if default else self.method
+
+    @property
+    def _over_time(self) -> Switching | Doses | None:
+        """The estimator, if it has effects by lag."""
+        return self._switching or self._doses
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -76,8 +85,8 @@ class EffectsFit(Study):
     @property
     def ranks(self) -> dict[str, int]:
         """The numbers of factors used: for the outcome and the assignment, or for each cohort."""
-        if self._switching:
-            return self._switching.ranks
+        if self._over_time:
+            return self._over_time.ranks
         if not self._staggered:
             return {"outcome": self.method.rank} if self.design == "staggered" else {}
         if not isinstance(self._staggered.estimator, CohortEstimator):
@@ -100,13 +109,13 @@ class EffectsFit(Study):
 
     @property
     def lags(self) -> int:
-        """The number of earlier periods that a switching treatment's effect is conditioned on."""
-        return self._switching.lags if self._switching else 0
+        """The number of earlier periods in the regression for a switching treatment or a dose."""
+        return self._over_time.lags if self._over_time else 0
 
     @property
     def carries_over(self) -> bool:
         """Whether a period's treatment clearly moves later outcomes."""
-        return self._switching is not None and self._switching.carries_over
+        return self._over_time is not None and self._over_time.carries_over
 
     @property
     def few_adopters(self) -> bool:
@@ -124,7 +133,7 @@ class EffectsFit(Study):
         kind = type(self.method).__name__
         if isinstance(self.method, FactorAdjustment):
             kind += f", {ESTIMATORS[self._choices.estimator]}"
-        return f"{design_in_words(self.panel, self.design == 'staggered')}. Estimator: {kind}."
+        return f"{design_in_words(self.panel, self.design)}. Estimator: {kind}."
 
     def variance(self, estimand: Estimand | None = None) -> pd.Series:
         """Split the overall effect's variance into its sources.
@@ -175,9 +184,11 @@ class EffectsFit(Study):
             cohorts = self.panel.measurements[adoption.cohorts]
             return pd.Index(cohorts if by == "cohort" else adoption.event_times, name=by)
         if by in ("lag", "sustained"):
-            if self._switching is None:
-                return "lags are for a treatment that switches on and off, with the default method"
-            return pd.Index(range(self._switching.horizon + 1) if by == "lag" else [by], name="lag")
+            if self._over_time is None:
+                return "lags are for a treatment that switches or varies, with the default method"
+            return pd.Index(range(self._over_time.horizon + 1) if by == "lag" else [by], name="lag")
+        if by == "arm":
+            return pd.Index(self.panel.arm_names, name=by) if self.panel.arm_names else _NO_ARMS
         overall = pd.Index([estimand], name="estimand")
         return {"unit": self.panel.units, "measurement": self.panel.measurements}.get(by, overall)
 
@@ -198,7 +209,8 @@ class EffectsFit(Study):
             by: What has a row. A "cohort" is the units that adopt at one measurement. By "lag", it
                 is the effect of one period's treatment on the outcome 0, 1, 2, ... periods later,
                 with later treatments held fixed. "sustained" is their sum: the effect of lasting
-                treatment against none.
+                treatment against none. By "arm", each named treatment is compared with the control;
+                the other tables take them all as one.
             estimand: "ate" or "att". By default it is the fit's `estimand`.
             level: That of the intervals.
             units: Those to average over, by label or as True and False. By default all.
@@ -221,7 +233,27 @@ class EffectsFit(Study):
         if by == "overall" and units is None and measurements is None:
             return tabulate(self._overall_rows(estimand), labels, level, None, self._size)
         request = Request(by, estimand, chosen["unit"], chosen["measurement"], self.panel.clusters)
-        return tabulate(self._estimator.rows(request), labels, level, chosen.get(by), self._size)
+        rows = self._by_arm(request) if by == "arm" else self._estimator.rows(request)
+        table = tabulate(rows, labels, level, chosen.get(by), self._size)
+        if by == "lag":
+            table.insert(
+                len(table.columns) - 1, "cumulative", table["estimate"].cumsum(skipna=False)
+            )
+        return table
+
+    def _by_arm(self, request: Request) -> Rows:
+        panel = self.panel
+        count = len(panel.arm_names)
+        request = replace(request, by="overall")
+        if isinstance(self.method, FactorAdjustment):
+            fits = (self._again(arms.one_arm(panel, arm)) for arm in range(1, count + 1))
+            tables = [fit._estimator.rows(request) for fit in fits]
+        elif isinstance(self.method, CrossFittedSVD | CrossFittedMC):
+            tables = [arms.doubly_robust(panel, aligned(self.method, panel).nuisances, request)]
+        else:
+            return Rows.refused(count, f"{type(self.method).__name__} has no effects by arm")
+        slopes = arms.fixed_effects(panel.observations(), panel.positions, count)
+        return arms.stacked(tables, slopes)
 
     def _again(self, panel: Panel, **changes: Any) -> "EffectsFit":
         """On that panel, with the same specification but for the changes."""
@@ -247,9 +279,9 @@ class EffectsFit(Study):
             raise InputError(DEFAULT_ONLY)
         if not self.panel.ordered:
             return tabulate(Rows.refused(1, "the measurements have no order"), labels, level)
-        if self._switching:
+        if self._over_time:
             request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
-            return tabulate(self._switching.placebo(request), labels, level, None, self._size)
+            return tabulate(self._over_time.placebo(request), labels, level, None, self._size)
         panel = diagnostics.earlier_adoption(self.panel, self._choices.anticipation)
         if panel is None:
             reason = "no untreated cell comes before a treated one"
@@ -274,7 +306,7 @@ class EffectsFit(Study):
         """
         placebo = Check("placebo", diagnostics.PLACEBO_MEANING, None, note=DEFAULT_ONLY)
         if isinstance(self.method, FactorAdjustment):
-            placebo = diagnostics.placebo_check(self.placebo(level=level), level, self.lags > 0)
+            placebo = diagnostics.placebo_check(self.placebo(level=level), level, self._given_past)
         trends, detectable = self._pretrends(leads)
         return checks_table([placebo, trends]).assign(detectable_trend=[np.nan, detectable])
 
@@ -301,7 +333,7 @@ class EffectsFit(Study):
             ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
         tables = {}
         for rank in ranks:
-            if self._switching:
+            if self._over_time:
                 check_rank(rank, self.panel)
             fit = self if rank == self._choices.rank else self._again(self.panel, rank=rank)
             used = diagnostics.outcome_rank(fit.ranks)
@@ -340,9 +372,9 @@ class EffectsFit(Study):
         from datarich.plotting.estimates import intervals
 
         check_choice(by, "by", [*get_args(By), *get_args(Plot)])
-        label = f"{(estimand or self.estimand).upper()} on {self.panel.outcome_name}"
+        label = effect_label(self.panel, estimand or self.estimand)
         if by == "event_study":
-            return plots.event_study(self.event_study(leads, level=level), self.panel)
+            return plots.event_study(self.event_study(leads, level=level), self.panel, self.design)
         if by == "sensitivity":
             table = self.sensitivity(None, estimand, leads=leads, level=level)
             return plots.sensitivity(table, label, self.design == "staggered")
@@ -371,6 +403,11 @@ class EffectsFit(Study):
             ranks = f"{' to '.join(map(str, ends))}, by cohort"
         lines = [heading(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
         lines.append(brief(self.table("overall", estimand, level=level)))
+        if self.panel.arm_names:
+            lines += [
+                "That takes all arms as one. By arm:",
+                brief(self.table("arm", estimand, level=level)),
+            ]
         if self.carries_over:
             later = [self.table(by, estimand, level=level) for by in ("lag", "sustained")]
             shown = pd.concat([later[0][1 : self.lags + 1].rename("lag {}".format), later[1]])

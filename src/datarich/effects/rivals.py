@@ -11,11 +11,17 @@ from datarich.core.sandwich import cluster_sums, standard_errors
 from datarich.data.adoption import Adoption
 from datarich.data.long_table import MAX_SPARSE_MEASUREMENTS
 from datarich.data.observations import Observations
+from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import MIN_CLUSTERS, Request, Rows, count_clusters
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.imputation import TwoWayImputation
+from datarich.effects.switching.lagged_panel import LaggedPanel
+from datarich.panel_models.generalised import MAX_SERIAL
 from datarich.panel_models.two_way import TwoWay
 
 NAMES = ("plain difference", "two-way fixed effects", "imputation")
+FOR_DOSES = ("plain slope", "two-way fixed effects", "first differences")
+_DIFFERENCES = FactorAdjustment(0, 0, serial_correlation=MAX_SERIAL)
 
 
 def _slope(rows: Observations, within: Array, clusters: Array | None) -> Rows:
@@ -37,12 +43,12 @@ def _slope(rows: Observations, within: Array, clusters: Array | None) -> Rows:
     count = count_clusters(rows.by_unit(weights)[:, None] > 0, clusters).item()
     se = standard_errors(cluster_sums(scores, clusters)) * np.sqrt(count / max(count - 1, 1))
     estimates = Estimates(slopes[-1:] / sizes[-1], se / sizes[-1], np.array([max(count - 1, 1)]))
-    treated = count_clusters(rows.by_unit(rows.treatments)[:, None] > 0, clusters)
+    treated = count_clusters(rows.by_unit(rows.treated)[:, None] > 0, clusters)
     return Rows(estimates, np.array([""], object)).without_errors(treated < MIN_CLUSTERS)
 
 
 def rivals(rows: Observations, positions: Array, staggered: bool, clusters: Array | None) -> Rows:
-    """A row for each of the `NAMES`."""
+    """A row for each of the `NAMES` or, for a dose that is not adopted once, of `FOR_DOSES`."""
     adoption = Adoption(rows, positions) if staggered else None
     weighted = rows.only(rows.complete)
     values = np.vstack([weighted.covariates, weighted.treatments, weighted.outcomes]).T
@@ -55,9 +61,11 @@ def rivals(rows: Observations, positions: Array, staggered: bool, clusters: Arra
         )
         return plain.followed_by(Rows.refused(2, reason))
     within = TwoWay(weighted, weighted.weights).residuals(values)
-    imputed = TwoWayImputation(rows, positions, adoption).rows(
-        Request("overall", "att", clusters=clusters)
-    )
+    request = Request("overall", "att", clusters=clusters)
+    if staggered or rows.on_off:
+        third = TwoWayImputation(rows, positions, adoption).rows(request)
+    else:
+        third = Doses(LaggedPanel(rows, positions, ordered=True), _DIFFERENCES).rows(request)
     return plain.followed_by(_slope(weighted, within, clusters)).followed_by(
-        replace(imputed, counts={})
+        replace(third, counts={})
     )

@@ -7,14 +7,15 @@ from datarich.core.arrays import check_choice, check_count, check_share
 from datarich.core.choices import Choices
 from datarich.core.errors import InputError
 
-Design = Literal["staggered", "switching"]
-Route = Literal["cohorts", "imputation", "by-period", "pooled"]
+Design = Literal["staggered", "switching", "doses"]
+Route = Literal["cohorts", "imputation", "by-period", "pooled", "distributed-lag"]
 
 DESIGNS: dict[Route, Design] = {
     "cohorts": "staggered",
     "imputation": "staggered",
     "by-period": "switching",
     "pooled": "switching",
+    "distributed-lag": "doses",
 }
 # The fields that each estimator uses.
 FIELDS: dict[Route, tuple[str, ...]] = {
@@ -32,6 +33,7 @@ FIELDS: dict[Route, tuple[str, ...]] = {
     "imputation": ("later_cells", "anticipation"),
     "by-period": ("lags", "rank", "assignment_rank", "ranks_by_unit", "correct_noise"),
     "pooled": ("lags", "rank", "varying_effect", "modifiers", "average_cells"),
+    "distributed-lag": ("lags", "outcome_lags", "serial_correlation", "rank"),
 }
 _COUNTS = ("rank", "lags", "anticipation", "factor_periods", "assignment_rank")
 _SHARES = ("serial_correlation", "weighted_share")
@@ -43,6 +45,7 @@ _FLAGS = (
     "correct_noise",
     "varying_effect",
     "average_cells",
+    "outcome_lags",
 )
 
 
@@ -55,14 +58,14 @@ class FactorAdjustment(Choices):
 
     Args:
         rank: The number of hidden factors in the outcomes. At 0, trends are taken as parallel.
-        lags: Switching: the number of earlier periods that an effect is conditioned on.
+        lags: Switching and doses: the number of earlier periods in the regression.
         estimator: For staggered adoption "cohorts", which compares each cohort with the units not
             yet treated, or "imputation", from unit and period effects. For a switching treatment
-            "by-period" or "pooled".
+            "by-period" or "pooled". For a dose that is not adopted once, "distributed-lag".
         anticipation: Staggered: the periods before adoption that are left out of the history.
         later_cells: Staggered: whether a unit's cells after its treatment ends serve as controls.
         serial_correlation: Cohorts: the noise's autocorrelation. At 0 a unit is measured from the
-            mean of its history, and at 1 from its last period.
+            mean of its history, and at 1 from its last period. Doses: likewise, up to 0.99.
         weighted_share: Cohorts: the share of the estimate that comes from weighted controls.
         drop_short_cohorts: Cohorts: whether one that cannot hold all the factors gets no estimate.
         factor_periods: Cohorts: the length to which a shorter history is continued, by the units
@@ -75,6 +78,8 @@ class FactorAdjustment(Choices):
         modifiers: Pooled: what else it varies with, among the covariates' names, "propensity",
             "last treatment" and "last outcome".
         average_cells: Pooled: whether all cells count alike, and not by their treatment's variance.
+        outcome_lags: Doses: whether earlier outcomes are regressors, for feedback and for effects
+            that persist.
 
     Example:
         >>> FactorAdjustment(rank=0, anticipation=1).values()
@@ -98,6 +103,7 @@ class FactorAdjustment(Choices):
     varying_effect: bool | None = None
     modifiers: tuple[str, ...] | None = None
     average_cells: bool | None = None
+    outcome_lags: bool | None = None
 
     def __post_init__(self) -> None:
         check_choice(self.estimator, "estimator", [None, *get_args(Route)])

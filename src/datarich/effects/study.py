@@ -16,6 +16,7 @@ from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics, event_study, path_tables, pretrends, rivals
 from datarich.effects.cells import Estimand
+from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import Estimator, Rows
 from datarich.effects.sensitivity import table as sensitivity
 from datarich.effects.staggered.design import Staggered
@@ -53,6 +54,10 @@ class Study(Fit):
     def _staggered(self) -> Staggered | None:
         return self._estimator if isinstance(self._estimator, Staggered) else None
 
+    @property
+    def _doses(self) -> Doses | None:
+        return self._estimator if isinstance(self._estimator, Doses) else None
+
     @cached_property
     def _size(self) -> float:
         outcomes = self.panel.observations().outcomes
@@ -70,6 +75,8 @@ class Study(Fit):
             return _NO_ORDER
         if self._staggered:
             return event_study.around_adoption(self._staggered, leads)
+        if self._doses:
+            return event_study.around_doses(self._doses, leads, self.panel.clusters)
         if self._switching:
             return event_study.around_switches(self._switching, leads, self.panel.clusters)
         return DEFAULT_ONLY
@@ -91,10 +98,17 @@ class Study(Fit):
             return tabulate(Rows.refused(1, study), pd.RangeIndex(1, name="event_time"), level)
         return tabulate(study.rows, study.labels, level, None, self._size)
 
+    @property
+    def _given_past(self) -> bool:
+        """Whether the estimates allow for treatment that follows earlier outcomes."""
+        if self._doses:
+            return bool(self._doses.spec.outcome_lags)
+        return bool(self._switching and self._switching.lags)
+
     def _pretrends(self, leads: int | None) -> tuple[Check, float]:
-        given_past = bool(self._switching and self._switching.lags)
+        given_past = self._given_past
         meaning = diagnostics.FEEDBACK_MEANING if given_past else diagnostics.PRETRENDS_MEANING
-        fit = self._staggered or self._switching
+        fit = self._staggered or self._switching or self._doses
         study = self._events(leads)
         if isinstance(study, str) or fit is None:
             return Check(pretrends.NAME, meaning, None, note=str(study)), np.nan
@@ -125,6 +139,8 @@ class Study(Fit):
                 raise EstimationError(f"there are no paths: {att['note']}")
             gaps = self._switching.gaps(att["estimate"])
             wanted = gaps[0].rows.by_unit(gaps[0].rows.treatments) > 0
+        elif self._doses:
+            raise EstimationError("for paths under other doses, use fit_dynamic_panel")
         else:
             raise EstimationError(f"there are no paths: {DEFAULT_ONLY}")
         chosen = mark(self.panel.units, units, "units")
@@ -186,6 +202,8 @@ class Study(Fit):
         overall = table.iloc[0]
         if np.isnan(overall["se"]):
             return sensitivity.refused(overall["note"])
+        if self._doses:
+            return sensitivity.to_confounders(overall, self._doses.error_scale(), violations)
         if self._switching:
             scale = self._switching.error_scale(table.index[0])
             return sensitivity.to_confounders(overall, scale, violations)
@@ -210,9 +228,10 @@ class Study(Fit):
         panel = self.panel
         rows = self._staggered.observations if self._staggered else panel.observations()
         simpler = rivals.rivals(rows, panel.positions, self._staggered is not None, panel.clusters)
-        others = tabulate(simpler, pd.Index(rivals.NAMES), level, None, self._size)
+        names = rivals.NAMES if self._staggered or rows.on_off else rivals.FOR_DOSES
+        others = tabulate(simpler, pd.Index(names), level, None, self._size)
         ours = self._overall(estimand, level)
-        if ours.index[0] == "ate":
+        if ours.index[0] == "ate" and not self._doses:
             att = self._overall("att", level).set_axis(["datarich, on the treated"])
             others = pd.concat([others, att])
         table = pd.concat([others, ours.set_axis(["datarich"])])

@@ -35,3 +35,10 @@ def tabulate(
 
 def heading(panel: Panel) -> str:
     return f"Effect of {panel.treatment_name} on {panel.outcome_name}. {panel}."
+
+
+def effect_label(panel: Panel, estimand: str) -> str:
+    """For an axis."""
+    if panel.observations().on_off:
+        return f"{estimand.upper()} on {panel.outcome_name}"
+    return f"Effect on {panel.outcome_name}, per unit"

@@ -36,8 +36,9 @@ class Absorbed:
         self.positions = positions
         self.model = model
         self.by_arm = by_arm
-        units, periods = rows.shape
-        self.columns = rows.time + periods * (by_arm & (rows.treatments == 1))
+        grouped = rows.by_group()
+        units, periods = grouped.shape
+        self.columns = grouped.time + periods * (by_arm & (rows.treatments == 1))
         count = periods * (1 + by_arm)
         self.loadings = np.zeros((count, 0)) if model is None else _beyond_unit_effects(model)
         self.scores = np.zeros((units, 0)) if model is None else model.scores

@@ -123,14 +123,18 @@ class Regression:
                 sums[equation, number] = self.absorbed.lag_sums(factor, variances)
         return sums
 
+    @property
+    def _inflation(self) -> Array:
+        """A residual is smaller than its error by the cell's leverage among its period's."""
+        return (1 - self.absorbed.by_period.leverage.clip(max=_MOST_LEVERAGE)) ** -0.5
+
     @cached_property
     def influence(self) -> Array:
         """(units, terms) shares of the error in the outcome's slopes."""
         absorbed = self.absorbed
         slopes = self.slopes[:, self.free]
         within = self.within[:, self.free]
-        # A residual is smaller than its error by the cell's leverage among its period's.
-        inflation = (1 - absorbed.by_period.leverage.clip(max=_MOST_LEVERAGE)) ** -0.5
+        inflation = self._inflation
         scores = np.zeros((self.rows.shape[0], *slopes.shape))
         for equation, correction in enumerate(self._equations.correction(slopes)):
             residuals = self.residuals[:, equation]
@@ -182,9 +186,11 @@ def is_long(rows: Observations) -> bool:
 
 
 def affordable_rank(rows: Observations) -> int:
-    """A sparse panel gets none."""
+    """A sparse panel gets none, and nor does one whose groups have their own period effects."""
     side = _shorter_side(rows)
-    return 0 if rows.sparse or side < _LEAST_CELLS else largest_rank(side)
+    if rows.sparse or rows.groups is not None or side < _LEAST_CELLS:
+        return 0
+    return largest_rank(side)
 
 
 def shows_factor(fit: Regression) -> bool:

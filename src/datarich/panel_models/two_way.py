@@ -16,10 +16,11 @@ class TwoWay:
         (diag(m) - C' diag(1 / n) C) d = (sums by period) - C' (means by unit).
 
     C may hold positive `weights` in place of ones. Each connected part of the panel has the
-    effect of its first period at zero.
+    effect of its first period at zero. With groups of units, each has periods of its own.
     """
 
     def __init__(self, rows: Observations, weights: Array | None = None) -> None:
+        rows = rows.by_group()
         self.rows = rows
         self.weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
         self._incidence = self.table(self.weights) if rows.sparse else rows.wide(self.weights, 0)
@@ -37,6 +38,7 @@ class TwoWay:
 
     def reaches(self, others: Observations) -> Array:
         """Whether the rows fix the sum of the two effects in each of the other cells."""
+        others = others.by_group()
         unit_parts = np.full(self.rows.shape[0], -1)
         unit_parts[self.rows.unit] = self._parts[self.rows.time]
         return unit_parts[others.unit] == self._parts[others.time]
@@ -46,15 +48,20 @@ class TwoWay:
         right: Any = by_period - self._incidence.T @ (by_unit / self._divisors)
         return linalg.cho_solve(self._factor, right.toarray() if sparse.issparse(right) else right)
 
+    def unit_effects(self, by_unit: Array, periods: Array) -> Array:
+        """(units, k), from the sums by unit and the period effects."""
+        return (by_unit - self._incidence @ periods) / self._divisors
+
     def residuals(self, values: Array) -> Array:
         """The within transform of the rows' (rows, k) values."""
         return values - self.predict(values, self.rows)
 
     def predict(self, values: Array, others: Observations) -> Array:
         """The fit to the rows' (rows, k) values, in other cells."""
+        others = others.by_group()
         values = values * self.weights[:, None]
         by_unit = np.column_stack([self.rows.by_unit(column) for column in values.T])
         by_period = np.column_stack([self.rows.by_time(column) for column in values.T])
         periods = self.period_effects(by_unit, by_period)
-        units = (by_unit - self._incidence @ periods) / self._divisors
+        units = self.unit_effects(by_unit, periods)
         return units[others.unit] + periods[others.time]

@@ -81,11 +81,17 @@ def _latex_cell(value: Any) -> str:
     return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", digits) + "$"
 
 
-def latex(table: pd.DataFrame, caption: str, label: str) -> str:
-    """A `table` environment, which needs the booktabs package."""
-    styler = table.style.format(_latex_cell).format_index(_escaped).format_index(_escaped, axis=1)
-    return styler.to_latex(
-        hrules=True, position_float="centering", caption=_escaped(caption), label=label
+def estimates_latex(table: pd.DataFrame, caption: str, label: str) -> str:
+    """A `table` environment, which needs booktabs. The caption gains the reason for any blank."""
+    reasons = dict.fromkeys(table.loc[table["se"].isna(), "note"])
+    if reasons:
+        caption += f" Where blank: {'; '.join(reasons)}."
+    headings = {"estimate": "Estimate", "se": "SE", "lower": "Lower", "upper": "Upper"}
+    shown = table[list(headings)].rename(columns=headings).rename_axis(None)
+    return (
+        shown.style.format(_latex_cell)
+        .format_index(_escaped)
+        .to_latex(hrules=True, position_float="centering", caption=_escaped(caption), label=label)
     )
 
 

@@ -30,13 +30,16 @@ def judged(name: str, meaning: str, find: Callable[[], Evidence]) -> Check:
     return Check(name, meaning, not result.material, result.p_value, note, result.term)
 
 
+def is_adopted(panel: Panel) -> bool:
+    return panel.ordered and has_staggered_doses(panel.observations())
+
+
 def adoption(panel: Panel) -> Check:
     meaning = (
         "units adopt the treatment and keep it, so an effect that changes with time would pass for "
-        "the outcome's own course; use `datarich effects`, or treatment_effects"
+        "the outcome's own course; leave the lags unset, or use `datarich effects`"
     )
-    staggered = panel.ordered and has_staggered_doses(panel.observations())
-    return Check("pattern of treatment", meaning, not staggered)
+    return Check("pattern of treatment", meaning, not is_adopted(panel))
 
 
 def _ahead(fits: FittedModels, spec: Specification) -> Check:
@@ -46,7 +49,7 @@ def _ahead(fits: FittedModels, spec: Specification) -> Check:
     else:
         meaning += f", which no {spec.link} model here allows for"
     check = judged(AHEAD, meaning, lambda: evidence.next_treatment(fits, spec))
-    return replace(check, note="feedback is allowed for") if spec.allow == "feedback" else check
+    return replace(check, note="feedback is allowed for") if spec.reacts else check
 
 
 def _lags(fits: FittedModels, spec: Specification) -> list[Check]:
@@ -95,10 +98,14 @@ def _slopes(fits: FittedModels, spec: Specification) -> list[Check]:
 
 
 def run_checks(fits: FittedModels, spec: Specification) -> list[Check]:
+    if spec.adoption and not spec.lags:  # It has every lag, and no dose that could react.
+        return [_ahead(fits, spec), _basis(fits, spec)]
     checks = []
     if fits.panel.ordered:
         checks += [_ahead(fits, spec), *_lags(fits, spec)]
-        checks += [drift_check(fits, spec)] if spec.link == "linear" else []
+        checks += (
+            [drift_check(fits, spec)] if spec.link == "linear" and spec.allow != "drift" else []
+        )
     checks.append(_basis(fits, spec))
     checks += [] if spec.unit_slopes else _slopes(fits, spec)
     return [*checks, adoption(fits.panel)]

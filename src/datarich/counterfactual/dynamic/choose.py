@@ -11,17 +11,20 @@ from datarich.core.arrays import Array
 from datarich.core.choices import explained
 from datarich.core.errors import EstimationError
 from datarich.core.words import number
-from datarich.counterfactual.dynamic.checks import run_checks
+from datarich.counterfactual.dynamic.checks import is_adopted, run_checks
 from datarich.counterfactual.dynamic.drift import learn_basis, linear_trend
 from datarich.counterfactual.dynamic.evidence import Evidence, unequal_slopes, wider_basis
 from datarich.counterfactual.dynamic.feedback_or_drift import drift
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.poisson import looks_like_counts
-from datarich.counterfactual.dynamic.specification import MAX_SERIAL, Link, Specification
+from datarich.counterfactual.dynamic.specification import Link, Specification
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
+from datarich.panel_models.generalised import serial_correlation
 from datarich.panel_models.lags import KEPT_SHARE, LEVEL, MAX_LAGS, longest_significant
 
 LAGS = {"lags": OUTCOME, "treatment_lags": TREATMENT, "covariate_lags": OTHER}
+_REACTS = "feedback-or-drift"  # No data tell those apart, unless the drift is slow.
+_MAX_EVENT_TIME = 24  # from which on the effect of an adoption is taken as constant
 _MAX_LOGIT_LAGS = 2  # Its time doubles with each.
 _PERIODS_PER_LAG = 3  # Each lag costs a period of answers.
 
@@ -57,8 +60,8 @@ class Chooser:
 
     def _links(self, stated: Specification) -> tuple[list[Link], str]:
         outcomes = self.fits.panel.outcomes
-        if "link" not in self.unset:
-            return [stated.link], ""
+        if "link" not in self.unset or self.fits.panel.exposure is not None:
+            return [stated.link], stated.reasons()["link"]
         if stated.allow != "neither" or stated.basis:
             return ["linear"], "what is stated needs it"
         if _binary(outcomes):
@@ -71,6 +74,9 @@ class Chooser:
 
     def _with_basis(self, stated: Specification) -> Specification:
         """The first basis that leaves no visible sign of drift, or else no material one."""
+        lags_unset = {"lags", "treatment_lags"} <= self.unset
+        if lags_unset and not stated.reacts and is_adopted(self.fits.panel):
+            return self._by_event_time(stated)
         plain = self._completed(stated)
         if "basis" not in self.unset or stated.link != "linear" or not stated.unit_effects:
             return self._set(plain, "this model takes none", basis=())
@@ -124,6 +130,21 @@ class Chooser:
             if self.fits.attempt(own):
                 return own
         return explained(spec, reason, unit_slopes=False)
+
+    def _by_event_time(self, stated: Specification) -> Specification:
+        """A lag of the treatment for each period since adoption that has controls beside it."""
+        reason = "units adopt the treatment, and its effect may change with time since then"
+        spec = self._set(stated, reason, adoption=True, lags=0)
+        if spec.link == "linear":
+            spec = self._set(spec, reason, allow="serial-correlation")
+        rows = self.fits.panel.observations()
+        adopters = rows.by_unit(rows.treatments == 0) > 0
+        longest = int(rows.by_unit(rows.treated)[adopters].max())
+        for lags in range(min(longest - 1, _MAX_EVENT_TIME), 0, -1):
+            wider = explained(spec, reason, treatment_lags=lags)
+            if self.fits.attempt(wider):
+                return wider
+        return explained(spec, reason, treatment_lags=0)
 
     def _open_lags(self, spec: Specification) -> list[str]:
         closed = {
@@ -191,9 +212,9 @@ class Chooser:
         if fit.reaction is not None:
             feedback = _p_value_of_feedback(fit)
             reason = f"p = {feedback:.2g} that treatment ignores earlier outcomes"
-            spec = self._set(spec, reason, allow="feedback" if feedback < LEVEL else "neither")
+            spec = self._set(spec, reason, allow=_REACTS if feedback < LEVEL else "neither")
         spec = self._set(spec, "no outcome lag is left out", serial_correlation=0.0)
-        if "lags" not in self.unset or not spec.lags or spec.allow == "feedback":
+        if "lags" not in self.unset or not spec.lags or spec.reacts:
             return spec
         effects, gradients = fit.outcome.by_lag(spec.longest_lag)
         carry_over = fit.p_value(effects[1:], fit.outcome.influence @ gradients[1:].T)
@@ -204,8 +225,7 @@ class Chooser:
         spec = self._set(
             spec, "a short distributed lag", **dict.fromkeys(self._open_lags(spec)[1:], 1)
         )
-        persistence = fit.outcome.slopes[fit.outcome.terms.source == OUTCOME].sum()
-        serial = round(float(np.clip(persistence, 0, MAX_SERIAL)), 2)
+        serial = serial_correlation(fit.outcome.slopes[fit.outcome.terms.source == OUTCOME])
         return self._set(spec, "the sum of the slopes on outcome lags", serial_correlation=serial)
 
 

@@ -1,6 +1,6 @@
 """A dynamic model, and the choices that led to it, in words."""
 
-from datarich.core.choices import STATED
+from datarich.core.choices import BY_DEFAULT, STATED
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.estimation import Estimated
 from datarich.counterfactual.dynamic.specification import Specification
@@ -8,6 +8,12 @@ from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OUTCOME
 
 _LINKS = {"linear": "Linear", "logit": "Logistic", "poisson": "Poisson"}
+_STORIES = {
+    "feedback": "It is taken as feedback.",
+    "drift": "It is taken as drift.",
+    "feedback-or-drift": "The estimates take it as feedback, and the intervals span both. If you "
+    "know which holds, state it as `allow`.",
+}
 
 
 def describe(panel: Panel, spec: Specification) -> str:
@@ -39,7 +45,7 @@ def choices(fit: Estimated, covariates: bool) -> list[str]:
         "lags": _lags(spec.lags, "outcome") if spec.link != "poisson" else "",
         "treatment_lags": _lags(spec.treatment_lags, "treatment"),
         "covariate_lags": _lags(spec.covariate_lags, "covariates") if covariates else "",
-        "allow": feedback if spec.allow == "feedback" else f"no {feedback}",
+        "allow": feedback if spec.reacts else f"no {feedback}",
         "serial_correlation": (
             f"noise with an autocorrelation of {spec.serial_correlation:g}"
             if spec.serial_correlation
@@ -49,15 +55,20 @@ def choices(fit: Estimated, covariates: bool) -> list[str]:
         "basis": _basis(spec) if linear and spec.unit_effects else "",
     }
     reasons = spec.reasons()
-    made = [text for name, text in words.items() if reasons[name] != STATED and text]
+    unchosen = STATED, BY_DEFAULT
+    made = [text for name, text in words.items() if reasons[name] not in unchosen and text]
     notes = [f"Chosen from the data: {'; '.join(made)}."] if made else []
+    if spec.adoption:
+        notes.append(
+            "Units adopt the treatment, so its lags give the effect by time since then, which all "
+            "cohorts are taken to share."
+        )
     if fit.reaction:
         slope = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()
         notes.append(
-            f"The treatment moves by {number(slope, 2)} with earlier outcomes, which is taken "
-            "as feedback. A confounder that lasts as long as the outcome does would look the same, "
-            f"and would account for about {number(slope * fit.noise_ratio, 2)} of the "
-            "treatment's slope."
+            f"The treatment moves by {number(slope, 2)} with earlier outcomes. That may be "
+            "feedback, or a confounder that drifts, which would account for "
+            f"{number(slope * fit.noise_ratio, 2)} of the treatment's slope. {_STORIES[spec.allow]}"
         )
     if not spec.unit_slopes:
         scale = {

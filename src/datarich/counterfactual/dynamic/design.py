@@ -24,7 +24,8 @@ def _finite_periods(spec: Specification, y: Array) -> Array:
 class Design:
     """`x` holds the regressors less `centre` over `scale`, and zeros in cells that are not `used`.
 
-    `index[j, t]` numbers the coefficient of regressor j in period t.
+    `index[j, t]` numbers the coefficient of regressor j in period t. A count's mean is in
+    proportion to its `exposure`.
     """
 
     spec: Specification
@@ -37,6 +38,7 @@ class Design:
     scale: Array
     index: Array
     own: list[int]
+    exposure: Array
 
     @classmethod
     def of(cls, panel: Panel, spec: Specification) -> "Design":
@@ -65,7 +67,10 @@ class Design:
         index = starts[:, None] + varying[:, None] * np.arange(periods)
         own = spec.own(len(panel.covariates))
         terms = Terms(source, lag, np.zeros_like(lag))
-        design = cls(spec, names, terms, np.nan_to_num(y), x, used, centre, scale, index, own)
+        exposure = np.ones(used.shape) if panel.exposure is None else panel.exposure
+        design = cls(
+            spec, names, terms, np.nan_to_num(y), x, used, centre, scale, index, own, exposure
+        )
         return replace(design, x=np.where(used, design.standardized(x), 0))
 
     def only(self, periods: Array) -> "Design":

@@ -10,7 +10,7 @@ from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, listing
 from datarich.core.inference import Estimates
 from datarich.core.linear import independent_columns
-from datarich.core.sandwich import Clustering, standard_errors
+from datarich.core.sandwich import MIN_CLUSTERS, Clustering, standard_errors
 from datarich.core.words import number
 from datarich.counterfactual.dynamic import unit_terms
 from datarich.counterfactual.dynamic.design import Design
@@ -25,7 +25,8 @@ from datarich.counterfactual.dynamic.within import Within
 from datarich.data.panel import Panel
 from datarich.panel_models.distributed_lag import DistributedLag
 
-MIN_UNITS = 10  # or clusters, to estimate the scores' covariance from
+MIN_UNITS = 2  # A slope beside period effects compares units.
+_FEW_UNITS = 30  # With more, their leverages add under 2% to a standard error.
 _ABSORBED = 1e-11  # what is left of a standardised regressor's mean square if others cover it
 
 
@@ -66,7 +67,16 @@ class Estimated:
         if design.spec.unit_effects:
             weights -= treatment.sum(axis=1) ** 2 / design.used.sum(axis=1).clip(min=1)
         weights = 1.0 * (weights > 1e-9) if design.own else weights.clip(min=0)
-        return Clustering.of(weights, self.clusters)
+        clusters = self.clusters
+        if clusters is None and len(weights) < _FEW_UNITS:
+            clusters = np.arange(len(weights))
+        return Clustering.of(weights, clusters)
+
+    @property
+    def few_clusters(self) -> bool:
+        """Whether too few inform the treatment's slope to give it a standard error."""
+        influence = self.clustering.totals(np.abs(self.solved.influence).sum(axis=1, keepdims=True))
+        return bool(np.count_nonzero(influence) < MIN_CLUSTERS)
 
     @cached_property
     def natural(self) -> tuple[Array, Array, Array]:
@@ -98,7 +108,7 @@ class Estimated:
 
 def estimate(panel: Panel, spec: Specification) -> Estimated:
     design = Design.of(panel, spec)
-    telling = _telling(design, panel.clusters)
+    telling = _telling(design)
     free, absorbed = _identified(design, telling)
     notes = _left_out(design, absorbed)
     estimated = partial(Estimated, design, clusters=panel.clusters)
@@ -120,33 +130,51 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
         return estimated(
             solved, notes=(f"The instruments' first-stage F is {number(strength)}.", *notes)
         )
-    if spec.serial_correlation and not spec.lags and spec.allow != "feedback":
+    if spec.serial_correlation and not spec.lags and not spec.reacts:
         return estimated(fit_generalised(equations[0], spec.serial_correlation), notes=notes)
-    if spec.allow != "feedback":
+    if not spec.reacts:
         return estimated(fit_linear(equations).solved[0], notes=notes)
     second = Design.of(panel, spec.reaction)
-    _telling(second, panel.clusters)
+    _telling(second)
     free = independent_columns(second.plain_gram, _ABSORBED * second.used.sum())
     equations.append(Within(second, free))
     (solved, reaction), offsets = fit_linear(equations)
     ratio = equations[0].noise / equations[1].noise
     slopes = Estimated(second, reaction, panel.clusters).distributed_lag
+    if spec.allow == "drift":
+        solved = _less_drift(design, solved, second, reaction, ratio)
     return estimated(solved, notes=notes, reaction=slopes, noise_ratio=ratio, unit_offsets=offsets)
 
 
-def _telling(design: Design, clusters: Array | None) -> Array:
+def _less_drift(
+    design: Design, solved: Solved, second: Design, reaction: Solved, noise_ratio: float
+) -> Solved:
+    """With the treatment's slope less G Var(e) / Var(u), as `feedback_or_drift` derives it.
+
+    The slopes of the `second` equation on the outcome's lags sum to G.
+    """
+    lags = list(second.lag_rows)
+    gradient = np.zeros(second.size)
+    gradient[second.index[lags, 0]] = noise_ratio / second.scale[lags]
+    treatment = int(design.spec.time_effects)
+    slope = np.isin(range(design.size), design.index[treatment]) * design.scale[treatment]
+    beta = solved.beta - slope * (reaction.beta @ gradient)
+    influence = solved.influence - np.outer(reaction.influence @ gradient, slope)
+    return Solved(beta, solved.free, influence)
+
+
+def _telling(design: Design) -> Array:
     """The units that inform the slopes. It is an error if they are too few."""
     spec = design.spec
     telling = informative(design) if spec.logit else design.used.sum(axis=1) > design.z.shape[2]
     if spec.link == "poisson" and spec.unit_effects:
         telling &= np.vecdot(design.y, design.used) > 0
-    groups = np.arange(len(telling)) if clusters is None else clusters
-    count = len(np.unique(groups[telling & design.used.any(axis=1)]))
+    count = np.count_nonzero(telling & design.used.any(axis=1))
     if count < MIN_UNITS:
         changing = " and a change of outcome" if spec.logit else ""
         raise EstimationError(
-            f"the {'units' if clusters is None else 'clusters'} with enough complete periods"
-            f"{changing} number {count}; errors need {MIN_UNITS}"
+            "the units with enough complete periods"
+            f"{changing} number {count}; a slope needs {MIN_UNITS}"
         )
     return telling
 
@@ -155,7 +183,7 @@ def _left_out(design: Design, absorbed: list[str]) -> tuple[str, ...]:
     notes = []
     if absorbed:
         notes.append(f"No slope for {listing(absorbed)}: the effects and other terms cover it.")
-    cells = design.used[:, design.terms.lag.max() :]
+    cells = design.used[:, design.spec.longest_lag :]
     lost = np.count_nonzero(~cells)
     if lost:
         uniform = design.spec.link != "linear" and design.spec.time_effects

@@ -61,7 +61,7 @@ def _of_term(narrow: Summary, wide: Summary, j: int, change: Array | float) -> E
 def lead_slope(fits: FittedModels, spec: Specification) -> Evidence:
     """The next treatment has no effect yet, so its slope measures feedback or drift."""
     narrow = fits.summary(spec)
-    allow = "neither" if spec.allow == "feedback" else spec.allow
+    allow = "neither" if spec.reacts else spec.allow
     wide = fits.summary(replace(spec, lead=True, allow=allow))
     j = wide.names.index(AHEAD)
     return _of_term(narrow, wide, j, wide.outcome.slopes[j] * np.array([1, 0]))
@@ -72,6 +72,8 @@ def next_treatment(fits: FittedModels, spec: Specification) -> Evidence:
     evidence = lead_slope(fits, spec)
     if spec.link != "linear" or spec.allow == "serial-correlation":
         return evidence
+    if spec.reacts:
+        return replace(evidence, change=0)
     allowing = fits.summary(replace(spec, allow="feedback"))
     return replace(evidence, change=fits.summary(spec).change_to(allowing))
 
@@ -82,7 +84,7 @@ def further_lag(fits: FittedModels, spec: Specification, source: int) -> Evidenc
     if spec.instrumented:  # Each lag of the treatment costs an instrument.
         wider = wider if source == TREATMENT else replace(spec, lags=spec.lags + 1)
     elif spec.link != "poisson":
-        allow: Allowed = "feedback" if spec.allow == "feedback" else "neither"
+        allow: Allowed = spec.allow if spec.reacts else "neither"
         wider = replace(wider, lags=spec.lags + 1, allow=allow)
     narrow = fits.summary(spec)
     wide = fits.summary(wider)
@@ -114,13 +116,27 @@ def _spread_in_halves(panel: Panel, spec: Specification) -> Spread:
     return Spread(*np.divide(standardised, design.scale[row] ** 2))
 
 
+def _spread_of_own_slopes(fits: FittedModels, spec: Specification) -> Spread | None:
+    """A dose that trends would take up the units' own trends, so a spread must survive them.
+
+    Serial noise would pass for unequal slopes as well, and gets a lag of the outcome.
+    """
+    own = replace(spec, unit_effects=True, unit_slopes=True)
+    if spec.serial_correlation and not spec.lags:
+        own = replace(own, lags=1, treatment_lags=max(spec.treatment_lags, 1), allow="neither")
+    spread = fits.summary(own).spread
+    if spread is None or spread.p_value >= FALSE_ALARMS or spec.basis or not fits.panel.ordered:
+        return spread
+    trending = fits.attempt(replace(own, basis=linear_trend(fits.panel.shape[1])))
+    if trending and trending.spread and trending.spread.p_value >= FALSE_ALARMS:
+        return trending.spread
+    return spread
+
+
 def unequal_slopes(fits: FittedModels, spec: Specification) -> Evidence:
     """The change is the standard deviation of the units' slopes."""
     if spec.link == "linear":
-        own = replace(spec, unit_effects=True, unit_slopes=True)
-        if spec.serial_correlation and not spec.lags:  # which would pass for unequal slopes
-            own = replace(own, lags=1, treatment_lags=max(spec.treatment_lags, 1), allow="neither")
-        spread = fits.summary(own).spread
+        spread = _spread_of_own_slopes(fits, spec)
     else:
         spread = _spread_in_halves(fits.panel, spec)
     if spread is None or np.isnan(spread.p_value):

@@ -54,8 +54,9 @@ def fit_dynamic_panel(
         covariate_lags: That of earlier covariates.
         slopes: Whether coefficients vary by period, by unit (for this period's treatment and
             covariates), by both, or are common to all.
-        allow: For a linear model: "feedback" from outcomes to later treatments, or
-            "serial-correlation" of the errors (Assumption 3.5a).
+        allow: For a linear model: "feedback" from outcomes to later treatments, the "drift" of a
+            confounder, or "serial-correlation" of the errors (Assumption 3.5a). If treatment
+            follows earlier outcomes and this is not stated, intervals span feedback and drift.
         basis: For a linear model: (periods, k) vectors on which each unit has its own slopes, for a
             confounder that drifts.
         method: An earlier fit's `specification`, or some of its fields by name. The other arguments
@@ -90,6 +91,8 @@ def fit_dynamic_panel(
         settings["time_slopes"] = slopes in ("time", "both")
     defaults = {n: v for n, v in Specification().values().items() if n not in settings}
     stated = explained(Specification(**settings), BY_DEFAULT, **defaults)
+    if panel.exposure is not None and "link" in defaults:
+        stated = explained(stated, "the outcomes have an exposure", link="poisson")
     _check_combination(panel, stated)
     _check_limits(panel, stated)
     fits = FittedModels(panel)
@@ -129,6 +132,8 @@ def _check_combination(panel: Panel, spec: Specification) -> None:
     if spec.link != "linear" and (spec.allow != "neither" or spec.basis):
         asked = "take a basis" if spec.basis else f"allow for {spec.allow}"
         raise InputError(f"only a linear model can {asked}")
+    if panel.arm_names or panel.groups is not None:
+        raise InputError("named arms and groups are for treatment_effects")
     if any(len(vector) != panel.shape[1] for vector in spec.basis):
         raise InputError(f"each vector of the basis must have a value for {panel.shape[1]} periods")
     if spec.link == "poisson" and (spec.lags or spec.unit_slopes):
@@ -141,7 +146,7 @@ def _check_combination(panel: Panel, spec: Specification) -> None:
     least = spec.longest_lag + 1 + spec.unit_effects
     if panel.shape[1] < least:
         raise InputError(f"this model needs {least} periods, and there are {panel.shape[1]}")
-    if spec.longest_lag or spec.allow == "feedback":
+    if spec.longest_lag or spec.treatment_lags or spec.reacts:
         panel.require_even_steps()
 
 
@@ -161,6 +166,8 @@ def _check_limits(panel: Panel, spec: Specification) -> None:
             f"the outcome of a Poisson model cannot be negative, but is for unit "
             f"{panel.units[unit]} at {panel.measurements[period]}"
         )
+    if panel.exposure is not None and spec.link != "poisson":
+        raise InputError(f"an exposure needs the Poisson link, not the {spec.link} one")
     if spec.logit:
         rows = panel.observations()
         panel.require_binary("outcome of a logit", rows, rows.outcomes)

@@ -94,6 +94,8 @@ class FittedModels:
 
     def summary(self, spec: Specification) -> Summary:
         """It is an `EstimationError` if the model cannot be fitted."""
+        if spec.allow == "feedback-or-drift":
+            spec = replace(spec, allow="feedback")
         if spec not in self._summaries:
             try:
                 self._summaries[spec] = Summary.of(estimate(self.panel, spec))
@@ -126,4 +128,7 @@ class FittedModels:
         """For log(1 + count), whose linear models stand in for Poisson ones."""
         panel = self.panel.with_treatments(self.panel.treatments)
         panel.outcomes = np.log1p(panel.outcomes)
+        if panel.exposure is not None:
+            panel.outcomes = panel.outcomes - np.log(np.where(panel.missing, 1, panel.exposure))
+            panel.exposure = None
         return FittedModels(panel)

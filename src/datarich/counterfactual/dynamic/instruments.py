@@ -1,16 +1,15 @@
 """The linear models by instruments, for errors that are correlated over time (Assumption 3.5a)."""
 
 import numpy as np
-from scipy import sparse
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.errors import EstimationError
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.within import Within
-from datarich.panel_models.absorption import GroupBasis
 from datarich.panel_models.autoregression import OUTCOME, responses_by_period
 from datarich.panel_models.fixed_effects import unit_solver
+from datarich.panel_models.generalised import instruments_for
 from datarich.panel_models.lags import lagged
 
 _LEAST_F = 10  # Below it, normal intervals mean little (Staiger and Stock, 1997).
@@ -26,7 +25,7 @@ def exogenous_past(within: Within) -> Array:
     if design.spec.unit_effects:  # A unit's level would only add a ramp to its path.
         counts = design.used.sum(axis=1, keepdims=True).clip(min=1)
         drive = (drive - drive.sum(axis=1, keepdims=True) / counts) * design.used
-    direct = within.direct(beta, 0, design.spec.longest_lag)
+    direct = within.direct(beta, 0, design.terms.lag.max())
     path = drive @ responses_by_period(np.array([0 * direct, direct]))[OUTCOME, OUTCOME].T
     instruments = design.x.copy()
     for lag, row in enumerate(design.lag_rows, 1):
@@ -84,32 +83,15 @@ def fit_instrumented(within: Within) -> tuple[Solved, float]:
     return solved, strength
 
 
-def _prais_winsten(used: Array, serial: float) -> sparse.csr_array:
-    """L, which makes AR(1) noise in the `used` cells white: (e_t - r e_s) / sqrt(1 - r^2).
-
-    Here s is the unit's last used period, and r = serial^(t - s), or 0 if there is none.
-    """
-    unit, time = np.nonzero(used)
-    follows = np.r_[False, np.diff(unit) == 0]
-    correlation = follows * serial ** np.abs(np.diff(time, prepend=0))
-    scale = 1 / np.sqrt(1 - correlation**2)
-    return sparse.diags_array([scale, -(correlation * scale)[1:]], offsets=[0, -1], format="csr")
-
-
 def fit_generalised(within: Within, serial: float) -> Solved:
-    """Generalised least squares for a model with no outcome lags, and noise that is AR(1).
-
-    Its instruments are L' M L x, where M takes out a unit's own whitened terms, and x is a
-    regressor less any period's mean. They hold whatever the noise's true correlation.
-    """
+    """Generalised least squares for a model with no outcome lags, and noise that is AR(1)."""
     design = within.design
     used = design.used
-    whiten = _prais_winsten(used, serial)
-    own = GroupBasis(np.nonzero(used)[0], len(used), whiten @ design.z[used], constant=0)
     first = int(design.spec.time_effects)
     x = design.x[first:]
     if design.spec.time_effects:
         x = x - ratio(x.sum(axis=1), used.sum(axis=0), empty=0)[:, None]
+    unit, time = np.nonzero(used)
     instruments = design.x.copy()
-    instruments[first:, used] = (whiten.T @ own.residuals(whiten @ x[:, used].T)).T
+    instruments[first:, used] = instruments_for(x[:, used].T, unit, time, design.z[used], serial).T
     return _solve(within, instruments)[0]

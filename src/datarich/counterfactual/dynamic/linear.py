@@ -101,7 +101,7 @@ class _System:
 
     def __init__(self, equations: list[Within], beta: Array) -> None:
         self.cuts = np.cumsum([within.design.size for within in equations])[:-1]
-        self._lags = max(1, *(within.design.spec.longest_lag for within in equations))
+        self._lags = max(1, *(within.design.terms.lag.max() for within in equations))
         self.corrections = list(map(_Correction, equations, np.split(beta, self.cuts)))
         if equations[0].design.own and len(equations) > 1:
             self.corrections[0].allow_for_unit_slopes(self.responses(beta)[OUTCOME])

@@ -45,3 +45,15 @@ def expected(
             means[:, t] = index[:, t] + carried[:, t] @ ((past - centre) / scale)
             past = np.vstack([means[:, t], past[:-1]])
     return means
+
+
+def impossible(means: Array, outcomes: Array, averaged: bool) -> Array:
+    """The cells whose mean is negative where no outcome is, or above 1 where all are shares.
+
+    To leave single cells out of an average would bias it, so there a period's mean is judged.
+    """
+    if np.nanmin(outcomes) < 0:
+        return np.zeros(means.shape, bool)
+    highest = 1 if np.nanmax(outcomes) <= 1 else np.inf
+    judged = np.ma.masked_invalid(means).mean(axis=0).filled(0) if averaged else means
+    return np.broadcast_to((judged < 0) | (judged > highest), means.shape)

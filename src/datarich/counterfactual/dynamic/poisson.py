@@ -32,8 +32,8 @@ def looks_like_counts(outcomes: Array) -> bool:
 
 
 def exposures(design: Design, beta: Array) -> Array:
-    """exp(x' beta) in the cells that are used."""
-    return design.used * np.exp(design.predict(beta))
+    """The exposure times exp(x' beta), in the cells that are used."""
+    return np.where(design.used, design.exposure, 0) * np.exp(design.predict(beta))
 
 
 def means(design: Design, beta: Array) -> Array:

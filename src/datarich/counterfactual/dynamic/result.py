@@ -1,29 +1,36 @@
 """A fitted dynamic panel model: its coefficients, its effects and its counterfactual paths."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from datarich.core.arrays import Array
-from datarich.core.errors import InputError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, brief, checks_table
-from datarich.counterfactual.answers import WITHHELD, Answers
+from datarich.core.sandwich import MIN_CLUSTERS
+from datarich.counterfactual.answers import WITHHELD, Answers, By, Question
 from datarich.counterfactual.dynamic.checks import run_checks
 from datarich.counterfactual.dynamic.describe import choices, describe
 from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.estimation import Estimated
+from datarich.counterfactual.dynamic.estimation import Estimated, estimate
 from datarich.counterfactual.dynamic.fitted_models import FittedModels
-from datarich.counterfactual.dynamic.paths import expected
-from datarich.counterfactual.dynamic.specification import Specification
+from datarich.counterfactual.dynamic.paragraph import method_paragraph
+from datarich.counterfactual.dynamic.paths import expected, impossible
+from datarich.counterfactual.dynamic.spans import spanning, without_intervals
+from datarich.counterfactual.dynamic.specification import Link, Specification
 from datarich.counterfactual.dynamic.unit_terms import STEP
 from datarich.counterfactual.intervals import Paths, SharedError
 from datarich.data.indexes import cell_labels
 from datarich.data.panel import Panel
+
+_FEW_CLUSTERS = f"fewer than {MIN_CLUSTERS} units or clusters, too few for a standard error"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -34,6 +41,7 @@ class DynamicFit(Answers):
     ignore_checks: bool
     _estimated: Estimated
     _models: FittedModels
+    _given_checks: list[Check] | None = None  # in place of its own, for a fit that serves another
     _has_history = True
 
     @property
@@ -60,6 +68,28 @@ class DynamicFit(Answers):
     @property
     def _weights(self) -> Array | None:
         return self.panel.weights
+
+    @cached_property
+    def _under_drift(self) -> "DynamicFit | None":
+        """The fit under the other story, if intervals span both."""
+        if self.specification.allow != "feedback-or-drift":
+            return None
+        estimated = estimate(self.panel, replace(self.specification, allow="drift"))
+        return replace(self, _estimated=estimated, _given_checks=self._checks)
+
+    def _finished(self, table_of: Callable[["DynamicFit"], pd.DataFrame]) -> pd.DataFrame:
+        """With intervals that span both stories, or with none if the clusters are too few."""
+        table = table_of(self)
+        if self._estimated.few_clusters:
+            return without_intervals(table, _FEW_CLUSTERS)
+        return table if self._under_drift is None else spanning(table, table_of(self._under_drift))
+
+    def _tabulate(
+        self, question: Question, by: By, level: float, ignore_checks: bool
+    ) -> pd.DataFrame:
+        return self._finished(
+            lambda fit: Answers._tabulate(fit, question, by, level, ignore_checks)
+        )
 
     def _frame(self, values: Array) -> pd.DataFrame:
         return pd.DataFrame(values, self.panel.units, self.panel.measurements, copy=False)
@@ -104,7 +134,7 @@ class DynamicFit(Answers):
         Returns:
             A row for each slope, and for each period if they vary.
         """
-        return self._rows_of(*self._slopes(), level)
+        return self._finished(lambda fit: fit._rows_of(*fit._slopes(), level))
 
     def covariance(self) -> pd.DataFrame:
         """Give the slopes' covariance.
@@ -129,6 +159,9 @@ class DynamicFit(Answers):
         Returns:
             One row, which has no number if the outcome's persistence is too near 1.
         """
+        return self._finished(lambda fit: fit._long_run(level, ignore_checks))
+
+    def _long_run(self, level: float, ignore_checks: bool) -> pd.DataFrame:
         spec = self.specification
         lag = self._estimated.distributed_lag
         effect, gradient, note = lag.sustained()
@@ -172,9 +205,9 @@ class DynamicFit(Answers):
             raise InputError('this model has no unit effects; fit it with fixed_effects="both"')
         error = self._shared_error()
         terms = self._estimated.recovered.natural(design, self._estimated.solved.beta, error.root)
-        estimate, se = (part.ravel() for part in terms)
+        values, se = (part.ravel() for part in terms)
         return pd.DataFrame(
-            error.estimates(estimate, se**2).interval(level),
+            error.estimates(values, se**2).interval(level),
             cell_labels(self.panel.units, pd.Index(names, name="term")),
         ).assign(
             note=np.where(
@@ -184,6 +217,8 @@ class DynamicFit(Answers):
 
     @cached_property
     def _checks(self) -> list[Check]:
+        if self._given_checks is not None:
+            return self._given_checks
         return run_checks(self._models, self.specification)
 
     def checks(self, *, level: float = 0.95) -> pd.DataFrame:
@@ -228,11 +263,14 @@ class DynamicFit(Answers):
 
         def path(beta: Array, terms: Array, chosen: Array | slice = slice(None)) -> Array:
             own = np.vecdot(z[chosen], terms[:, None])
-            return expected(design, beta, x[:, chosen], own, unchanged[chosen], given[chosen])
+            means = expected(design, beta, x[:, chosen], own, unchanged[chosen], given[chosen])
+            return means * design.exposure[rows[chosen]]
 
         chances = fitted.chances[:, rows, None]
         at_nodes = np.array([path(beta, node[rows]) for node in fitted.nodes])
         mean = (chances * at_nodes).sum(axis=0)
+        if design.spec.link == "linear":
+            mean[impossible(mean, self.panel.outcomes, averaged)] = np.nan
 
         def shifts(changes: Array, chosen: Array) -> Iterator[Array]:
             units = rows[chosen]
@@ -256,11 +294,52 @@ class DynamicFit(Answers):
         starting = used.any(axis=1, keepdims=True) & (np.cumsum(used, axis=1) == 0)
         starting[:, : self._design.spec.longest_lag] = True
         reasons = [
-            "a value that it needs is missing, or the data do not show this unit's or period's "
-            "slope",
+            "a value that it needs is missing, the data do not show this unit's or period's slope, "
+            "or a linear model would put it beyond what the outcome can be",
             "it comes before the unit's first period with all its lags, and is taken as observed",
         ]
         return np.array(reasons, object)[1 * starting]
+
+    def compare(
+        self,
+        plan: ArrayLike = 1,
+        against: ArrayLike | None = 0,
+        *,
+        level: float = 0.95,
+        from_history: bool = False,
+    ) -> pd.DataFrame:
+        """Set a plan's effect beside those of the plain models, which are given unchecked.
+
+        They are linear, or Poisson if there is an exposure.
+
+        Args:
+            plan: The treatments, as for `effects`.
+            against: Those that it is compared with, or None for the ones observed.
+            level: That of the intervals.
+            from_history: As for `effects`.
+
+        Returns:
+            The mean effect over the cells that the plan can affect in this fit: by two-way fixed
+            effects, by the same with one lag of the treatment, and by this fit.
+        """
+        plans = [self._plan(plan), self._plan(against, "against")]
+        question = self._question(plans, None, None, from_history)
+        question = replace(question, affected=self._reach(self._changed(question)))
+        link: Link = "linear" if self.panel.exposure is None else "poisson"
+        lags = {"two-way fixed effects": 0}
+        if self.panel.ordered and not len(self.panel.gaps()):
+            lags["distributed lag"] = 1
+        fits = {}
+        for name, count in lags.items():
+            spec = Specification(link, treatment_lags=count, adoption=self.specification.adoption)
+            with suppress(EstimationError):  # The panel is too short for it.
+                fits[name] = replace(self, _estimated=estimate(self.panel, spec), _given_checks=[])
+        fits["datarich"] = self
+        tables = {name: f._tabulate(question, "affected", level, False) for name, f in fits.items()}
+        return pd.concat(tables, names=["method"]).droplevel(1)
+
+    def methods(self) -> str:
+        return method_paragraph(self.panel, self.specification, self.variance())
 
     @property
     def description(self) -> str:

@@ -4,28 +4,41 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
+import pandas as pd
 
 from datarich.core.arrays import Array, check_choice, check_count, check_share
 from datarich.core.choices import Choices
 from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
+from datarich.panel_models.generalised import MAX_SERIAL
 from datarich.panel_models.lags import lagged
 
 Link = Literal["linear", "logit", "poisson"]
-Allowed = Literal["feedback", "serial-correlation", "neither"]
+Allowed = Literal["feedback", "drift", "feedback-or-drift", "serial-correlation", "neither"]
 Basis = tuple[tuple[float, ...], ...]
 AHEAD = "next treatment"
-_FLAGS = ("unit_effects", "time_effects", "unit_slopes", "time_slopes", "learned", "own_covariates")
-MAX_SERIAL = 0.99  # At 1 a unit's level would have no estimate.
+_FLAGS = (
+    "unit_effects",
+    "time_effects",
+    "unit_slopes",
+    "time_slopes",
+    "learned",
+    "own_covariates",
+    "adoption",
+)
 
 
 class Regressor(NamedTuple):
-    """A (units, periods) variable, taken `lag` periods back."""
+    """A (units, periods) variable, taken `lag` periods back.
+
+    If it is `extended`, a unit's first value stands for all earlier ones, and its last for a gap.
+    """
 
     variable: str
     source: int
     lag: int
     table: Array
+    extended: bool = False
 
     @property
     def name(self) -> str:
@@ -37,6 +50,9 @@ class Regressor(NamedTuple):
     def values(self) -> Array:
         if self.lag < 0:
             return lagged(self.table[:, ::-1], -self.lag)[:, ::-1]
+        if self.extended and self.lag:
+            filled = pd.DataFrame(self.table).ffill(axis=1).bfill(axis=1).to_numpy()
+            return filled[:, (np.arange(filled.shape[1]) - self.lag).clip(min=0)]
         return lagged(self.table, self.lag)
 
 
@@ -53,7 +69,11 @@ class Specification(Choices):
         lags: The number of earlier outcomes in the model.
         treatment_lags: That of earlier treatments.
         covariate_lags: That of earlier covariates.
-        allow: "feedback" from outcomes to later treatments, "serial-correlation" or "neither".
+        allow: Why treatment follows earlier outcomes: "feedback", the "drift" of a confounder, or
+            "feedback-or-drift", for intervals that span both. If it does not, it is the errors'
+            "serial-correlation" or "neither".
+        adoption: Whether treatment was as in a unit's first period before that, so that its lags
+            cost no periods.
         serial_correlation: The noise's autocorrelation, by which a linear model with neither
             outcome lags nor feedback weights the periods. Near 1, that takes first differences.
         basis: Vectors over the periods, beyond a constant, on which each unit has its own slopes.
@@ -70,6 +90,7 @@ class Specification(Choices):
     treatment_lags: int = 0
     covariate_lags: int = 0
     allow: Allowed = "neither"
+    adoption: bool = False
     serial_correlation: float = 0.0
     basis: Basis = ()
     learned: bool = False
@@ -92,13 +113,19 @@ class Specification(Choices):
         return self.link == "logit"
 
     @property
+    def reacts(self) -> bool:
+        """Whether the treatment follows earlier outcomes, and so has an equation of its own."""
+        return self.allow in ("feedback", "drift", "feedback-or-drift")
+
+    @property
     def instrumented(self) -> bool:
         """Whether least squares would be biased by correlated errors."""
         return self.allow == "serial-correlation" and self.lags > 0
 
     @property
     def longest_lag(self) -> int:
-        return max(self.lags, self.treatment_lags, self.covariate_lags)
+        """Among those that cost periods."""
+        return max(self.lags, 0 if self.adoption else self.treatment_lags, self.covariate_lags)
 
     @property
     def reaction(self) -> "Specification":
@@ -106,6 +133,7 @@ class Specification(Choices):
         lags = max(self.longest_lag, 1)
         return replace(
             self,
+            adoption=False,
             unit_slopes=False,
             time_slopes=False,
             lags=lags,
@@ -117,7 +145,7 @@ class Specification(Choices):
         """The time effect comes first if there is one, and the lagged outcomes always come last."""
         terms = [Regressor("time effect", OTHER, 0, np.ones_like(treatments))] * self.time_effects
         for lag in range(self.explained == TREATMENT, self.treatment_lags + 1):
-            terms.append(Regressor("treatment", TREATMENT, lag, treatments))
+            terms.append(Regressor("treatment", TREATMENT, lag, treatments, self.adoption))
         for name, table in zip(panel.covariate_names, panel.covariates, strict=True):
             lags = range(self.covariate_lags + 1)
             terms += [Regressor(str(name), OTHER, lag, table) for lag in lags]

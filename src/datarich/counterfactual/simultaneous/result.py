@@ -10,10 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
+from datarich import __version__
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, listing
 from datarich.core.inference import Estimates
 from datarich.core.linear import power
+from datarich.core.references import with_references
 from datarich.core.results import Check, checks_table
 from datarich.core.seeds import Seed
 from datarich.counterfactual.answers import Answers
@@ -245,6 +247,18 @@ class CounterfactualFit(Answers):
             f"with {p} outcomes for {n:,} units, by the {self.method} method: "
             f"{len(model.terms):,} shared parameters, and {model.basis.shape[1]} for each unit."
         )
+
+    def methods(self) -> str:
+        errors = "Intervals allow for error in the shared parameters and in each unit's own."
+        sentences = [
+            self.description,
+            "A unit's outcomes have one joint density, in which its own parameters stand for the "
+            "hidden confounder, as in Shah (2025), Chapter 3.",
+            *self.notes,
+            "" if self._fitted.covariance is None else errors,
+            f"We used datarich {__version__}.",
+        ]
+        return with_references(" ".join(filter(None, sentences)))
 
     def summary(self) -> str:
         """Describe the model and what was assumed.

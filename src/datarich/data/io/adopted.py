@@ -1,5 +1,7 @@
 """Treatments from a column that holds the period, or the date, of each unit's adoption."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
@@ -11,7 +13,7 @@ from datarich.data.io.columns import MISSING, SPREADSHEET_ERRORS, reject, text
 from datarich.data.io.dates import date_readings, on_one_clock
 from datarich.data.io.periods import HOW_TO_ORDER, Periods
 from datarich.data.io.timelines import as_numbers, timelines
-from datarich.data.observations import Observations
+from datarich.data.observations import OPTIONAL, Observations
 
 _NEVER = (*MISSING, "never", "inf", "infinity", "nat")
 
@@ -129,12 +131,15 @@ def with_adoption_rows(rows: Observations, starts: Array) -> Observations:
     absent = np.setdiff1d(np.r_[adoptions - 1, adoptions], present)
     places = np.searchsorted(present, absent)
     unit, time = np.divmod(absent, periods)
-    return Observations(
-        rows.shape,
-        np.insert(rows.unit, places, unit),
-        np.insert(rows.time, places, time),
-        np.insert(rows.outcomes, places, np.nan),
-        np.insert(rows.treatments, places, time >= starts[unit]),
-        np.insert(rows.covariates, places, np.nan, axis=1),
-        None if rows.weights is None else np.insert(rows.weights, places, 0),
+    optional = rows.optional()
+    for name, values in optional.items():
+        optional[name] = np.insert(values, places, OPTIONAL[name])
+    return replace(
+        rows,
+        unit=np.insert(rows.unit, places, unit),
+        time=np.insert(rows.time, places, time),
+        outcomes=np.insert(rows.outcomes, places, np.nan),
+        treatments=np.insert(rows.treatments, places, time >= starts[unit]),
+        covariates=np.insert(rows.covariates, places, np.nan, axis=1),
+        **optional,
     )

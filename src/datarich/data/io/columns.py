@@ -178,4 +178,11 @@ def doses(column: pd.Series, decimal: str | None = None) -> Array:
     reject(column, unclear[codes], "could mean no treatment or no record of it")
     if typed.isin({*FLAGS, *MISSING}).all():
         return typed.map(FLAGS).to_numpy(float, na_value=np.nan)[codes]
+    if not is_numeric_dtype(column) and not is_number(typed[~typed.isin(MISSING)]).any():
+        words = listing(pd.Series(distinct)[~typed.isin(MISSING)])
+        lines = places(column, ~typed.isin({*FLAGS, *MISSING}).to_numpy()[codes])
+        raise InputError(
+            f"column {column.name!r} has text that is not a number in {lines}. If {words} "
+            "are arms, name one as `control` (--control)"
+        )
     return numbers(column, decimal)

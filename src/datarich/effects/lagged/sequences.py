@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.core.errors import EstimationError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
 from datarich.core.words import counted
 from datarich.data.observations import Observations
@@ -42,7 +42,10 @@ class Lagged:
 
     def __init__(self, rows: Observations, positions: Array, rank: int | None) -> None:
         self.history = LaggedPanel(rows, positions, ordered=True)
-        self._rows, regressors = self.history.regressors(1)
+        try:
+            self._rows, regressors = self.history.regressors(1)
+        except InputError as error:
+            raise EstimationError(str(error)) from None
         self._last = regressors.values[:, regressors.terms.source == OUTCOME][:, 0]
         self._before = self._mean(self._last)
         self.pooled = not (has_large_periods(self._rows, MIN_ARM) and self._by_period(rank))

@@ -41,6 +41,9 @@ class Cohort:
 class CellEffects:
     """(units, measurements) `effects` and their `weights`, which are zero but in the `known` cells.
 
+    Effects are for each unit of the dose, and weights include it. So an average is the total effect
+    over the total dose.
+
     `scores` are the controls' shares of the error of the effects' weighted sums, by "measurement",
     "event_time" and "cohort". Judged by placebos, the units' own noise gives those sums the
     `period_variance`, the `event_covariance` and each `unit_variance`, with `unit_df`;
@@ -74,6 +77,9 @@ class CellEffects:
                 self._add_effects(comparison, answered)
                 self._add_scores(comparison, answered)
                 self._add_noise(comparison, answered)
+        if cells.doses is not None:
+            self.weights *= cells.doses[:, None]
+            self.effects /= cells.doses[:, None]
         self.known = self.weights > 0
 
     def error_of(self, starts: list[int]) -> float:

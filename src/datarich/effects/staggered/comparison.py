@@ -27,6 +27,11 @@ UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
 NO_HISTORY = "no outcome is seen in the periods before adoption"
 
 
+def controls_needed(slopes: int) -> int:
+    """For one period's regression. A mean alone needs two, to have a variance."""
+    return UNITS_PER_COEFFICIENT * (slopes + 1) if slopes else 2
+
+
 def not_yet_treated(cells: Cells, adoption: Adoption, start: int, end: int) -> Array:
     """The numbers of a cohort's units and of its controls, which have a history before `end`."""
     return np.flatnonzero((adoption.starts >= start) & cells.control[:, :end].any(axis=1))
@@ -71,9 +76,14 @@ class Comparison:
         self.units = units
         self._clusters = cells.clusters_of(units)
         self.history = history
-        self._features, self._outcomes = regressors(cells, units, start, history)
+        features, self._outcomes = regressors(cells, units, start, history)
         self.controls = cells.control[units, start:].T & history.usable
-        self._least = max(MIN_GROUP, UNITS_PER_COEFFICIENT * (self._features.shape[1] + 1))
+        self._least = controls_needed(history.rank)
+        # With too few controls for slopes in every period, the covariates' pooled ones stand alone.
+        counts = self.controls.sum(axis=1)
+        fewest = counts[counts >= self._least].min(initial=len(units))
+        by_period = fewest >= controls_needed(features.shape[1])
+        self._features = features if by_period else features[:, : history.rank]
         self.cohort = np.flatnonzero(adoption.starts[units] == start)
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.data.adoption import Adoption, after_leaving
+from datarich.data.adoption import Adoption, after_leaving, unit_doses
 from datarich.data.observations import Observations
 from datarich.effects.cells import Cells
 from datarich.effects.covariates import less_covariates
@@ -29,7 +29,8 @@ def without_anticipation(rows: Observations, adoption: Adoption, periods: int) -
 def adjusted_cells(rows: Observations, clusters: Array | None) -> Cells:
     """With the covariates' pooled effect on the untreated outcomes taken out."""
     cells = Cells.of_rows(rows)
-    return replace(cells, outcomes=less_covariates(cells, cells.control), clusters=clusters)
+    outcomes = less_covariates(cells, cells.control)
+    return replace(cells, outcomes=outcomes, clusters=clusters, doses=unit_doses(rows))
 
 
 class Staggered:
@@ -66,7 +67,7 @@ class Staggered:
     def adopters(self) -> Array:
         """Whether each unit is seen before its adoption and after."""
         rows = self.observations
-        return rows.by_unit(rows.treatments == 0) * rows.by_unit(rows.treatments == 1) > 0
+        return rows.by_unit(rows.treatments == 0) * rows.by_unit(rows.treated) > 0
 
     @property
     def default_leads(self) -> int:
@@ -105,12 +106,13 @@ class Staggered:
         span = int(self.positions[-1]) + 1
         starts = np.r_[self.positions - leads, span][self.adoption.starts].clip(min=0)
         time = self.positions[rows.time]
+        treated = (time >= starts[rows.unit]) & ~after_leaving(rows)
         moved = replace(
             rows,
             shape=(rows.shape[0], span),
             time=time,
             outcomes=rows.outcomes + trend * (starts < span)[rows.unit] * time,
-            treatments=((time >= starts[rows.unit]) & ~after_leaving(rows)) + 0 * rows.treatments,
+            treatments=treated * unit_doses(rows)[rows.unit] + 0 * rows.treatments,
         )
         lost = max(leads - self.anticipation, 0)
         too_short = np.unique(starts[self._room_for_leads < max(lost, 1)])

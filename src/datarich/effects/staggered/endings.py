@@ -20,7 +20,7 @@ _LONGEST = 20  # Later periods of a treatment are left out of the test, to bound
 def _all_take_turns(rows: Observations) -> bool:
     """Whether treatments end, and too few units go without one to be the last cohort's controls."""
     untreated = rows.by_unit(rows.complete & (rows.treatments == 0)) > 0
-    never_treated = untreated & (rows.by_unit(rows.treatments == 1) == 0)
+    never_treated = untreated & (rows.by_unit(rows.treated) == 0)
     return bool(never_treated.sum() < MIN_GROUP) and not is_staggered(rows)
 
 
@@ -31,7 +31,7 @@ def _p_value_of_end(rows: Observations, positions: Array) -> float:
     after it, and for each period of treatment.
     """
     since = positions[rows.time] - np.r_[positions, 0][Adoption(rows, positions).starts[rows.unit]]
-    treated = rows.treatments == 1
+    treated = rows.treated
     before = rows.earlier(positions, 1)
     just_after = ~treated & (before >= 0) & treated[before]
     later = after_leaving(rows) & ~treated & ~just_after
@@ -59,7 +59,7 @@ def later_cells_serve(rows: Observations, positions: Array) -> tuple[bool, str]:
 def cells_left_out(rows: Observations, later_cells: bool) -> Array:
     """All from a unit's return onward or, if its untreated ones serve, only a later spell's."""
     left = after_leaving(rows)
-    return left & (rows.treatments == 1) if later_cells else left
+    return left & rows.treated if later_cells else left
 
 
 def usable_rows(rows: Observations, later_cells: bool) -> Observations:

@@ -56,6 +56,10 @@ class CohortEstimator:
         return {start: cohort.rank for start, cohort in self.whole.cohorts.items()}
 
     @property
+    def periods_answered(self) -> Array:
+        return self.whole.known.sum(axis=0) > 0
+
+    @property
     def short_cohorts(self) -> list[int]:
         """The starts of those with too few periods or controls for all of the factors."""
         return [start for start, rank in self.ranks.items() if rank < (self.spec.rank or 0)]
@@ -183,7 +187,8 @@ class CohortEstimator:
         )
         controls = control_scores != 0
         placebo_df = _placebo_df(weights, imputed.unit_df, controls.sum(axis=0))
-        estimates = replace(estimates, df=np.where(few, placebo_df, estimates.stacked()[2]))
+        jackknife_df = np.minimum(estimates.stacked()[2], controls.sum(axis=0) - 1).clip(min=1)
+        estimates = replace(estimates, df=np.where(few, placebo_df, jackknife_df))
         parts = variance.by_adoption(scores, imputed.known.sum(axis=1) > 0, request.clusters)
         errors = None
         if request.last_event is not None:
@@ -209,13 +214,12 @@ class CohortEstimator:
         wanted = sums(target).sum(axis=0)
         answered = sums(imputed.known).sum(axis=0)
         pairs = zip(answered, wanted, strict=True)
-        notes = [coverage_remark(*pair, "treated cells") for pair in pairs]
+        notes = [coverage_remark(*pair, "treated cells", least=0) for pair in pairs]
         refusals, remarks = np.array(notes, dtype=object).T
         refused = (refusals != "") & (wanted > 0)
         if refused.any():
             reasons = self._commonest_reason(target & ~imputed.known, imputed, sums)
-            explained = np.where(answered > 0, refusals + ". Mostly, " + reasons, reasons)
-            refusals[refused] = explained[refused]
+            refusals[refused] = reasons[refused]
         refusals[wanted == 0] = "no treated cells of units that were seen untreated"
         return refusals, remarks
 

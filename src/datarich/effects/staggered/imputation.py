@@ -6,6 +6,7 @@ by weighted least squares.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -29,6 +30,15 @@ from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
 _LEAST_PAIRS = 100  # at one distance, which give its variance to about 15%
+FROM_ROWS = (
+    "with one control, the error is that of the rows in each cell, and has no shock to a group"
+)
+
+
+def has_one_control(rows: Observations) -> bool:
+    """Whether no period with a treated cell has more than one untreated one, and some have one."""
+    controls = rows.by_time(rows.complete & (rows.treatments == 0))
+    return bool(controls[rows.time[rows.treated]].max(initial=0) == 1)
 
 
 class TwoWayImputation:
@@ -42,7 +52,7 @@ class TwoWayImputation:
         self._two_way = TwoWay(controls, controls.weights)
         self._cells_by_unit = np.bincount(controls.unit, minlength=rows.shape[0])
         # Units that are never seen untreated are named elsewhere, and are no part of the estimand.
-        self._treated = rows.only((rows.treatments == 1) & (self._cells_by_unit > 0)[rows.unit])
+        self._treated = rows.only(rows.treated & (self._cells_by_unit > 0)[rows.unit])
         self._known = self._two_way.reaches(self._treated)
         values, wanted = (
             np.vstack([r.covariates, r.outcomes]).T for r in (controls, self._treated)
@@ -54,14 +64,21 @@ class TwoWayImputation:
         bread = np.linalg.inv(weighted.T @ within[:, :-1] + np.diag(rounding))
         slopes = bread @ weighted.T @ within[:, -1]
         self._residuals = within[:, -1] - within[:, :-1] @ slopes
-        self._effects = (gaps[:, -1] - gaps[:, :-1] @ slopes) * self._known
+        self._gaps = (gaps[:, -1] - gaps[:, :-1] @ slopes) * self._known
+        self._doses = self._treated.treatments
+        self._effects = self._gaps / self._doses
         self._covariate_gaps = gaps[:, :-1]
         self._slope_influence = (
             summing(controls.unit, rows.shape[0], self._residuals) @ weighted @ bread
         )
+        self._one_control = has_one_control(rows)
         self._events = self._treated.time
         if adoption is not None:
             self._events = adoption.place(adoption.starts[self._treated.unit], self._treated.time)
+
+    @property
+    def periods_answered(self) -> Array:
+        return self._treated.by_time(self._known) > 0
 
     def _groups(self, request: Request) -> tuple[Array, int]:
         """Each treated row's row of the table, and their number."""
@@ -86,7 +103,7 @@ class TwoWayImputation:
         counts = self._cells_by_unit
         spare = max(len(self._controls) - np.count_nonzero(counts) - self._controls.shape[1], 1)
         sd = np.sqrt(self._residuals @ self._residuals / spare)
-        effects = np.where(self._known, self._effects, np.nan)
+        effects = np.where(self._known, self._gaps, np.nan)
         return [
             Gaps(rows, Estimates(gaps, sd * np.sqrt(1 + 1 / counts[rows.unit])))
             for rows, gaps in ((self._controls, self._residuals), (self._treated, effects))
@@ -94,7 +111,7 @@ class TwoWayImputation:
 
     def event_weights(self) -> Array:
         assert self._adoption is not None
-        weights = self._treated.weighted(self._known)
+        weights = self._treated.weighted(self._known) * self._doses
         return np.bincount(self._events, weights, len(self._adoption.event_times))
 
     def rows(self, request: Request) -> Rows:
@@ -106,11 +123,11 @@ class TwoWayImputation:
         used = wanted & self._known
         cells = np.bincount(groups[used], minlength=count)
         weights = treated.weighted(used)
-        weights = ratio(weights, np.bincount(groups, weights, count)[groups], empty=0)
-        effects = np.bincount(groups, weights * self._effects, count)
+        weights = ratio(weights, np.bincount(groups, weights * self._doses, count)[groups], empty=0)
+        effects = np.bincount(groups, weights * self._gaps, count)
         pairs = zip(cells, np.bincount(groups, wanted, count), strict=True)
         refusals, remarks = np.array(
-            [coverage_remark(*p, "treated cells") for p in pairs], object
+            [coverage_remark(*p, "treated cells", least=0) for p in pairs], object
         ).T
         refusals[np.bincount(groups, wanted, count) == 0] = (
             "no treated cells of units that were seen untreated"
@@ -118,7 +135,8 @@ class TwoWayImputation:
         counts = {"treated_cells": cells, "control_units": self._control_units(groups, used, count)}
         if request.by == "unit":
             estimates = Estimates(effects, np.sqrt(self._unit_variances(weights)))
-            return Rows(estimates, refusals, counts, remarks=remarks)
+            table = Rows(estimates, refusals, counts, remarks=remarks)
+            return table.without_errors(np.full(count, self._one_control))
         by_unit = sparse.csc_array((weights, (treated.unit, groups)), (treated.shape[0], count))
         scores = self._scores(by_unit, groups, weights, request.clusters)
         estimates = Estimates.in_blocks(
@@ -138,7 +156,36 @@ class TwoWayImputation:
             parts = variance.by_adoption(scores(np.arange(count)), adopts, request.clusters)
         members = by_unit > 0
         thin = (members.sum(axis=0) < MIN_GROUP) | few_clusters(members, request.clusters)
-        return Rows(estimates, refusals, counts, {}, remarks, errors, parts).without_errors(thin)
+        thin |= self._one_control
+        table = Rows(estimates, refusals, counts, {}, remarks, errors, parts)
+        if not self._one_control or treated.variances is None:
+            return table.without_errors(thin)
+        variances = self._from_rows(by_unit, groups, weights)
+        return replace(
+            table,
+            estimates=Estimates(effects, np.sqrt(variances)),
+            remarks=np.where(remarks == "", FROM_ROWS, remarks),
+            shares=None if errors is None else np.diag(np.sqrt(np.nan_to_num(variances))),
+            parts={variance.ROWS: variances},
+        )
+
+    def _by_period(self, weights: Array, groups: Array, count: int) -> sparse.csc_array:
+        treated = self._treated.by_group()
+        return sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
+
+    def _from_rows(self, by_unit: sparse.csc_array, groups: Array, weights: Array) -> Array:
+        """The variances if each cell is a mean of independent rows: sum of c^2 v over the cells.
+
+        A control cell's c is its weight in the fitted unit and period effects of the treated ones.
+        """
+        two_way = self._two_way
+        count = by_unit.shape[1]
+        periods = two_way.period_effects(by_unit, self._by_period(weights, groups, count))
+        units = two_way.unit_effects(by_unit.toarray(), periods)
+        fitted = two_way.weights[:, None] * (units[two_way.rows.unit] + periods[two_way.rows.time])
+        assert self._treated.variances is not None
+        own = np.where(weights > 0, weights**2 * self._treated.variances, 0)
+        return np.bincount(groups, own, count) + self._controls.variances @ fitted**2
 
     def _control_units(self, groups: Array, used: Array, count: int) -> Array:
         """The fewest that any of a group's periods has."""
@@ -159,11 +206,13 @@ class TwoWayImputation:
         unit = treated.unit[used]
         owners = unit if clusters is None else clusters[unit]
         deviations = np.zeros(len(treated))
+        sizes = (treated.weighted(used) * self._doses)[used]
         deviations[used] = jackknife.deviations(
-            self._effects[used], treated.weighted(used)[used], self._events[used], owners
+            self._effects[used], sizes, self._events[used], owners
         )
+        deviations *= self._doses
         own = sparse.csc_array((weights * deviations, (treated.unit, groups)), by_unit.shape)
-        by_period = sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
+        by_period = self._by_period(weights, groups, count)
         gaps = summing(groups, count, weights) @ self._covariate_gaps
         residuals = self._two_way.table(self._two_way.weights * self._residuals)
 

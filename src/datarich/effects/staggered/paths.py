@@ -51,7 +51,7 @@ def adopters_gaps(fit: CohortEstimator, rows: Observations) -> Gaps:
         controls = comparison.controls.any(axis=0).sum()
         df[units] = np.minimum(comparison.noise_df[comparison.cohort], controls - 1)[:, None]
     cells = rows.unit, rows.time
-    reasons = np.where(rows.treatments == 1, fit.reasons(fit.whole)[cells], _NOT_READ)
+    reasons = np.where(rows.treated, fit.reasons(fit.whole)[cells], _NOT_READ)
     return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]), reasons)
 
 
@@ -81,6 +81,8 @@ def _stand_ins(pool: Array, count: int, alike: bool) -> Array:
 
 def placebos(fit: CohortEstimator) -> Placebos | str:
     """Each adopter's place is taken by a control of its cohort, with its held-out residuals."""
+    if fit.cells.doses is not None and (fit.cells.doses != 1).any():
+        return "a control has no dose with which to stand in for an adopter"
     whole = fit.whole
     share = fit.spec.weighted_share or 0.0
     n, m = whole.weights.shape

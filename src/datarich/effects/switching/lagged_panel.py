@@ -55,27 +55,33 @@ class LaggedPanel:
                 return lag - 1
         return int(most)
 
-    def regressors(self, lags: int, *, lead: bool = False) -> tuple[Observations, Regressors]:
-        """The rows that have them all: the treatment first, and with `lead` the next one last."""
+    def regressors(
+        self, lags: int, *, leads: int = 0, outcomes: bool = True
+    ) -> tuple[Observations, Regressors]:
+        """The rows that have them all: the treatment first, and any `leads` of it last.
+
+        The lags are of every variable or, without `outcomes`, of the treatment alone.
+        """
         sources = np.r_[TREATMENT, OUTCOME, np.full(len(self.rows.covariates), OTHER)]
-        wanted = [sources != OUTCOME, *[np.ones(len(sources), bool)] * lags]
-        parts = dict(enumerate(wanted)) | ({-1: sources == TREATMENT} if lead else {})
+        parts = {0: sources != OUTCOME}
+        parts |= dict.fromkeys(range(1, lags + 1), (sources == TREATMENT) | outcomes)
+        parts |= dict.fromkeys(range(-leads, 0), sources == TREATMENT)
         values = np.vstack([self._at(lag)[kept] for lag, kept in parts.items()])
         source = np.concatenate([sources[kept] for kept in parts.values()])
         lag = np.concatenate([np.full(kept.sum(), lag) for lag, kept in parts.items()])
         usable = ~np.isnan(values.sum(axis=0) + self.rows.outcomes)
+        if not usable.any():
+            ahead = f" and {counted(leads, 'later one')}" if leads else ""
+            raise InputError(f"no cell has {counted(lags, 'earlier period')}{ahead}")
         terms = Terms(source, lag, np.zeros_like(lag))
         values = np.ascontiguousarray(values[:, usable].T)
         return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))
 
     def fit(
-        self, lags: int, rank: int | None, *, lead: bool = False, varying: bool = False
+        self, lags: int, rank: int | None, *, leads: int = 0, varying: bool = False
     ) -> Regression:
         """A `varying` effect may follow a cubic in time, and the unit's mean outcome."""
-        rows, regressors = self.regressors(lags, lead=lead)
-        if not len(rows):
-            earlier = counted(lags, "earlier period")
-            raise InputError(f"no cell has {earlier}{' and a next one' if lead else ''}")
+        rows, regressors = self.regressors(lags, leads=leads)
         if varying:
             regressors = _with_variation(rows, self.positions, regressors)
         return fit_interactive(rows, self.positions, regressors, rank)

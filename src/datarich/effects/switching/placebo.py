@@ -37,7 +37,7 @@ def next_treatment(
 ) -> Rows:
     """Its slope, beside the terms of a pooled regression."""
     try:
-        fit = history.fit(lags_of(fit), rank, lead=True, varying=effect_varies(fit))
+        fit = history.fit(lags_of(fit), rank, leads=1, varying=effect_varies(fit))
     except InputError as error:
         return Rows.refused(1, str(error))
     lead = fit.regressors.terms.lag < 0

@@ -1,0 +1,22 @@
+"""The works that a methods paragraph may cite."""
+
+_REFERENCES = {
+    "Arkhangelsky et al. (2021)": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. "
+    "and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review, "
+    "111(12), 4088-4118.",
+    "Bai (2009)": "Bai, J. (2009). Panel data models with interactive fixed effects. "
+    "Econometrica, 77(4), 1229-1279.",
+    "Borusyak et al. (2024)": "Borusyak, K., Jaravel, X. and Spiess, J. (2024). Revisiting "
+    "event-study designs: robust and efficient estimation. Review of Economic Studies, 91(6), "
+    "3253-3285.",
+    "Breitung et al. (2022)": "Breitung, J., Kripfganz, S. and Hayakawa, K. (2022). Bias-corrected "
+    "method of moments estimators for dynamic panel data models. Econometrics and Statistics, 24, "
+    "116-132.",
+    "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
+    "Massachusetts Institute of Technology.",
+}
+
+
+def with_references(text: str) -> str:
+    """The text, and then a line for each work that it cites."""
+    return "\n".join([text, *(full for cited, full in _REFERENCES.items() if cited in text)])

@@ -1,0 +1,1 @@
+"""The default estimator for a treatment that is a number."""

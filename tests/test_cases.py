@@ -206,6 +206,6 @@ def test_counts_whose_treated_units_all_have_one_pattern():
     a = np.outer(np.arange(60) % 2, np.arange(5) > 0)
     y = rng.poisson(np.exp(rng.normal(2, 1, (60, 1)) + rng.normal(0, 0.5, a.shape)))
     ratios = [y[arm::2, 1:].sum() / y[arm::2, 0].sum() for arm in (0, 1)]
-    model = dr.fit_dynamic_panel(dr.Panel(y, a))
+    model = dr.fit_dynamic_panel(dr.Panel(y, a), treatment_lags=0, lags=0, ignore_checks=True)
     slope = model.table().loc["treatment", "estimate"]
     assert slope == pytest.approx(np.log(ratios[1] / ratios[0]), abs=1e-4)

@@ -51,8 +51,8 @@ def test_no_placebo_is_counted_twice(starts, count):
 
 
 def test_a_refusal_names_its_cause_and_the_least_that_would_do():
-    fit = adopting([8] * 17)
-    reason = "too few units are still untreated: 3, and 5 are needed"
+    fit = adopting([8] * 20)
+    reason = "too few units are still untreated: 0, and 2 are needed"
     for table in (fit.table("overall"), fit.table("unit")[:1], fit.table("event_time")):
         assert set(table["note"]) == {reason}
 

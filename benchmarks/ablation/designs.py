@@ -101,8 +101,8 @@ def strong_factors(rng: Rng, outcome: str = "normal") -> Sample:
     return switching.generate(data, truth, rng) | {"effects": truth["treated"] - truth["control"]}
 
 
-def doses(rng: Rng, design: str) -> Sample:
-    return assumptions.generate(assumptions.Data(design), {}, rng)
+def doses(rng: Rng, design: str, periods: int = 10) -> Sample:
+    return assumptions.generate(assumptions.Data(design, periods=periods), {}, rng)
 
 
 def real_doses(rng: Rng) -> Sample:
@@ -115,6 +115,16 @@ def real_doses(rng: Rng) -> Sample:
 
 def serial_noise(rng: Rng) -> Sample:
     return _sample(autoregressive(rng, (50, 12), 0.6), rng.standard_normal((50, 12)), 0.5)
+
+
+def short_feedback(rng: Rng) -> Sample:
+    """The dose follows the last outcome, which persists. Its effect at once is 1."""
+    level = rng.standard_normal(500)
+    a, y = np.zeros((2, 16, 500))
+    for t in range(1, 16):
+        a[t] = -0.4 * y[t - 1] + rng.standard_normal(500)
+        y[t] = level + a[t] + 0.8 * y[t - 1] + rng.standard_normal(500)
+    return {"outcomes": y[-6:].T, "treatments": a[-6:].T, "effects": np.ones(1)}
 
 
 def waves(rng: Rng) -> Sample:
@@ -147,6 +157,8 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "strong factors, binary outcomes": partial(strong_factors, outcome="binary"),
     "real doses, shuffled": real_doses,
     "doses with serial noise, 50 x 12": serial_noise,
+    "doses with feedback, 500 x 6": short_feedback,
     "a confounder of three cosines": waves,
+    "doses: unit-trends, 4 periods": partial(doses, design="unit-trends", periods=4),
     **{f"doses: {name}": partial(doses, design=name) for name in assumptions.DESIGNS},
 }

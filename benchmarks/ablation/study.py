@@ -35,6 +35,13 @@ def _effects(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, floa
     return row, sample["effects"][cells].mean()
 
 
+def _doses(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
+    """The effect of a dose in its own period."""
+    panel = dr.Panel(sample["outcomes"], sample["treatments"])
+    fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(**({} if enabled else off)))
+    return fit.table("overall").iloc[0], sample["effects"].mean()
+
+
 def _second_half(fit: Any, sample: Sample, **options: Any) -> tuple[pd.Series, float]:
     """The mean effect of a dose of 1 against 0 throughout the second half, and its truth."""
     periods = sample["outcomes"].shape[1]
@@ -79,11 +86,14 @@ MECHANISMS: dict[str, Callable[[Sample, bool], tuple[pd.Series, float]]] = {
     "switching: varying_effect": partial(_effects, varying_effect=False),
     "switching: modifiers": partial(_effects, modifiers=()),
     "switching: average_cells": partial(_effects, average_cells=False),
+    "doses: outcome_lags": partial(_doses, outcome_lags=False),
+    "doses: serial_correlation": partial(_doses, serial_correlation=0.0),
     "dynamic: link": partial(_dynamic, link="linear"),
     "dynamic: lags": partial(_dynamic, lags=0),
     "dynamic: treatment_lags": partial(_dynamic, lags=1, treatment_lags=0),
     "dynamic: serial_correlation": partial(_dynamic, serial_correlation=0.0),
     "dynamic: allow": partial(_dynamic, allow="neither"),
+    "dynamic: drift": partial(_dynamic, allow="feedback"),
     "dynamic: unit_slopes": partial(_dynamic, unit_slopes=False),
     "dynamic: basis": partial(_dynamic, basis=()),
     **{

@@ -7,7 +7,7 @@ sweeps:
     plot: {x: mechanism, y: missed}
     cases:
       - {mechanism: "staggered: rank", design: [a trending factor, &law "real outcomes, a fake law"]}
-      - {mechanism: "staggered: serial_correlation", design: *law}
+      - {mechanism: "staggered: serial_correlation", design: ["real outcomes, adoption after a lasting fall", *law]}
       - {mechanism: "staggered: weighted_share", design: ["real wages, selected adopters", *law]}
       - mechanism: "staggered: anticipation"
         design:
@@ -22,17 +22,20 @@ sweeps:
       - {mechanism: "staggered: correct_noise", design: "a trending factor, 2,000 units"}
       - {mechanism: "switching: estimator", design: "strong factors, binary outcomes"}
       - {mechanism: "switching: rank", design: [strong factors, "real outcomes, spells"]}
-      - {mechanism: "switching: assignment_rank", design: strong factors}
+      - {mechanism: "switching: assignment_rank", design: [strong factors, "strong factors, binary outcomes"]}
       - {mechanism: "switching: correct_noise", design: strong factors}
       - {mechanism: "switching: lags", design: "spells: carry-over"}
       - {mechanism: "switching: varying_effect", design: "spells: growing"}
       - {mechanism: "switching: modifiers", design: "spells: novelty"}
       - {mechanism: "switching: average_cells", design: [unequal chances and effects, "real outcomes, spells"]}
+      - {mechanism: "doses: outcome_lags", design: ["doses with feedback, 500 x 6", "real doses, shuffled"]}
+      - {mechanism: "doses: serial_correlation", design: "real doses, shuffled"}
       - {mechanism: "dynamic: link", design: "doses: counts"}
       - {mechanism: "dynamic: lags", design: "doses: persistent"}
       - {mechanism: "dynamic: treatment_lags", design: "doses with serial noise, 50 x 12"}
       - {mechanism: "dynamic: serial_correlation", design: "real doses, shuffled"}
       - {mechanism: "dynamic: allow", design: "doses: feedback"}
+      - {mechanism: "dynamic: drift", design: "doses: persistent-drift"}
       - {mechanism: "dynamic: unit_slopes", design: "doses: slopes-follow-dose"}
       - {mechanism: "dynamic: basis", design: "doses: unit-trends"}
       - {mechanism: "simultaneous: next treatment", design: "doses: feedback"}
@@ -42,4 +45,4 @@ sweeps:
       - {mechanism: "simultaneous: equal slopes", design: "doses: slopes-follow-dose"}
       - {mechanism: "simultaneous: basis", design: "doses: unit-trends"}
       - {mechanism: "simultaneous: residuals", design: a confounder of three cosines}
-      - {mechanism: "simultaneous: sparsity", design: "doses: factor"}
+      - {mechanism: "simultaneous: sparsity", design: ["doses: factor", "doses: unit-trends, 4 periods"]}

@@ -40,10 +40,10 @@ def test_responses_are_those_of_the_recursion():
     [
         ("static", {"lags": 0, "treatment_lags": 0, "unit_slopes": False, "basis": ()}),
         ("logit", {"link": "logit", "lags": 1}),
-        ("feedback", {"lags": 1, "allow": "feedback"}),
+        ("feedback", {"lags": 1, "allow": "feedback-or-drift"}),
         ("unit-slopes", {"unit_slopes": True}),
         ("slopes-follow-dose", {"unit_slopes": True, "lags": 1}),
-        ("slopes-feedback-gaps", {"unit_slopes": True, "allow": "feedback"}),
+        ("slopes-feedback-gaps", {"unit_slopes": True, "allow": "feedback-or-drift"}),
         ("persistent-trends", {"lags": 1, "learned": False}),
         ("factor", {"learned": True}),
         ("counts", {"link": "poisson"}),
@@ -77,7 +77,7 @@ def test_shrinking_helps_each_unit_and_leaves_their_average():
     ("design", "options", "cause"),
     [
         ("drift", {}, "confounder drifts"),
-        ("adoption", {}, "datarich effects"),
+        ("adoption", {"lags": 1}, "datarich effects"),
         ("logit-feedback", {}, "reacts to past outcomes"),
         ("persistent", {"lags": 0, "treatment_lags": 0}, "too few lags"),
         ("feedback", {"allow": "neither"}, "reacts to past outcomes"),

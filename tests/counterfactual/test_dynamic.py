@@ -180,7 +180,7 @@ def test_treatment_that_reacts_to_outcomes_fails_its_check():
         panel.treatments[:, t] += reaction
         panel.outcomes[:, t] += reaction
     assert not dr.fit_dynamic_panel(panel, allow="neither").checks().loc["next treatment", "passed"]
-    assert dr.fit_dynamic_panel(panel).specification.allow == "feedback"
+    assert dr.fit_dynamic_panel(panel).specification.allow == "feedback-or-drift"
 
 
 @pytest.mark.parametrize(
@@ -222,7 +222,7 @@ def test_what_is_allowed_for_brings_no_bias(allow, options):
         (lambda y, a: (y, a[:, [0] * 5]), {}, "slope of treatment is not identified"),
         (lambda y, a: (y, a[[0] * 60]), {"fixed_effects": "time"}, "not identified"),
         (lambda y, a: (a > 0, a), {"link": "logit"}, "predict some outcomes perfectly"),
-        (lambda y, a: (y[:5], a[:5]), {}, "units with enough complete periods number 5"),
+        (lambda y, a: (y[:1], a[:1]), {}, "units with enough complete periods number 1"),
         (
             lambda y, a: (y, a[::-1]),
             {"lags": 1, "allow": "serial-correlation"},

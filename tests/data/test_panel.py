@@ -138,7 +138,7 @@ def test_frames_are_aligned_by_their_labels():
     y = pd.DataFrame([[1, 2], [3, 4]], ["a", "b"], [2020, 2021])
     assert dr.Panel(y, (y == 2).iloc[::-1, ::-1]).treatments.tolist() == [[0, 1], [0, 0]]
     with pytest.raises(dr.InputError, match="must be 0 or 1, but is 2 for unit a at 2021"):
-        dr.treatment_effects(dr.Panel(y, y))
+        dr.lagged_effects(dr.Panel(y, y))
 
 
 @pytest.mark.parametrize(

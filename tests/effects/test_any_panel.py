@@ -86,5 +86,8 @@ def answerable(panel):
 def test_odd_panels_that_a_plain_regression_can_answer_get_a_number():
     panels = [panel for panel in map(odd_panel, range(2000)) if answerable(panel)]
     assert len(panels) >= 15
-    answered = [dr.treatment_effects(panel).table("overall")["se"].item() > 0 for panel in panels]
-    assert np.mean(answered) > 0.9
+    for panel in panels:
+        # If all units alternate, an effect cannot be told from its carry-over by the data.
+        alternates = not (np.diff(panel.treatments) == 0).any()
+        method = dr.FactorAdjustment(lags=0 if alternates else None)
+        assert dr.treatment_effects(panel, method=method).table("overall")["se"].item() > 0

@@ -1,6 +1,9 @@
 """The works that a methods paragraph may cite."""
 
 _REFERENCES = {
+    "Arellano and Bond (1991)": "Arellano, M. and Bond, S. (1991). Some tests of specification for "
+    "panel data: Monte Carlo evidence and an application to employment equations. Review of "
+    "Economic Studies, 58(2), 277-297.",
     "Arkhangelsky et al. (2021)": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. "
     "and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review, "
     "111(12), 4088-4118.",

@@ -72,7 +72,7 @@ def _lags(fits: FittedModels, spec: Specification) -> list[Check]:
 def drift_check(fits: FittedModels, spec: Specification) -> Check:
     meaning = (
         "earlier outcomes predict the treatment as they do when a confounder drifts in each unit. "
-        "If you know its shape, add vectors to the basis; otherwise it cannot be told from dynamics"
+        "If you know its shape, add vectors to the basis; if it is a random walk, `allow` for drift"
     )
     return judged("drift", meaning, lambda: drift(fits, spec))
 
@@ -103,9 +103,10 @@ def run_checks(fits: FittedModels, spec: Specification) -> list[Check]:
     checks = []
     if fits.panel.ordered:
         checks += [_ahead(fits, spec), *_lags(fits, spec)]
-        checks += (
-            [drift_check(fits, spec)] if spec.link == "linear" and spec.allow != "drift" else []
-        )
+        if spec.allow == "drift":  # which stands for any further terms of the units
+            return [*checks, adoption(fits.panel)]
+        if spec.link == "linear":
+            checks.append(drift_check(fits, spec))
     checks.append(_basis(fits, spec))
     checks += [] if spec.unit_slopes else _slopes(fits, spec)
     return [*checks, adoption(fits.panel)]

@@ -13,17 +13,17 @@ from datarich.core.errors import EstimationError
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.checks import is_adopted, run_checks
 from datarich.counterfactual.dynamic.drift import learn_basis, linear_trend
+from datarich.counterfactual.dynamic.estimation import estimate
 from datarich.counterfactual.dynamic.evidence import Evidence, unequal_slopes, wider_basis
 from datarich.counterfactual.dynamic.feedback_or_drift import drift
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.poisson import looks_like_counts
-from datarich.counterfactual.dynamic.specification import Link, Specification
+from datarich.counterfactual.dynamic.specification import Allowed, Link, Specification
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
 from datarich.panel_models.generalised import serial_correlation
 from datarich.panel_models.lags import KEPT_SHARE, LEVEL, MAX_LAGS, longest_significant
 
 LAGS = {"lags": OUTCOME, "treatment_lags": TREATMENT, "covariate_lags": OTHER}
-_REACTS = "feedback-or-drift"  # No data tell those apart, unless the drift is slow.
 _MAX_EVENT_TIME = 24  # from which on the effect of an adoption is taken as constant
 _MAX_LOGIT_LAGS = 2  # Its time doubles with each.
 _PERIODS_PER_LAG = 3  # Each lag costs a period of answers.
@@ -146,6 +146,14 @@ class Chooser:
                 return wider
         return explained(spec, reason, treatment_lags=0)
 
+    def _story(self, spec: Specification) -> Allowed:
+        """For a treatment that follows earlier outcomes: both, if drift can be allowed for."""
+        if spec.can_drift:
+            with suppress(EstimationError):
+                estimate(self.fits.panel, spec.drifting)
+                return "feedback-or-drift"
+        return "feedback"
+
     def _open_lags(self, spec: Specification) -> list[str]:
         closed = {
             "lags": spec.link == "poisson",
@@ -212,7 +220,9 @@ class Chooser:
         if fit.reaction is not None:
             feedback = _p_value_of_feedback(fit)
             reason = f"p = {feedback:.2g} that treatment ignores earlier outcomes"
-            spec = self._set(spec, reason, allow=_REACTS if feedback < LEVEL else "neither")
+            spec = self._set(
+                spec, reason, allow=self._story(spec) if feedback < LEVEL else "neither"
+            )
         spec = self._set(spec, "no outcome lag is left out", serial_correlation=0.0)
         if "lags" not in self.unset or not spec.lags or spec.reacts:
             return spec

@@ -10,7 +10,6 @@ from datarich.panel_models.autoregression import OUTCOME
 _LINKS = {"linear": "Linear", "logit": "Logistic", "poisson": "Poisson"}
 _STORIES = {
     "feedback": "It is taken as feedback.",
-    "drift": "It is taken as drift.",
     "feedback-or-drift": "The estimates take it as feedback, and the intervals span both. If you "
     "know which holds, state it as `allow`.",
 }
@@ -63,6 +62,8 @@ def choices(fit: Estimated, covariates: bool) -> list[str]:
             "Units adopt the treatment, so its lags give the effect by time since then, which all "
             "cohorts are taken to share."
         )
+    if spec.allow == "drift":
+        notes.append("Each unit's confounder is taken to drift as a random walk.")
     if fit.reaction:
         slope = fit.reaction.slopes[fit.reaction.terms.source == OUTCOME].sum()
         notes.append(

@@ -15,7 +15,11 @@ from datarich.core.words import number
 from datarich.counterfactual.dynamic import unit_terms
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.equations import Solved
-from datarich.counterfactual.dynamic.instruments import fit_generalised, fit_instrumented
+from datarich.counterfactual.dynamic.instruments import (
+    fit_drifting,
+    fit_generalised,
+    fit_instrumented,
+)
 from datarich.counterfactual.dynamic.linear import fit_linear
 from datarich.counterfactual.dynamic.logit import fit_logit, informative
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
@@ -125,6 +129,8 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
     equations = [Within(design, free)]
     if spec.allow == "serial-correlation":
         notes += ("Intervals for a unit's own level still take its errors as uncorrelated.",)
+    if spec.allow == "drift":
+        return estimated(fit_drifting(equations[0], panel), notes=notes)
     if spec.instrumented:
         solved, strength = fit_instrumented(equations[0])
         return estimated(
@@ -141,26 +147,7 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
     (solved, reaction), offsets = fit_linear(equations)
     ratio = equations[0].noise / equations[1].noise
     slopes = Estimated(second, reaction, panel.clusters).distributed_lag
-    if spec.allow == "drift":
-        solved = _less_drift(design, solved, second, reaction, ratio)
     return estimated(solved, notes=notes, reaction=slopes, noise_ratio=ratio, unit_offsets=offsets)
-
-
-def _less_drift(
-    design: Design, solved: Solved, second: Design, reaction: Solved, noise_ratio: float
-) -> Solved:
-    """With the treatment's slope less G Var(e) / Var(u), as `feedback_or_drift` derives it.
-
-    The slopes of the `second` equation on the outcome's lags sum to G.
-    """
-    lags = list(second.lag_rows)
-    gradient = np.zeros(second.size)
-    gradient[second.index[lags, 0]] = noise_ratio / second.scale[lags]
-    treatment = int(design.spec.time_effects)
-    slope = np.isin(range(design.size), design.index[treatment]) * design.scale[treatment]
-    beta = solved.beta - slope * (reaction.beta @ gradient)
-    influence = solved.influence - np.outer(reaction.influence @ gradient, slope)
-    return Solved(beta, solved.free, influence)
 
 
 def _telling(design: Design) -> Array:

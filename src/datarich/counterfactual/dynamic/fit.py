@@ -55,8 +55,9 @@ def fit_dynamic_panel(
         slopes: Whether coefficients vary by period, by unit (for this period's treatment and
             covariates), by both, or are common to all.
         allow: For a linear model: "feedback" from outcomes to later treatments, the "drift" of a
-            confounder, or "serial-correlation" of the errors (Assumption 3.5a). If treatment
-            follows earlier outcomes and this is not stated, intervals span feedback and drift.
+            confounder as a random walk, or "serial-correlation" of the errors (Assumption 3.5a).
+            If treatment follows earlier outcomes and this is not stated, intervals span the first
+            two.
         basis: For a linear model: (periods, k) vectors on which each unit has its own slopes, for a
             confounder that drifts.
         method: An earlier fit's `specification`, or some of its fields by name. The other arguments
@@ -93,6 +94,10 @@ def fit_dynamic_panel(
     stated = explained(Specification(**settings), BY_DEFAULT, **defaults)
     if panel.exposure is not None and "link" in defaults:
         stated = explained(stated, "the outcomes have an exposure", link="poisson")
+    if "drift" in stated.allow:
+        closed = ["unit_slopes", "basis"] if stated.allow == "drift" else ["unit_slopes"]
+        unset = {name: defaults.pop(name) for name in closed if name in defaults}
+        stated = explained(stated, "drift is allowed for", **unset)
     _check_combination(panel, stated)
     _check_limits(panel, stated)
     fits = FittedModels(panel)
@@ -132,6 +137,10 @@ def _check_combination(panel: Panel, spec: Specification) -> None:
     if spec.link != "linear" and (spec.allow != "neither" or spec.basis):
         asked = "take a basis" if spec.basis else f"allow for {spec.allow}"
         raise InputError(f"only a linear model can {asked}")
+    if "drift" in spec.allow and not spec.can_drift:
+        raise InputError('drift needs unit effects and common slopes; allow for "feedback" instead')
+    if spec.allow == "drift" and spec.basis:
+        raise InputError("a random drift takes the place of a basis; state only one of them")
     if panel.arm_names or panel.groups is not None:
         raise InputError("named arms and groups are for treatment_effects")
     if any(len(vector) != panel.shape[1] for vector in spec.basis):

@@ -94,7 +94,7 @@ class FittedModels:
 
     def summary(self, spec: Specification) -> Summary:
         """It is an `EstimationError` if the model cannot be fitted."""
-        if spec.allow == "feedback-or-drift":
+        if spec.reacts:  # Terms are chosen and checked under feedback, whose fit is more precise.
             spec = replace(spec, allow="feedback")
         if spec not in self._summaries:
             try:

@@ -1,18 +1,21 @@
-"""The linear models by instruments, for errors that are correlated over time (Assumption 3.5a)."""
+"""The linear models by instruments, for correlated errors (Assumption 3.5a) and for drift."""
 
 import numpy as np
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.errors import EstimationError
+from datarich.core.linear import whitened
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.within import Within
-from datarich.panel_models.autoregression import OUTCOME, responses_by_period
+from datarich.data.panel import Panel
+from datarich.panel_models.autoregression import OTHER, OUTCOME, responses_by_period
 from datarich.panel_models.fixed_effects import unit_solver
 from datarich.panel_models.generalised import instruments_for
 from datarich.panel_models.lags import lagged
 
 _LEAST_F = 10  # Below it, normal intervals mean little (Staiger and Stock, 1997).
+_SPARE_LAGS = 2  # of the instruments beyond the model's: one is lost to differences
 
 
 def exogenous_past(within: Within) -> Array:
@@ -94,4 +97,41 @@ def fit_generalised(within: Within, serial: float) -> Solved:
     unit, time = np.nonzero(used)
     instruments = design.x.copy()
     instruments[first:, used] = instruments_for(x[:, used].T, unit, time, design.z[used], serial).T
+    return _solve(within, instruments)[0]
+
+
+def fit_drifting(within: Within, panel: Panel) -> Solved:
+    """Two-stage least squares in first differences, for a confounder that is a random walk.
+
+    The change in the error is then the walk's step plus e_t - e_(t-1). Neither is related to the
+    treatments up to t - 1 or the outcomes up to t - 2, so those are the instruments (Anderson and
+    Hsiao, 1982; Arellano and Bond, 1991). Covariates are their own.
+    """
+    design = within.design
+    first = int(design.spec.time_effects)
+    follows = design.used & (lagged(1.0 * design.used, 1) == 1)
+
+    def centred(layers: Array) -> Array:
+        """The (cells, layers) values less their period's mean, and zero where missing."""
+        known = np.ma.array(layers, mask=np.isnan(layers) | ~follows)
+        means = known.mean(axis=1, keepdims=True) if first else known.mean()
+        return (known - means).filled(0)[:, follows].T
+
+    changes = np.diff(design.x[first:], prepend=np.nan)
+    farthest = design.spec.longest_lag + _SPARE_LAGS
+    earlier = [lagged(panel.treatments, lag) for lag in range(1, farthest + 1)]
+    earlier += [lagged(panel.outcomes, lag) for lag in range(2, farthest + 1)]
+    covariates = changes[design.terms.source[first:] == OTHER]
+    candidates = centred(np.array([*earlier, *covariates]))
+    x = centred(changes)
+    basis = whitened(candidates / np.linalg.norm(candidates, axis=0).clip(min=1e-12))
+    fitted = basis @ np.linalg.lstsq(basis, x)[0]
+    if np.linalg.matrix_rank(fitted) < within.free[design.index[first:, 0]].sum():
+        raise EstimationError("there are too few periods in a row to allow for drift")
+
+    # The sum of z_t (e_t - e_(t-1)) is that of (z_t - z_(t+1)) e_t.
+    weights = np.zeros_like(changes)
+    weights[:, follows] = fitted.T
+    instruments = design.x.copy()
+    instruments[first:] = -np.diff(weights, append=0)
     return _solve(within, instruments)[0]

@@ -16,10 +16,11 @@ _MODELS = {
 }
 _ALLOWED = {
     "feedback": "Treatment may follow earlier outcomes.",
-    "drift": "Treatment follows earlier outcomes because a confounder drifts, and the slope is "
-    "corrected for that.",
+    "drift": "We allowed for a confounder that is a random walk, by taking first differences with "
+    "earlier values as instruments, as in Arellano and Bond (1991).",
     "feedback-or-drift": "Treatment follows earlier outcomes. The estimates take that as feedback, "
-    "and the intervals also span the estimates under a confounder that drifts.",
+    "and the intervals also span those of Arellano and Bond (1991), which allow a confounder "
+    "to drift as a random walk.",
     "serial-correlation": "The errors may be correlated over time, and treatment is taken not to "
     "follow earlier outcomes.",
     "neither": "Treatment is taken not to follow earlier outcomes.",
@@ -67,7 +68,8 @@ def method_paragraph(panel: Panel, spec: Specification, parts: pd.Series) -> str
     ]
     if spec.adoption:
         sentences.append("Units adopt the treatment, so its lags give effects by time since then.")
-    if spec.link == "linear" and not spec.instrumented and (spec.lags or spec.reacts):
+    by_instruments = spec.instrumented or spec.allow == "drift"
+    if spec.link == "linear" and not by_instruments and (spec.lags or spec.reacts):
         sentences.append("We corrected for the bias of lags as in Breitung et al. (2022).")
     elif spec.link == "linear" and spec.serial_correlation:
         serial = spec.serial_correlation

@@ -74,7 +74,7 @@ class DynamicFit(Answers):
         """The fit under the other story, if intervals span both."""
         if self.specification.allow != "feedback-or-drift":
             return None
-        estimated = estimate(self.panel, replace(self.specification, allow="drift"))
+        estimated = estimate(self.panel, self.specification.drifting)
         return replace(self, _estimated=estimated, _given_checks=self._checks)
 
     def _finished(self, table_of: Callable[["DynamicFit"], pd.DataFrame]) -> pd.DataFrame:

@@ -69,7 +69,7 @@ class Specification(Choices):
         lags: The number of earlier outcomes in the model.
         treatment_lags: That of earlier treatments.
         covariate_lags: That of earlier covariates.
-        allow: Why treatment follows earlier outcomes: "feedback", the "drift" of a confounder, or
+        allow: Why treatment follows earlier outcomes: "feedback", a confounder's random "drift", or
             "feedback-or-drift", for intervals that span both. If it does not, it is the errors'
             "serial-correlation" or "neither".
         adoption: Whether treatment was as in a unit's first period before that, so that its lags
@@ -116,6 +116,17 @@ class Specification(Choices):
     def reacts(self) -> bool:
         """Whether the treatment follows earlier outcomes, and so has an equation of its own."""
         return self.allow in ("feedback", "drift", "feedback-or-drift")
+
+    @property
+    def can_drift(self) -> bool:
+        """Whether the slopes are common, so that first differences can estimate them."""
+        varying = self.unit_slopes or self.time_slopes
+        return self.link == "linear" and self.unit_effects and not varying
+
+    @property
+    def drifting(self) -> "Specification":
+        """With a random walk in place of any basis."""
+        return replace(self, allow="drift", basis=(), learned=False)
 
     @property
     def instrumented(self) -> bool:

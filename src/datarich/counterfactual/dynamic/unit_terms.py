@@ -165,8 +165,7 @@ def linear_terms(design: Design, solved: Solved, offsets: Array | float) -> Reco
         (cells * design.used).sum(1) / design.used.sum(1).clip(min=1)
         for cells in (z[..., 1], design.y)
     ]
-    variation = typical**-0.5  # of the dose; in logs, units that hardly move would steer the fit
-    summaries = np.column_stack([variation, *np.array(levels)[:, rows]])
+    summaries = np.column_stack([np.log(typical), *np.array(levels)[:, rows]])
     prior = fit_prior(slopes, variances, typical, summaries)
 
     # The unit's other terms follow its slope, by their covariance with it.

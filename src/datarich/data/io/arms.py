@@ -21,13 +21,13 @@ def read_arms(column: pd.Series, control: Any) -> tuple[Array, list[str]]:
     wanted = columns.normal(control).removesuffix(".0")
     keys = names.map(columns.normal)
     missing = (keys.isin(columns.MISSING) & (keys != wanted)).to_numpy()
-    unclear = keys.isin(("none", "-")).to_numpy() & missing
-    columns.reject(column, unclear, "could mean no treatment or no record of it")
     spellings = names[~missing].groupby(keys[~missing].to_numpy()).first()
     if wanted not in spellings:
         raise InputError(
             f"column {column.name!r} has no arm {control!r}; {suggestion(control, spellings)}"
         )
+    unclear = keys.isin(("none", "-")).to_numpy() & missing
+    columns.reject(column, unclear, "could mean no treatment or no record of it")
     others = sorted(spellings.drop(wanted).index, key=labels.natural)
     if not 1 <= len(others) <= MAX_ARMS:
         raise InputError(

@@ -174,15 +174,16 @@ def doses(column: pd.Series, decimal: str | None = None) -> Array:
     """Numbers, or ones and zeros from words such as yes and no, with NaN for missing values."""
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
     typed = text(pd.Series(distinct)).str.lower().str.replace(r"^([01])[.,]0*$", r"\1", regex=True)
-    unclear = typed.isin(("none", "-")).to_numpy()
-    reject(column, unclear[codes], "could mean no treatment or no record of it")
-    if typed.isin({*FLAGS, *MISSING}).all():
-        return typed.map(FLAGS).to_numpy(float, na_value=np.nan)[codes]
-    if not is_numeric_dtype(column) and not is_number(typed[~typed.isin(MISSING)]).any():
+    flags = typed.isin({*FLAGS, *MISSING}).all()
+    if not (flags or is_numeric_dtype(column) or is_number(typed[~typed.isin(MISSING)]).any()):
         words = listing(pd.Series(distinct)[~typed.isin(MISSING)])
         lines = places(column, ~typed.isin({*FLAGS, *MISSING}).to_numpy()[codes])
         raise InputError(
             f"column {column.name!r} has text that is not a number in {lines}. If {words} "
             "are arms, name one as `control` (--control)"
         )
+    unclear = typed.isin(("none", "-")).to_numpy()
+    reject(column, unclear[codes], "could mean no treatment or no record of it")
+    if flags:
+        return typed.map(FLAGS).to_numpy(float, na_value=np.nan)[codes]
     return numbers(column, decimal)

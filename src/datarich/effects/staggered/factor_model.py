@@ -19,8 +19,6 @@ from datarich.panel_models.unit_noise import moderated
 SERIAL_GRID = np.arange(21) / 20  # A finer grid is within the error of the estimate.
 # Over the noise's. Periods commonly differ this much in noise, which would pass for a factor.
 _MIN_EIGENVALUE = 1.5
-# A factor's variance in a history, over the noise's. With less, its proxy would be all noise.
-_MIN_SIGNAL = 0.1
 
 
 def variogram(serial: float, lags: Array) -> Array:
@@ -65,8 +63,8 @@ class Spectrum:
         early = slice(periods - 1)
         noise = self.values[rank:].mean()
         white = self.vectors[early, :rank] * np.sqrt((self.values[:rank] / noise - 1).clip(min=0))
-        directions, sizes, _ = np.linalg.svd(white, full_matrices=False)
-        steps = self.root[early, early] @ directions[:, sizes**2 > _MIN_SIGNAL] * np.sqrt(noise)
+        directions = np.linalg.svd(white, full_matrices=False)[0][:, : np.linalg.matrix_rank(white)]
+        steps = self.root[early, early] @ directions * np.sqrt(noise)
         return np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])
 
 

@@ -1,0 +1,131 @@
+"""Dynamic panels on real doses, under drift, under adoption and with few units."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+import datarich as dr
+from datarich.cli import main
+from datarich.studies.simulations import assumptions
+
+LATE = np.arange(10) >= 5
+
+
+def late_effect(fit):
+    plans = np.where(LATE, 1, np.nan), np.where(LATE, 0, np.nan)
+    return fit.effects(*plans, "overall", measurements=LATE, from_history=True).iloc[0]
+
+
+def draw(design, seed):
+    sample = assumptions.generate(assumptions.Data(design), {}, np.random.default_rng(seed))
+    return dr.Panel(sample["outcomes"], sample["treatments"]), sample["effects"].mean()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_interval_spans_feedback_and_drift_until_one_is_stated(seed):
+    panel, truth = draw("persistent-drift", seed)
+    fit = dr.fit_dynamic_panel(panel)
+    both = late_effect(fit)
+    assert both["lower"] < truth < both["upper"]
+    assert "spans feedback and drift" in both["note"]
+    fields = fit.specification.values()
+    feedback, drift = (
+        late_effect(dr.fit_dynamic_panel(panel, method=fields, allow=story))
+        for story in ("feedback", "drift")
+    )
+    assert feedback["lower"] > truth
+    assert both["lower"] == pytest.approx(drift["lower"])
+    assert both["upper"] == pytest.approx(max(feedback["upper"], drift["upper"]))
+
+
+def test_under_drift_the_slopes_are_two_stage_least_squares_in_differences():
+    panel, _ = draw("persistent-drift", 0)
+    a, y = (
+        np.pad(v - v.mean(axis=0), [(0, 0), (3, 0)]) for v in (panel.treatments, panel.outcomes)
+    )
+
+    def back(values, lag):
+        return values[:, 5 - lag : 13 - lag].ravel()
+
+    x = np.column_stack([back(a, 0) - back(a, 1), back(y, 1) - back(y, 2)])
+    z = np.column_stack([back(a, 1), back(a, 2), back(a, 3), back(y, 2), back(y, 3)])
+    slopes = np.linalg.lstsq(z @ np.linalg.lstsq(z, x)[0], back(y, 0) - back(y, 1))[0]
+    fit = dr.fit_dynamic_panel(panel, lags=1, treatment_lags=0, allow="drift")
+    np.testing.assert_allclose(fit.table()["estimate"], slopes)
+
+
+def test_units_own_trends_do_not_pass_for_unequal_slopes():
+    rng = np.random.default_rng(0)
+    time = np.linspace(-1, 1, 8)
+    a = rng.uniform(0.5, 2, (100, 1)) * time + 0.3 * rng.normal(size=(100, 8))
+    y = a + rng.normal(size=(100, 1)) * time + 0.5 * rng.normal(size=a.shape)
+    fit = dr.fit_dynamic_panel(dr.Panel(y, a), lags=0, treatment_lags=0, method={"basis": ()})
+    assert not fit.specification.unit_slopes
+
+
+def test_no_prediction_is_negative_for_an_outcome_that_never_is():
+    rng = np.random.default_rng(0)
+    a = rng.uniform(size=(50, 8))
+    fit = dr.fit_dynamic_panel(
+        dr.Panel(rng.uniform(3, 6, (50, 1)) - a + 0.1 * rng.normal(size=a.shape), a)
+    )
+    cells = fit.what_if(4)
+    assert 0 < cells["estimate"].isna().mean() < 1
+    assert cells["estimate"].min() >= 0
+    assert fit.effects(4, 0, "overall")["estimate"].item() == pytest.approx(-4, abs=0.2)
+    row = fit.effects(9, 0, "overall").iloc[0]
+    assert np.isnan(row["estimate"])
+    assert "beyond what the outcome can be" in row["note"]
+
+
+@pytest.mark.parametrize("link", ["linear", "logit", "poisson"])
+def test_a_plan_under_adoption_finds_an_effect_that_builds(link):
+    rng = np.random.default_rng(0)
+    since = (np.arange(8) - rng.choice([2, 4, 99], (1500, 1)) + 1).clip(min=0)
+    index = 0.5 * rng.normal(size=(1500, 1)) + 0.2 * since
+    exposure = rng.uniform(1, 9, since.shape) if link == "poisson" else None
+    mean = {"linear": lambda x: x, "logit": expit, "poisson": lambda x: exposure * np.exp(x)}[link]
+    sample = {"linear": rng.normal, "logit": lambda p: rng.binomial(1, p), "poisson": rng.poisson}
+    panel = dr.Panel(sample[link](mean(index)), since > 0, exposure=exposure)
+    fit = dr.fit_dynamic_panel(panel)
+    assert fit.specification.link == link
+    row = fit.effects(0, None, "affected").iloc[0]
+    truth = (mean(index - 0.2 * since) - mean(index))[since > 0].mean()
+    assert abs(row["estimate"] - truth) < 3 * row["se"] < 0.5 * abs(truth)
+
+
+def test_few_units_get_intervals_that_cover_or_an_estimate_and_the_reason():
+    def row(seed, units):
+        a, noise = np.random.default_rng(seed).normal(size=(2, units, 10))
+        fit = dr.fit_dynamic_panel(dr.Panel(a + noise, a), lags=0, treatment_lags=0)
+        return fit.table().loc["treatment"]
+
+    rows = pd.DataFrame(row(seed, 6) for seed in range(60))
+    assert ((rows["lower"] < 1) & (rows["upper"] > 1)).mean() >= 0.9
+    assert row(0, 3)["estimate"] == pytest.approx(1, abs=0.6)
+    assert np.isnan(row(0, 3)["se"])
+    assert "too few for a standard error" in row(0, 3)["note"]
+
+
+def test_the_plain_models_stand_beside_the_chosen_one():
+    panel, _ = draw("persistent", 0)
+    a, y = (
+        v - v.mean(0) - v.mean(1)[:, None] + v.mean() for v in (panel.treatments, panel.outcomes)
+    )
+    fit = dr.fit_dynamic_panel(panel)
+    table = fit.compare(1, 0)["estimate"]
+    assert table["two-way fixed effects"] == pytest.approx(np.sum(a * y) / np.sum(a * a))
+    assert table["datarich"] == fit.effects(1, 0, "affected")["estimate"].item()
+    assert table["two-way fixed effects"] < table["distributed lag"] < table["datarich"]
+
+
+@pytest.mark.parametrize("model", ["dynamic", "simultaneous"])
+def test_the_command_writes_what_a_paper_needs(tmp_path, model):
+    roles = "--unit patient --measurement visit --treatment insulin --outcome sugar"
+    files = f"examples/patients.csv --plan examples/plan.csv --model {model}"
+    assert main(["counterfactuals", *files.split(), *roles.split(), "--out", str(tmp_path)]) == 0
+    assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
+    effect = pd.read_csv(tmp_path / "affected.csv")["estimate"].item()
+    assert f"datarich & ${effect:#.3g}$" in (tmp_path / "table.tex").read_text()
+    assert "Shah, A. (2025)" in (tmp_path / "report.html").read_text()

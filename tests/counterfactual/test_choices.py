@@ -43,7 +43,7 @@ def test_responses_are_those_of_the_recursion():
         ("feedback", {"lags": 1, "allow": "feedback-or-drift"}),
         ("unit-slopes", {"unit_slopes": True}),
         ("slopes-follow-dose", {"unit_slopes": True, "lags": 1}),
-        ("slopes-feedback-gaps", {"unit_slopes": True, "allow": "feedback-or-drift"}),
+        ("slopes-feedback-gaps", {"unit_slopes": True, "allow": "feedback"}),
         ("persistent-trends", {"lags": 1, "learned": False}),
         ("factor", {"learned": True}),
         ("counts", {"link": "poisson"}),

@@ -75,7 +75,8 @@ def method_paragraph(panel: Panel, spec: Specification, parts: pd.Series) -> str
         serial = spec.serial_correlation
         sentences.append(f"Periods were weighted for noise with an autocorrelation of {serial:g}.")
     reasons = spec.reasons()
-    chosen = [words for name, words in _CHOSEN.items() if reasons[name] not in (STATED, BY_DEFAULT)]
+    names = [name for name in _CHOSEN if name != "covariate_lags" or panel.covariate_names]
+    chosen = [_CHOSEN[name] for name in names if reasons[name] not in (STATED, BY_DEFAULT)]
     if chosen:
         sentences.append(f"The data decided {in_a_row(chosen)}.")
     if parts.notna().all():

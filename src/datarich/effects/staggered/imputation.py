@@ -103,6 +103,7 @@ class TwoWayImputation:
         counts = self._cells_by_unit
         spare = max(len(self._controls) - np.count_nonzero(counts) - self._controls.shape[1], 1)
         sd = np.sqrt(self._residuals @ self._residuals / spare)
+        sd = np.nan if self._one_control else sd
         effects = np.where(self._known, self._gaps, np.nan)
         return [
             Gaps(rows, Estimates(gaps, sd * np.sqrt(1 + 1 / counts[rows.unit])))

@@ -12,7 +12,7 @@ import numpy as np
 import datarich as dr
 from benchmarks.fake_laws import designs
 from benchmarks.packaged import within_scaled
-from datarich.effects.rivals import NAMES, rivals
+from datarich.effects import rivals
 
 DRAWS = 200
 MOST_UNITS = 50
@@ -47,8 +47,7 @@ def trial(y: np.ndarray, planted: np.ndarray) -> list[float]:
     if ours["note"].startswith("averages the"):
         cells = fit.paths().query("treated").dropna(subset="gap").index
         truth = planted[cells.get_level_values(0), cells.get_level_values(1)].mean()
-    others = rivals(panel.observations(), panel.positions, False, None).estimates.estimate
-    imputed = others[NAMES.index("imputation")]
+    imputed = rivals.overall(panel, "imputation", "switching").estimates.estimate.item()
     return [ours["estimate"] - truth, imputed - whole, ours["lower"] <= truth <= ours["upper"]]
 
 

@@ -9,6 +9,8 @@ dependencies:
   - matplotlib-base=3.11.2
   - numpy=2.4.6
   - openpyxl=3.1.5
+  - pip
+  - pip: [diff-diff==3.13.0]  # conda-forge lacks it
   - pandas=3.0.6
   - pyarrow=25.0.0
   - pydantic>=2.8

@@ -13,13 +13,21 @@ from datarich.core.errors import DatarichError
 from datarich.core.progress import listening
 
 _MANY: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COLUMN"}
+_METHODS = [
+    "default",
+    "synthetic-control",
+    "synthetic-did",
+    "callaway-santanna",
+    "imputation",
+    "two-way-fixed-effects",
+]
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="datarich", description="Data-rich causal inference.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
-    for add_command in (_reproduce, _effects, _counterfactuals, _family):
+    for add_command in (_reproduce, _effects, _power, _counterfactuals, _family):
         add_command(commands)
     return parser
 
@@ -50,10 +58,22 @@ def _analysis(commands: Any, name: str, summary: str, description: str, rows: st
     return parser.add_argument
 
 
-def _roles(add: Any) -> None:
+def _cells(add: Any) -> None:
     add("--unit", required=True, help="the column, or columns, that name a unit", **_MANY)
     add("--measurement", required=True, metavar="COLUMN", help="periods: numbers, dates or labels")
     add("--outcome", required=True, metavar="COLUMN", help="numbers; an empty cell is missing")
+    add("--average-rows", action="store_true", help="if a cell has several rows, take their mean")
+    add(
+        "--order",
+        default=[],
+        help="if the periods' labels do not show it: 'rows' if each unit's rows run in order of "
+        "time, the periods themselves, or 'none' if the measurements are not periods",
+        **_MANY | {"metavar": "PERIOD"},
+    )
+
+
+def _roles(add: Any) -> None:
+    _cells(add)
     add(
         "--covariates",
         default=[],
@@ -70,14 +90,6 @@ def _roles(add: Any) -> None:
         "--specification",
         metavar="FILE",
         help="an earlier run's specification.yaml, whose choices are held fixed; you may edit it",
-    )
-    add("--average-rows", action="store_true", help="if a cell has several rows, take their mean")
-    add(
-        "--order",
-        default=[],
-        help="if the periods' labels do not show it: 'rows' if each unit's rows run in order of "
-        "time, the periods themselves, or 'none' if the measurements are not periods",
-        **_MANY | {"metavar": "PERIOD"},
     )
 
 
@@ -114,6 +126,45 @@ def _effects(commands: Any) -> None:
     add(
         "--rank", type=int, help="hidden factors, or 0 for parallel trends (default: from the data)"
     )
+    add(
+        "--method", choices=_METHODS, type=str.lower, help="a published estimator, in place of ours"
+    )
+    add(
+        "--backtest",
+        action="store_true",
+        help="try every method on this design, in units or periods that are untreated",
+    )
+    add(
+        "--label",
+        default=[],
+        help="a variable's name in figures and text",
+        **_MANY | {"metavar": "COLUMN=TEXT"},
+    )
+    add("--window", type=int, nargs=2, metavar=("FIRST", "LAST"), help="the event times to show")
+
+
+def _power(commands: Any) -> None:
+    add = _analysis(
+        commands,
+        "power",
+        "the lift that a planned test would detect",
+        "The power of a test in which some units are treated, from their earlier outcomes.",
+        "cell",
+    )
+    _cells(add)
+    add("--treatment", metavar="COLUMN", help="a real one; units that ever have it are left out")
+    numbers: dict[str, Any] = {"required": True, "nargs": "+", "action": "extend"}
+    add("--treated-units", type=int, metavar="N", help="how many are treated", **numbers)
+    add("--duration", type=int, metavar="N", help="the periods of treatment", **numbers)
+
+    def percentage(text: str) -> float:
+        return float(text.removesuffix("%"))
+
+    add("--lift", type=percentage, metavar="PERCENT", help="the effect, such as 5", **numbers)
+    add(
+        "--method", choices=_METHODS, type=str.lower, help="a published estimator, in place of ours"
+    )
+    add("--draws", type=int, default=100, help="of the treated units (default: 100)")
 
 
 def _counterfactuals(commands: Any) -> None:

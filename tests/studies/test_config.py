@@ -154,7 +154,11 @@ def test_the_conda_environment_follows_the_lock_file():
         p["name"]: p["version"] for p in tomllib.loads((ROOT / "uv.lock").read_text())["package"]
     }
     environment = yaml.safe_load((ROOT / "envs" / "datarich.yaml").read_text())
-    pinned = [line for line in environment["dependencies"] if re.fullmatch(r"[\w-]+=[\d.]+", line)]
+    lines = [
+        line["pip"][0].replace("==", "=") if isinstance(line, dict) else line
+        for line in environment["dependencies"]
+    ]
+    pinned = [line for line in lines if re.fullmatch(r"[\w-]+=[\d.]+", line)]
     pins = dict(line.replace("-base", "").split("=") for line in pinned)
     assert environment["channels"] == ["conda-forge"]
     assert pins == {name: locked[name] for name in pins}

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from datarich.core.errors import ConfigError
+from datarich.effects.specification import Published
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.plan import Step
 from datarich.studies.engine.schema import Number, Section, Whole
@@ -55,6 +56,10 @@ class Entry(Section):
     leads: Annotated[Whole, Field(ge=1)] = 1
     anticipation: Annotated[Whole, Field(ge=0)] = 0
     specification: str = ""
+    method: Literal["default", Published] = "default"
+    backtest: bool = False
+    label: Columns = Field(default_factory=list)
+    window: Annotated[list[Whole], Field(min_length=2, max_length=2)] = Field(default_factory=list)
     level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
     sheet: str = ""
     encoding: str = "utf-8"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ from threadpoolctl import threadpool_limits
 from datarich.commands import effects_words
 from datarich.commands.effects_report import report_files
 from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
+from datarich.commands.labels import relabel, with_columns
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.specifications import read_fields, to_yaml
-from datarich.core.errors import EstimationError
+from datarich.core.errors import EstimationError, InputError
 from datarich.data.source import PanelSource, inside
 from datarich.effects.cells import Estimand
+from datarich.effects.choose import design_of, named
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
@@ -32,13 +35,17 @@ class Analysis(PanelSource):
     leads: int | None = None
     anticipation: int | None = None
     specification: str | None = None
+    method: str | None = None
+    backtest: bool = False
+    label: Sequence[str] = ()
+    window: Sequence[int] | None = None
     outputs = EFFECTS_FILES
 
     @property
     def inputs(self) -> Sequence[str]:
         return list(filter(None, [self.file, self.specification]))
 
-    def _method(self) -> FactorAdjustment:
+    def _stated(self) -> FactorAdjustment:
         """The options take precedence over the file."""
         fields = read_fields(self.specification, FactorAdjustment.names())
         with inside(str(self.specification)):
@@ -67,6 +74,17 @@ class Analysis(PanelSource):
                 raise EstimationError("this is for staggered adoption by a few units")
             return fit.placebo_distribution()
 
+        def scales() -> pd.DataFrame:
+            names: list[Any] = ["relative", "total"]
+            tables = {name: fit.table("overall", level=level, scale=name) for name in names}
+            return pd.concat(tables, names=["scale"]).droplevel(1)
+
+        def backtest() -> pd.DataFrame:
+            if not self.backtest:
+                raise EstimationError("pass --backtest to have this table")
+            return fit.backtest(level=level)
+
+        sensitivity = partial(fit.sensitivity, None, self.estimand, leads=self.leads, level=level)
         return {
             "overall": table("overall"),
             **{
@@ -78,23 +96,33 @@ class Analysis(PanelSource):
             "paths": paths,
             "placebos": placebos,
             "checks": lambda: fit.checks(level=level, leads=self.leads),
-            "sensitivity": lambda: fit.sensitivity(
-                None, self.estimand, leads=self.leads, level=level
-            ),
+            "sensitivity": sensitivity,
+            "relative_magnitudes": partial(sensitivity, restriction="relative-magnitudes"),
+            "scales": scales,
+            "control_weights": fit.control_weights,
+            "backtest": backtest,
             "comparison": lambda: fit.compare(self.estimand, level=level),
             "by_rank": lambda: fit.by_rank(None, self.estimand, level=level),
         }
 
     def run(self, track: Track) -> Results:
+        if self.method not in (None, "default") and self.specification:
+            raise InputError("a --specification names its own estimator, so leave out --method")
+        if self.window and self.window[0] > self.window[1]:
+            raise InputError("--window takes the first event time and then the last")
         steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, "by_rank", "drawing"]))
         next(steps)
-        method = self._method()
+        method = self._stated()
         panel = self.panel()
+        columns = relabel(panel, self.label, self.adopted)
+        if self.method not in (None, "default"):
+            design = design_of(panel, panel.observations(), FactorAdjustment())
+            method = replace(named(str(self.method), design), **method.values())
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
-            return self._results(treatment_effects(panel, method=method), steps)
+            return self._results(treatment_effects(panel, method=method), steps, columns)
 
-    def _results(self, fit: EffectsFit, steps: Iterator[str]) -> Results:
+    def _results(self, fit: EffectsFit, steps: Iterator[str], columns: dict[str, str]) -> Results:
         makers = self._tables(fit)
         tables = {}
         while (name := next(steps)) in makers:
@@ -103,7 +131,7 @@ class Analysis(PanelSource):
             except EstimationError as error:
                 tables[name] = pd.DataFrame({"note": [str(error)]}).rename_axis("row")
         files: dict[str, str | bytes] = {
-            f"{n}.csv": labelled_csv(tables[n]) for n in EFFECTS_TABLES
+            f"{n}.csv": labelled_csv(with_columns(tables[n], columns)) for n in EFFECTS_TABLES
         }
         files["specification.yaml"] = to_yaml(fit.specification)
         report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)

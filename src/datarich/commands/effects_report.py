@@ -18,10 +18,11 @@ from datarich.effects import plots
 from datarich.effects.describe import weights_note
 from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
+from datarich.effects.rivals import TITLES
 from datarich.effects.staggered.estimator import FEW_ADOPTERS
-from datarich.effects.tables import effect_label
+from datarich.effects.tables import effect_label, within_window
 from datarich.plotting.estimates import by_size, intervals
-from datarich.plotting.page import figure_source, fill, pdf, reasons, table_cells
+from datarich.plotting.page import figure_source, fill, has_number, pdf, reasons, table_cells
 
 _SHOWN = ("estimate", "se", "lower", "upper", "p_value", "fixed_effects", "cumulative", "note")
 _EVENT_STUDIES = {
@@ -57,7 +58,9 @@ def _drawn(tables: effects_words.Tables, name: str) -> pd.DataFrame:
     return table[answered.cummax() & answered[::-1].cummax()[::-1]]
 
 
-def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> list[Section]:
+def _sections(
+    fit: EffectsFit, tables: effects_words.Tables, level: float, window: Any
+) -> list[Section]:
     """Those that have something to show, with that which suits the design first."""
     panel = fit.panel
     period = panel.measurements.name
@@ -70,9 +73,8 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
     paths = Section(
         "paths",
         "Observed and counterfactual paths",
-        "Before adoption, the gap is what the fit leaves unexplained. If shocks persist, the "
-        "paths meet in the last period before it, from which the forecast starts.",
-        partial(fit.plot, "paths", level=level),
+        effects_words.fit_before_adoption(fit, tables["paths"]),
+        partial(fit.plot, "paths", level=level, window=window),
     )
     events = Section(
         "event_study",
@@ -90,6 +92,9 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
             partial(fit.plot, "placebos"),
         )
         sections = [paths, placebos, events] if fit.few_adopters else [events, paths]
+        text = "The largest weights in the overall effect. control_weights.csv has them all."
+        draw = partial(plots.control_weights, tables["control_weights"])
+        sections.append(Section("control_weights", "Who the controls are", text, draw))
         several = len(tables["by_cohort"]) > 1  # With one, the event study is by measurement.
         sections += [over_time, by("by_cohort", f"Effects by {period} of adoption")] * several
     else:
@@ -104,11 +109,17 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
         by("by_unit", f"Effects by {unit_name(panel)}"),
         Section(
             "comparison",
-            "What the adjustment did",
+            "Other methods",
             "Fixed effects compare levels, and first differences compare changes in one period."
-            if fit.design == "doses"
-            else "Imputation assumes parallel trends, and estimates the effect on the treated.",
+            if not panel.observations().on_off
+            else "The published estimators give the effect on the treated.",
             None,
+        ),
+        Section(
+            "backtest",
+            "Backtest",
+            tables["backtest"].attrs.get("description", ""),
+            partial(plots.backtest, tables["backtest"].rename(TITLES), panel),
         ),
         Section(
             "sensitivity",
@@ -117,7 +128,14 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
             "period (Rambachan and Roth, 2023). With none, a straight trend is still allowed."
             if staggered
             else "The bounds are those of Chernozhukov et al. (2022).",
-            partial(plots.sensitivity, tables["sensitivity"], label, staggered),
+            partial(plots.sensitivity, tables["sensitivity"], label),
+        ),
+        Section(
+            "relative_magnitudes",
+            "Sensitivity, in relative magnitudes",
+            "Parallel trends may fail in each period by a multiple of the most that they failed by "
+            "among the leads (Rambachan and Roth, 2023).",
+            partial(plots.sensitivity, tables["relative_magnitudes"], label),
         ),
         Section(
             "by_rank",
@@ -130,12 +148,12 @@ def _sections(fit: EffectsFit, tables: effects_words.Tables, level: float) -> li
 
 
 def _answered(table: pd.DataFrame) -> int:
-    return int(table.filter(["estimate", "untreated"]).notna().to_numpy().sum())
+    return int(has_number(table).sum())
 
 
 def _cells(table: pd.DataFrame, said: str) -> dict[str, Any]:
     """The rows with a number, and the columns that a reader needs, less what was `said` already."""
-    table = table[table.filter(["estimate", "untreated"]).notna().any(axis=1)]
+    table = table[has_number(table)]
     if "breakdown" in table:  # whose labels are the sizes of violations
         table = table.rename(number)
     notes = table["note"].replace(said, "")
@@ -171,7 +189,11 @@ def report_files(
     panel = fit.panel
     level = settings["level"]
     overall = tables["overall"].iloc[0]
-    sections = _sections(fit, tables, level)
+    window = settings["window"]
+    shown_tables = dict(tables)
+    if tables["event_study"]["estimate"].notna().any():
+        shown_tables["event_study"] = within_window(tables["event_study"], window)
+    sections = _sections(fit, shown_tables, level, window)
     answered = pd.notna(overall["estimate"])
     if not answered:
         sections = [section for section in sections if section.table.startswith("by_")]
@@ -183,8 +205,8 @@ def report_files(
     shown = [
         vars(section)
         | {
-            "cells": _cells(tables[section.table], overall["note"]),
-            "reasons": reasons(tables[section.table], overall["note"]),
+            "cells": _cells(shown_tables[section.table], overall["note"]),
+            "reasons": reasons(shown_tables[section.table], overall["note"]),
         }
         for section in sections
     ]

@@ -1,31 +1,40 @@
 """The main table of one analysis, as LaTeX."""
 
+import numpy as np
 import pandas as pd
 
-from datarich.commands.effects_words import Tables
+from datarich.commands.effects_words import Tables, has_percentage
 from datarich.effects import paragraph
 from datarich.effects.result import EffectsFit
+from datarich.effects.rivals import TITLES
 from datarich.plotting.page import estimates_latex
+
+
+def _capitalized(name: str) -> str:
+    return name if name.startswith("datarich") else name[0].upper() + name[1:]
 
 
 def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
     """Our estimate, then any later effects, then the rivals'."""
     panel = fit.panel
     comparison = tables["comparison"]
-    ours = comparison.index.str.startswith("datarich")
-    names = {
-        "datarich": f"datarich, {tables['overall'].index[0].upper()}",
-        "datarich, on the treated": "datarich, ATT",
-    }
-    if not panel.observations().on_off:
-        names["datarich"] = "datarich, per unit"
-    parts = [comparison[ours][::-1].rename(names)]
+    title = TITLES[fit.name]
+    ours = comparison.index.str.startswith(title)
+    kind = tables["overall"].index[0].upper() if panel.observations().on_off else "per unit"
+    names = {title: f"{title}, {kind}", f"{title}, on the treated": f"{title}, ATT"}
+    parts = [comparison[ours][::-1].rename(names).rename(_capitalized)]
+    if has_percentage(fit, tables):
+        scaled = tables["scales"].copy()
+        scaled.loc["relative", ["estimate", "se", "lower", "upper"]] *= 100
+        labels = {"relative": "as a percentage", "total": "in total"}
+        counts = not np.nansum(panel.observations().outcomes % 1)  # Rates have no total.
+        parts.append(scaled[: 1 + counts].rename(labels).replace(np.inf, np.nan))
     if panel.arm_names:
         parts.append(tables["by_arm"])
     if fit.carries_over:
         later = tables["by_lag"].iloc[[*range(1, fit.lags + 1), -1]]
         parts.append(later.rename(lambda lag: "Sustained" if lag == "sustained" else f"Lag {lag}"))
-    table = pd.concat([*parts, comparison[~ours].rename(str.capitalize)])
+    table = pd.concat([*parts, comparison[~ours].rename(_capitalized)])
     parts_of_variance = fit.variance(tables["overall"].index[0])
     caption = (
         f"Effect of {panel.treatment_name} on {panel.outcome_name}{paragraph.weighting(panel)}, "

@@ -1,5 +1,6 @@
 """The answer of `datarich effects` and its checks, in sentences."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,10 +11,21 @@ from datarich.effects.paragraph import cell_name
 from datarich.effects.result import EffectsFit
 
 Tables = Mapping[str, pd.DataFrame]
+# Names such as lwage, l_homicide and "Log of sales". To leave out a percentage does no harm.
+_LOGARITHM = re.compile(r"^l|(^|[\W_])(?i:ln|log)")
 
 
 def _interval(row: pd.Series) -> str:
     return f"{number(row['lower'])} to {number(row['upper'])}"
+
+
+def has_percentage(fit: EffectsFit, tables: Tables) -> bool:
+    """Whether the effect makes sense as one: it is the ATT on an outcome that has a true zero."""
+    rows = fit.panel.observations()
+    relative = tables["scales"]["estimate"]["relative"]
+    if tables["overall"].index[0] != "att" or not rows.on_off or np.isnan(relative):
+        return False
+    return bool(np.nanmin(rows.outcomes) >= 0) and not _LOGARITHM.search(fit.panel.outcome_name)
 
 
 def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
@@ -34,6 +46,11 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
         f"{cell_name(panel)} cells, {cause} {'raises' if row['estimate'] >= 0 else 'lowers'} "
         f"{panel.outcome_name} by {number(abs(row['estimate']))} ({interval})"
     )
+    if has_percentage(fit, tables):
+        share = 100 * tables["scales"].loc["relative", ["estimate", "lower", "upper"]].astype(float)
+        ends = f" ({number(share['lower'])}% to {number(share['upper'])}%)"
+        text += f", or by {number(abs(share['estimate']))}% of what it would have been"
+        text += ends if np.isfinite(share).all() else ""
     text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
     if not fit.carries_over:
         return text
@@ -79,6 +96,31 @@ def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]
     return [(text, not size)]
 
 
+def _relative_magnitudes(table: pd.DataFrame) -> list[tuple[str, bool]]:
+    sizes = table.index[table["breakdown"]]
+    if not len(sizes) or not sizes[0]:
+        return []
+    text = (
+        "The interval would reach zero if parallel trends failed, in each period, by "
+        f"{number(sizes[0], 2)} times the most that they did before adoption."
+    )
+    return [(text, False)]
+
+
+def fit_before_adoption(fit: EffectsFit, paths: pd.DataFrame) -> str:
+    if "gap" not in paths:
+        return ""
+    earlier = paths[~paths["treated"].astype(bool)].dropna(subset="gap")
+    by_period = earlier["gap"].groupby(level=-1).mean()
+    if len(by_period) < 2:
+        return ""
+    error = number(float(np.sqrt(np.mean(by_period**2))))
+    return (
+        f"Before adoption, the adopters' mean {fit.panel.outcome_name} is fitted with a root mean "
+        f"square error of {error}."
+    )
+
+
 def lags_beside_events(fit: EffectsFit, tables: Tables) -> str:
     """Why a switching treatment's first lag is not the event study's row 1."""
     study = tables["event_study"]
@@ -99,8 +141,8 @@ def lags_beside_events(fit: EffectsFit, tables: Tables) -> str:
 
 def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
     """For a dose, what the usual regression gives, and why it may differ."""
-    theirs = tables["comparison"].loc["two-way fixed effects", "estimate"]
-    if fit.panel.observations().on_off or np.isnan(theirs):
+    theirs = tables["comparison"]["estimate"].get("two-way fixed effects", np.nan)
+    if fit.panel.observations().on_off or np.isnan(theirs) or fit.name == "two-way-fixed-effects":
         return []
     text = f"Two-way fixed effects give {number(theirs)}. "
     if fit.design == "staggered":
@@ -138,4 +180,5 @@ def verdicts(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
     reconciled = lags_beside_events(fit, tables) if fit.carries_over else ""
     if reconciled:
         sentences.append((reconciled, False))
-    return sentences + _beside_fixed_effects(fit, tables) + _sensitivity(fit, tables["sensitivity"])
+    sentences += _beside_fixed_effects(fit, tables) + _sensitivity(fit, tables["sensitivity"])
+    return sentences + _relative_magnitudes(tables["relative_magnitudes"])

@@ -13,7 +13,11 @@ EFFECTS_TABLES = (
     "placebos",
     "checks",
     "sensitivity",
+    "relative_magnitudes",
     "comparison",
+    "scales",
+    "control_weights",
+    "backtest",
 )
 EFFECTS_FILES = (
     *(f"{name}.csv" for name in EFFECTS_TABLES),

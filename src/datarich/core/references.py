@@ -1,6 +1,9 @@
 """The works that a methods paragraph may cite."""
 
 _REFERENCES = {
+    "Abadie et al. (2010)": "Abadie, A., Diamond, A. and Hainmueller, J. (2010). Synthetic control "
+    "methods for comparative case studies: estimating the effect of California's tobacco control "
+    "program. Journal of the American Statistical Association, 105(490), 493-505.",
     "Arellano and Bond (1991)": "Arellano, M. and Bond, S. (1991). Some tests of specification for "
     "panel data: Monte Carlo evidence and an application to employment equations. Review of "
     "Economic Studies, 58(2), 277-297.",
@@ -15,6 +18,11 @@ _REFERENCES = {
     "Breitung et al. (2022)": "Breitung, J., Kripfganz, S. and Hayakawa, K. (2022). Bias-corrected "
     "method of moments estimators for dynamic panel data models. Econometrics and Statistics, 24, "
     "116-132.",
+    "Callaway and Sant'Anna (2021)": "Callaway, B. and Sant'Anna, P. H. C. (2021). "
+    "Difference-in-differences with multiple time periods. Journal of Econometrics, 225(2), "
+    "200-230.",
+    "Goodman-Bacon, 2021": "Goodman-Bacon, A. (2021). Difference-in-differences with variation in "
+    "treatment timing. Journal of Econometrics, 225(2), 254-277.",
     "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
     "Massachusetts Institute of Technology.",
 }

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,10 @@ def _numbered(labels: ArrayLike | None, name: str, units: pd.Index) -> Array | N
     if len(numbers) != len(units) or numbers.min() < 0:
         raise InputError(f"{name} must give a label to each of the {len(units)} units")
     return numbers
+
+
+def _renumbered(numbers: Array | None, kept: Array) -> Array | None:
+    return None if numbers is None else np.unique(numbers[kept], return_inverse=True)[1]
 
 
 class Panel:
@@ -268,6 +273,24 @@ class Panel:
                 setattr(panel, name, None)
             elif not rows.sparse:
                 setattr(panel, name, rows.wide(getattr(rows, name), OPTIONAL.get(name, np.nan)))
+        return panel
+
+    def subset(self, units: Array, measurements: Array) -> "Panel":
+        """With the marked units and measurements alone."""
+        rows = self.observations()
+        rows = rows.only(units[rows.unit] & measurements[rows.time])
+        rows = replace(
+            rows,
+            shape=(int(units.sum()), int(measurements.sum())),
+            unit=np.cumsum(units)[rows.unit] - 1,
+            time=np.cumsum(measurements)[rows.time] - 1,
+            groups=_renumbered(self.groups, units),
+        )
+        panel = self.with_observations(rows)
+        panel.units = self.units[units]
+        panel.measurements = self.measurements[measurements]
+        panel.positions = self.positions[measurements]
+        panel.clusters = _renumbered(self.clusters, units)
         return panel
 
     def __getattr__(self, name: str) -> Any:

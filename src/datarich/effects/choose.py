@@ -1,19 +1,27 @@
 """Every decision that looks at the data, from a stated specification to a complete one."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from datarich.core.arrays import check_share
-from datarich.core.choices import as_stated, explained, filled
+from datarich.core.arrays import check_choice, check_share
+from datarich.core.choices import BY_DEFAULT, as_stated, explained, filled
 from datarich.core.errors import InputError, listing, suggestion
 from datarich.data.adoption import after_leaving, has_one_dose_each, is_adopted_once, is_staggered
 from datarich.data.long_table import MAX_SPARSE_MEASUREMENTS
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects.doses.choose import choose_doses
-from datarich.effects.specification import DESIGNS, FIELDS, Design, FactorAdjustment
+from datarich.effects.published.names import TITLES, obstacle
+from datarich.effects.specification import (
+    DESIGNS,
+    FIELDS,
+    PUBLISHED,
+    Design,
+    FactorAdjustment,
+    Published,
+)
 from datarich.effects.staggered.choose import choose_staggered
 from datarich.effects.staggered.endings import later_cells_serve, usable_rows
 from datarich.effects.staggered.imputation import has_one_control
@@ -22,6 +30,23 @@ from datarich.effects.switching.models import Models
 from datarich.effects.switching.pooled import PAST_MODIFIERS, PROPENSITY
 from datarich.panel_models.generalised import MAX_SERIAL
 from datarich.panel_models.rank import largest_rank
+
+
+def named(name: str, design: Design) -> FactorAdjustment:
+    """A published estimator as its authors define it, which leaves the data nothing to decide."""
+    check_choice(name, "method", PUBLISHED)
+    if name == "two-way-fixed-effects" and design != "staggered":
+        plain: Any = {"outcome_lags": False, "serial_correlation": 0.0}
+        return FactorAdjustment(0, 0, estimator="distributed-lag", **plain)
+    return FactorAdjustment(estimator=cast(Published, name), anticipation=0)
+
+
+def name_of(method: Any) -> str:
+    """That of the published estimator which a stated method is, or else "default"."""
+    if method == named("two-way-fixed-effects", "doses"):
+        return "two-way-fixed-effects"
+    estimator = getattr(method, "estimator", None)
+    return estimator if estimator in PUBLISHED else "default"
 
 
 def design_of(panel: Panel, rows: Observations, stated: FactorAdjustment) -> Design:
@@ -114,10 +139,16 @@ def _check_not_staggered(panel: Panel, spec: FactorAdjustment) -> None:
 
 def _staggered(panel: Panel, rows: Observations, spec: FactorAdjustment) -> FactorAdjustment:
     require_adoption(panel, rows)
-    if spec.estimator == "cohorts" and spec.later_cells:
-        raise InputError('later_cells needs the estimator "imputation"')
-    if spec.estimator == "cohorts":
-        spec = filled(spec, "cohorts are compared with units not yet treated", later_cells=False)
+    if spec.estimator in TITLES:
+        reason = obstacle(spec.estimator, rows, panel.positions, panel.clusters)
+        if reason:
+            raise InputError(f"{TITLES[spec.estimator]} cannot take this panel: {reason}")
+    if spec.estimator == "two-way-fixed-effects":
+        spec = filled(spec, BY_DEFAULT, later_cells=bool(after_leaving(rows).any()))
+    elif spec.estimator not in (None, "imputation"):
+        if spec.later_cells:
+            raise InputError('later_cells needs the estimator "imputation"')
+        spec = filled(spec, BY_DEFAULT, later_cells=False)
     if spec.later_cells is None:
         serve, reason = later_cells_serve(rows, panel.positions)
         spec = explained(spec, reason, later_cells=serve)

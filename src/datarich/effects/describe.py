@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from datarich.core.choices import STATED
 from datarich.core.errors import listing
 from datarich.core.words import counted, number
 from datarich.data.adoption import Adoption, is_staggered
@@ -151,7 +152,9 @@ def _switching_notes(fit: Switching) -> tuple[str, ...]:
 
 
 def _dose_notes(fit: Doses) -> tuple[str, ...]:
-    notes = ["One slope is fitted for all cells, so units whose dose varies more count for more."]
+    notes = [
+        "One slope is fitted for all cells, so units whose treatment varies more count for more."
+    ]
     lost = fit.history.rows.complete.sum() - len(fit.fit.rows)
     if lost:
         notes.append(f"Cells that lack a lag ({lost:,}) are left out.")
@@ -207,6 +210,8 @@ def _staggered_notes(panel: Panel, fit: Staggered) -> tuple[str, ...]:
     notes += _periods_left_out(panel, fit)
     if isinstance(fit.estimator, CohortEstimator):
         return (*notes, *_cohort_notes(panel, fit.estimator))
+    if reasons["estimator"] == STATED:
+        return tuple(notes)
     return (*notes, f"No hidden factor is fitted ({reasons['estimator']}), {_TWO_WAY}")
 
 

@@ -34,6 +34,7 @@ class Request:
     measurements: Array | None = None
     clusters: Array | None = None
     last_event: int | None = None
+    placebos: bool = True  # whether an estimator that fits placebos for its errors should do so
 
     def subset(self, rows: Observations) -> Array:
         """Whether each row is in the subset."""

@@ -9,20 +9,24 @@ from datarich.core.seeds import Seed
 from datarich.data.adoption import has_one_dose_each
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel, check_panel
-from datarich.effects.choose import check_rank, choose, design_of
+from datarich.effects.choose import check_rank, choose, design_of, named
 from datarich.effects.describe import panel_notes
 from datarich.effects.estimators import Method, estimate, estimate_as_thesis
 from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
 from datarich.effects.result import EffectsFit
-from datarich.effects.specification import Design, FactorAdjustment
+from datarich.effects.specification import Design, FactorAdjustment, Published
 from datarich.effects.switching.models import Models
 from datarich.effects.thesis.cross_regression import CrossFittedRegression
 from datarich.effects.thesis.doubly_robust import Nuisances
 
 
 def treatment_effects(
-    panel: Panel, *, method: Method | None = None, anticipation: int | None = None, seed: Seed = 0
+    panel: Panel,
+    *,
+    method: Method | Published | None = None,
+    anticipation: int | None = None,
+    seed: Seed = 0,
 ) -> EffectsFit:
     """Estimate the effects of a treatment, under confounding by hidden factors.
 
@@ -37,7 +41,9 @@ def treatment_effects(
     Args:
         panel: The outcomes and treatments.
         method: The default `FactorAdjustment()`, with any choices stated; an earlier fit's
-            `specification`; or one of the thesis's estimators.
+            `specification`; one of the thesis's estimators; or the name of a published one:
+            "synthetic-control", "synthetic-did", "callaway-santanna", "imputation" or
+            "two-way-fixed-effects". All but the last are for a treatment that units adopt.
         anticipation: Under staggered adoption, the periods before it in which units may already
             react. By default it is 1 if the last of them shows a dip or a jump, and otherwise 0.
         seed: For `CrossFittedRegression`. The default draws no random numbers.
@@ -73,7 +79,7 @@ def _fit(panel: Panel, design: Design, method: Method, seed: Seed) -> EffectsFit
 def staggered_effects(
     panel: Panel,
     *,
-    method: FactorAdjustment | CrossFittedRegression | None = None,
+    method: FactorAdjustment | CrossFittedRegression | Published | None = None,
     anticipation: int | None = None,
     seed: Seed = 0,
 ) -> EffectsFit:
@@ -85,7 +91,8 @@ def staggered_effects(
     Args:
         panel: The outcomes and treatments.
         method: The default `FactorAdjustment()`, with any choices stated; an earlier fit's
-            `specification`; or the thesis's `CrossFittedRegression`.
+            `specification`; the thesis's `CrossFittedRegression`; or the name of a published
+            estimator, as for `treatment_effects`.
         anticipation: The periods before adoption in which units may already react. By default it
             is 1 if the last of them shows a dip or a jump, and otherwise 0.
         seed: It splits the units for `CrossFittedRegression`.
@@ -140,7 +147,7 @@ def _holds_dates(panel: Panel, rows: Observations) -> bool:
 
 
 def _checked(
-    panel: Panel, method: Method | None, anticipation: int | None = None
+    panel: Panel, method: Method | str | None, anticipation: int | None = None
 ) -> tuple[Method, Observations]:
     rows = check_panel(panel)
     if panel.exposure is not None:
@@ -151,7 +158,10 @@ def _checked(
             f"the treatment is never 0, and is empty in {blank.sum():,} cells that have an "
             "outcome; an empty cell is missing, so write 0 where there was no treatment"
         )
-    method = FactorAdjustment() if method is None else method
+    if method is None or method == "default":
+        method = FactorAdjustment()
+    if isinstance(method, str):
+        method = named(method, design_of(panel, rows, FactorAdjustment()))
     if not isinstance(method, Method):
         kinds = listing(kind.__name__ for kind in Method.__args__)
         raise InputError(f"method must be one of {kinds}, not {method!r}")

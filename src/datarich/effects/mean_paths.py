@@ -9,6 +9,7 @@ import pandas as pd
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError
 from datarich.data.indexes import mark, names
+from datarich.effects.tables import within_window
 
 _OUTCOMES = ("observed", "untreated", "lower", "upper")
 _LEAST_SHARE = 0.1  # of the units, without which an event time's mean is of other units altogether
@@ -36,7 +37,12 @@ def _aligned(cells: pd.DataFrame, unit: Array) -> pd.DataFrame:
 
 
 def mean_paths(
-    fit: Any, starts: Array | None, units: Iterable[Any] | None, cohort: Any, level: float
+    fit: Any,
+    starts: Array | None,
+    units: Iterable[Any] | None,
+    cohort: Any,
+    level: float,
+    window: tuple[int, int] | None,
 ) -> pd.DataFrame:
     """By measurement or, if the units have different `starts` of adoption, by event time."""
     panel = fit.panel
@@ -52,12 +58,15 @@ def mean_paths(
     by = "measurement"
     if starts is None or len(set(starts[unit])) == 1:
         table = _means(cells, times, panel.measurements)
+        if starts is not None:
+            since = panel.positions - panel.positions[starts[unit[0]]]
+            table = table[np.isin(since, within_window(pd.DataFrame(index=since), window).index)]
     else:
         by = "event_time"
         since = panel.positions[times] - panel.positions[starts[unit]]
         labels, places, sizes = np.unique(since, return_inverse=True, return_counts=True)
         table = _means(_aligned(cells, unit), places, pd.Index(labels, name=by))
-        table = table[sizes >= _LEAST_SHARE * sizes.max()]
+        table = within_window(table[sizes >= _LEAST_SHARE * sizes.max()], window)
     if count > 1 and not panel.observations().on_off:
         table = table.assign(lower=np.nan, upper=np.nan)
     elif count > 1:  # The interval is then the mean effect's, where all are treated.

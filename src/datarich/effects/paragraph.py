@@ -23,10 +23,21 @@ _ESTIMATORS = {
     "unit and period effects.",
     "imputation": "Untreated outcomes were imputed from unit and period effects fitted to the "
     "untreated observations, as in Borusyak et al. (2024).",
+    "two-way-fixed-effects": "The estimator is least squares with unit and period effects. If "
+    "effects change with time since adoption, it can be biased (Goodman-Bacon, 2021).",
+    "callaway-santanna": "Each cohort's change since the period before adoption was compared with "
+    "that of the units not yet treated, as in Callaway and Sant'Anna (2021), by the package "
+    "diff-diff.",
+    "synthetic-did": "Each cohort was compared with the units that are never treated, by the "
+    "synthetic difference-in-differences of Arkhangelsky et al. (2021), with weights from the "
+    "package diff-diff.",
+    "synthetic-control": "Each adopter was compared with the weighted mean of never treated units "
+    "that best matches all of its earlier outcomes, as in Abadie et al. (2010), with weights from "
+    "the package diff-diff.",
     "by-period": "The estimator is a doubly robust regression in each period.",
     "pooled": "The estimator is one regression over all periods, with unit and period effects, and "
     "any interactive effects as in Bai (2009).",
-    "distributed-lag": "The estimator is a regression on the dose, with unit and period effects.",
+    "distributed-lag": "The estimator is a regression with unit and period effects.",
 }
 _OUTCOME_LAGS = "It has their outcomes too, and is corrected for the bias that such lags bring."
 # For each field: what the literature calls it, and a sentence from its value, if that needs one.
@@ -50,7 +61,9 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     ),
     "serial_correlation": (
         "the autocorrelation",
-        "Periods were weighted for noise with an autocorrelation of {:g}.".format,
+        lambda rho: (
+            f"Periods were weighted for noise with an autocorrelation of {rho:g}." if rho else ""
+        ),
     ),
     "weighted_share": (
         "the share of weighted controls",
@@ -73,10 +86,10 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "factor_periods": (
         "the periods for learning factors",
         lambda count: (
-            f"To learn them, a history of under {count} periods was continued with untreated units "
-            "where there were enough."
+            f"To learn the factors, a history of under {count} periods was continued with "
+            "untreated units where there were enough."
             if count
-            else "They were learnt from the periods before adoption alone."
+            else "The factors were learnt from the periods before adoption alone."
         ),
     ),
     "equalize_noise": (
@@ -135,15 +148,15 @@ def cell_name(panel: Panel) -> str:
 
 
 def design_in_words(panel: Panel, design: Design) -> str:
-    if design == "doses":
-        return "The treatment is a dose, and effects are for each unit of it"
     rows = panel.observations()
+    if design == "doses" and not rows.on_off:
+        return "The treatment is a dose, and effects are for each unit of it"
     changing = rows.by_unit(rows.treated) * rows.by_unit(rows.treatments == 0) > 0
     if not changing.any():
         return "No unit changes treatment"
     if not rows.on_off:
         return "Each adopter has its own dose, and effects are for each unit of it"
-    if design == "switching":
+    if design != "staggered":
         return "Treatment switches on and off"
     if changing.sum() == 1:
         return "One unit adopts the treatment"
@@ -176,8 +189,10 @@ def _assumption(spec: FactorAdjustment, ranks: dict[str, int]) -> str:
     anticipation = "no earlier anticipation" if spec.anticipation else "no anticipation"
     if spec.estimator in ("by-period", "pooled", "distributed-lag"):
         return f"This assumes {anticipation}, and that those terms capture any other confounder."
+    if spec.estimator == "synthetic-control":
+        return f"This assumes {anticipation}, and that the match would have lasted."
     parallel = "parallel trends"
-    if spec.weighted_share:
+    if spec.weighted_share or spec.estimator == "synthetic-did":
         parallel += " with the weighted controls"
     if not any(ranks.values()):
         return f"This assumes {anticipation}, and {parallel}."
@@ -223,6 +238,11 @@ def standard_errors(panel: Panel, parts: pd.Series) -> str:
             "controls' prediction errors, scaled to the adopters' own noise before adoption, and "
             "the rest from a jackknife over the controls."
         )
+    if variance.STAND_INS in shares:
+        return (
+            "The standard error is the spread of the estimates with controls in the adopters' "
+            "places, as in Arkhangelsky et al. (2021). That takes all units to be equally noisy."
+        )
     if variance.ROWS in shares:
         return (
             "With one control, the standard error is that of the rows in each cell. It takes them "
@@ -231,7 +251,7 @@ def standard_errors(panel: Panel, parts: pd.Series) -> str:
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
     text = f"Standard errors are clustered by {cluster}"
     for name, share in shares.items():
-        if name not in (variance.SAMPLING, variance.CONTROLS) and share:
+        if name not in (variance.SAMPLING, variance.CONTROLS, variance.ADOPTERS) and share:
             text += f"; {share:.0%} of the variance comes from the {name}"
     return f"{text}."
 

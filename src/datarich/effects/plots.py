@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from datarich.core.arrays import Array, ratio
 from datarich.data.adoption import Adoption
+from datarich.data.indexes import names
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.plotting import style
@@ -19,6 +20,7 @@ from datarich.plotting.estimates import fit_to_rows, label_ticks, mark_cuts
 
 _MAX_PIXELS = 1500
 _MOST_PLACEBO_PATHS = 100
+_MOST_WEIGHTS = 15
 
 
 def _units(panel: Panel) -> str:
@@ -75,7 +77,8 @@ def paths(table: pd.DataFrame, panel: Panel) -> Figure:
             at, table["untreated"], "--", color=style.BLUE, label="Expected without treatment"
         )
         band = table["lower"], table["upper"]
-        axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")
+        if band[0].notna().any():
+            axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")
         label_ticks(axes, table.index, 10)
         if table.attrs["by"] == "event_time":
             axes.set_xlabel("Periods since adoption")
@@ -105,10 +108,7 @@ def placebos(table: pd.DataFrame, found: Any, panel: Panel) -> Figure:
     return figure
 
 
-def sensitivity(table: pd.DataFrame, label: str, staggered: bool) -> Figure:
-    violation = "Greatest change in the trend's slope, from one period to the next"
-    if not staggered:
-        violation = "Share of both remaining variances that an omitted confounder explains"
+def sensitivity(table: pd.DataFrame, label: str) -> Figure:
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 2.6, style.COLUMN)
         axes.axhline(0, color=style.GREY, linewidth=0.6)
@@ -117,19 +117,68 @@ def sensitivity(table: pd.DataFrame, label: str, staggered: bool) -> Figure:
         for size in table.index[table["breakdown"]]:
             axes.axvline(size, color=style.RED, lw=5, alpha=0.25, label="The conclusion changes")
             figure.legend(loc="outside upper center")
-        axes.set(xlabel=violation, ylabel=style.plain(label))
+        axes.set(xlabel=table.attrs.get("violation", "Violation"), ylabel=style.plain(label))
     return figure
 
 
 def comparison(table: pd.DataFrame, panel: Panel) -> Figure:
     at = np.arange(len(table))[::-1]
     with style.styled():
-        figure, ((axes,),) = style.grid(1, 1, 1.7, style.COLUMN)
+        figure, ((axes,),) = style.grid(1, 1, 0.7 + 0.25 * len(table), style.COLUMN)
         axes.axvline(0, color=style.GREY, linewidth=0.6)
         axes.hlines(at, table["lower"], table["upper"], color=style.BLUE)
         axes.plot(table["estimate"], at, "o", color="black")
         axes.set_yticks(at, table.index)
         axes.set(xlabel=_effect(panel), ylim=(-0.5, len(table) - 0.5))
+    return figure
+
+
+def control_weights(table: pd.DataFrame) -> Figure:
+    """The largest in size."""
+    weights = table["weight"]
+    largest = np.sort(np.argsort(-weights.abs().to_numpy(), kind="stable")[:_MOST_WEIGHTS])
+    shown = weights.iloc[largest]
+    shown = shown[shown.abs() > 0.001 * shown.abs().max()]
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 0.8 + 0.17 * len(shown), style.COLUMN)
+        at = np.arange(len(shown))[::-1]
+        axes.barh(at, shown, color=np.where(shown > 0, style.BLUE, style.ORANGE))
+        axes.axvline(0, color=style.GREY, linewidth=0.6)
+        axes.set_yticks(at, [style.plain(name[:30]) for name in names(shown.index)])
+        axes.set_xlabel(f"Weight, of {len(weights):,} controls")
+    return figure
+
+
+def backtest(table: pd.DataFrame, panel: Panel) -> Figure:
+    """Each measure of each method, with one Monte Carlo error to either side."""
+    at = np.arange(len(table))[::-1]
+    titles = {
+        "rmse": f"Error in {panel.outcome_name}",
+        "coverage": "Coverage",
+        "detectable": "Smallest effect detected",
+    }
+    with style.styled():
+        figure, (row,) = style.grid(1, 3, 0.9 + 0.28 * len(table), sharey=True)
+        for axes, (name, title) in zip(row, titles.items(), strict=True):
+            axes.errorbar(table[name], at, xerr=table[f"{name}_mc_se"], fmt="o", color=style.BLUE)
+            axes.set_xlabel(style.plain(title))
+            if name == "coverage":
+                axes.axvline(table.attrs["level"], color=style.GREY, linewidth=0.6, linestyle="--")
+            else:
+                axes.set_xlim(left=0)
+            for place in at[table[name].isna()]:
+                where = axes.get_yaxis_transform()
+                axes.text(
+                    0.5,
+                    place,
+                    "no interval",
+                    transform=where,
+                    ha="center",
+                    va="center",
+                    color=style.GREY,
+                )
+        row[0].set_yticks(at, table.index)
+        row[0].set_ylim(-0.5, len(table) - 0.5)
     return figure
 
 

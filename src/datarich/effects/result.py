@@ -12,23 +12,27 @@ from datarich.core.arrays import Array, check_choice
 from datarich.core.errors import InputError
 from datarich.core.results import Check, brief, checks_table
 from datarich.data.indexes import mark
+from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects import arms, diagnostics
 from datarich.effects.cells import Estimand, always_treated
-from datarich.effects.choose import check_rank
+from datarich.effects.choose import check_rank, name_of
 from datarich.effects.describe import ESTIMATORS, describe
 from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import By, Estimator, Request, Rows
 from datarich.effects.estimators import aligned, estimate
 from datarich.effects.mean_paths import mean_paths
 from datarich.effects.paragraph import design_in_words, method_paragraph
+from datarich.effects.published.names import TITLES
+from datarich.effects.scales import Scale, rescaled
 from datarich.effects.specification import Design, FactorAdjustment
 from datarich.effects.staggered.estimator import CohortEstimator
+from datarich.effects.staggered.treated import TreatedCells
 from datarich.effects.study import DEFAULT_ONLY, Study
 from datarich.effects.switching.choose import with_ranks_by_unit
 from datarich.effects.switching.estimator import Switching
 from datarich.effects.switching.models import Models
-from datarich.effects.tables import effect_label, heading, tabulate
+from datarich.effects.tables import effect_label, heading, tabulate, within_window
 from datarich.effects.thesis.crossfit import CrossFittedMC, CrossFittedSVD
 from datarich.effects.variance import SAMPLING
 
@@ -71,6 +75,11 @@ class EffectsFit(Study):
         """The specification, less what only the table by unit needs, which takes a second fit."""
         default = self._staggered or self._over_time
         return default.spec if default else self.method
+
+    @property
+    def name(self) -> str:
+        """The name of the published estimator that was asked for, or else "default"."""
+        return name_of(self.method)
 
     @property
     def _over_time(self) -> Switching | Doses | None:
@@ -131,7 +140,9 @@ class EffectsFit(Study):
     def description(self) -> str:
         """The design and the estimator, in a line."""
         kind = type(self.method).__name__
-        if isinstance(self.method, FactorAdjustment):
+        if self.name != "default":
+            kind = TITLES[self.name]
+        elif isinstance(self.method, FactorAdjustment):
             kind += f", {ESTIMATORS[self._choices.estimator]}"
         return f"{design_in_words(self.panel, self.design)}. Estimator: {kind}."
 
@@ -200,6 +211,7 @@ class EffectsFit(Study):
         level: float = 0.95,
         units: Iterable[Any] | None = None,
         measurements: Iterable[Any] | None = None,
+        scale: Scale = "absolute",
     ) -> pd.DataFrame:
         """Tabulate the effects.
 
@@ -215,12 +227,21 @@ class EffectsFit(Study):
             level: That of the intervals.
             units: Those to average over, by label or as True and False. By default all.
             measurements: Likewise, for the measurements.
+            scale: "absolute" is the mean effect. "relative" is the effect on the treated as a share
+                of their outcome without treatment, and "total" is its sum over the treated cells,
+                each times any weight.
 
         Returns:
             A row for each label, with NaN and a `note` where the data cannot answer. `lower` and
             `upper` cover one row at `level`; `band_lower` and `band_upper` cover all rows at once.
         """
         check_choice(by, "by", get_args(By))
+        check_choice(scale, "scale", get_args(Scale))
+        if scale != "absolute":
+            if estimand not in (None, "att"):
+                raise InputError(f'the {scale} effect is that on the treated, estimand "att"')
+            table = self.table(by, "att", level=level, units=units, measurements=measurements)
+            return self._rescaled(table, by, scale, units, measurements)
         estimand = self.estimand if estimand is None else estimand
         check_choice(estimand, "estimand", ["ate", "att"])
         labels = self._labels(by, estimand)
@@ -240,6 +261,47 @@ class EffectsFit(Study):
                 len(table.columns) - 1, "cumulative", table["estimate"].cumsum(skipna=False)
             )
         return table
+
+    def _rescaled(
+        self,
+        table: pd.DataFrame,
+        by: By,
+        scale: Scale,
+        units: Iterable[Any] | None,
+        measurements: Iterable[Any] | None,
+    ) -> pd.DataFrame:
+        labels = self._labels(by, "att")
+        if isinstance(labels, str) or table["estimate"].isna().all():
+            return table
+        if by in ("lag", "sustained", "arm") or self.design == "doses":
+            reason = f"a {scale} effect is for treated cells, and not for lags, arms or slopes"
+            return tabulate(Rows.refused(len(table), reason), table.index, 0.95)
+        rows = self.panel.observations()
+        adoption = self._staggered.adoption if self._staggered else None
+        cells = TreatedCells(rows, adoption, every_unit=adoption is None)
+        cells.known = self._with_effects(cells.treated)
+        marks = (
+            mark(self.panel.units, units, "units"),
+            mark(self.panel.measurements, measurements, "measurements"),
+        )
+        kept = labels.get_indexer(table.index)
+        outcomes, doses = cells.sums(Request(by, "att", *marks))[:, kept]
+        return rescaled(table, scale, outcomes, doses)
+
+    def _with_effects(self, treated: Observations) -> Array:
+        """Whether each of these cells is among those that the effects average."""
+        periods = treated.shape[1]
+        if self._staggered:
+            parts = [
+                gaps.rows.only(~np.isnan(gaps.estimates.estimate))
+                for gaps in self._staggered.gaps()
+            ]
+        elif self._switching and not self._switching.by_period:
+            parts = [self._switching.pooled.fit.rows]
+        else:
+            return self.table("measurement", "att")["estimate"].notna().to_numpy()[treated.time]
+        used = np.concatenate([rows.unit * periods + rows.time for rows in parts])
+        return np.isin(treated.unit * periods + treated.time, used)
 
     def _by_arm(self, request: Request) -> Rows:
         panel = self.panel
@@ -352,6 +414,7 @@ class EffectsFit(Study):
         units: Iterable[Any] | None = None,
         cohort: Any = None,
         leads: int | None = None,
+        window: tuple[int, int] | None = None,
         level: float = 0.95,
     ) -> "Figure":
         """Draw a table's effects with their intervals and the simultaneous band, or another figure.
@@ -363,6 +426,7 @@ class EffectsFit(Study):
             units: Their labels, or True and False for each. By default all.
             cohort: For "paths", in place of `units`: the measurement at which they adopt.
             leads: The periods before treatment that serve as placebos. By default up to 5.
+            window: The first and the last event time to show.
             level: That of the intervals.
 
         Returns:
@@ -374,18 +438,20 @@ class EffectsFit(Study):
         check_choice(by, "by", [*get_args(By), *get_args(Plot)])
         label = effect_label(self.panel, estimand or self.estimand)
         if by == "event_study":
-            return plots.event_study(self.event_study(leads, level=level), self.panel, self.design)
+            table = within_window(self.event_study(leads, level=level), window)
+            return plots.event_study(table, self.panel, self.design)
         if by == "sensitivity":
             table = self.sensitivity(None, estimand, leads=leads, level=level)
-            return plots.sensitivity(table, label, self.design == "staggered")
+            return plots.sensitivity(table, label)
         if by == "comparison":
             return plots.comparison(self.compare(estimand, level=level), self.panel)
         if by == "placebos":
             return plots.placebos(self.placebo_distribution(), self._placebos, self.panel)
         if by == "paths":
             starts = self._staggered.adoption.starts if self._staggered else None
-            return plots.paths(mean_paths(self, starts, units, cohort, level), self.panel)
-        return intervals(self.table(by, estimand, level=level, units=units), label)
+            return plots.paths(mean_paths(self, starts, units, cohort, level, window), self.panel)
+        table = self.table(by, estimand, level=level, units=units)
+        return intervals(within_window(table, window) if by == "event_time" else table, label)
 
     def summary(self, estimand: Estimand | None = None, level: float = 0.95) -> str:
         """Describe the design, the ranks and the overall effect, with the notes.
@@ -401,7 +467,11 @@ class EffectsFit(Study):
         if len(self.ranks) > 4:
             ends = dict.fromkeys(f(self.ranks.values()) for f in (min, max))
             ranks = f"{' to '.join(map(str, ends))}, by cohort"
-        lines = [heading(self.panel), self.description, *([f"Ranks: {ranks}"] if ranks else [])]
+        lines = [
+            heading(self.panel),
+            self.description,
+            *([f"Ranks: {ranks}"] if ranks and self.name == "default" else []),
+        ]
         lines.append(brief(self.table("overall", estimand, level=level)))
         if self.panel.arm_names:
             lines += [

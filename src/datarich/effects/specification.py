@@ -8,11 +8,15 @@ from datarich.core.choices import Choices
 from datarich.core.errors import InputError
 
 Design = Literal["staggered", "switching", "doses"]
-Route = Literal["cohorts", "imputation", "by-period", "pooled", "distributed-lag"]
+Published = Literal[
+    "two-way-fixed-effects", "imputation", "callaway-santanna", "synthetic-did", "synthetic-control"
+]
+Route = Literal["cohorts", "by-period", "pooled", "distributed-lag", Published]
+PUBLISHED: tuple[Published, ...] = get_args(Published)
 
 DESIGNS: dict[Route, Design] = {
     "cohorts": "staggered",
-    "imputation": "staggered",
+    **dict.fromkeys(PUBLISHED, "staggered"),
     "by-period": "switching",
     "pooled": "switching",
     "distributed-lag": "doses",
@@ -30,7 +34,7 @@ FIELDS: dict[Route, tuple[str, ...]] = {
         "equalize_noise",
         "correct_noise",
     ),
-    "imputation": ("later_cells", "anticipation"),
+    **dict.fromkeys(PUBLISHED, ("later_cells", "anticipation")),
     "by-period": ("lags", "rank", "assignment_rank", "ranks_by_unit", "correct_noise"),
     "pooled": ("lags", "rank", "varying_effect", "modifiers", "average_cells"),
     "distributed-lag": ("lags", "outcome_lags", "serial_correlation", "rank"),
@@ -60,7 +64,7 @@ class FactorAdjustment(Choices):
         rank: The number of hidden factors in the outcomes. At 0, trends are taken as parallel.
         lags: Switching and doses: the number of earlier periods in the regression.
         estimator: For staggered adoption "cohorts", which compares each cohort with the units not
-            yet treated, or "imputation", from unit and period effects. For a switching treatment
+            yet treated, or the name of a published estimator. For a switching treatment
             "by-period" or "pooled". For a dose that is not adopted once, "distributed-lag".
         anticipation: Staggered: the periods before adoption that are left out of the history.
         later_cells: Staggered: whether a unit's cells after its treatment ends serve as controls.

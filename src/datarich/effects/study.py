@@ -3,29 +3,33 @@
 from abc import abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import check_count
+from datarich.core.arrays import check_choice, check_count
 from datarich.core.errors import EstimationError, InputError
+from datarich.core.inference import critical_value
 from datarich.core.results import INTERVAL, Check, Fit
+from datarich.core.seeds import Seed
 from datarich.core.words import counted
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics, event_study, path_tables, pretrends, rivals
+from datarich.effects.backtest.table import backtest
 from datarich.effects.cells import Estimand
 from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import Estimator, Rows
 from datarich.effects.sensitivity import table as sensitivity
+from datarich.effects.specification import Design
 from datarich.effects.staggered.design import Staggered
-from datarich.effects.staggered.estimator import CohortEstimator
-from datarich.effects.staggered.paths import Placebos, placebos
+from datarich.effects.staggered.paths import Placebos
 from datarich.effects.switching.estimator import Switching
 from datarich.effects.tables import tabulate
 
 DEFAULT_ONLY = "this diagnostic is for the default method, FactorAdjustment"
+_ADOPTION_ONLY = "this is for a treatment that units adopt"
 _NO_ORDER = "the measurements have no order"
 
 
@@ -38,10 +42,13 @@ class Study(Fit):
         def panel(self) -> Panel: ...
 
         @property
-        def design(self) -> str: ...
+        def design(self) -> Design: ...
 
         @property
         def _estimator(self) -> Estimator: ...
+
+        @property
+        def name(self) -> str: ...
 
     @abstractmethod
     def _overall(self, estimand: Estimand | None, level: float) -> pd.DataFrame: ...
@@ -151,13 +158,27 @@ class Study(Fit):
 
     @cached_property
     def _placebos(self) -> Placebos | str:
-        if not (self._staggered and isinstance(self._staggered.estimator, CohortEstimator)):
-            return "this is for staggered adoption, in a panel whose units share their periods"
-        if self.panel.clusters is not None and len(set(self.panel.clusters)) < len(
-            self.panel.units
-        ):
-            return "units that share a cluster cannot stand in for each other"
-        return placebos(self._staggered.estimator)
+        return self._staggered.placebos() if self._staggered else _ADOPTION_ONLY
+
+    def control_weights(self) -> pd.DataFrame:
+        """Give each control's weight in the overall effect on the treated.
+
+        The default's are implied by its regressions, so some may be negative. Imputation and
+        Callaway and Sant'Anna's estimator count a period's controls alike.
+
+        Returns:
+            The controls from the largest `weight` to the least. The weights sum to one.
+        """
+        weights = self._staggered.control_weights() if self._staggered else _ADOPTION_ONLY
+        if isinstance(weights, str):
+            raise EstimationError(f"there are no weights of controls: {weights}")
+        if not weights.any():
+            raise EstimationError("there are no weights of controls, as there is no estimate")
+        assert self._staggered is not None
+        never = self._staggered.adoption.starts == self.panel.shape[1]
+        notes = np.where(never, "", "it adopts, and is a control until then")
+        table = pd.DataFrame({"weight": weights / weights.sum(), "note": notes}, self.panel.units)
+        return table[never | (weights != 0)].sort_values("weight", ascending=False, kind="stable")
 
     def placebo_distribution(self) -> pd.DataFrame:
         """Put controls in the adopters' places. It is for designs with few adopters.
@@ -180,6 +201,7 @@ class Study(Fit):
         *,
         leads: int | None = None,
         level: float = 0.95,
+        restriction: sensitivity.Restriction = "smoothness",
     ) -> pd.DataFrame:
         """Widen the overall effect's interval as an assumption fails.
 
@@ -193,11 +215,16 @@ class Study(Fit):
             estimand: "ate" or "att". By default it is the fit's `estimand`.
             leads: The periods before treatment that serve as placebos. By default up to 5.
             level: That of the intervals.
+            restriction: For staggered adoption, "relative-magnitudes" takes a violation as a
+                multiple of the largest change that the leads show from one period to the next.
 
         Returns:
             The interval for each violation. `breakdown` marks the size at which an interval that
             excluded zero first reaches it.
         """
+        check_choice(restriction, "restriction", get_args(sensitivity.Restriction))
+        if restriction != "smoothness" and not self._staggered:
+            return sensitivity.refused(_ADOPTION_ONLY)
         table = self._overall(estimand, level)
         overall = table.iloc[0]
         if np.isnan(overall["se"]):
@@ -212,27 +239,64 @@ class Study(Fit):
         study = None if leads is None else self._events(leads)
         if isinstance(study, str):
             return sensitivity.refused(study)
-        return sensitivity.to_trends(self._staggered, overall, leads, violations, level)
+        return sensitivity.to_trends(
+            self._staggered, overall, leads, violations, level, restriction
+        )
 
     def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """Set the overall effect beside those of simpler methods.
+        """Set the overall effect beside those of the other methods that suit the design.
 
         Args:
             estimand: "ate" or "att". By default it is the fit's `estimand`.
             level: That of the intervals.
 
         Returns:
-            Rows for a plain difference of means, two-way fixed effects, imputation under parallel
-            trends, and this fit. Imputation gives the ATT, so this fit's ATT stands beside its ATE.
+            Rows for a plain difference, for the published estimators, and for "datarich", which
+            is this fit unless that is a published one. The others give the ATT, so this fit's ATT
+            stands beside its ATE.
         """
-        panel = self.panel
-        rows = self._staggered.observations if self._staggered else panel.observations()
-        simpler = rivals.rivals(rows, panel.positions, self._staggered is not None, panel.clusters)
-        names = rivals.NAMES if self._staggered or rows.on_off else rivals.FOR_DOSES
-        others = tabulate(simpler, pd.Index(names), level, None, self._size)
         ours = self._overall(estimand, level)
-        if ours.index[0] == "ate" and not self._doses:
-            att = self._overall("att", level).set_axis(["datarich, on the treated"])
-            others = pd.concat([others, att])
-        table = pd.concat([others, ours.set_axis(["datarich"])])
-        return table[[*INTERVAL, "p_value", "note"]].rename_axis("method")
+        tables = {}
+        for name in self._methods():
+            title = rivals.TITLES[name]
+            if name != self.name:
+                rows = rivals.overall(self.panel, name, self._rivals_design)
+                tables[title] = tabulate(rows, pd.RangeIndex(1), level, None, self._size)
+                continue
+            if ours.index[0] == "ate" and not self._doses:
+                tables[f"{title}, on the treated"] = self._overall("att", level)
+            tables[title] = ours
+        table = pd.concat(tables, names=["method"]).droplevel(1)
+        return table[[*INTERVAL, "p_value", "note"]]
+
+    @property
+    def _rivals_design(self) -> Design:
+        on_off = self.panel.observations().on_off
+        return "switching" if self.design == "doses" and on_off else self.design
+
+    def _methods(self) -> list[str]:
+        names = rivals.suited(self.panel, self._rivals_design)
+        return names if self.name in names else [*names[:-1], self.name, names[-1]]
+
+    def backtest(self, draws: int = 100, *, level: float = 0.95, seed: Seed = 0) -> pd.DataFrame:
+        """Try each method on this panel's own design, where it can have no effect.
+
+        The design is given at random to the units that are never treated, or to the periods before
+        any treatment. Each method makes its choices afresh for each such placebo. That shows how it
+        fares on these outcomes, but not how it fares under selection.
+
+        Args:
+            draws: The most placebos to try. They are all distinct.
+            level: That of the intervals.
+            seed: A whole number or a random generator.
+
+        Returns:
+            For each method: the `rmse` and `bias` of its effect on the treated, the `coverage` of
+            its intervals, and the smallest effect that is `detectable` four times in five. Each has
+            its Monte Carlo error. `attrs["description"]` says what the placebos were.
+        """
+        check_count(draws, "draws", 2)
+        critical_value(level)
+        methods = [name for name in self._methods() if name != "difference"]
+        rng = np.random.default_rng(seed)
+        return backtest(self.panel, self._rivals_design, methods, draws, level, rng)

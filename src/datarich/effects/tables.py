@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
+from datarich.core.errors import InputError
 from datarich.data.panel import Panel
 from datarich.effects.estimates import Rows
 
@@ -42,3 +43,18 @@ def effect_label(panel: Panel, estimand: str) -> str:
     if panel.observations().on_off:
         return f"{estimand.upper()} on {panel.outcome_name}"
     return f"Effect on {panel.outcome_name}, per unit"
+
+
+def within_window(table: pd.DataFrame, window: tuple[int, int] | None) -> pd.DataFrame:
+    """The rows whose event time is from the window's first to its last."""
+    if window is None:
+        return table
+    first, last = window
+    times = table.index.get_level_values(-1)
+    inside = (times >= first) & (times <= last)
+    if not inside.any():
+        raise InputError(
+            f"the window from {first} to {last} has none of the event times, which run from "
+            f"{times.min()} to {times.max()}"
+        )
+    return table[inside]

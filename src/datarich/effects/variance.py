@@ -9,6 +9,7 @@ from datarich.core.sandwich import cluster_sums
 ADOPTERS = "units that adopt"
 CONTROLS = "units that never adopt"
 PLACEBOS = "adopters' noise, from placebos"
+STAND_INS = "controls in the adopters' places"
 ROWS = "rows within each cell"
 SAMPLING = "variation between units"
 FACTORS = "error in the factors' mean"

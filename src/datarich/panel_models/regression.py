@@ -116,13 +116,17 @@ class CorrectedRegression:
         leverage = self._weights * (1 + np.einsum("cpn,cpn->cn", white, white))
         return self.residuals / (1 - leverage).clip(min=1 - _MOST_LEVERAGE)
 
+    def weights(self, features: Array) -> Array:
+        """Those on the outcomes that give `predict(features)`, if no error is `shared`."""
+        direction = (features - self.centre)[:, None] @ self._inverse
+        return self._weights * (1 + (direction @ self._centred)[:, 0])
+
     def scores(self, features: Array) -> Array:
         """Each unit's share of the error of `predict(features)`."""
         direction = (features - self.centre)[:, None] @ self._inverse
         count = len(direction)
-        influence = 1 + (direction @ self._centred)[:, 0]
         pairs = direction.mT[:, : self._rank] * self.slopes[:, None, : self._rank]
         correction = (
             pairs.reshape(count, self._rank**2) @ self._errors.T - (direction @ self._shared)[:, 0]
         )
-        return self._weights * (influence * self.held_out_residuals() + correction)
+        return self.weights(features) * self.held_out_residuals() + self._weights * correction

@@ -130,9 +130,15 @@ def table_cells(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
+def has_number(table: pd.DataFrame) -> pd.Series:
+    """Whether each row has a value in its table's main column."""
+    main = table.filter(["estimate", "untreated", "rmse"])
+    return (table.filter(["weight"]) if main.empty else main).notna().any(axis=1)
+
+
 def reasons(table: pd.DataFrame, said: str = "") -> dict[str, int]:
     """How many rows lack an estimate for each reason, but that which was `said` already."""
-    notes = table.loc[table.filter(["estimate", "untreated"]).isna().all(axis=1), "note"]
+    notes = table.loc[~has_number(table), "note"]
     return notes[notes != said].str.replace(r": \d.*", "", regex=True).value_counts().to_dict()
 
 

@@ -1,26 +1,26 @@
 """The library's estimators of an average effect, by name, for any study's sample."""
 
+from typing import Literal
+
 import pandas as pd
 
 from datarich.core.errors import DatarichError
-from datarich.data.adoption import is_staggered
 from datarich.data.panel import Panel
+from datarich.effects import rivals
 from datarich.effects.fit import treatment_effects
-from datarich.effects.rivals import rivals
+from datarich.effects.specification import PUBLISHED, Published
 from datarich.effects.tables import tabulate
 from datarich.studies.engine.protocol import Arrays
 
-RIVALS = ("difference", "two-way-fixed-effects", "imputation")  # in the order of `rivals`
-ESTIMATORS = ("default", *RIVALS)
+Name = Literal["default", "difference", Published]
+ESTIMATORS = ("default", "difference", *PUBLISHED)
 
 
 def att_of_panel(panel: Panel, estimator: str, level: float = 0.95) -> pd.DataFrame:
     """One row, for the average effect on the treated cells."""
     if estimator == "default":
         return treatment_effects(panel).table("overall", "att", level=level)
-    rows = panel.observations()
-    simpler = rivals(rows, panel.positions, is_staggered(rows), None)
-    return tabulate(simpler, pd.Index(RIVALS), level).loc[[estimator]]
+    return tabulate(rivals.overall(panel, estimator), pd.Index([estimator]), level)
 
 
 def att(sample: Arrays, estimator: str, level: float = 0.95) -> pd.DataFrame:

@@ -1,17 +1,26 @@
 """The overall effect's interval as a violation grows, and where its conclusion changes."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from datarich.core.errors import InputError
+from datarich.effects.sensitivity.magnitudes import Magnitudes
 from datarich.effects.sensitivity.smoothness import Smoothness
 from datarich.effects.staggered.design import Staggered
 
+Restriction = Literal["smoothness", "relative-magnitudes"]
 Interval = Callable[[float], tuple[float, float]]  # from a violation, to a centre and a half width
 _MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1.5, 2])  # of the violation that changes the conclusion
 _STRONG_CONFOUNDER = 0.05  # a share of variance, which sizes the table if nothing else does
+_VIOLATIONS = {
+    "smoothness": "Greatest change in the trend's slope, from one period to the next",
+    "relative-magnitudes": "Failure of parallel trends, over the greatest before adoption",
+    "confounder": "Share of both remaining variances that an omitted confounder explains",
+}
 BREAKDOWN = "the conclusion changes here"
 
 
@@ -72,6 +81,7 @@ def to_trends(
     leads: int | None,
     sizes: Iterable[float] | None,
     level: float,
+    restriction: Restriction,
 ) -> pd.DataFrame:
     leads = leads or fit.default_leads
     if not fit.evenly_spaced:
@@ -85,15 +95,23 @@ def to_trends(
     weights = earlier.event_weights() * (times >= 0)
     seen = np.arange(-leads, 0)[usable[:-1]]
     later = weights > 0
-    bounds = Smoothness(rows[usable], seen, times[later], weights[later] / weights.sum())
-    typical = bounds.se / (weights @ ((times + 1) * (times + 2) / 2) * (1 / weights.sum()))
-    first = f"allows the straight trend that {len(seen)} leads show"
+    arguments = rows[usable], seen, times[later], weights[later] / weights.sum()
+    bounds: Smoothness | Magnitudes
+    if restriction == "smoothness":
+        bounds = Smoothness(*arguments)
+        typical = bounds.se / (weights @ ((times + 1) * (times + 2) / 2) / weights.sum())
+        first = f"allows the straight trend that {len(seen)} leads show"
+    else:
+        bounds = Magnitudes(*arguments)
+        typical = 1.0
+        first = f"measured from the last of {len(seen)} leads"
     cells = rows.counts["treated_cells"][-1]
     if cells < overall["treated_cells"]:
         first += f", in the {cells:,} treated cells that have such a history"
-    return _table(
-        lambda m: bounds.interval(m, level), _conclusion(overall), typical, np.inf, sizes, first
-    )
+    interval = partial(bounds.interval, level=level)
+    table = _table(interval, _conclusion(overall), typical, np.inf, sizes, first)
+    table.attrs["violation"] = _VIOLATIONS[restriction]
+    return table
 
 
 def to_confounders(overall: pd.Series, scale: float, sizes: Iterable[float] | None) -> pd.DataFrame:
@@ -105,4 +123,6 @@ def to_confounders(overall: pd.Series, scale: float, sizes: Iterable[float] | No
     def interval(share: float) -> tuple[float, float]:
         return overall["estimate"], margin + scale * share / np.sqrt(1 - share)
 
-    return _table(interval, _conclusion(overall), _STRONG_CONFOUNDER, 1, sizes, "as estimated")
+    table = _table(interval, _conclusion(overall), _STRONG_CONFOUNDER, 1, sizes, "as estimated")
+    table.attrs["violation"] = _VIOLATIONS["confounder"]
+    return table

@@ -39,7 +39,7 @@ def choose_staggered(
 def _given_anticipation(
     rows: Observations, positions: Array, clusters: Array | None, stated: FactorAdjustment
 ) -> FactorAdjustment:
-    if stated.estimator == "imputation":
+    if stated.estimator != "cohorts":
         return stated
     spec = filled(
         stated, BY_DEFAULT, factor_periods=_FACTOR_PERIODS, equalize_noise=True, correct_noise=True

@@ -171,6 +171,14 @@ class Comparison:
         weighted = self.unit_weights * self.held_out - self.fit.scores(features)
         return self.fit.scores(goal - share * mismatch) + share * weighted
 
+    def implied_weights(self, goal: Array, share: float) -> Array:
+        """(periods, units): the untreated mean at the `goal` is these times the controls' y - B."""
+        if not share:
+            return self.fit.weights(goal)
+        features, mismatch = self._matched
+        weighted = self.unit_weights - self.fit.weights(features)
+        return self.fit.weights(goal - share * mismatch) + share * weighted
+
     def leverage(self, share: float) -> Array:
         """What the controls' errors add to the variance of the cohort's cells, as a share."""
         extra = np.vecdot(self.unit_weights, self.unit_weights)[:, None] * share**2 if share else 0
@@ -183,10 +191,10 @@ class Comparison:
         return scaled @ scaled.T / ((1.0 * self.controls) @ self.controls.T).clip(min=1)
 
     def earlier_residuals(self) -> Array:
-        """(units, history's times): what the factors leave, less the mean of the controls'."""
+        """(units, history's times): what the factors and each unit's own level leave."""
         history = self.history
         residuals = history.paths - history.proxies.T @ history.loadings.T
-        return residuals - _mean(residuals, self._control_weights.max(axis=0))
+        return _centred(residuals - _mean(residuals, self._control_weights.max(axis=0)))
 
     def selection(self, rank: int) -> tuple[float, float]:
         """The bias that the histories predict for plain difference-in-differences, and its
@@ -216,7 +224,13 @@ class Comparison:
         cohort = self._weights.sum(axis=0)
         controls = _mean(paths, self._weights.sum(axis=1) @ self.unit_weights)
         regression = _mean(self.earlier_residuals()[self.cohort], cohort)
-        return _mean(paths[self.cohort], cohort) - controls - regression
+        return _centred(_mean(paths[self.cohort], cohort) - controls - regression)
+
+
+def _centred(values: Array) -> Array:
+    """Less the mean of those that are known along the last axis."""
+    known = ~np.isnan(values)
+    return values - ratio(np.nansum(values, axis=-1), known.sum(axis=-1), empty=0)[..., None]
 
 
 def _mean(values: Array, weights: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The default for staggered adoption: its estimator, and the same fit on earlier dates."""
+"""Staggered adoption: the specification's estimator, and the same fit on earlier dates."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,10 +12,15 @@ from datarich.data.observations import Observations
 from datarich.effects.cells import Cells
 from datarich.effects.covariates import less_covariates
 from datarich.effects.estimates import Gaps, Request, Rows
+from datarich.effects.published.callaway import CallawaySantAnna
+from datarich.effects.published.fixed_effects import TwoWayFixedEffects
+from datarich.effects.published.synthetic import Synthetic
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.staggered.imputation import TwoWayImputation
-from datarich.effects.staggered.paths import adopters_gaps
+from datarich.effects.staggered.paths import Placebos, adopters_gaps, implied_weights, placebos
+
+Estimator = CohortEstimator | TwoWayImputation | TwoWayFixedEffects | CallawaySantAnna | Synthetic
 
 _MAX_LEADS = 5  # by default, which is enough to see a trend
 _PERIODS_PER_LEAD = 3  # of the typical history, so that what is left still shows its factors
@@ -52,12 +57,20 @@ class Staggered:
         self.anticipation = spec.anticipation or 0
         self.adoption = Adoption(rows, positions, starts)
         used = without_anticipation(rows, self.adoption, self.anticipation)
-        self.estimator: CohortEstimator | TwoWayImputation
-        if spec.estimator == "imputation":
-            self.estimator = TwoWayImputation(used, positions, self.adoption)
-        else:
+        self.estimator: Estimator
+        if spec.estimator == "cohorts":
             cells = adjusted_cells(used, clusters)
             self.estimator = CohortEstimator(cells, self.adoption, spec, left_out)
+        elif spec.estimator == "imputation":
+            self.estimator = TwoWayImputation(used, positions, self.adoption)
+        elif spec.estimator == "two-way-fixed-effects":
+            self.estimator = TwoWayFixedEffects(used, self.adoption)
+        elif spec.estimator == "callaway-santanna":
+            self.estimator = CallawaySantAnna(
+                rows, positions, self.adoption, clusters, self.anticipation
+            )
+        else:
+            self.estimator = Synthetic(used, self.adoption, spec.estimator == "synthetic-did")
         self._earlier: dict[int, Staggered] = {}
 
     def rows(self, request: Request) -> Rows:
@@ -128,11 +141,28 @@ class Staggered:
 
     def event_weights(self) -> Array:
         """Each event time's weight in the overall effect, up to a factor."""
-        if isinstance(self.estimator, TwoWayImputation):
-            return self.estimator.event_weights()
-        return self.adoption.by_event(self.estimator.whole.weights).sum(axis=0)
+        if isinstance(self.estimator, CohortEstimator):
+            return self.adoption.by_event(self.estimator.whole.weights).sum(axis=0)
+        return self.estimator.event_weights()
 
     def gaps(self) -> list[Gaps]:
-        if isinstance(self.estimator, TwoWayImputation):
-            return self.estimator.gaps()
-        return [adopters_gaps(self.estimator, self.observations)]
+        if isinstance(self.estimator, CohortEstimator):
+            return [adopters_gaps(self.estimator, self.observations)]
+        return self.estimator.gaps()
+
+    def control_weights(self) -> Array | str:
+        """Each unit's, up to a factor, or why there are none."""
+        if isinstance(self.estimator, CohortEstimator):
+            return implied_weights(self.estimator)
+        if isinstance(self.estimator, TwoWayFixedEffects):
+            return "two-way fixed effects use treated cells as controls too"
+        return self.estimator.control_weights()
+
+    def placebos(self) -> Placebos | str:
+        if self.clusters is not None and len(set(self.clusters)) < len(self.clusters):
+            return "units that share a cluster cannot stand in for each other"
+        if isinstance(self.estimator, CohortEstimator):
+            return placebos(self.estimator)
+        if isinstance(self.estimator, Synthetic):
+            return self.estimator.placebos()
+        return f'the estimator "{self.spec.estimator}" has none; a backtest tries it on placebos'

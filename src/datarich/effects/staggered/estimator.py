@@ -29,6 +29,7 @@ from datarich.effects.staggered import jackknife
 from datarich.effects.staggered.cohorts import CellEffects
 from datarich.effects.staggered.common_history import CommonHistory
 from datarich.effects.staggered.comparison import MIN_GROUP, NO_HISTORY, histories_of
+from datarich.effects.staggered.treated import NO_CELLS
 from datarich.panel_models.regression import shares
 
 FEW_ADOPTERS = f"fewer than {MIN_GROUP} treated units: their noise is judged from their past"
@@ -220,7 +221,7 @@ class CohortEstimator:
         if refused.any():
             reasons = self._commonest_reason(target & ~imputed.known, imputed, sums)
             refusals[refused] = reasons[refused]
-        refusals[wanted == 0] = "no treated cells of units that were seen untreated"
+        refusals[wanted == 0] = NO_CELLS
         return refusals, remarks
 
     @cached_property

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from datarich.core.arrays import Array, ratio
+from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
@@ -20,12 +20,10 @@ from datarich.effects.estimates import (
     Gaps,
     Request,
     Rows,
-    coverage_remark,
     error_shares,
-    few_clusters,
 )
 from datarich.effects.staggered import jackknife
-from datarich.effects.staggered.comparison import MIN_GROUP
+from datarich.effects.staggered.treated import TreatedCells
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
@@ -41,104 +39,60 @@ def has_one_control(rows: Observations) -> bool:
     return bool(controls[rows.time[rows.treated]].max(initial=0) == 1)
 
 
-class TwoWayImputation:
-    """With no `adoption`, treatment may switch on and off, and only the overall effect is meant."""
-
+class TwoWayImputation(TreatedCells):
     def __init__(self, rows: Observations, positions: Array, adoption: Adoption | None) -> None:
-        self._adoption = adoption
+        super().__init__(rows, adoption)
         self._positions = positions
-        rows = rows.only(rows.complete)
-        self._controls = controls = rows.only(rows.treatments == 0)
+        controls = self.controls
         self._two_way = TwoWay(controls, controls.weights)
         self._cells_by_unit = np.bincount(controls.unit, minlength=rows.shape[0])
-        # Units that are never seen untreated are named elsewhere, and are no part of the estimand.
-        self._treated = rows.only(rows.treated & (self._cells_by_unit > 0)[rows.unit])
-        self._known = self._two_way.reaches(self._treated)
-        values, wanted = (
-            np.vstack([r.covariates, r.outcomes]).T for r in (controls, self._treated)
-        )
+        self.known = self._two_way.reaches(self.treated)
+        values, wanted = (np.vstack([r.covariates, r.outcomes]).T for r in (controls, self.treated))
         within = self._two_way.residuals(values)
-        gaps = wanted - self._two_way.predict(values, self._treated)
+        gaps = wanted - self._two_way.predict(values, self.treated)
         weighted = within[:, :-1] * self._two_way.weights[:, None]
         rounding = 1e-12 * (values[:, :-1] ** 2).sum(axis=0) + 1e-300
         bread = np.linalg.inv(weighted.T @ within[:, :-1] + np.diag(rounding))
         slopes = bread @ weighted.T @ within[:, -1]
         self._residuals = within[:, -1] - within[:, :-1] @ slopes
-        self._gaps = (gaps[:, -1] - gaps[:, :-1] @ slopes) * self._known
-        self._doses = self._treated.treatments
+        self._gaps = (gaps[:, -1] - gaps[:, :-1] @ slopes) * self.known
+        self._doses = self.treated.treatments
         self._effects = self._gaps / self._doses
         self._covariate_gaps = gaps[:, :-1]
         self._slope_influence = (
             summing(controls.unit, rows.shape[0], self._residuals) @ weighted @ bread
         )
         self._one_control = has_one_control(rows)
-        self._events = self._treated.time
-        if adoption is not None:
-            self._events = adoption.place(adoption.starts[self._treated.unit], self._treated.time)
-
-    @property
-    def periods_answered(self) -> Array:
-        return self._treated.by_time(self._known) > 0
-
-    def _groups(self, request: Request) -> tuple[Array, int]:
-        """Each treated row's row of the table, and their number."""
-        treated = self._treated
-        adoption = self._adoption
-        if request.by == "overall" or adoption is None:
-            return np.zeros(len(treated), int), 1
-        if request.by == "cohort":
-            cohorts = np.searchsorted(adoption.cohorts, adoption.starts[treated.unit])
-            return cohorts, len(adoption.cohorts)
-        last = request.last_event
-        if last is not None:
-            return adoption.event_times[self._events].clip(max=last), last + 1
-        return {
-            "measurement": (treated.time, treated.shape[1]),
-            "unit": (treated.unit, treated.shape[0]),
-            "event_time": (self._events, len(adoption.event_times)),
-        }[request.by]
 
     def gaps(self) -> list[Gaps]:
         """A cell's error is about that of an untreated residual that was left out of the fit."""
         counts = self._cells_by_unit
-        spare = max(len(self._controls) - np.count_nonzero(counts) - self._controls.shape[1], 1)
+        spare = max(len(self.controls) - np.count_nonzero(counts) - self.controls.shape[1], 1)
         sd = np.sqrt(self._residuals @ self._residuals / spare)
         sd = np.nan if self._one_control else sd
-        effects = np.where(self._known, self._gaps, np.nan)
+        effects = np.where(self.known, self._gaps, np.nan)
         return [
             Gaps(rows, Estimates(gaps, sd * np.sqrt(1 + 1 / counts[rows.unit])))
-            for rows, gaps in ((self._controls, self._residuals), (self._treated, effects))
+            for rows, gaps in ((self.controls, self._residuals), (self.treated, effects))
         ]
 
-    def event_weights(self) -> Array:
-        assert self._adoption is not None
-        weights = self._treated.weighted(self._known) * self._doses
-        return np.bincount(self._events, weights, len(self._adoption.event_times))
-
     def rows(self, request: Request) -> Rows:
-        treated = self._treated
-        groups, count = self._groups(request)
-        if request.estimand == "ate":
-            return Rows.refused(count, "imputation shows only the effect on the treated (att)")
-        wanted = request.subset(treated)
-        used = wanted & self._known
-        cells = np.bincount(groups[used], minlength=count)
-        weights = treated.weighted(used)
-        weights = ratio(weights, np.bincount(groups, weights * self._doses, count)[groups], empty=0)
-        effects = np.bincount(groups, weights * self._gaps, count)
-        pairs = zip(cells, np.bincount(groups, wanted, count), strict=True)
-        refusals, remarks = np.array(
-            [coverage_remark(*p, "treated cells", least=0) for p in pairs], object
-        ).T
-        refusals[np.bincount(groups, wanted, count) == 0] = (
-            "no treated cells of units that were seen untreated"
-        )
+        treated = self.treated
+        averages = self.averages(request)
+        groups = averages.groups
+        weights = averages.weights
+        by_unit = averages.by_unit
+        refusals = averages.refusals
+        remarks = averages.remarks
+        count = len(averages)
+        cells = averages.cells
+        used = weights > 0
+        effects = averages.of(self._gaps)
         counts = {"treated_cells": cells, "control_units": self._control_units(groups, used, count)}
         if request.by == "unit":
             estimates = Estimates(effects, np.sqrt(self._unit_variances(weights)))
             table = Rows(estimates, refusals, counts, remarks=remarks)
             return table.without_errors(np.full(count, self._one_control))
-        by_unit = sparse.csc_array((weights, (treated.unit, groups)), (treated.shape[0], count))
         scores = self._scores(by_unit, groups, weights, request.clusters)
         estimates = Estimates.in_blocks(
             cells > 0,
@@ -155,9 +109,7 @@ class TwoWayImputation:
         if request.by == "overall":
             adopts = treated.by_unit(used) > 0
             parts = variance.by_adoption(scores(np.arange(count)), adopts, request.clusters)
-        members = by_unit > 0
-        thin = (members.sum(axis=0) < MIN_GROUP) | few_clusters(members, request.clusters)
-        thin |= self._one_control
+        thin = averages.thin(request.clusters) | self._one_control
         table = Rows(estimates, refusals, counts, {}, remarks, errors, parts)
         if not self._one_control or treated.variances is None:
             return table.without_errors(thin)
@@ -171,7 +123,7 @@ class TwoWayImputation:
         )
 
     def _by_period(self, weights: Array, groups: Array, count: int) -> sparse.csc_array:
-        treated = self._treated.by_group()
+        treated = self.treated.by_group()
         return sparse.csc_array((weights, (treated.time, groups)), (treated.shape[1], count))
 
     def _from_rows(self, by_unit: sparse.csc_array, groups: Array, weights: Array) -> Array:
@@ -184,15 +136,15 @@ class TwoWayImputation:
         periods = two_way.period_effects(by_unit, self._by_period(weights, groups, count))
         units = two_way.unit_effects(by_unit.toarray(), periods)
         fitted = two_way.weights[:, None] * (units[two_way.rows.unit] + periods[two_way.rows.time])
-        assert self._treated.variances is not None
-        own = np.where(weights > 0, weights**2 * self._treated.variances, 0)
-        return np.bincount(groups, own, count) + self._controls.variances @ fitted**2
+        assert self.treated.variances is not None
+        own = np.where(weights > 0, weights**2 * self.treated.variances, 0)
+        return np.bincount(groups, own, count) + self.controls.variances @ fitted**2
 
     def _control_units(self, groups: Array, used: Array, count: int) -> Array:
         """The fewest that any of a group's periods has."""
-        by_period = np.bincount(self._controls.time, minlength=self._controls.shape[1])
+        by_period = np.bincount(self.controls.time, minlength=self.controls.shape[1])
         fewest = np.full(count, by_period.max())
-        np.minimum.at(fewest, groups[used], by_period[self._treated.time[used]])
+        np.minimum.at(fewest, groups[used], by_period[self.treated.time[used]])
         return fewest * (np.bincount(groups, used, count) > 0)
 
     def _scores(
@@ -201,7 +153,7 @@ class TwoWayImputation:
         """A unit's score is its effects' distance from their event times' means, less what its
         untreated cells add to the fitted period effects and slopes.
         """
-        treated = self._treated
+        treated = self.treated
         count = by_unit.shape[1]
         used = weights > 0
         unit = treated.unit[used]
@@ -209,7 +161,7 @@ class TwoWayImputation:
         deviations = np.zeros(len(treated))
         sizes = (treated.weighted(used) * self._doses)[used]
         deviations[used] = jackknife.deviations(
-            self._effects[used], sizes, self._events[used], owners
+            self._effects[used], sizes, self.events[used], owners
         )
         deviations *= self._doses
         own = sparse.csc_array((weights * deviations, (treated.unit, groups)), by_unit.shape)
@@ -229,8 +181,8 @@ class TwoWayImputation:
 
         The variogram g is the untreated residuals', and is taken to stay at its last good value.
         """
-        controls = self._controls
-        treated = self._treated
+        controls = self.controls
+        treated = self.treated
         distances = [np.zeros(0, int)]
         squares = [np.zeros(0)]
         for earlier, later in _pairs(controls.unit):

@@ -55,6 +55,16 @@ def adopters_gaps(fit: CohortEstimator, rows: Observations) -> Gaps:
     return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]), reasons)
 
 
+def implied_weights(fit: CohortEstimator) -> Array:
+    """Each unit's weight as a control, summed over the treated cells."""
+    totals = np.zeros(len(fit.whole.weights))
+    for comparison in _answered(fit):
+        cells = fit.whole.weights[comparison.adopters, comparison.start :].T
+        weights = comparison.implied_weights(comparison.goal(cells), fit.spec.weighted_share or 0.0)
+        totals[comparison.units] += cells.sum(axis=1) @ weights
+    return totals
+
+
 @dataclass(frozen=True)
 class Placebos:
     """The first of the draws is the true adopters', and `units` is (draws, adopters).
@@ -69,13 +79,15 @@ class Placebos:
     gaps: Array
 
 
-def _stand_ins(pool: Array, count: int, alike: bool) -> Array:
+def stand_ins(pool: Array, count: int, alike: bool, most: int) -> Array:
     """Distinct choices of controls, or a sample of them. Order matters unless places are alike."""
     ways = math.comb(len(pool), count) if alike else math.perm(len(pool), count)
-    if count == 1 or ways <= _DRAWS:
+    if ways <= most:
         return np.array(list((combinations if alike else permutations)(pool, count)))
     rng = np.random.default_rng(0)
-    draws = np.array([rng.choice(pool, count, replace=False) for _ in range(_DRAWS)])
+    if count == 1:
+        return np.sort(rng.choice(pool, (most, 1), replace=False), axis=0)
+    draws = np.array([rng.choice(pool, count, replace=False) for _ in range(most)])
     return np.unique(np.sort(draws) if alike else draws, axis=0)
 
 
@@ -119,6 +131,7 @@ def placebos(fit: CohortEstimator) -> Placebos | str:
     if not len(adopters) or len(pool) < least:
         return f"it needs {least} units that are seen untreated throughout, and {len(pool)} are"
     alike = bool((whole.weights[adopters] == whole.weights[adopters[0]]).all())
-    draws = np.vstack([adopters, _stand_ins(pool, len(adopters), alike)])
+    most = len(pool) if len(adopters) == 1 else _DRAWS
+    draws = np.vstack([adopters, stand_ins(pool, len(adopters), alike, most)])
     estimates, variances = (v[np.arange(len(adopters)), draws].sum(axis=1) for v in (sums, sizes))
     return Placebos(draws, estimates, ratio(estimates, np.sqrt(variances), empty=0), gaps)

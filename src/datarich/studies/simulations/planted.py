@@ -1,6 +1,6 @@
 """A known effect, planted in a user's own outcomes under a chosen pattern of treatment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from datarich.core.errors import ConfigError, InputError
 from datarich.data.panel import Panel
 from datarich.data.source import PanelSource
 from datarich.studies.engine.protocol import Arrays, require
-from datarich.studies.estimators import att_of_panel
+from datarich.studies.estimators import Name, att_of_panel
 from datarich.studies.simulations.scoring import judge
 
 _FACTORS = 3  # of the outcomes, which confound
@@ -32,7 +32,7 @@ class Data:
     share: float = 0.4  # of cells that are treated, or of units that adopt
     keep: float = 0.9  # the chance that a spell goes on without a new draw
     confounding: float = 0.0  # log odds of treatment, for each sd of the outcomes' factors
-    effect: float = 0.2  # in standard deviations of the outcome
+    effect: float = 0.2  # in the outcome's units, or standard deviations if it is standardized
     # The rest say how to read the file, as those options of `datarich effects` do.
     adopted: str | None = None
     average_rows: bool = False
@@ -40,41 +40,74 @@ class Data:
     sheet: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None
+    # A planned test, as `datarich power` takes it. Each takes the place of a setting above.
+    treated_units: int | None = None  # of `share`
+    duration: int | None = None  # of `pattern`: units adopt together, for so many last periods
+    lift: float | None = None  # of `effect`: a percentage of each treated cell's outcome
+    standardize: bool | None = None  # By default outcomes keep their units only in a planned test.
+
+    @property
+    def planned(self) -> bool:
+        return (self.treated_units, self.duration, self.lift) != (None, None, None)
+
+    @property
+    def adoption(self) -> str | None:
+        """How units adopt the treatment, if they do."""
+        if self.duration is None and self.pattern in ("staggered", "block"):
+            return self.pattern
+        return None if (self.duration, self.treated_units) == (None, None) else "block"
 
 
-ADDED = ("adopted", "average_rows", "order", "sheet", "encoding", "decimal")
+ADDED = (
+    "adopted",
+    "average_rows",
+    "order",
+    "sheet",
+    "encoding",
+    "decimal",
+    "treated_units",
+    "duration",
+    "lift",
+    "standardize",
+)
 
 
 @dataclass(frozen=True)
 class Method:
-    estimator: Literal["default", "difference", "two-way-fixed-effects", "imputation"] = "default"
-
-
-_ADOPTIONS = ("staggered", "block")
+    estimator: Name = "default"
 
 
 @dataclass(frozen=True)
-class _Untreated:
-    """`outcomes` are units by periods, with a mean of 0 and a standard deviation of 1."""
+class Untreated:
+    """The (units, periods) `outcomes` of the `panel`'s units that are never treated."""
 
     outcomes: Array
     panel: Panel
 
+    @classmethod
+    def of(cls, panel: Panel) -> "Untreated":
+        y = panel.outcomes[~(np.nan_to_num(panel.treatments) != 0).any(axis=1)]
+        y = y[~np.isnan(y).all(axis=1)]
+        if min(y.shape) < _SHORTEST or not np.nanstd(y):
+            raise InputError(
+                f"it needs outcomes that vary, in {_SHORTEST} or more untreated units and periods; "
+                f"there are {y.shape[0]} and {y.shape[1]}"
+            )
+        return cls(y, panel)
+
+    def panel_of(self, outcomes: Array, treatments: Array) -> Panel:
+        read = self.panel
+        return Panel(outcomes, treatments, measurements=read.positions, ordered=read.ordered)
+
 
 @cache
-def _read(source: PanelSource) -> _Untreated:
-    panel = source.panel()
-    y = panel.outcomes[~(np.nan_to_num(panel.treatments) != 0).any(axis=1)]
-    y = y[~np.isnan(y).all(axis=1)]
-    if min(y.shape) < _SHORTEST or not np.nanstd(y):
-        raise InputError(
-            f"it needs outcomes that vary, in {_SHORTEST} or more untreated units and periods; "
-            f"there are {y.shape[0]} and {y.shape[1]}"
-        )
-    return _Untreated((y - np.nanmean(y)) / np.nanstd(y), panel)
+def _read(source: PanelSource, standardize: bool) -> Untreated:
+    untreated = Untreated.of(source.panel())
+    y = untreated.outcomes
+    return replace(untreated, outcomes=(y - np.nanmean(y)) / np.nanstd(y) if standardize else y)
 
 
-def _untreated(data: Data) -> _Untreated:
+def _untreated(data: Data) -> Untreated:
     source = PanelSource(
         file=data.file,
         unit=(data.unit,),
@@ -88,7 +121,7 @@ def _untreated(data: Data) -> _Untreated:
         encoding=data.encoding,
         decimal=data.decimal,
     )
-    return _read(source)
+    return _read(source, not data.planned if data.standardize is None else data.standardize)
 
 
 def outcomes(data: Data) -> Array:
@@ -99,15 +132,30 @@ def notes(data: Data) -> list[str]:
     return [f"{data.file}: {note}" for note in _untreated(data).panel.notes]
 
 
+def problems(untreated: Untreated, data: Data) -> dict[str, str]:
+    """What is wrong with each setting of a planned test."""
+    units, periods = untreated.outcomes.shape
+    problems = {}
+    if data.treated_units is not None and not 0 < data.treated_units < units - 1:
+        problems["treated_units"] = f"must be from 1 to {units - 2}, to leave two controls"
+    if data.duration is not None and not 0 < data.duration < periods - 1:
+        problems["duration"] = f"must be from 1 to {periods - 2}, to leave two earlier periods"
+    if data.lift is not None and np.nanmin(untreated.outcomes) < 0:
+        problems["lift"] = "is a percentage, so it needs outcomes that are never negative"
+    return problems
+
+
 def check(data: Data, method: Method) -> None:
     require(0 < data.share < 1, "share", "must lie between 0 and 1")
     require(0 <= data.keep < 1, "keep", "must be from 0 to below 1")
     try:
-        panel = _untreated(data).panel
-        if data.pattern != "cells":
-            panel.gaps()  # which is an error if the periods have no order
+        untreated = _untreated(data)
+        if data.pattern != "cells" or data.adoption:
+            untreated.panel.gaps()  # which is an error if the periods have no order
     except InputError as error:
         raise ConfigError("file", str(error)) from None
+    for name, problem in problems(untreated, data).items():
+        raise ConfigError(name, problem)
 
 
 def files(data: Data, method: Method) -> list[str]:
@@ -129,14 +177,15 @@ def assign(y: Array, data: Data, rng: np.random.Generator) -> Array:
     log_odds = np.full(y.shape, logit(data.share))
     if data.confounding:
         log_odds += data.confounding * _factors(y)
-    if data.pattern in _ADOPTIONS:
+    if data.adoption:
         keenness = log_odds[:, periods // 2 :].mean(axis=1) + rng.logistic(size=units)
-        adopts = keenness.argsort().argsort() >= np.clip(
-            round(units * (1 - data.share)), 1, units - 1
-        )
+        controls = np.clip(round(units * (1 - data.share)), 1, units - 1)
+        if data.treated_units is not None:
+            controls = units - data.treated_units
+        adopts = keenness.argsort().argsort() >= controls
         start = rng.integers(periods // 2, periods, units)
-        if data.pattern == "block":
-            start[:] = periods - periods // 4
+        if data.adoption == "block":
+            start[:] = periods - (data.duration or periods // 4)
         return adopts[:, None] & (np.arange(periods) >= start[:, None])
     treated = rng.random(y.shape) < expit(log_odds)
     for t in range(1, periods if data.pattern == "spells" else 0):
@@ -144,25 +193,37 @@ def assign(y: Array, data: Data, rng: np.random.Generator) -> Array:
     return treated
 
 
+def effects(untreated: Untreated, data: Data, treated: Array) -> Array:
+    """What treatment adds to each cell."""
+    return treated * (data.effect if data.lift is None else untreated.outcomes * data.lift / 100)
+
+
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
-    treated = assign(outcomes(data), data, rng)
-    return {"outcomes": outcomes(data) + data.effect * treated, "treatments": treated}
+    untreated = _untreated(data)
+    treated = assign(untreated.outcomes, data, rng)
+    return {
+        "outcomes": untreated.outcomes + effects(untreated, data, treated),
+        "treatments": treated,
+    }
 
 
 def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
-    """The effect, which is the same in every cell."""
-    return data.effect
+    """The mean effect in the treated cells."""
+    if data.lift is None:
+        return data.effect
+    treated = sample["treatments"]
+    return (
+        np.nanmean(effects(_untreated(data), data, treated)[treated]) if treated.any() else np.nan
+    )
 
 
 def answer(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Any:
-    read = _untreated(data).panel
-    panel = Panel(**sample, measurements=read.positions, ordered=read.ordered)
-    return att_of_panel(panel, method.estimator)
+    return att_of_panel(_untreated(data).panel_of(**sample), method.estimator)
 
 
 def estimate(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Arrays:
-    return judge("att", answer(sample, data, method, truth, rng), data.effect)
+    return judge("att", answer(sample, data, method, truth, rng), target(sample, data, truth))

@@ -1,0 +1,1 @@
+"""Other authors' estimators of the effect of an adoption, by name."""

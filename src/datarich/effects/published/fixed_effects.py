@@ -1,0 +1,93 @@
+"""Two-way fixed effects: least squares on the treatment, beside unit and period effects."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from datarich.core.arrays import Array, ratio
+from datarich.core.inference import Estimates
+from datarich.core.linear import independent_columns
+from datarich.core.sandwich import MIN_CLUSTERS, cluster_sums
+from datarich.data.adoption import Adoption
+from datarich.data.observations import Observations
+from datarich.effects.estimates import Gaps, Request, Rows, count_clusters
+from datarich.effects.staggered.treated import TreatedCells
+from datarich.panel_models.absorption import summing
+from datarich.panel_models.two_way import TwoWay
+
+_MOST_VALUES = 50_000_000  # of the regressors, which is 400 MB
+
+
+def slopes(
+    rows: Observations, raw: Array, within: Array, count: int, clusters: Array | None
+) -> Rows:
+    """Of the last column on the `count` before it, beside any others, by weighted least squares.
+
+    `within` has the `raw` columns less the effects. Errors are clustered, with the usual factor
+    G / (G - 1).
+    """
+    weights = rows.weighted(rows.complete)
+    sizes = raw[:, :-1].std(axis=0)
+    x = ratio(within[:, :-1], sizes, empty=0)
+    free = independent_columns(x.T * weights @ x, 1e-10 * weights.sum())
+    solver = np.zeros(x.T.shape)
+    solver[free] = np.linalg.solve(x.T[free] * weights @ x[:, free], x.T[free] * weights)
+    residuals = within[:, -1] - x @ (solver @ within[:, -1])
+    solver = ratio(solver, sizes[:, None], empty=0)[-count:]
+    scores = summing(rows.unit, rows.shape[0], residuals) @ solver.T
+    groups = count_clusters(rows.by_unit(weights)[:, None] > 0, clusters).item()
+    df = max(groups - 1, 1)
+    shares = cluster_sums(scores, clusters) * np.sqrt(groups / df)
+    se = np.linalg.norm(shares, axis=0)
+    estimates = Estimates(solver @ within[:, -1], se, np.full(count, df))
+    refusals = np.where(free[-count:], "", "the treatment does not vary beside the other terms")
+    members = summing(rows.unit, rows.shape[0]) @ np.abs(raw[:, -count - 1 : -1]) > 0
+    thin = count_clusters(members, clusters) < MIN_CLUSTERS
+    return Rows(estimates, refusals.astype(object), shares=shares).without_errors(thin)
+
+
+class TwoWayFixedEffects(TreatedCells):
+    """A table's rows come from one regression, in which the cells of each row have a slope."""
+
+    def __init__(self, rows: Observations, adoption: Adoption | None) -> None:
+        super().__init__(rows, adoption)
+        self._observations = rows.only(rows.complete)
+        self._two_way = TwoWay(self._observations, self._observations.weights)
+
+    def _regression(self, treatments: Array, count: int, clusters: Array | None) -> Rows:
+        rows = self._observations
+        raw = np.column_stack([rows.covariates.T, treatments, rows.outcomes])
+        return slopes(rows, raw, self._two_way.residuals(raw), count, clusters)
+
+    def slope(self, clusters: Array | None) -> Rows:
+        """That of the treatment in all cells, whatever its design."""
+        return self._regression(self._observations.treatments, 1, clusters)
+
+    def rows(self, request: Request) -> Rows:
+        rows = self._observations
+        averages = self.averages(request)
+        count = len(averages)
+        if request.by == "unit":
+            return Rows.refused(count, "two-way fixed effects give no effects by unit")
+        if len(rows) * count > _MOST_VALUES:
+            return Rows.refused(count, "the panel is too large for a regression with so many terms")
+        # The first column is for the treated cells that are in no row.
+        columns = np.zeros(len(rows), int)
+        adopting = rows.treated & np.isin(rows.unit, self.treated.unit)
+        columns[adopting] = np.where(averages.weights > 0, 1 + averages.groups, 0)
+        treatments = np.zeros((len(rows), 1 + count))
+        treatments[np.arange(len(rows)), columns] = rows.treatments
+        table = self._regression(treatments, count, request.clusters)
+        refusals = np.where(averages.refusals == "", table.refusals, averages.refusals)
+        return replace(table, refusals=refusals, counts={"treated_cells": averages.cells})
+
+    def gaps(self) -> list[Gaps]:
+        """The residuals, and in treated cells the slope too."""
+        rows = self._observations
+        within = self._two_way.residuals(
+            np.column_stack([rows.covariates.T, rows.treatments, rows.outcomes])
+        )
+        root = np.sqrt(self._two_way.weights)[:, None]
+        fitted = np.linalg.lstsq(root * within[:, :-1], root[:, 0] * within[:, -1])[0]
+        gaps = within[:, -1] - within[:, :-1] @ fitted + fitted[-1] * rows.treatments
+        return [Gaps(rows, Estimates(gaps, np.full(len(rows), np.nan)))]

@@ -1,0 +1,203 @@
+"""Synthetic control, and synthetic difference-in-differences. diff-diff finds their weights.
+
+Both compare adopters with the units that are never treated. With weights w on those controls, and
+weights l on the periods before adoption, a cell's effect is
+
+    g_it - sum_s l_s g_is,    where g_it = y_it - sum_j w_j y_jt.
+
+Synthetic control (Abadie et al., 2010) has no l, and each adopter has the w that best matches all
+of its earlier outcomes. In synthetic difference-in-differences each cohort has both kinds, with the
+penalties of Arkhangelsky et al. (2021). Errors are from that paper's placebos or jackknife.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from datarich.core.arrays import Array, ratio
+from datarich.core.inference import Estimates
+from datarich.core.progress import tracked
+from datarich.data.adoption import Adoption
+from datarich.data.observations import Observations
+from datarich.effects import variance
+from datarich.effects.estimates import Gaps, Request, Rows, error_shares
+from datarich.effects.published.library import diff_diff
+from datarich.effects.staggered import jackknife
+from datarich.effects.staggered.comparison import MIN_GROUP
+from datarich.effects.staggered.paths import Placebos, stand_ins
+from datarich.effects.staggered.treated import Averages, TreatedCells
+
+BY_PLACEBOS = "its error is from placebos, which takes adopters to be as noisy as the controls"
+LEAST_CONTROLS = 2
+_LEAST_HISTORY = 2  # periods, for one change, whose spread sizes the penalties
+_PLACEBOS = 200
+# The next two are shares of that spread, and are those of the authors' package synthdid.
+_SLIGHT_PENALTY = 1e-6
+_TOLERANCE = 1e-5
+
+
+def weights(
+    controls: Array, adopters: Array, before: Array, after: Array, differenced: bool
+) -> tuple[Array, Array]:
+    """w, and l for the periods `before`, from (units, periods) outcomes."""
+    history = controls[:, before].T
+    noise = np.diff(history, axis=0).std(ddof=1) or 1.0
+    size = (len(adopters) * after.sum()) ** 0.25 if differenced else _SLIGHT_PENALTY
+    goal = adopters[:, before].mean(axis=0)
+    tolerance = _TOLERANCE * noise
+    with diff_diff() as library:
+        on_units = library.utils.compute_sdid_unit_weights(
+            history, goal, size * noise, intercept=differenced, min_decrease=tolerance
+        )
+        if not differenced:
+            return on_units, np.zeros(before.sum())
+        on_periods = library.utils.compute_time_weights(
+            history, controls[:, after].T, _SLIGHT_PENALTY * noise, min_decrease=tolerance
+        )
+    return on_units, on_periods
+
+
+@dataclass(frozen=True)
+class _Match:
+    """Some of the adopters, by their `places` among them, beside their synthetic control.
+
+    `gaps` are theirs, and `residuals` are the controls' own, in every period.
+    """
+
+    places: Array
+    on_units: Array
+    gaps: Array
+    residuals: Array
+
+
+class Synthetic(TreatedCells):
+    """It is synthetic difference-in-differences if it is `differenced`."""
+
+    def __init__(self, rows: Observations, adoption: Adoption, differenced: bool) -> None:
+        super().__init__(rows, adoption)
+        self._observations = rows
+        self._differenced = differenced
+        self._outcomes = rows.wide(rows.outcomes)
+        self._adopters, self._place = np.unique(self.treated.unit, return_inverse=True)
+        self._starts = adoption.starts[self._adopters]
+        self._pool = np.flatnonzero(adoption.starts == rows.shape[1])
+        self._matches = list(self._matched(self._adopters))
+        self._gaps = self._gaps_of(self._matches)
+        self._effects = self._gaps[self._place, self.treated.time]
+        self.known = ~np.isnan(self._effects)
+
+    def _matched(self, units: Array) -> Iterator[_Match]:
+        """With these units in the adopters' places, and the other controls as the donors."""
+        donors = self._outcomes[np.setdiff1d(self._pool, units)]
+        seen = ~np.isnan(self._outcomes[self._adopters] + donors.sum(axis=0))
+        keys = self._starts if self._differenced else np.arange(len(units))
+        for key in np.unique(keys):
+            places = np.flatnonzero(keys == key)
+            later = np.arange(seen.shape[1]) >= self._starts[places[0]]
+            before = ~later & seen[places].all(axis=0)
+            after = later & seen[places].any(axis=0)
+            if before.sum() < _LEAST_HISTORY or len(donors) < LEAST_CONTROLS:
+                continue
+            own = self._outcomes[units[places]]
+            on_units, on_periods = weights(donors, own, before, after, self._differenced)
+            gaps = np.vstack([own, donors]) - on_units @ donors
+            gaps -= (gaps[:, before] @ on_periods)[:, None]
+            yield _Match(places, on_units, *np.split(gaps, [len(own)]))
+
+    def _gaps_of(self, matches: list[_Match]) -> Array:
+        """(adopters, periods)."""
+        gaps = np.full((len(self._adopters), self._outcomes.shape[1]), np.nan)
+        for match in matches:
+            gaps[match.places] = match.gaps
+        return gaps
+
+    @property
+    def _by_placebos(self) -> bool:
+        """The jackknife needs several adopters, and is not valid for synthetic control."""
+        return len(self._adopters) < MIN_GROUP or not self._differenced
+
+    @cached_property
+    def _placebos(self) -> tuple[Array, Array] | None:
+        """The controls in the adopters' places, and their (draws, adopters, periods) gaps."""
+        count = len(self._adopters)
+        if not count or len(self._pool) < max(count + LEAST_CONTROLS, MIN_GROUP):
+            return None
+        draws = stand_ins(self._pool, count, np.ptp(self._starts) == 0, _PLACEBOS)
+        gaps = [self._gaps_of(list(self._matched(units))) for units in tracked(draws)]
+        return draws, np.array(gaps)
+
+    def rows(self, request: Request) -> Rows:
+        averages = self.averages(request)
+        effects = averages.of(self._effects)
+        if not self._by_placebos:
+            return self._with_jackknife(averages, effects, request)
+        unknown = Estimates(effects, np.full(len(effects), np.nan))
+        remarks = np.where(averages.remarks == "", BY_PLACEBOS, averages.remarks)
+        if not request.placebos:
+            return replace(averages.rows(unknown), remarks=BY_PLACEBOS)
+        if self._placebos is None:
+            return replace(averages.rows(unknown), remarks="too few controls are left for placebos")
+        cells = self._placebos[1][:, self._place, self.treated.time]
+        placebos = np.array(list(map(averages.of, cells)))
+        shares = (placebos - placebos.mean(axis=0)) / np.sqrt(len(placebos))
+        se = np.linalg.norm(shares, axis=0)
+        rows = averages.rows(Estimates(effects, se, np.full(len(se), len(self._pool) - 1)), shares)
+        return replace(rows, remarks=remarks, parts={variance.STAND_INS: se**2})
+
+    def _with_jackknife(self, averages: Averages, effects: Array, request: Request) -> Rows:
+        """The weights are fixed, but without control j the others are scaled by 1 / (1 - w_j)."""
+        treated = self.treated
+        used = averages.weights > 0
+        scores = np.zeros((2, treated.shape[0], len(averages)))
+        deviations = jackknife.deviations(
+            self._effects[used], np.ones(used.sum()), self.events[used], treated.unit[used]
+        )
+        places = treated.unit[used], averages.groups[used]
+        np.add.at(scores[0], places, averages.weights[used] * deviations)
+        for match in self._matches:
+            cells = np.isin(self._place, match.places)
+            by_period = np.zeros((treated.shape[1], len(averages)))
+            places = treated.time[cells], averages.groups[cells]
+            np.add.at(by_period, places, averages.weights[cells])
+            shifts = ratio(match.on_units, 1 - match.on_units, empty=0)
+            scores[1, self._pool] -= shifts[:, None] * (np.nan_to_num(match.residuals) @ by_period)
+        clusters = request.clusters
+        estimates = Estimates.from_scores(effects, scores, clusters=clusters, small_sample=True)
+        no_other = np.zeros((len(effects), len(effects)))
+        shares = error_shares(scores.sum(axis=0), clusters, no_other, estimates.se)
+        parts = variance.by_adoption(scores, treated.by_unit(used) > 0, clusters)
+        rows = replace(averages.rows(estimates, shares), parts=parts)
+        return rows.without_errors(averages.thin(clusters))
+
+    def gaps(self) -> list[Gaps]:
+        """A cell's error is the spread of the placebos in it, if there are any."""
+        se = np.full(self._gaps.shape, np.nan)
+        if self._by_placebos and self._placebos is not None:
+            se = self._placebos[1].std(axis=0)
+            se[np.arange(se.shape[1]) < self._starts[:, None]] = np.nan
+        rows = self._observations.only(np.isin(self._observations.unit, self._adopters))
+        cells = np.searchsorted(self._adopters, rows.unit), rows.time
+        df = np.full(len(rows), len(self._pool) - 1)
+        reason = f"it needs {_LEAST_HISTORY} periods before adoption"
+        return [Gaps(rows, Estimates(self._gaps[cells], se[cells], df), reason)]
+
+    def control_weights(self) -> Array:
+        totals = np.zeros(len(self._outcomes))
+        for match in self._matches:
+            totals[self._pool] += match.on_units * np.isin(self._place, match.places).sum()
+        return totals
+
+    def placebos(self) -> Placebos | str:
+        """A ratio is an estimate over the root mean square of the gaps before adoption."""
+        if self._placebos is None or not self.known.any():
+            return "too few controls are left for placebos"
+        draws, gaps = self._placebos
+        gaps = np.ma.masked_invalid(np.vstack([self._gaps[None], gaps]))
+        estimates = gaps[:, self._place, self.treated.time].mean(axis=1).filled(np.nan)
+        earlier = np.arange(gaps.shape[2]) < self._starts[:, None]
+        fit = np.sqrt((gaps[:, earlier] ** 2).mean(axis=1).filled(np.nan))
+        first = gaps[:, self._starts == self._starts.min()].mean(axis=1).filled(np.nan)
+        units = np.vstack([self._adopters, draws])
+        return Placebos(units, estimates, ratio(estimates, fit, empty=0), first)

@@ -1,0 +1,35 @@
+"""Effects on the treated as a share of the untreated outcome, or as a total.
+
+The treated cells' outcomes are observed, so all error is in the effect t. With S their weighted
+sum and W the weighted sum of their doses, the total is W t, and the share is W t / (S - W t). Both
+rise with t, so the ends of an interval map to those of the new one.
+"""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array, ratio
+
+Scale = Literal["absolute", "relative", "total"]
+_ON_THE_SCALE = ["estimate", "lower", "upper", "band_lower", "band_upper"]
+_OTHER_ESTIMATES = ["oi", "ipw", "fixed_effects"]
+_NO_BASE = "the outcome expected without treatment is not above zero"
+
+
+def rescaled(table: pd.DataFrame, scale: Scale, outcomes: Array, doses: Array) -> pd.DataFrame:
+    """`outcomes` and `doses` are S and W for each row."""
+    table = table.drop(columns=_OTHER_ESTIMATES, errors="ignore")
+    totals = table[_ON_THE_SCALE].to_numpy() * doses[:, None]
+    se = table["se"].to_numpy() * doses
+    if scale == "total":
+        table[_ON_THE_SCALE] = totals
+        return table.assign(se=se)
+    untreated = outcomes[:, None] - totals
+    table[_ON_THE_SCALE] = np.where(untreated <= 0, np.inf, ratio(totals, untreated))
+    table["se"] = se * ratio(outcomes, untreated[:, 0] ** 2)
+    baseless = (untreated[:, 0] <= 0) | ((outcomes < 0) & table["estimate"].notna())
+    table.loc[baseless, [*_ON_THE_SCALE, "se", "df", "p_value", "p_adjusted"]] = np.nan
+    table.loc[baseless, "note"] = _NO_BASE
+    return table

@@ -1,0 +1,137 @@
+"""The treated cells of a panel, and how they are averaged into the rows of a table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from datarich.core.arrays import Array, ratio
+from datarich.core.inference import Estimates
+from datarich.data.adoption import Adoption
+from datarich.data.observations import Observations
+from datarich.effects.estimates import Request, Rows, coverage_remark, few_clusters
+from datarich.effects.staggered.comparison import MIN_GROUP
+
+NO_CELLS = "no treated cells of units that were seen untreated"
+ONLY_ATT = "this estimator shows only the effect on the treated (att)"
+
+
+@dataclass(frozen=True)
+class Averages:
+    """Each treated cell's row of the table is among the `groups`, where it has these `weights`.
+
+    They are zero in cells that are not used, and times the doses they sum to one in each row.
+    `by_unit` has their (units, rows) sums.
+    """
+
+    groups: Array
+    weights: Array
+    by_unit: sparse.csc_array
+    refusals: Array
+    remarks: Array
+
+    def __len__(self) -> int:
+        return len(self.refusals)
+
+    @property
+    def cells(self) -> Array:
+        return np.bincount(self.groups[self.weights > 0], minlength=len(self))
+
+    def of(self, values: Array) -> Array:
+        """From a value for each cell, which may be NaN where it is not used."""
+        return np.bincount(self.groups, self.weights * np.nan_to_num(values), len(self))
+
+    def thin(self, clusters: Array | None) -> Array:
+        """Whether each row has too few adopters to show how much they vary."""
+        members = self.by_unit > 0
+        return (members.sum(axis=0) < MIN_GROUP) | few_clusters(members, clusters)
+
+    def rows(self, estimates: Estimates, shares: Array | None = None) -> Rows:
+        counts = {"treated_cells": self.cells}
+        return Rows(estimates, self.refusals, counts, remarks=self.remarks, shares=shares)
+
+
+class TreatedCells:
+    """What estimators that work from rows share. They set which of the `treated` cells are `known`.
+
+    Units that are never seen untreated are named elsewhere, and are no part of the estimand unless
+    that has `every_unit`. With no `adoption`, treatment may switch on and off.
+    """
+
+    def __init__(
+        self, rows: Observations, adoption: Adoption | None, every_unit: bool = False
+    ) -> None:
+        rows = rows.only(rows.complete)
+        self.adoption = adoption
+        self.controls = rows.only(rows.treatments == 0)
+        seen = np.bincount(self.controls.unit, minlength=rows.shape[0]) > 0
+        self.treated = rows.only(rows.treated & (seen[rows.unit] | every_unit))
+        self.known = np.ones(len(self.treated), bool)
+        self.events = self.treated.time
+        if adoption is not None:
+            self.events = adoption.place(adoption.starts[self.treated.unit], self.treated.time)
+
+    @property
+    def periods_answered(self) -> Array:
+        return self.treated.by_time(self.known) > 0
+
+    def event_weights(self) -> Array:
+        """Each event time's weight in the overall effect, up to a factor."""
+        assert self.adoption is not None
+        weights = self.treated.weighted(self.known) * self.treated.treatments
+        return np.bincount(self.events, weights, len(self.adoption.event_times))
+
+    def control_weights(self) -> Array:
+        """Each unit's, if a treated cell is compared with the mean of its period's controls."""
+        treated = self.treated.by_group()
+        controls = self.controls.by_group()
+        own = controls.weighted(controls.complete)
+        per_weight = ratio(
+            treated.by_time(treated.weighted(self.known)), controls.by_time(own), empty=0
+        )
+        return controls.by_unit(own * per_weight[controls.time])
+
+    def _groups(self, request: Request) -> tuple[Array, int]:
+        """Each treated cell's row of the table, and the number of rows."""
+        treated = self.treated
+        adoption = self.adoption
+        if request.by == "overall":
+            return np.zeros(len(treated), int), 1
+        if request.by == "measurement":
+            return treated.time, treated.shape[1]
+        if request.by == "unit":
+            return treated.unit, treated.shape[0]
+        assert adoption is not None
+        if request.by == "cohort":
+            cohorts = np.searchsorted(adoption.cohorts, adoption.starts[treated.unit])
+            return cohorts, len(adoption.cohorts)
+        last = request.last_event
+        if last is not None:
+            return adoption.event_times[self.events].clip(max=last), last + 1
+        return self.events, len(adoption.event_times)
+
+    def sums(self, request: Request) -> Array:
+        """For each row of a table, the weighted sums of its cells' outcomes and of their doses."""
+        treated = self.treated
+        groups, count = self._groups(request)
+        weights = treated.weighted(request.subset(treated) & self.known)
+        pairs = weights * treated.outcomes, weights * treated.treatments
+        return np.array([np.bincount(groups, values, count) for values in pairs])
+
+    def averages(self, request: Request) -> Averages:
+        treated = self.treated
+        groups, count = self._groups(request)
+        wanted = request.subset(treated)
+        used = wanted & self.known
+        weights = treated.weighted(used)
+        totals = np.bincount(groups, weights * treated.treatments, count)
+        weights = ratio(weights, totals[groups], empty=0)
+        asked = np.bincount(groups, wanted, count)
+        pairs = zip(np.bincount(groups, used, count), asked, strict=True)
+        notes = [coverage_remark(*pair, "treated cells", least=0) for pair in pairs]
+        refusals, remarks = np.array(notes, object).reshape(-1, 2).T
+        refusals[asked == 0] = NO_CELLS
+        if request.estimand == "ate":
+            refusals[:] = ONLY_ATT
+        by_unit = sparse.csc_array((weights, (treated.unit, groups)), (treated.shape[0], count))
+        return Averages(groups, weights, by_unit, refusals, remarks)

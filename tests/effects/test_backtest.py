@@ -1,0 +1,137 @@
+"""Backtests and power, on noise whose answers are known in closed form."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import datarich as dr
+from datarich.cli import main
+from datarich.effects.backtest.measures import under_no_effect
+from datarich.effects.backtest.placebos import placebo_design
+from datarich.studies.simulations import planted
+
+
+def panel(adopters, units=30, start=8, effect=100, **options):
+    a = np.outer(np.arange(units) < adopters, np.arange(12) >= start)
+    return dr.Panel(np.random.default_rng(0).normal(size=a.shape) + effect * a, a, **options)
+
+
+def test_the_measures_are_those_of_a_normal_estimate():
+    estimates = np.random.default_rng(0).normal(size=4000)
+    row = under_no_effect(estimates, np.full(4000, 1.96))
+    for name, truth in {"rmse": 1, "bias": 0, "coverage": 0.95, "detectable": 2.8}.items():
+        assert abs(row[name] - truth) < 3 * row[f"{name}_mc_se"] < 0.06
+    assert row["bias_mc_se"] == pytest.approx(4000**-0.5, rel=0.15)
+
+
+def test_one_adopter_is_replaced_by_each_control_once():
+    real = panel(1, units=15)
+    table = dr.treatment_effects(real).backtest()
+    y = real.outcomes[1:]
+    changes = y[:, 8:].mean(axis=1) - y[:, :8].mean(axis=1)
+    errors = (changes - changes.mean()) * 14 / 13
+    assert table.loc["imputation", "rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert (table["placebos"] == 14).all()
+    assert {"default", "synthetic-control", "synthetic-did"} < set(table.index)
+    assert "All 14 distinct placebos" in table.attrs["description"]
+    assert "selection" in table.attrs["description"]
+    assert "too few for a standard error" in table.loc["imputation", "note"]
+
+
+@pytest.mark.parametrize(
+    ("adopters", "start", "shape", "treated"), [(6, 8, (24, 12), 5 * 4), (25, 8, (30, 8), 25 * 3)]
+)
+def test_placebos_keep_the_design_and_hold_none_of_the_real_effect(adopters, start, shape, treated):
+    draws = list(placebo_design(panel(adopters, start=start)).draw(20, np.random.default_rng(0)))
+    assert len({draw.treatments.tobytes() for draw in draws}) == 20
+    for draw in draws:
+        assert draw.shape == shape
+        assert draw.treatments.sum() == treated
+        assert draw.outcomes.max() < 10
+
+
+def test_clusters_that_are_treated_together_stay_together():
+    design = placebo_design(panel(6, clusters=np.arange(30) // 3))
+    assert design.count == 28
+    for draw in design.draw(5, np.random.default_rng(0)):
+        assert not np.ptp(draw.treatments.reshape(8, 3, 12), axis=1).any()
+
+
+def test_a_dose_is_shuffled_across_units():
+    a, y = np.random.default_rng(0).normal(size=(2, 30, 8))
+    table = dr.treatment_effects(dr.Panel(y, a)).backtest(40)
+    assert table.loc["two-way-fixed-effects", "rmse"] == pytest.approx((29 * 7) ** -0.5, rel=0.3)
+    assert table.loc["default", "coverage"] > 0.85
+    assert "as noise" in table.attrs["description"]
+
+
+@pytest.fixture
+def sales(tmp_path):
+    unit, week = np.indices((200, 10)).reshape(2, -1)
+    y = 100 + 10 * np.random.default_rng(0).normal(size=2000)
+    pd.DataFrame({"store": unit, "week": week, "y": y}).to_csv(tmp_path / "sales.csv", index=False)
+    return str(tmp_path / "sales.csv")
+
+
+def power(sales, out, options):
+    roles = "--unit store --measurement week --outcome y"
+    return main(["power", sales, *roles.split(), *options.split(), "--out", str(out)])
+
+
+def test_power_is_that_of_a_difference_in_differences(sales, tmp_path):
+    options = "--treated-units 20 --duration 4 --lift 3 6% --method imputation --draws 150"
+    assert power(sales, tmp_path / "out", options) == 0
+    se = 10 * np.sqrt((1 / 4 + 1 / 6) * (1 / 20 + 1 / 180))
+    table = pd.read_csv(tmp_path / "out" / "power.csv").set_index("lift")
+    assert table.loc[0, "power"] < 0.11
+    assert table.loc[3, "power"] == pytest.approx(stats.norm.cdf(3 / se - 2.1), abs=0.13)
+    least = pd.read_csv(tmp_path / "out" / "detectable.csv")["detectable_lift"].item()
+    assert least == pytest.approx(2.95 * se, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--treated-units 200 --duration 4 --lift 3", "--treated-units must be from 1 to 198"),
+        ("--treated-units 2 --duration 9 --lift 3", "--duration must be from 1 to 8"),
+        ("--treated-units 2 --duration 4 --lift 3 -3", "all be rises"),
+        ("--treated-units 2 --duration 4 --lift 3 --method imputation --draws 3", "too few"),
+    ],
+)
+def test_a_test_that_cannot_be_planned_gets_the_reason(sales, tmp_path, capsys, options, message):
+    assert power(sales, tmp_path / "out", options) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_the_study_plants_the_same_test_in_the_outcomes_own_units(sales):
+    data = planted.Data(sales, "store", "week", "y", treated_units=3, duration=2, lift=50)
+    sample = planted.generate(data, {}, np.random.default_rng(0))
+    treated = sample["treatments"]
+    assert list(treated.sum(axis=0)) == [0] * 8 + [3, 3]
+    original = pd.read_csv(sales)["y"].to_numpy().reshape(200, 10)
+    np.testing.assert_allclose(sample["outcomes"], original * (1 + 0.5 * treated))
+    assert planted.target(sample, data, {}) == pytest.approx(0.5 * original[treated].mean())
+
+
+def test_labels_and_the_window_reach_the_report_and_leave_the_files_headings(tmp_path):
+    unit, year = np.indices((30, 12)).reshape(2, -1)
+    real = panel(10, effect=1)
+    columns = {"s": unit, "t": year, "a": real.treatments.ravel(), "y": 10 + real.outcomes.ravel()}
+    pd.DataFrame(columns).to_csv(tmp_path / "data.csv", index=False)
+    options = (
+        "--unit s --measurement t --treatment a --outcome y --method synthetic-did --window -1 1"
+    )
+    labels = ["--label", "y=Jobs <b> & 5%", "T=Year"]
+    out = tmp_path / "out"
+    assert (
+        main(["effects", str(tmp_path / "data.csv"), *options.split(), *labels, "--out", str(out)])
+        == 0
+    )
+    report = (out / "report.html").read_text()
+    assert "raises Jobs &lt;b&gt; &amp; 5% by" in report
+    assert "% of what it would have been" in report
+    assert report.split("of event_study.csv")[1].split("</table>")[0].count("<tr") == 1 + 3
+    assert pd.read_csv(out / "by_measurement.csv").columns[0] == "t"
+    assert len(pd.read_csv(out / "event_study.csv")) > 3
+    assert pd.read_csv(out / "control_weights.csv")["weight"].sum() == pytest.approx(1)

@@ -116,6 +116,9 @@ figures:
     experiments: [imputation]
     summary: datarich.studies.summaries.imputation
     plot: datarich.figures.imputation
+    undecidable: >-
+      The experiment cannot be recovered from the text. Its matrix is not published, and its printed
+      constants would allow a row less than one entry. So the result measures our matrix and bounds.
     caption: >-
       Errors of the two-stage estimator against the number of units: in the population parameter
       (top), in the worst unit's parameter (middle) and in the worst unit's measurement error

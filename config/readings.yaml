@@ -1,19 +1,14 @@
 # The target `sensitivity` judges the claims again under each of these readings of the text.
 readings:
-  box:
-    figure: figure_2_1
-    choice: the support
-    reason: Section 2.7.1 has the l1 ball and the box, and does not say which its figure shows.
-    experiments: [frobenius_box]
   printed_radius:
     figure: figure_2_1
     choice: the radius
-    reason: The text prints r = 1, though that excludes the truth.
+    reason: Sections 2.7.1 and 2.7.3 print r = 1, though that excludes the truth.
     experiments: [frobenius_radius, nuclear_radius]
   fewer_samples:
     figure: figure_2_1
     choice: the sample sizes
-    reason: The text gives none. These are a tenth of ours.
+    reason: Section 2.7 gives none. These are a tenth of ours.
     experiments: [frobenius_fewer, max_fewer, nuclear_fewer]
   more_dimensions:
     figure: figure_2_1
@@ -23,17 +18,26 @@ readings:
   stopped_early:
     figure: figure_2_1
     choice: the solver
-    reason: The thesis uses projected gradient descent, for a number of steps that it does not give.
+    reason: The thesis uses projected gradient descent, and does not give its number of steps.
     experiments: [nuclear_stopped]
+  parameters_axis:
+    figure: figure_2_1
+    choice: the axis
+    reason: >-
+      The caption of Figure 2.1 calls p the number of parameters, of which there are p^2. Section
+      2.7.4 gives its exponents for p itself.
+    suggested_by_result: true
+    experiments: [frobenius, max]
+    options: {dimension_power: 2}
   bounded_errors:
     figure: figure_3_7_1
     choice: the errors' bound
-    reason: Covariates lie in [-1, 1] and errors are at most 1, which a user might well know.
+    reason: Section 3.7.2.1 draws errors of at most 1, and does not say whether the estimator knows that.
     experiments: [imputation_bounded]
   slack_beta:
     figure: figure_3_7_1
     choice: the slack in beta
-    reason: The thesis's beta may be only a bound, with the truth well inside it.
+    reason: Section 3.7.2.1 gives beta = 4, and not whether the truth lies on the estimator's bound. Here that bound is 8.
     experiments: [imputation_slack]
   bounded_and_slack:
     figure: figure_3_7_1
@@ -48,7 +52,7 @@ readings:
   other_factors_4_3_2:
     figure: figure_4_3_2
     choice: the true factors
-    reason: &factors The thesis's draw of the factors is not published.
+    reason: &factors The thesis's draw of the factors is not published. This is only a second seed.
     experiments: [ranks_3_5_redrawn]
   other_factors_4_6_1:
     figure: figure_4_6_1
@@ -65,19 +69,9 @@ readings:
     choice: the true factors
     reason: *factors
     experiments: [ranks_3_3_redrawn, ranks_3_5_redrawn, ranks_5_3_redrawn]
-  doubled_size:
-    figure: figure_4_6_2
-    choice: the meaning of small
-    reason: The thesis sets no limit on a small size distortion. This one lets the error rate double.
-    experiments: [small_panel, ranks_3_3, large_panel]
-    options: {accepted: [0.9, 0.975]}
 
 # Each has the settings of the experiment in config.yaml that it is `like`, but for those it states.
 experiments:
-  frobenius_box:
-    like: frobenius
-    data: {support: box, n: &fewer [1e3, 3e3, 1e4, 3e4, 1e5]}  # as on the box of 2.7.2
-    trials: &reading {smoke: 4, quick: 10, thesis: 30}
   frobenius_radius:
     like: frobenius
     method: {constraint: frobenius, radius: 1}
@@ -88,7 +82,7 @@ experiments:
     trials: *few
   frobenius_fewer:
     like: frobenius
-    data: {n: *fewer}
+    data: {n: &fewer [1e3, 3e3, 1e4, 3e4, 1e5]}
     trials: &many {smoke: 4, quick: 40, thesis: 100}
   max_fewer:
     like: max
@@ -101,7 +95,7 @@ experiments:
   max_wider:
     like: max
     data: {sampler: rejection, dim: [8, 10, 12, 14]}
-    trials: *reading
+    trials: &reading {smoke: 4, quick: 10, thesis: 30}
   nuclear_stopped:
     like: nuclear
     method: {constraint: nuclear, solver: projected-gradient, max_iterations: 100}

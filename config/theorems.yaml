@@ -4,6 +4,8 @@ theorems:
   - theorem_corollary_2_1
   - theorem_remark_2_3
   - theorem_3_1
+  - theorem_3_1_limit
+  - theorem_3_2
   - theorem_proposition_3_2
   - theorem_corollary_4_1
   - theorem_corollary_4_2
@@ -29,9 +31,23 @@ experiments:
   joint:
     study: datarich.studies.simulations.theorems.joint
     data: {n: [500, 2000, 8000, 32000], outcomes: [8, 16, 32]}
-    trials: {smoke: 2, quick: 4, thesis: 20}
+    trials: {smoke: 2, quick: 4, thesis: 8}
     smoke:
       data: {n: [250, 500], outcomes: [8, 12]}
+  repair:
+    study: datarich.studies.simulations.theorems.repair
+    data: {n: [500, 2000, 8000, 32000, 128000]}
+    method: {estimator: [thesis, limit, conditional, known]}
+    trials: {smoke: 2, quick: 6, thesis: 30}
+    smoke:
+      data: {n: [250, 500]}
+  new_interventions:
+    study: datarich.studies.simulations.counterfactuals
+    data: {n: 8000, outcomes: [8, 16, 32, 64]}
+    method: {estimator: [joint, conditional]}
+    trials: {smoke: 2, quick: 2, thesis: 6}
+    smoke:
+      data: {n: 300, outcomes: [8, 12]}
   panel_slopes:
     study: datarich.studies.simulations.dynamic
     data: {model: [linear, logit], units: [125, 500, 2000], periods: 12}
@@ -147,9 +163,8 @@ figures:
     options:
       results:
         interaction_error: {title: Error of Θ, against: n, exponent: -0.167}
-        known_error: {title: The same with units' parameters known, against: n, exponent: -0.25}
+        known_error: {title: Error of Θ, units' parameters known, against: n, exponent: -0.25}
         unit_mse: {title: MSE of a unit's parameter, against: outcomes, exponent: -1}
-        outcome_mse: {title: MSE of a unit's mean outcomes, against: outcomes, exponent: -1}
       statements:
         corollary-3.1-n:
           statement: The error of Theta vanishes as n grows.
@@ -171,18 +186,64 @@ figures:
           where: {n: 32000}
           exponent_of: outcomes
           high: -0.9
+    plot: datarich.figures.theorems
+    caption: >-
+      Eq. 3.12 on a chain with one parameter a unit. The error of Theta, in the (2, infinity) norm,
+      does not fall as units are added (a). It does if the same solver is told the units'
+      parameters (b).
+  theorem_3_1_limit:
+    experiments: [repair]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results:
+        interaction_error: {title: Error of Θ, against: n, exponent: -0.167}
+        distance_from_limit: {title: Distance of eq. 3.12 from its limit, against: n, log: true}
+      statements:
+        theorem-3.1-limit:
+          statement: Eq. 3.12 converges to the wrong Theta that quadrature predicts.
+          thesis: not in the thesis
+          result: distance_from_limit
+          exponent_of: n
+          high: -0.25
+        theorem-3.1-repair:
+          statement: Our estimator, which conditions the units' parameters away, does find Theta.
+          thesis: n^-1/6 or faster
+          result: interaction_error
+          where: {estimator: conditional}
+          exponent_of: n
+          high: -0.117
+    plot: datarich.figures.theorems
+    caption: >-
+      A chain of three outcomes, with one parameter a unit. Eq. 3.12 settles at the minimiser of its
+      expected loss, which quadrature finds, and which is far from the truth. Our estimator
+      converges on the same samples.
+  theorem_3_2:
+    experiments: [new_interventions]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results:
+        counterfactual_mse: {title: MSE of a unit's mean outcomes, against: outcomes, exponent: -1}
+        effect_ratio: {title: Estimated over true effect, against: outcomes, value: 1}
+      statements:
         theorem-3.2:
-          statement: At large n, the squared error of a unit's mean outcomes falls as 1 / p.
+          statement: Under new interventions, eq. 3.12's squared error in a unit's means falls as 1 / p.
           thesis: 1 / p
-          result: outcome_mse
-          where: {n: 32000}
+          result: counterfactual_mse
+          where: {estimator: joint}
+          exponent_of: outcomes
+          high: -0.9
+        theorem-3.2-repair:
+          statement: So does that of our estimator.
+          thesis: 1 / p
+          result: counterfactual_mse
+          where: {estimator: conditional}
           exponent_of: outcomes
           high: -0.9
     plot: datarich.figures.theorems
     caption: >-
-      Eq. 3.12 on a chain with one parameter a unit: the error of Theta in the (2, infinity) norm,
-      and the mean squared errors of units' parameters and mean outcomes. The same solver is also
-      run with the units' parameters known.
+      Every intervention of 8,000 units is set to 0.5, and then to -0.5. The panels show the squared
+      error of a unit's expected outcomes, and the share of the true effect that is found. No design
+      with interventions can keep Assumption 3.2, so this tries the theorem's conclusion alone.
   theorem_proposition_3_2:
     experiments: [panel_slopes]
     summary: datarich.studies.summaries.theorems

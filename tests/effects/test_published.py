@@ -245,3 +245,65 @@ def test_a_switching_treatment_has_them_too_and_a_negative_outcome_has_no_share(
     row = dr.treatment_effects(dr.Panel(y - 20, a)).table("overall", scale="relative").iloc[0]
     assert np.isnan(row["estimate"])
     assert "not above zero" in row["note"]
+
+
+@pytest.mark.parametrize("empty", [[], [3, 4]])
+@pytest.mark.parametrize("anticipation", [0, 1, 2])
+@pytest.mark.parametrize("method", ["callaway-santanna", "synthetic-did", "imputation"])
+def test_a_fits_tables_agree_with_each_other(method, anticipation, empty):
+    panel = staggered()
+    panel.outcomes[:, empty if method != "synthetic-did" else []] = np.nan
+    fit = dr.treatment_effects(panel, method=method, anticipation=anticipation)
+    att = fit.table("overall")["estimate"].item()
+    assert att == pytest.approx(fit.paths().query("treated")["gap"].mean())
+    for by in ("event_time", "cohort"):
+        table = fit.table(by)
+        assert np.average(table["estimate"], weights=table["treated_cells"]) == pytest.approx(att)
+
+
+def test_units_in_another_arm_are_no_donors():
+    plain = staggered()
+    arms = np.where(plain.treatments, np.resize(["early", "late", ""], 45)[:, None], "none")
+    table = dr.treatment_effects(
+        dr.Panel(plain.outcomes, arms, control="none"), method="synthetic-did"
+    ).table("arm")
+    kept = np.arange(45) % 3 != 1
+    alone = overall(dr.Panel(plain.outcomes[kept], plain.treatments[kept]), "synthetic-did")
+    assert table.loc["early", "estimate"] == pytest.approx(alone["estimate"])
+
+
+def test_a_larger_dose_divides_each_units_effect_and_its_error():
+    panel = staggered()
+    one, ten = (
+        dr.treatment_effects(
+            dr.Panel(panel.outcomes, dose * panel.treatments), method="imputation"
+        ).table("unit")
+        for dose in (1, 10)
+    )
+    assert one["se"].notna().sum() == 30
+    np.testing.assert_allclose(one[["estimate", "se"]], 10 * ten[["estimate", "se"]])
+
+
+def test_fixed_effects_by_name_are_those_of_the_comparison_under_switching():
+    rng = np.random.default_rng(0)
+    a = rng.random((30, 8)) < 0.4
+    panel = dr.Panel(10 + a + rng.normal(size=a.shape), a)
+    fit = dr.treatment_effects(panel, method="two-way-fixed-effects")
+    row = fit.table("overall").iloc[0]
+    assert (
+        row["lower"] == dr.treatment_effects(panel).compare().loc["two-way fixed effects", "lower"]
+    )
+    assert fit.table("overall", scale="total")["estimate"].item() == pytest.approx(
+        a.sum() * row["estimate"]
+    )
+    assert overall(panel, fit.specification)["lower"] == row["lower"]
+    total = dr.treatment_effects(panel, method=dr.FactorAdjustment(lags=1)).table(
+        "overall", scale="total"
+    )
+    assert f"sums the {a[:, 1:].sum()} of the {a.sum()} treated cells" in total["note"].item()
+
+
+def test_adopters_that_get_no_estimate_are_named():
+    fit = dr.treatment_effects(staggered(starts=(1, 7, 99)), method="synthetic-did")
+    assert "Adopters with no estimate (15): 0, 3, 6" in repr(fit)
+    assert "2 periods before adoption" in fit.table("cohort")["note"].iloc[0]

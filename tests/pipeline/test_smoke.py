@@ -101,7 +101,11 @@ def test_the_report_is_offline_and_in_order(outdir):
     assert claims["id"].is_unique
     assert set(claims["verdict"]) <= {"reproduced", "differs", "inconclusive"}
     page = (outdir / "report.html").read_text("utf-8")
-    headings = ["Verdicts", *(f"Figure {name.replace('_', '.')}" for name in FIGURES)]
+    headings = [
+        "What we found",
+        "Verdicts",
+        *(f"Figure {name.replace('_', '.')}" for name in FIGURES),
+    ]
     headings += ["Departures from the text", "Provenance"]
     assert re.findall("<h2.*>(.*)</h2>", page) == headings
     assert page.count('src="data:image/png') == page.count("src=") == len(FIGURES)

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from datarich.studies.summaries import histogram
 from datarich.studies.summaries.claims import Claim, Measure, claims_table, jackknife
-from datarich.studies.summaries.readings import COLUMNS, OURS, sensitivity
+from datarich.studies.summaries.readings import COLUMNS, OURS, UNDECIDABLE, sensitivity
 from datarich.studies.summaries.scaling import exponent
 
 
@@ -50,35 +49,50 @@ def test_standard_errors_match_the_spread_of_repeated_runs():
 
 
 @pytest.mark.parametrize(
-    ("verdicts", "overall"),
+    ("verdicts", "overall", "reason"),
     [
-        ("reproduced reproduced reproduced", "holds under all"),
-        ("differs differs differs", "fails under all"),
-        ("differs differs reproduced", "depends on the solver"),
-        ("reproduced differs differs", "depends on the grid; the solver"),
-        ("inconclusive reproduced differs", "depends on the grid"),
-        ("differs inconclusive differs", "holds under none"),
-        ("reproduced inconclusive reproduced", "fails under none"),
+        ("reproduced reproduced reproduced", "reproduced", "holds under our reading and 2 others"),
+        ("differs differs differs", "differs", "of the grid and the solver"),
+        (
+            "differs differs reproduced",
+            UNDECIDABLE,
+            "but holds under another reading of the solver",
+        ),
+        (
+            "reproduced differs differs",
+            UNDECIDABLE,
+            "differs under another reading of the grid and",
+        ),
+        (
+            "differs inconclusive differs",
+            UNDECIDABLE,
+            "undecided under another reading of the grid",
+        ),
+        ("reproduced inconclusive reproduced", "reproduced", "undecided under another reading"),
+        ("inconclusive inconclusive inconclusive", UNDECIDABLE, "too few"),
     ],
 )
-def test_a_verdict_over_readings_names_the_choice_that_turns_it(verdicts, overall):
+def test_a_verdict_over_readings_gives_its_reason(verdicts, overall, reason):
+    row = judged(verdicts)
+    assert (row["overall"], row["readings"]) == (overall, 3)
+    assert reason in row["reason"]
+
+
+def judged(verdicts, suggested=(), undecidable=""):
     choices = {"a": "the grid", "b": "the solver"}
     claims = {
         name: pd.DataFrame([dict.fromkeys(COLUMNS, "x") | {"verdict": verdict}])
         for name, verdict in zip([OURS, *choices], verdicts.split(), strict=True)
     }
-    assert set(sensitivity(claims, choices)["overall"]) == {overall}
+    return sensitivity(claims, choices, suggested, {"x": undecidable}).iloc[0]
 
 
-def test_the_histogram_shows_the_column_of_median_bias():
-    rng = np.random.default_rng(0)
-    bias = np.array([0, 3, -1, 0.2, 2])
-    design = dict.fromkeys(["units", "measurements", "rank_propensity", "rank_outcome"], 5)
-    trials = pd.DataFrame(
-        design
-        | {"experiment": "e", "cell": 0, "converged": True, "true_se": np.ones(5)}
-        | {f"errors_{name}": rng.normal(bias * (name != "dr")) for name in ("dr", "oi", "ipw")}
-        for _ in range(200)
-    )
-    assert set(histogram.table(trials)["column"].dropna()) == {3}
-    assert set(histogram.table(trials, column=1)["column"].dropna()) == {1}
+def test_a_reading_that_a_result_suggested_is_shown_and_does_not_count():
+    row = judged("differs differs reproduced", suggested=["b"])
+    assert (row["overall"], row["readings"]) == ("differs", 2)
+    assert "the solver that the result suggested" in row["reason"]
+
+
+def test_an_experiment_that_cannot_be_recovered_decides_nothing():
+    row = judged("reproduced reproduced reproduced", undecidable="No matrix is given.")
+    assert (row["overall"], row["reason"]) == (UNDECIDABLE, "No matrix is given.")

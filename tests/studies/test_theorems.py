@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import integrate, optimize, special
 
 from datarich.counterfactual.loss import exponents
 from datarich.family.losses.screening import Screening
@@ -12,6 +12,7 @@ from datarich.studies.simulations.theorems import (
     joint,
     node_screening,
     normality,
+    repair,
     robustness,
 )
 from datarich.studies.summaries import theorems
@@ -75,6 +76,31 @@ def test_eq_3_12_stalls_only_if_the_units_parameters_are_estimated():
     few, many = (repeat(joint, 1, joint.Data(n, 8)) for n in (1000, 16_000))
     assert many["known_error"] < few["known_error"] / 2
     assert many["interaction_error"] > 0.8 * few["interaction_error"] > 5 * many["known_error"]
+
+
+@pytest.mark.parametrize(("alpha", "limit"), [(1, -0.940), (0.1, -0.094)])
+def test_one_uniform_outcome_is_a_counterexample_to_theorem_3_1(monkeypatch, alpha, limit):
+    """The truth is 0. Each unit's estimate is alpha sign(y), and Theta minimises what is left."""
+
+    def loss(b):
+        return integrate.quad(lambda y: np.exp(-alpha * y - b * (y**2 - 1 / 3)), 0, 1)[0]
+
+    assert optimize.minimize_scalar(loss).x == pytest.approx(limit, abs=5e-4)
+    y = (np.arange(-999.5, 1000) / 1000)[:, None]
+    monkeypatch.setattr(joint, "ALPHA", alpha)
+    fit = joint.fit({"y": y}, np.ones((1, 1), bool), known=False)
+    np.testing.assert_allclose(fit.posterior.mean, alpha * np.sign(y), rtol=1e-3)
+    # The solver stops at a slope of 3e-4, where the loss's curvature is about 0.055.
+    assert fit.model.quadratic.item() == pytest.approx(limit, abs=6e-3)
+
+
+def test_eq_3_12_settles_where_quadrature_says_and_our_estimator_at_the_truth():
+    thesis, ours = (
+        repeat(repair, 1, repair.Data(50_000), estimator=name) for name in ("thesis", "conditional")
+    )
+    assert thesis["interaction_error"] > 2
+    assert thesis["distance_from_limit"] < 0.06
+    assert ours["interaction_error"] < 0.08
 
 
 def test_dr_survives_either_wrong_nuisance_but_not_both():

@@ -16,4 +16,6 @@ with running() as job:
         for column in ("measured", "mc_se", "verdict"):
             ours.loc[row["id"], column] = row[column]
     claims = {OURS: ours.reset_index()} | dict(zip(choices, tables[figures:], strict=True))
-    write_table(job.partials[0], sensitivity(claims, choices))
+    settings = job.step.settings
+    table = sensitivity(claims, choices, settings["suggested"], settings["undecidable"])
+    write_table(job.partials[0], table)

@@ -22,9 +22,9 @@ with running() as job:
     }
     claims = pd.concat(pd.read_csv(files["claims"], dtype=object) for files in figures.values())
     record = provenance(job.outdir, job.step)
-    (departures,) = job.step.files
+    pages = {Path(file).stem: Path(file).read_text("utf-8") for file in job.step.files}
     reference = job.step.settings["reference"]
-    page = render(figures, claims, reference, Path(departures).read_text("utf-8"), record)
+    page = render(figures, claims, reference, pages, record)
     write_table(job.partials[0], claims[COLUMNS])
     job.partials[1].write_text(json.dumps(record, indent=1) + "\n", "utf-8")
     job.partials[2].write_text(page, "utf-8")

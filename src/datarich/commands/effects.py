@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -18,7 +19,7 @@ from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.errors import EstimationError, InputError
 from datarich.data.source import PanelSource, inside
 from datarich.effects.cells import Estimand
-from datarich.effects.choose import design_of, named
+from datarich.effects.choose import named
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
@@ -116,8 +117,7 @@ class Analysis(PanelSource):
         panel = self.panel()
         columns = relabel(panel, self.label, self.adopted)
         if self.method not in (None, "default"):
-            design = design_of(panel, panel.observations(), FactorAdjustment())
-            method = replace(named(str(self.method), design), **method.values())
+            method = replace(named(str(self.method)), **method.values())
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
             return self._results(treatment_effects(panel, method=method), steps, columns)
@@ -125,13 +125,16 @@ class Analysis(PanelSource):
     def _results(self, fit: EffectsFit, steps: Iterator[str], columns: dict[str, str]) -> Results:
         makers = self._tables(fit)
         tables = {}
+        refusals = {}
         while (name := next(steps)) in makers:
             try:
                 tables[name] = makers[name]()
             except EstimationError as error:
-                tables[name] = pd.DataFrame({"note": [str(error)]}).rename_axis("row")
+                refusals[name] = pd.DataFrame({"note": [str(error)]}).rename_axis("row")
+                tables[name] = refusals[name].assign(estimate=np.nan, se=np.nan, breakdown=False)
         files: dict[str, str | bytes] = {
-            f"{n}.csv": labelled_csv(with_columns(tables[n], columns)) for n in EFFECTS_TABLES
+            f"{n}.csv": labelled_csv(with_columns(refusals.get(n, tables[n]), columns))
+            for n in EFFECTS_TABLES
         }
         files["specification.yaml"] = to_yaml(fit.specification)
         report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)

@@ -22,7 +22,7 @@ def _interval(row: pd.Series) -> str:
 def has_percentage(fit: EffectsFit, tables: Tables) -> bool:
     """Whether the effect makes sense as one: it is the ATT on an outcome that has a true zero."""
     rows = fit.panel.observations()
-    relative = tables["scales"]["estimate"]["relative"]
+    relative = tables["scales"]["estimate"].get("relative", np.nan)
     if tables["overall"].index[0] != "att" or not rows.on_off or np.isnan(relative):
         return False
     return bool(np.nanmin(rows.outcomes) >= 0) and not _LOGARITHM.search(fit.panel.outcome_name)

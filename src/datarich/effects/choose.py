@@ -21,6 +21,7 @@ from datarich.effects.specification import (
     Design,
     FactorAdjustment,
     Published,
+    Route,
 )
 from datarich.effects.staggered.choose import choose_staggered
 from datarich.effects.staggered.endings import later_cells_serve, usable_rows
@@ -31,28 +32,20 @@ from datarich.effects.switching.pooled import PAST_MODIFIERS, PROPENSITY
 from datarich.panel_models.generalised import MAX_SERIAL
 from datarich.panel_models.rank import largest_rank
 
+_ADVICE = "this method needs adoption, so use treatment_effects with its default method"
+_ANY_DESIGN = "two-way-fixed-effects"
 
-def named(name: str, design: Design) -> FactorAdjustment:
-    """A published estimator as its authors define it, which leaves the data nothing to decide."""
+
+def named(name: str) -> FactorAdjustment:
+    """A published estimator as its authors define it, with no anticipation."""
     check_choice(name, "method", PUBLISHED)
-    if name == "two-way-fixed-effects" and design != "staggered":
-        plain: Any = {"outcome_lags": False, "serial_correlation": 0.0}
-        return FactorAdjustment(0, 0, estimator="distributed-lag", **plain)
-    return FactorAdjustment(estimator=cast(Published, name), anticipation=0)
-
-
-def name_of(method: Any) -> str:
-    """That of the published estimator which a stated method is, or else "default"."""
-    if method == named("two-way-fixed-effects", "doses"):
-        return "two-way-fixed-effects"
-    estimator = getattr(method, "estimator", None)
-    return estimator if estimator in PUBLISHED else "default"
+    return FactorAdjustment(estimator=cast(Published, name))
 
 
 def design_of(panel: Panel, rows: Observations, stated: FactorAdjustment) -> Design:
     """It follows from the pattern of treatment. Stated lags ask for spells to count as switches."""
-    if stated.estimator is not None:
-        return DESIGNS[stated.estimator]
+    if stated.estimator not in (None, _ANY_DESIGN):
+        return DESIGNS[cast(Route, stated.estimator)]
     other: Design = "switching" if rows.on_off else "doses"
     if not (panel.ordered and has_one_dose_each(rows)):
         return other
@@ -67,15 +60,13 @@ def _has_controls(rows: Observations) -> bool:
 
 def require_adoption(panel: Panel, rows: Observations) -> None:
     if not has_one_dose_each(rows):
-        raise InputError(
-            "adoption is not staggered: a dose is negative, or changes; use treatment_effects"
-        )
+        raise InputError(f"adoption is not staggered: a dose is negative, or changes; {_ADVICE}")
     left = after_leaving(rows)
     if left.any() and not is_adopted_once(rows):
         leavers = listing(panel.units[np.unique(rows.unit[left])])
         raise InputError(
             f"adoption is not staggered: {leavers} left treatment, and too many of them had it "
-            "from the start, again, or for only one period; use treatment_effects"
+            f"from the start, again, or for only one period; {_ADVICE}"
         )
 
 
@@ -89,6 +80,8 @@ def choose(
     panel: Panel, models: Models, design: Design, stated: FactorAdjustment
 ) -> FactorAdjustment:
     """With every field that its estimator uses, and no other."""
+    if stated.estimator == _ANY_DESIGN and design != "staggered":
+        return named(_ANY_DESIGN)
     if stated.estimator is not None and DESIGNS[stated.estimator] != design:
         raise InputError(f'the estimator "{stated.estimator}" is not for {design} treatments')
     if models.rows.sparse and stated.estimator in ("cohorts", "by-period"):
@@ -143,6 +136,7 @@ def _staggered(panel: Panel, rows: Observations, spec: FactorAdjustment) -> Fact
         reason = obstacle(spec.estimator, rows, panel.positions, panel.clusters)
         if reason:
             raise InputError(f"{TITLES[spec.estimator]} cannot take this panel: {reason}")
+        spec = filled(spec, BY_DEFAULT, anticipation=0)
     if spec.estimator == "two-way-fixed-effects":
         spec = filled(spec, BY_DEFAULT, later_cells=bool(after_leaving(rows).any()))
     elif spec.estimator not in (None, "imputation"):

@@ -210,6 +210,12 @@ def _staggered_notes(panel: Panel, fit: Staggered) -> tuple[str, ...]:
     notes += _periods_left_out(panel, fit)
     if isinstance(fit.estimator, CohortEstimator):
         return (*notes, *_cohort_notes(panel, fit.estimator))
+    left_out = fit.estimator.units_left_out
+    if len(left_out) and fit.estimator.known.any():
+        notes.append(
+            f"Adopters with no estimate ({len(left_out):,}): {listing(panel.units[left_out])}. "
+            f"For these, {fit.estimator.unknown}."
+        )
     if reasons["estimator"] == STATED:
         return tuple(notes)
     return (*notes, f"No hidden factor is fitted ({reasons['estimator']}), {_TWO_WAY}")

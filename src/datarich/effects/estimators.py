@@ -13,6 +13,8 @@ from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Cells
 from datarich.effects.choose import require_adoption
 from datarich.effects.doses.estimator import Doses
+from datarich.effects.estimates import Estimator
+from datarich.effects.published.fixed_effects import TwoWayFixedEffects
 from datarich.effects.specification import Design, FactorAdjustment
 from datarich.effects.staggered.design import Staggered
 from datarich.effects.staggered.endings import usable_rows
@@ -26,12 +28,14 @@ ThesisMethod = CrossFittedSVD | CrossFittedMC | CrossFittedRegression | Nuisance
 Method = FactorAdjustment | ThesisMethod
 
 
-def estimate(panel: Panel, models: Models, spec: FactorAdjustment) -> Staggered | Switching | Doses:
+def estimate(panel: Panel, models: Models, spec: FactorAdjustment) -> Estimator:
     """It makes no decision: the specification has them all."""
     if spec.estimator == "distributed-lag":
         return Doses(models.lagged, spec)
     if spec.estimator in ("by-period", "pooled"):
         return Switching(models, spec)
+    if spec.estimator == "two-way-fixed-effects" and spec.later_cells is None:
+        return TwoWayFixedEffects(models.rows, None)  # for a treatment that is not adopted
     rows = usable_rows(models.rows, bool(spec.later_cells))
     return Staggered(rows, panel.positions, panel.clusters, spec)
 

@@ -161,7 +161,7 @@ def _checked(
     if method is None or method == "default":
         method = FactorAdjustment()
     if isinstance(method, str):
-        method = named(method, design_of(panel, rows, FactorAdjustment()))
+        method = named(method)
     if not isinstance(method, Method):
         kinds = listing(kind.__name__ for kind in Method.__args__)
         raise InputError(f"method must be one of {kinds}, not {method!r}")

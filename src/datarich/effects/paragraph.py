@@ -16,7 +16,7 @@ from datarich.data.adoption import Adoption, after_leaving
 from datarich.data.panel import Panel
 from datarich.effects import variance
 from datarich.effects.cells import always_treated
-from datarich.effects.specification import DESIGNS, FIELDS, Design, FactorAdjustment
+from datarich.effects.specification import FIELDS, Design, FactorAdjustment
 
 _ESTIMATORS = {
     "cohorts": "Each cohort of adopters was compared with the units not yet treated, allowing for "
@@ -149,7 +149,7 @@ def cell_name(panel: Panel) -> str:
 
 def design_in_words(panel: Panel, design: Design) -> str:
     rows = panel.observations()
-    if design == "doses" and not rows.on_off:
+    if design == "doses":
         return "The treatment is a dose, and effects are for each unit of it"
     changing = rows.by_unit(rows.treated) * rows.by_unit(rows.treatments == 0) > 0
     if not changing.any():
@@ -218,7 +218,7 @@ def _specification(panel: Panel, spec: FactorAdjustment, ranks: dict[str, int]) 
         sentences.insert(names.index("lags") + 1, _OUTCOME_LAGS)
     if panel.groups is not None:
         sentences.append(f"Each {panel.group_name} had its own period effects.")
-    if DESIGNS[spec.estimator] == "staggered":
+    if spec.later_cells is not None:
         sentences += _left_out(panel, spec)
     reasons = spec.reasons()
     chosen = [WORDS[name][0] for name in names if reasons[name] not in (STATED, BY_DEFAULT)]
@@ -251,7 +251,7 @@ def standard_errors(panel: Panel, parts: pd.Series) -> str:
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
     text = f"Standard errors are clustered by {cluster}"
     for name, share in shares.items():
-        if name not in (variance.SAMPLING, variance.CONTROLS, variance.ADOPTERS) and share:
+        if name not in (variance.SAMPLING, variance.CONTROLS) and share:
             text += f"; {share:.0%} of the variance comes from the {name}"
     return f"{text}."
 

@@ -9,6 +9,8 @@ from datarich.data.panel import Panel
 from datarich.effects.estimates import Gaps
 from datarich.effects.staggered.paths import Placebos
 
+_NO_INTERVAL = "this estimator has no interval for such a cell"
+
 
 def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) -> pd.DataFrame:
     """For the cells of the `wanted` units that have an outcome."""
@@ -29,8 +31,9 @@ def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) ->
             "gap": estimates.estimate,
             "se": estimates.se,
         }
+        remarks = np.where(np.isnan(estimates.se), _NO_INTERVAL, "")
         columns |= {} if rows.weights is None else {"weight": rows.weights}
-        columns["note"] = np.where(np.isnan(estimates.estimate), gaps.reasons, "")
+        columns["note"] = np.where(np.isnan(estimates.estimate), gaps.reasons, remarks)
         parts.append(pd.DataFrame(columns)[wanted[rows.unit] & ~np.isnan(rows.outcomes)])
     table = pd.concat(parts).sort_values(["unit", "time"])
     labels = cell_labels_at(panel.units, panel.measurements, table.pop("unit"), table.pop("time"))

@@ -16,7 +16,7 @@ from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects import arms, diagnostics
 from datarich.effects.cells import Estimand, always_treated
-from datarich.effects.choose import check_rank, name_of
+from datarich.effects.choose import check_rank
 from datarich.effects.describe import ESTIMATORS, describe
 from datarich.effects.doses.estimator import Doses
 from datarich.effects.estimates import By, Estimator, Request, Rows
@@ -25,7 +25,7 @@ from datarich.effects.mean_paths import mean_paths
 from datarich.effects.paragraph import design_in_words, method_paragraph
 from datarich.effects.published.names import TITLES
 from datarich.effects.scales import Scale, rescaled
-from datarich.effects.specification import Design, FactorAdjustment
+from datarich.effects.specification import PUBLISHED, Design, FactorAdjustment
 from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.staggered.treated import TreatedCells
 from datarich.effects.study import DEFAULT_ONLY, Study
@@ -79,7 +79,8 @@ class EffectsFit(Study):
     @property
     def name(self) -> str:
         """The name of the published estimator that was asked for, or else "default"."""
-        return name_of(self.method)
+        estimator = getattr(self.method, "estimator", None)
+        return estimator if estimator in PUBLISHED else "default"
 
     @property
     def _over_time(self) -> Switching | Doses | None:
@@ -97,6 +98,8 @@ class EffectsFit(Study):
         if self._over_time:
             return self._over_time.ranks
         if not self._staggered:
+            if self.name != "default":
+                return {"outcome": 0}
             return {"outcome": self.method.rank} if self.design == "staggered" else {}
         if not isinstance(self._staggered.estimator, CohortEstimator):
             return {"outcome": 0}
@@ -114,7 +117,8 @@ class EffectsFit(Study):
         ATT can be learnt.
         """
         only_att = self._switching is not None and self._switching.only_att
-        return "att" if self.design == "staggered" or only_att else "ate"
+        only_att |= self.design == "staggered" or self.name != "default"
+        return "att" if only_att else "ate"
 
     @property
     def lags(self) -> int:
@@ -240,8 +244,7 @@ class EffectsFit(Study):
         if scale != "absolute":
             if estimand not in (None, "att"):
                 raise InputError(f'the {scale} effect is that on the treated, estimand "att"')
-            table = self.table(by, "att", level=level, units=units, measurements=measurements)
-            return self._rescaled(table, by, scale, units, measurements)
+            return self._rescaled(by, scale, level, units, measurements)
         estimand = self.estimand if estimand is None else estimand
         check_choice(estimand, "estimand", ["ate", "att"])
         labels = self._labels(by, estimand)
@@ -264,29 +267,27 @@ class EffectsFit(Study):
 
     def _rescaled(
         self,
-        table: pd.DataFrame,
         by: By,
         scale: Scale,
+        level: float,
         units: Iterable[Any] | None,
         measurements: Iterable[Any] | None,
     ) -> pd.DataFrame:
+        units = mark(self.panel.units, units, "units")
+        measurements = mark(self.panel.measurements, measurements, "measurements")
+        table = self.table(by, "att", level=level, units=units, measurements=measurements)
         labels = self._labels(by, "att")
         if isinstance(labels, str) or table["estimate"].isna().all():
             return table
         if by in ("lag", "sustained", "arm") or self.design == "doses":
             reason = f"a {scale} effect is for treated cells, and not for lags, arms or slopes"
-            return tabulate(Rows.refused(len(table), reason), table.index, 0.95)
+            return tabulate(Rows.refused(len(table), reason), table.index, level)
         rows = self.panel.observations()
         adoption = self._staggered.adoption if self._staggered else None
         cells = TreatedCells(rows, adoption, every_unit=adoption is None)
         cells.known = self._with_effects(cells.treated)
-        marks = (
-            mark(self.panel.units, units, "units"),
-            mark(self.panel.measurements, measurements, "measurements"),
-        )
-        kept = labels.get_indexer(table.index)
-        outcomes, doses = cells.sums(Request(by, "att", *marks))[:, kept]
-        return rescaled(table, scale, outcomes, doses)
+        sums = cells.sums(Request(by, "att", units, measurements))
+        return rescaled(table, scale, sums[:, labels.get_indexer(table.index)])
 
     def _with_effects(self, treated: Observations) -> Array:
         """Whether each of these cells is among those that the effects average."""
@@ -298,6 +299,8 @@ class EffectsFit(Study):
             ]
         elif self._switching and not self._switching.by_period:
             parts = [self._switching.pooled.fit.rows]
+        elif self.name != "default":
+            parts = [treated]
         else:
             return self.table("measurement", "att")["estimate"].notna().to_numpy()[treated.time]
         used = np.concatenate([rows.unit * periods + rows.time for rows in parts])
@@ -344,6 +347,8 @@ class EffectsFit(Study):
         if self._over_time:
             request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
             return tabulate(self._over_time.placebo(request), labels, level, None, self._size)
+        if not self._staggered:
+            return tabulate(Rows.refused(1, DEFAULT_ONLY), labels, level)
         panel = diagnostics.earlier_adoption(self.panel, self._choices.anticipation)
         if panel is None:
             reason = "no untreated cell comes before a treated one"

@@ -55,14 +55,14 @@ def _overall(panel: Panel, name: str, design: Design | None, request: Request) -
         centred = pair - np.average(pair, axis=0, weights=used.weights)
         return slopes(used, pair, centred, 1, panel.clusters)
     if name == "default" or design == "staggered":
-        stated = FactorAdjustment() if name == "default" else named(name, design)
+        stated = FactorAdjustment() if name == "default" else named(name)
         return estimate(panel, models, choose(panel, models, design, stated)).rows(request)
     if rows.shape[1] > MAX_SPARSE_MEASUREMENTS:
         return Rows.refused(1, "there are too many measurements")
     if not np.ptp(rows.treatments[rows.complete]):
         return Rows.refused(1, "one arm is empty")
     if name == "two-way-fixed-effects":
-        return TwoWayFixedEffects(rows, None).slope(panel.clusters)
+        return TwoWayFixedEffects(rows, None).rows(request)
     if name == "imputation":
         return TwoWayImputation(rows, panel.positions, None).rows(request)
     if name == "first-differences":

@@ -18,14 +18,20 @@ _OTHER_ESTIMATES = ["oi", "ipw", "fixed_effects"]
 _NO_BASE = "the outcome expected without treatment is not above zero"
 
 
-def rescaled(table: pd.DataFrame, scale: Scale, outcomes: Array, doses: Array) -> pd.DataFrame:
-    """`outcomes` and `doses` are S and W for each row."""
+def rescaled(table: pd.DataFrame, scale: Scale, sums: Array) -> pd.DataFrame:
+    """`sums` has each row's S and W, and its numbers of treated cells with an effect and in all."""
+    outcomes, doses, known, wanted = sums
     table = table.drop(columns=_OTHER_ESTIMATES, errors="ignore")
     totals = table[_ON_THE_SCALE].to_numpy() * doses[:, None]
     se = table["se"].to_numpy() * doses
     if scale == "total":
         table[_ON_THE_SCALE] = totals
-        return table.assign(se=se)
+        partial = (known < wanted) & table["estimate"].notna()
+        remarks = [
+            f"sums the {k:,.0f} of the {w:,.0f} treated cells that have an estimate"
+            for k, w in zip(known, wanted, strict=True)
+        ]
+        return table.assign(se=se, note=table["note"].mask(partial, np.array(remarks)))
     untreated = outcomes[:, None] - totals
     table[_ON_THE_SCALE] = np.where(untreated <= 0, np.inf, ratio(totals, untreated))
     table["se"] = se * ratio(outcomes, untreated[:, 0] ** 2)

@@ -260,7 +260,7 @@ class Study(Fit):
         for name in self._methods():
             title = rivals.TITLES[name]
             if name != self.name:
-                rows = rivals.overall(self.panel, name, self._rivals_design)
+                rows = rivals.overall(self.panel, name, self.design)
                 tables[title] = tabulate(rows, pd.RangeIndex(1), level, None, self._size)
                 continue
             if ours.index[0] == "ate" and not self._doses:
@@ -269,13 +269,8 @@ class Study(Fit):
         table = pd.concat(tables, names=["method"]).droplevel(1)
         return table[[*INTERVAL, "p_value", "note"]]
 
-    @property
-    def _rivals_design(self) -> Design:
-        on_off = self.panel.observations().on_off
-        return "switching" if self.design == "doses" and on_off else self.design
-
     def _methods(self) -> list[str]:
-        names = rivals.suited(self.panel, self._rivals_design)
+        names = rivals.suited(self.panel, self.design)
         return names if self.name in names else [*names[:-1], self.name, names[-1]]
 
     def backtest(self, draws: int = 100, *, level: float = 0.95, seed: Seed = 0) -> pd.DataFrame:
@@ -299,4 +294,4 @@ class Study(Fit):
         critical_value(level)
         methods = [name for name in self._methods() if name != "difference"]
         rng = np.random.default_rng(seed)
-        return backtest(self.panel, self._rivals_design, methods, draws, level, rng)
+        return backtest(self.panel, self.design, methods, draws, level, rng)

@@ -9,6 +9,8 @@ from datarich.figures import marks
 from datarich.plotting import style
 
 _DASHES = {"dr": (4, 2), "oi": (1, 1.2), "ipw": (5, 1.5, 1, 1.5)}
+_HEIGHTS = {"dr": 0.95, "oi": 0.9, "ipw": 0.85}  # of the bars, as shares of the axis
+_NORMAL_95 = 1.96
 
 
 def _panel(axes: Axes, rows: pd.DataFrame) -> None:
@@ -40,7 +42,12 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
         bias, se = summary.loc[f"bias_{name}", ["value", "mc_se"]]
         typical = value[f"typical_bias_{name}"]
         label = rf"{name.upper()} bias ${bias:z.3f} \pm {se:.3f}$ ({typical:.3f})"
-        axes.axvline(bias, color=marks.ESTIMATORS[name]["color"], dashes=dashes, label=label)
+        colour = marks.ESTIMATORS[name]["color"]
+        axes.axvline(bias, color=colour, dashes=dashes, label=label)
+        height = axes.get_xaxis_transform()
+        bar = bias + _NORMAL_95 * se * np.array([-1, 1])
+        axes.plot(bar, [_HEIGHTS[name]] * 2, "|-", color=colour, lw=1.2, transform=height)
+    axes.set_ylim(0, 1.25 * axes.get_ylim()[1])
     axes.set_xlabel(r"$\widehat{\mathrm{ATE}}_{\cdot,j} - \mathrm{ATE}_{\cdot,j}$")
     axes.set_ylabel("Density")
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.24), ncols=2, columnspacing=1)
@@ -55,8 +62,8 @@ def draw(table: pd.DataFrame) -> Figure:
         column = f"column $j = {rows['column'].max():.0f}$"
         axes[number].set_title(f"{prefix}{marks.panel_title(rows)}, {column}")
     text = (
-        "Biases are given with one standard error, and in brackets as the root mean square over "
-        "all columns."
+        "Bars at the top are 95% Monte Carlo intervals for the biases. The legend gives each with "
+        "one standard error, and in brackets as the root mean square over all columns."
     )
     marks.caption(figure, pd.concat(rows[:1] for rows in cells), text)
     return figure

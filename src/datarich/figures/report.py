@@ -10,7 +10,7 @@ import pandas as pd
 from markdown_it import MarkdownIt
 
 from datarich.plotting.page import fill, image_source
-from datarich.studies.summaries.readings import KINDS, kind_of
+from datarich.studies.summaries.readings import VERDICTS
 
 
 def _title(name: str) -> str:
@@ -20,9 +20,9 @@ def _title(name: str) -> str:
         return f"Figure {number.replace('_', '.')}"
     if kind != "theorem":
         return name
-    return re.sub(
-        r"(?<=\d) (?=\d)", ".", (name if number[0].isdigit() else number).replace("_", " ")
-    ).capitalize()
+    words = (name if number[0].isdigit() else number).replace("_", " ")
+    words = re.sub(r"(?<=\d) (?=\d)", ".", words)
+    return re.sub(r"(?<=\d) (?=[a-z])", ": the ", words).capitalize()
 
 
 def _counts(path: Path) -> dict[str, int]:
@@ -41,15 +41,19 @@ def _section(markdown: str) -> str:
     return parser.renderer.render(tokens, parser.options, {})
 
 
-def _chapters(claims: pd.DataFrame) -> dict[str, Any]:
-    """Each chapter's counts of verdicts, and its claims that do not hold under every reading."""
+def _chapters(claims: pd.DataFrame, figures: Mapping[str, Any]) -> dict[str, Any]:
+    """Each chapter's counts of verdicts, and its claims that are not reproduced at full scale.
+
+    One whose experiment cannot be recovered is not tallied.
+    """
     chapters = {}
     for chapter, rows in claims.groupby(claims["id"].str.extract(r"(\d)")[0]):
-        doubted = rows[~rows["overall"].isin(["", "holds under all"])]
+        reasons = {figures[name].get("undecidable", "") for name in rows["figure"]}
         chapters[str(chapter)] = {
+            "undecidable": "" if "" in reasons else " ".join(sorted(reasons)),
             "verdicts": rows["verdict"].value_counts().to_dict(),
-            "readings": rows["overall"].map(kind_of).value_counts().to_dict(),
-            "doubted": doubted.to_dict("records"),
+            "overall": rows["overall"].value_counts().to_dict(),
+            "doubted": rows[~rows["overall"].isin(["", "reproduced"])].to_dict("records"),
         }
     return chapters
 
@@ -58,20 +62,24 @@ def render(
     figures: Mapping[str, Mapping[str, Path]],
     claims: pd.DataFrame,
     reference: Sequence[Mapping[str, str]],
-    departures: str,
+    pages: Mapping[str, str],
     provenance: Mapping[str, Any],
 ) -> str:
-    """`reference` has the full-scale rows of such claims as this run repeats."""
+    """`reference` has the full-scale rows of such claims as this run repeats, and `pages` are
+    the manual's findings and departures.
+    """
     claims = claims.reset_index(drop=True)
-    for name, column in (("full_scale", "verdict"), ("overall", "overall")):
+    columns = {"full_scale": "measured", "overall": "overall", "reason": "reason"}
+    for name, column in columns.items():
         claims[name] = claims["id"].map({row["id"]: row[column] for row in reference})
     claims = claims.astype(object).fillna("")
     return fill(
         __package__,
         "report.html",
         claims=claims.to_dict("records"),
-        chapters=_chapters(claims),
-        kinds=KINDS if reference else (),
+        chapters=_chapters(claims, provenance["config"]["figures"]),
+        overall=VERDICTS if reference else (),
+        findings=_section(pages["findings"]),
         figures={
             name: {
                 "title": _title(name),
@@ -81,7 +89,7 @@ def render(
             }
             for name, figure in figures.items()
         },
-        departures=_section(departures),
+        departures=_section(pages["departures"]),
         provenance=provenance,
         config=json.dumps(provenance["config"], indent=1),
     )

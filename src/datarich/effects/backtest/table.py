@@ -15,6 +15,7 @@ from datarich.effects.backtest.placebos import PlaceboDesign, placebo_design
 from datarich.effects.estimates import Rows
 from datarich.effects.published.synthetic import BY_PLACEBOS
 from datarich.effects.specification import Design
+from datarich.effects.staggered.comparison import MIN_GROUP
 
 _CAVEAT = (
     "Placebos are drawn at random, so they cannot speak to any selection into the real treatment."
@@ -24,9 +25,11 @@ _MOST_COUNTED = 1_000_000
 
 def _errors_from_other_draws(estimates: Array) -> Estimates:
     """For a method whose standard error is the spread of placebos, which the other draws are."""
+    if len(estimates) < MIN_GROUP:
+        return Estimates(estimates, np.full(len(estimates), np.nan))
     others = ~np.eye(len(estimates), dtype=bool)
-    se = np.array([estimates[kept].std() for kept in others])
-    return Estimates(estimates, se, np.full(len(se), len(se) - 1))
+    se = np.array([estimates[kept].std(ddof=1) for kept in others])
+    return Estimates(estimates, se, np.full(len(se), len(se) - 2))
 
 
 def _row(draws: list[Rows], level: float) -> dict[str, float | str]:

@@ -22,7 +22,10 @@ _NO_ROWS = "Callaway and Sant'Anna's effects are by event time, by cohort and ov
 
 
 class CallawaySantAnna(TreatedCells):
-    """Periods are numbered from 1 for the library, which takes a cohort of 0 as never treated."""
+    """Periods are numbered from 1 for the library, which takes a cohort of 0 as never treated.
+
+    The `rows` lack the periods of `anticipation`, and the library's cohorts start so much sooner.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class CallawaySantAnna(TreatedCells):
         super().__init__(rows, adoption)
         self._adoption = adoption
         self._periods = positions + 1
-        self._cohorts = np.r_[self._periods, 0][adoption.starts]
+        self._cohorts = np.r_[self._periods - anticipation, 0][adoption.starts]
         self._clusters = clusters
         self._anticipation = anticipation
         rows = rows.only(rows.complete)
@@ -57,7 +60,6 @@ class CallawaySantAnna(TreatedCells):
             estimator = library.CallawaySantAnna(
                 control_group="not_yet_treated",
                 base_period="universal",
-                anticipation=self._anticipation,
                 cluster=None if self._clusters is None else "cluster",
             )
             survey = None if rows.weights is None else library.SurveyDesign(weights="weight")
@@ -77,11 +79,12 @@ class CallawaySantAnna(TreatedCells):
         gaps = np.full(outcomes.shape, np.nan)
         for start in self._adoption.cohorts:
             units = self._adoption.starts == start
-            base = self._adoption.history_end(start, self._anticipation) - 1
+            cohort = self._periods[start] - self._anticipation
+            base = np.max(everyone.time[self._periods[everyone.time] < cohort], initial=0)
             changes = outcomes[units] - outcomes[units, base, None]
             known = weights[units] * ~np.isnan(changes)
             means = ratio((known * np.nan_to_num(changes)).sum(axis=0), known.sum(axis=0))
-            cells = (effects.get((self._periods[start], period), {}) for period in self._periods)
+            cells = (effects.get((cohort, period), {}) for period in self._periods)
             gaps[units] = changes - means + [cell.get("effect", np.nan) for cell in cells]
         return gaps[rows.unit, rows.time]
 
@@ -101,6 +104,7 @@ class CallawaySantAnna(TreatedCells):
         kept = ~rows.treated | request.subset(rows)
         fit = self._whole if kept.all() else self._fit(rows.only(kept))
         df = np.full(len(averages), fit.df_inference or np.inf)
+        cohorts = self._periods[self._adoption.cohorts] - self._anticipation
         shares = None
         with diff_diff():
             if request.by in ("overall", "cohort"):
@@ -108,7 +112,7 @@ class CallawaySantAnna(TreatedCells):
                     "group" if request.by == "cohort" else "simple"
                 ).to_dataframe()
                 if request.by == "cohort":
-                    table = table.set_index("label").reindex(self._periods[self._adoption.cohorts])
+                    table = table.set_index("label").reindex(cohorts)
                 estimates = Estimates(table["att"].to_numpy(), table["se"].to_numpy(), df)
             else:
                 effects, shares = self._by_event_time(fit.aggregate("event_study"), averages)
@@ -117,7 +121,7 @@ class CallawaySantAnna(TreatedCells):
 
     def _by_event_time(self, study: Any, averages: Averages) -> tuple[Array, Array]:
         """The effects and their errors' shares, for rows that are each one or more event times."""
-        times = self._adoption.event_times
+        times = self._adoption.event_times + self._anticipation
         merge = np.zeros((len(times), len(averages)))
         np.add.at(merge, (self.events, averages.groups), averages.weights)
         effects = pd.Series(study.att, study.event_time).reindex(times).fillna(0)

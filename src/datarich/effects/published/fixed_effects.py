@@ -59,16 +59,17 @@ class TwoWayFixedEffects(TreatedCells):
         raw = np.column_stack([rows.covariates.T, treatments, rows.outcomes])
         return slopes(rows, raw, self._two_way.residuals(raw), count, clusters)
 
-    def slope(self, clusters: Array | None) -> Rows:
-        """That of the treatment in all cells, whatever its design."""
-        return self._regression(self._observations.treatments, 1, clusters)
-
     def rows(self, request: Request) -> Rows:
         rows = self._observations
+        whole = request.by == "overall" and request.subset(rows).all()
+        if whole and self.adoption is None:
+            return self._regression(rows.treatments, 1, request.clusters)
         averages = self.averages(request)
         count = len(averages)
         if request.by == "unit":
             return Rows.refused(count, "two-way fixed effects give no effects by unit")
+        if self.adoption is None and not rows.on_off:
+            return Rows.refused(count, "a dose has one slope for all cells here")
         if len(rows) * count > _MOST_VALUES:
             return Rows.refused(count, "the panel is too large for a regression with so many terms")
         # The first column is for the treated cells that are in no row.

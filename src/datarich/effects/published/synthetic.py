@@ -75,6 +75,8 @@ class _Match:
 class Synthetic(TreatedCells):
     """It is synthetic difference-in-differences if it is `differenced`."""
 
+    unknown = f"it needs {_LEAST_HISTORY} periods before adoption, and {LEAST_CONTROLS} controls"
+
     def __init__(self, rows: Observations, adoption: Adoption, differenced: bool) -> None:
         super().__init__(rows, adoption)
         self._observations = rows
@@ -82,7 +84,10 @@ class Synthetic(TreatedCells):
         self._outcomes = rows.wide(rows.outcomes)
         self._adopters, self._place = np.unique(self.treated.unit, return_inverse=True)
         self._starts = adoption.starts[self._adopters]
-        self._pool = np.flatnonzero(adoption.starts == rows.shape[1])
+        # Units in another arm are never treated in this one, but lack their later cells.
+        seen = np.bincount(self.controls.unit, minlength=rows.shape[0])
+        seen *= adoption.starts == rows.shape[1]
+        self._pool = np.flatnonzero((seen == seen.max()) & (seen > 0))
         self._matches = list(self._matched(self._adopters))
         self._gaps = self._gaps_of(self._matches)
         self._effects = self._gaps[self._place, self.treated.time]
@@ -98,7 +103,7 @@ class Synthetic(TreatedCells):
             later = np.arange(seen.shape[1]) >= self._starts[places[0]]
             before = ~later & seen[places].all(axis=0)
             after = later & seen[places].any(axis=0)
-            if before.sum() < _LEAST_HISTORY or len(donors) < LEAST_CONTROLS:
+            if before.sum() < _LEAST_HISTORY or len(donors) < LEAST_CONTROLS or not after.any():
                 continue
             own = self._outcomes[units[places]]
             on_units, on_periods = weights(donors, own, before, after, self._differenced)
@@ -180,8 +185,7 @@ class Synthetic(TreatedCells):
         rows = self._observations.only(np.isin(self._observations.unit, self._adopters))
         cells = np.searchsorted(self._adopters, rows.unit), rows.time
         df = np.full(len(rows), len(self._pool) - 1)
-        reason = f"it needs {_LEAST_HISTORY} periods before adoption"
-        return [Gaps(rows, Estimates(self._gaps[cells], se[cells], df), reason)]
+        return [Gaps(rows, Estimates(self._gaps[cells], se[cells], df), self.unknown)]
 
     def control_weights(self) -> Array:
         totals = np.zeros(len(self._outcomes))

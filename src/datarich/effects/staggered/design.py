@@ -67,7 +67,7 @@ class Staggered:
             self.estimator = TwoWayFixedEffects(used, self.adoption)
         elif spec.estimator == "callaway-santanna":
             self.estimator = CallawaySantAnna(
-                rows, positions, self.adoption, clusters, self.anticipation
+                used, positions, self.adoption, clusters, self.anticipation
             )
         else:
             self.estimator = Synthetic(used, self.adoption, spec.estimator == "synthetic-did")

@@ -203,7 +203,7 @@ class TwoWayImputation(TreatedCells):
         units = units[order]
         times = self._positions[np.r_[controls.time, treated.time][order]]
         control_shares = self._two_way.weights / self._two_way.counts[controls.unit]
-        contrast = np.r_[-control_shares, weights][order]
+        contrast = np.r_[-control_shares * treated.by_unit(weights)[controls.unit], weights][order]
         variances = np.zeros(treated.shape[0])
         for earlier, later in _pairs(units):
             apart = np.interp(times[later] - times[earlier], seen[good], variogram)
@@ -212,7 +212,8 @@ class TwoWayImputation(TreatedCells):
             )
         # The period effects' error is about the noise over the number of their controls.
         by_period = np.bincount(controls.time, minlength=controls.shape[1]).clip(min=1)
-        return variances.clip(min=0) * (1 + treated.by_unit(weights / by_period[treated.time]))
+        leverage = treated.by_unit(weights * self._doses / by_period[treated.time])
+        return variances.clip(min=0) * (1 + leverage)
 
 
 def _pairs(units: Array) -> Iterator[tuple[Array, Array]]:

@@ -58,6 +58,8 @@ class TreatedCells:
     that has `every_unit`. With no `adoption`, treatment may switch on and off.
     """
 
+    unknown = "they lack a history, or controls"  # why cells are not known
+
     def __init__(
         self, rows: Observations, adoption: Adoption | None, every_unit: bool = False
     ) -> None:
@@ -74,6 +76,11 @@ class TreatedCells:
     @property
     def periods_answered(self) -> Array:
         return self.treated.by_time(self.known) > 0
+
+    @property
+    def units_left_out(self) -> Array:
+        """The adopters that have no known cell."""
+        return np.setdiff1d(self.treated.unit, self.treated.unit[self.known])
 
     def event_weights(self) -> Array:
         """Each event time's weight in the overall effect, up to a factor."""
@@ -111,12 +118,16 @@ class TreatedCells:
         return self.events, len(adoption.event_times)
 
     def sums(self, request: Request) -> Array:
-        """For each row of a table, the weighted sums of its cells' outcomes and of their doses."""
+        """For each row of a table, the weighted sums of its cells' outcomes and of their doses, and
+        the numbers of its cells that are known, and of all.
+        """
         treated = self.treated
         groups, count = self._groups(request)
-        weights = treated.weighted(request.subset(treated) & self.known)
-        pairs = weights * treated.outcomes, weights * treated.treatments
-        return np.array([np.bincount(groups, values, count) for values in pairs])
+        wanted = request.subset(treated)
+        used = wanted & self.known
+        weights = treated.weighted(used)
+        columns = weights * treated.outcomes, weights * treated.treatments, used, wanted
+        return np.array([np.bincount(groups, values, count) for values in columns])
 
     def averages(self, request: Request) -> Averages:
         treated = self.treated
@@ -130,6 +141,7 @@ class TreatedCells:
         pairs = zip(np.bincount(groups, used, count), asked, strict=True)
         notes = [coverage_remark(*pair, "treated cells", least=0) for pair in pairs]
         refusals, remarks = np.array(notes, object).reshape(-1, 2).T
+        refusals[refusals != ""] = f"no treated cell has an estimate: {self.unknown}"
         refusals[asked == 0] = NO_CELLS
         if request.estimand == "ate":
             refusals[:] = ONLY_ATT

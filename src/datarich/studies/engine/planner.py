@@ -145,8 +145,8 @@ class Planner:
     def _report(self, rule: str, key: str) -> None:
         names = self._config[key]
         settings = {"figures": names, "reference": self._reference(names)}
-        departures = hashes([PIPELINE / "docs" / "departures.md"], key)
-        self._publish(rule, settings, *self._drawn(key), departures)
+        pages = hashes([PIPELINE / "docs" / name for name in ("departures.md", "findings.md")], key)
+        self._publish(rule, settings, *self._drawn(key), pages)
 
     def _reference(self, figures: Iterable[str]) -> list[dict[str, Any]]:
         """The full-scale claims of the figures that this run repeats."""
@@ -157,6 +157,7 @@ class Planner:
         ours = self._config["run"]
         tables = [self.keyed["summarize", name] for name in ours]
         choices = {}
+        suggested = []
         for name, reading in self._config["readings"].items():
             key = f"readings.{name}"
             if name in figures:
@@ -171,8 +172,15 @@ class Planner:
                     self._summary(name, reading["experiments"], figure["summary"], options)
                 )
                 choices[name] = reading["choice"]
+                suggested += [name] if reading.get("suggested_by_result") else []
         reference = self._reference(ours) if self._config["scale"] == "quick" else []
-        self._publish("judge_readings", {"choices": choices, "reference": reference}, tables, {})
+        settings = {
+            "choices": choices,
+            "suggested": suggested,
+            "undecidable": {name: figures[name].get("undecidable", "") for name in ours},
+            "reference": reference,
+        }
+        self._publish("judge_readings", settings, tables, {})
 
     def _check_figure(self, key: str, entry: Mapping[str, Any]) -> None:
         options = entry.get("options", {})

@@ -155,6 +155,7 @@ class Figure(Section):
     options: Annotated[dict[str, Any], BeforeValidator(_spelt)] = {}
     plot: Module
     caption: str
+    undecidable: str = ""  # why the text cannot settle this figure's claims, if it cannot
 
 
 class Reading(Section):
@@ -163,6 +164,7 @@ class Reading(Section):
     figure: str
     choice: str
     reason: str
+    suggested_by_result: bool = False  # and so no evidence for the claim
     experiments: Names
     options: Annotated[dict[str, Any], BeforeValidator(_spelt)] = {}
 

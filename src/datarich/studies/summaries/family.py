@@ -11,7 +11,7 @@ from datarich.studies.summaries.scaling import exponent_rows, exponents
 _EXPERIMENT = ["experiment", "model", "constraint"]
 
 
-def check(cells: list[Cell]) -> None:
+def check(cells: list[Cell], dimension_power: int = 1) -> None:
     require_axes(cells, "dim", "n")
 
 
@@ -19,7 +19,7 @@ def _means(trials: pd.DataFrame) -> pd.DataFrame:
     return pd.concat(cell.mean("error") for cell in by_cell(trials, [*_EXPERIMENT, "dim", "n"]))
 
 
-def table(trials: pd.DataFrame) -> pd.DataFrame:
+def table(trials: pd.DataFrame, dimension_power: int = 1) -> pd.DataFrame:
     means = _means(trials)
     return tidy(
         [
@@ -30,7 +30,8 @@ def table(trials: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def claims(trials: pd.DataFrame) -> list[Claim]:
+def claims(trials: pd.DataFrame, dimension_power: int = 1) -> list[Claim]:
+    """Exponents of the dimension are taken against that power of it."""
     found = []
     for (_, constraint), means in _means(trials).groupby(["experiment", "constraint"], sort=False):
         if constraint not in printed.FAMILY_DIMENSION:
@@ -50,7 +51,7 @@ def claims(trials: pd.DataFrame) -> list[Claim]:
                 f"{under} the error grows as this power of the dimension.",
                 printed.in_words(printed.FAMILY_DIMENSION[constraint]),
                 "exponent of the dimension",
-                exponents(means, "dim", ["n"]),
+                exponents(means.assign(dim=means["dim"] ** dimension_power), "dim", ["n"]),
                 *exponent_range(*printed.FAMILY_DIMENSION[constraint]),
             ),
         ]

@@ -3,7 +3,7 @@
 The thesis does not say which column it shows, so its claims are judged over all of them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,14 @@ from datarich.studies.summaries.claims import Claim, Measure, jackknife
 from datarich.studies.summaries.panels import ESTIMATORS, check_columns, panels
 from datarich.studies.summaries.rows import CellTrials, tidy
 
+Column = int | Mapping[str, int] | None  # one for all experiments, or one for each
 # In true standard deviations, so that every run has the same bins.
 _EDGES = np.r_[-np.inf, np.arange(-5, 5.1, 0.25), np.inf]
 
 
-def check(cells: list[Cell], column: int | None = None) -> None:
-    check_columns(cells, "column", 1 if column is None else column)
+def check(cells: list[Cell], column: Column = None) -> None:
+    for each in column.values() if isinstance(column, Mapping) else [column]:
+        check_columns(cells, "column", 1 if each is None else each)
 
 
 def _median_column(cell: CellTrials) -> int:
@@ -43,12 +45,13 @@ def _column_rows(cell: CellTrials, column: int) -> pd.DataFrame:
     return pd.concat(parts)
 
 
-def table(trials: pd.DataFrame, column: int | None = None) -> pd.DataFrame:
+def table(trials: pd.DataFrame, column: Column = None) -> pd.DataFrame:
     """With no `column`, the trials choose it, so its rows cannot be compared across runs."""
     parts = []
     for _, cell in panels(trials):
-        rows = _column_rows(cell, column or _median_column(cell))
-        parts.append(rows if column else rows.assign(statistic="descriptive"))
+        stated = column.get(cell.labels["experiment"]) if isinstance(column, Mapping) else column
+        rows = _column_rows(cell, stated or _median_column(cell))
+        parts.append(rows if stated else rows.assign(statistic="descriptive"))
         for name in ESTIMATORS:
             errors = cell.values(f"errors_{name}")
             parts += [
@@ -85,7 +88,7 @@ def _excess_kurtosis(errors: Array) -> Array:
     return (squares**2).mean(axis=0) / squares.mean(axis=0) ** 2 - 3
 
 
-def claims(trials: pd.DataFrame, column: int | None = None) -> list[Claim]:
+def claims(trials: pd.DataFrame, column: Column = None) -> list[Claim]:
     found: dict[str, list[Measure]] = {name: [] for name in (*ESTIMATORS, "skew", "tails", "sd")}
     ranks = []
     for where, cell in panels(trials):

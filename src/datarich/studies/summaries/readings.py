@@ -1,48 +1,78 @@
-"""Whether a claim's verdict survives each defensible reading of what the thesis leaves open."""
+"""A claim's overall verdict, from those under each reading of what the thesis leaves open.
 
-from collections.abc import Mapping
+reproduced                     it holds under some reading, and differs under none
+differs                        it differs under every reading
+not decidable from the text    the readings disagree, or the experiment cannot be recovered
+
+A reading that a result suggested is shown, and does not count.
+"""
+
+from collections.abc import Collection, Mapping
 
 import pandas as pd
 
+from datarich.core.words import counted, in_a_row
 from datarich.studies.reference import OURS
 
 COLUMNS = ["id", "figure", "statement", "reading", "choice", "measured", "mc_se", "verdict"]
-KINDS = ("holds under all", "depends on a choice", "fails under all", "undecided under some")
+UNDECIDABLE = "not decidable from the text"
+VERDICTS = ("reproduced", "differs", UNDECIDABLE)
 
 
-def kind_of(overall: str) -> str:
-    if overall.startswith("depends"):
-        return "depends on a choice"
-    return "undecided under some" if overall.endswith("none") else overall
+def _choices(rows: pd.DataFrame) -> str:
+    return in_a_row(list(rows["choice"].replace("", "our own reading").unique()))
 
 
-def _overall(rows: pd.DataFrame) -> str:
-    """A choice is named if a reading of it contradicts ours or, where ours is undecided, holds."""
+def _overall(rows: pd.DataFrame) -> tuple[str, str]:
+    """The verdict, and its reason."""
     verdicts = set(rows["verdict"])
-    if {"reproduced", "differs"} <= verdicts:
-        ours = rows.loc[rows["reading"] == OURS, "verdict"].item()
-        other = "differs" if ours == "reproduced" else "reproduced"
-        return "depends on " + "; ".join(rows.loc[rows["verdict"] == other, "choice"].unique())
-    if verdicts == {"reproduced"}:
-        return "holds under all"
+    others = rows[rows["reading"] != OURS]
+    tried = "our reading"
+    if len(others):
+        tried += f" and {counted(len(others), 'other')}, of {_choices(others)}"
     if verdicts == {"differs"}:
-        return "fails under all"
-    if "differs" in verdicts:
-        return "holds under none"
-    return "fails under none"
+        return "differs", f"It differs under {tried}."
+    if verdicts == {"reproduced"}:
+        return "reproduced", f"It holds under {tried}."
+    if verdicts == {"inconclusive"}:
+        return UNDECIDABLE, f"The trials are too few to tell, under {tried}."
+    ours = rows.loc[rows["reading"] == OURS, "verdict"].item()
+    state = {"reproduced": "holds", "differs": "differs", "inconclusive": "is undecided"}
+    changes = [
+        f"{state[verdict]} under another reading of {_choices(group)}"
+        for verdict, group in others[others["verdict"] != ours].groupby("verdict")
+    ]
+    reason = f"It {state[ours]} under our reading, but {in_a_row(changes)}."
+    return UNDECIDABLE if "differs" in verdicts else "reproduced", reason
 
 
-def sensitivity(claims: Mapping[str, pd.DataFrame], choices: Mapping[str, str]) -> pd.DataFrame:
-    """A row for each claim under each reading that bears on it, with an `overall` verdict.
+def _judged(rows: pd.DataFrame, undecidable: Mapping[str, str]) -> pd.DataFrame:
+    figure = rows["figure"].iloc[0]
+    counting = rows[~rows["suggested_by_result"]]
+    overall, reason = _overall(counting)
+    if undecidable.get(figure):
+        overall = UNDECIDABLE
+        reason = undecidable[figure]
+    afterwards = rows[rows["suggested_by_result"] & (rows["verdict"] == "reproduced")]
+    if overall != "reproduced" and len(afterwards):
+        reason += f" It holds under a reading of {_choices(afterwards)} that the result suggested."
+    return rows.assign(figure=figure, overall=overall, readings=len(counting), reason=reason)
 
-    `claims` has those of each reading, and of `OURS`. "holds under none" and "fails under none"
-    are for claims that are inconclusive under some reading.
+
+def sensitivity(
+    claims: Mapping[str, pd.DataFrame],
+    choices: Mapping[str, str],
+    suggested: Collection[str],
+    undecidable: Mapping[str, str],
+) -> pd.DataFrame:
+    """A row for each claim under each reading that bears on it.
+
+    `claims` has those of each reading, and of `OURS`. Each row has its claim's `overall` verdict,
+    the number of `readings` that count, and the `reason`.
     """
     parts = [
         table.assign(reading=name, choice=choices.get(name, "")) for name, table in claims.items()
     ]
     rows = pd.concat(parts, ignore_index=True)[COLUMNS]
-    return pd.concat(
-        claim.assign(figure=claim["figure"].iloc[0], overall=_overall(claim))
-        for _, claim in rows.groupby("id", sort=False)
-    )
+    rows["suggested_by_result"] = rows["reading"].isin(suggested)
+    return pd.concat(_judged(claim, undecidable) for _, claim in rows.groupby("id", sort=False))

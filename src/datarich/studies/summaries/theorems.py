@@ -1,7 +1,7 @@
 """A numbered result on trial: the means of some results, and claims that the config states.
 
 Each of the `results` has a `title` and a setting to be drawn `against`, and perhaps the `exponent`
-or the `value` that the thesis states.
+or the `value` that the thesis states. One with an exponent, or with `log`, has a logarithmic axis.
 
 A claim is about one `result`, in the cells that match `where`. With `exponent_of` it is about the
 exponent of that setting on each line, and otherwise about each mean. They must lie from `low` to
@@ -30,6 +30,7 @@ def table(
             against=shown["against"],
             stated_exponent=shown.get("exponent", np.nan),
             stated_value=shown.get("value", np.nan),
+            log=shown.get("log", "exponent" in shown),
         )
         for name, shown in results.items()
     )

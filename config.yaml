@@ -12,7 +12,7 @@ store_samples: false # true passes samples on in files, and not through pipes; t
 run: [figure_1_1, figure_2_1, figure_3_7_1, figure_4_3_2, figure_4_6_1, figure_4_6_2, figure_4_H_1]
 
 # A list under `data` or `method` is an axis of the grid. Each of the `cases` adds data settings.
-# `smoke` replaces settings at that scale.
+# `quick` spends its trials where they can decide a claim. `smoke` replaces settings at that scale.
 experiments:
   simpson:  # Chapter 1
     study: datarich.studies.simulations.simpson
@@ -41,7 +41,7 @@ experiments:
       dim: [2, 3, 4, 5, 6, 7]
       n: [1e3, 3e3, 1e4, 3e4, 1e5]
     method: {constraint: max, radius: 0.5}
-    trials: {smoke: 12, quick: 10, thesis: 100}
+    trials: {smoke: 12, quick: 100, thesis: 100}
     smoke: *small_family
 
   nuclear:  # section 2.7.3; dim is k1
@@ -66,7 +66,7 @@ experiments:
       - {covariates: 8, dim: [32, 64, 128]}
       - {covariates: 12, dim: [64, 128]}
     method: {alpha: 6, beta: 4}
-    trials: {smoke: 3, quick: 4, thesis: 50}
+    trials: {smoke: 3, quick: 3, thesis: 50}
     smoke:
       data: {n: [512, 4096]}
       cases: [{covariates: 4, dim: [16, 32]}]
@@ -76,7 +76,7 @@ experiments:
     study: datarich.studies.simulations.effects
     data: {units: 1000, measurements: 1000, rank_propensity: 3, rank_outcome: 3}
     method: {clip: 0.05, precision: single}
-    trials: {smoke: 30, quick: 100, thesis: 2500}
+    trials: {smoke: 30, quick: 150, thesis: 2500}
     smoke:
       data: {units: 300, measurements: 300}
   ranks_3_5:
@@ -88,11 +88,13 @@ experiments:
   small_panel:
     <<: *effects
     data: {units: 500, measurements: 500, rank_propensity: 3, rank_outcome: 3}
+    trials: &coverage {smoke: 30, quick: 24, thesis: 2500}  # A mean over columns needs few.
     smoke:
       data: {units: 200, measurements: 200}
   large_panel:
     <<: *effects
     data: {units: 1500, measurements: 1500, rank_propensity: 3, rank_outcome: 3}
+    trials: *coverage
     smoke:
       data: {units: 400, measurements: 400}
 

@@ -26,14 +26,14 @@ experiments:
       - {design: strong, units: 300, measurements: 200, serial: 0.6}
       - {design: strong, units: 300, measurements: 200, confounded: false}
       - {design: strong, units: 300, measurements: 200, rank: 10}
-    trials: &extension_trials {smoke: 8, quick: 20, thesis: 200}
+    trials: &extension_trials {smoke: 8, quick: 20, thesis: 100}
     smoke:
       cases: [{design: strong, units: 200, measurements: 100}]
   single_units:
     study: datarich.studies.simulations.switching
     data: {design: [thesis, strong], units: 500, measurements: 500}
     method: {by_unit: true}
-    trials: {smoke: 4, quick: 5, thesis: 50}
+    trials: {smoke: 4, quick: 5, thesis: 25}
     smoke:
       data: {design: strong, units: 150, measurements: 150}
   over_time:
@@ -45,7 +45,7 @@ experiments:
       - {design: [unequal-units, growing, counts-in-spells, feedback-in-spells]}
       - {design: [novelty, late, mismeasured, heavy-gaps]}
       - {design: widening, units: 1000, periods: 10}
-    trials: {smoke: 4, quick: 10, thesis: 200}
+    trials: {smoke: 4, quick: 10, thesis: 100}
     smoke:
       cases: [{design: [carry-over, rare], units: 100, periods: 20}]
   staggered:
@@ -82,38 +82,38 @@ experiments:
       - {model: star, dim: 7}
       - {model: polynomial, dim: 5}
     method: {estimator: [default, score-matching, screening]}
-    trials: {smoke: 6, quick: 10, thesis: 200}
+    trials: {smoke: 6, quick: 10, thesis: 100}
     smoke: &small_efficiency
       cases: [{model: banded, dim: 3}]
   efficiency_slow:
     study: datarich.studies.simulations.efficiency
     cases: *families
     method: {estimator: pseudo-likelihood}
-    trials: {smoke: 4, quick: 4, thesis: 20}
+    trials: {smoke: 4, quick: 4, thesis: 10}
     smoke: *small_efficiency
   ising:
     study: datarich.studies.simulations.ising
     data: {nodes: [16, 64, 256], samples_per_log_nodes: [50, 100, 150, 200, 300], coupling: 0.4}
-    trials: {smoke: 3, quick: 4, thesis: 20}
+    trials: {smoke: 3, quick: 4, thesis: 10}
     smoke:
       data: {nodes: 16, samples_per_log_nodes: [50, 300]}
   counterfactuals:
     study: datarich.studies.simulations.counterfactuals
     data: &chains {n: 16000, outcomes: [16, 32, 64], k: [1, 3]}
-    trials: {smoke: 4, quick: 4, thesis: 10}
+    trials: {smoke: 4, quick: 4, thesis: 4}
     smoke: &small_chains
       data: {n: 500, outcomes: [8, 12], k: 1}
   counterfactual_rivals:
     study: datarich.studies.simulations.counterfactuals
     data: *chains
     method: {estimator: [joint, pooled]}
-    trials: {smoke: 2, quick: 2, thesis: 3}
+    trials: {smoke: 2, quick: 2, thesis: 2}
     smoke: *small_chains
   counterfactual_units:
     study: datarich.studies.simulations.counterfactuals
     data: {n: [1000, 4000, 16000, 64000], outcomes: 16, k: 1}
     method: {estimator: [conditional, joint, pooled]}
-    trials: {smoke: 2, quick: 2, thesis: 4}
+    trials: {smoke: 2, quick: 2, thesis: 2}
     smoke:
       data: {n: [300, 600], outcomes: 8}
       method: {estimator: conditional}
@@ -124,7 +124,7 @@ experiments:
       - {design: [network, binary, mixed, unbounded, third-order], k: 1}
       - {design: binary, k: 3}
       - {design: sparse-basis, k: 10}
-    trials: {smoke: 4, quick: 4, thesis: 5}
+    trials: {smoke: 4, quick: 4, thesis: 4}
     smoke:
       data: {n: 500, outcomes: 8}
       cases: [{design: unbounded, k: 1}]
@@ -134,7 +134,7 @@ experiments:
       design: [static, persistent, logit, feedback, unit-slopes, unit-trends, counts, drift,
         slopes-follow-dose, adoption, serial-errors, noisy-outcome, logit-feedback]
     method: {model: [dynamic, simultaneous]}
-    trials: {smoke: 3, quick: 5, thesis: 200}
+    trials: {smoke: 3, quick: 5, thesis: 100}
     smoke:
       data: {design: [feedback, unit-trends]}
   further_assumptions:
@@ -142,7 +142,7 @@ experiments:
     data:
       design: [persistent-trends, factor, two-lags-feedback, on-off-feedback, slopes-feedback-gaps,
         persistent-drift]
-    trials: {smoke: 3, quick: 5, thesis: 200}
+    trials: {smoke: 3, quick: 5, thesis: 100}
     smoke:
       data: {design: slopes-feedback-gaps}
   dynamic:
@@ -150,7 +150,7 @@ experiments:
     cases:
       - {model: linear, periods: 8, lag: 0.5, slope_spread: [0, 0.5]}
       - {model: logit, periods: [16, 8], lag: 1}
-    trials: {smoke: 4, quick: 20, thesis: 300}
+    trials: {smoke: 4, quick: 20, thesis: 100}
     smoke:
       cases: [{model: [linear, logit], units: 300, periods: 8}]
 

@@ -103,7 +103,7 @@ experiments:
   imputation_bounded:
     like: imputation
     method: {alpha: 6, beta: 4, error_bound: 1}
-    trials: &dear {smoke: 3, quick: 4, thesis: 16}
+    trials: &dear {smoke: 3, quick: 4, thesis: 8}
   imputation_slack:
     like: imputation
     method: {alpha: 6, beta: 8}

@@ -38,7 +38,7 @@ experiments:
     study: datarich.studies.simulations.theorems.repair
     data: {n: [500, 2000, 8000, 32000, 128000]}
     method: {estimator: [thesis, limit, conditional, known]}
-    trials: {smoke: 2, quick: 6, thesis: 30}
+    trials: {smoke: 2, quick: 4, thesis: 10}
     smoke:
       data: {n: [250, 500]}
   new_interventions:

@@ -12,7 +12,6 @@ from datarich.core.arrays import Array, check_choice
 from datarich.core.errors import InputError
 from datarich.core.results import Check, brief, checks_table
 from datarich.data.indexes import mark
-from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects import arms, diagnostics
 from datarich.effects.cells import Estimand, always_treated
@@ -24,10 +23,9 @@ from datarich.effects.estimators import aligned, estimate
 from datarich.effects.mean_paths import mean_paths
 from datarich.effects.paragraph import design_in_words, method_paragraph
 from datarich.effects.published.names import TITLES
-from datarich.effects.scales import Scale, rescaled
+from datarich.effects.scales import Scale, rescaled, treated_sums
 from datarich.effects.specification import PUBLISHED, Design, FactorAdjustment
 from datarich.effects.staggered.estimator import CohortEstimator
-from datarich.effects.staggered.treated import TreatedCells
 from datarich.effects.study import DEFAULT_ONLY, Study
 from datarich.effects.switching.choose import with_ranks_by_unit
 from datarich.effects.switching.estimator import Switching
@@ -282,29 +280,9 @@ class EffectsFit(Study):
         if by in ("lag", "sustained", "arm") or self.design == "doses":
             reason = f"a {scale} effect is for treated cells, and not for lags, arms or slopes"
             return tabulate(Rows.refused(len(table), reason), table.index, level)
-        rows = self.panel.observations()
-        adoption = self._staggered.adoption if self._staggered else None
-        cells = TreatedCells(rows, adoption, every_unit=adoption is None)
-        cells.known = self._with_effects(cells.treated)
-        sums = cells.sums(Request(by, "att", units, measurements))
+        request = Request(by, "att", units, measurements)
+        sums = treated_sums(self.panel.observations(), self._estimator, request)
         return rescaled(table, scale, sums[:, labels.get_indexer(table.index)])
-
-    def _with_effects(self, treated: Observations) -> Array:
-        """Whether each of these cells is among those that the effects average."""
-        periods = treated.shape[1]
-        if self._staggered:
-            parts = [
-                gaps.rows.only(~np.isnan(gaps.estimates.estimate))
-                for gaps in self._staggered.gaps()
-            ]
-        elif self._switching and not self._switching.by_period:
-            parts = [self._switching.pooled.fit.rows]
-        elif self.name != "default":
-            parts = [treated]
-        else:
-            return self.table("measurement", "att")["estimate"].notna().to_numpy()[treated.time]
-        used = np.concatenate([rows.unit * periods + rows.time for rows in parts])
-        return np.isin(treated.unit * periods + treated.time, used)
 
     def _by_arm(self, request: Request) -> Rows:
         panel = self.panel

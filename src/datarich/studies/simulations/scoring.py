@@ -33,12 +33,13 @@ def judge(name: str, table: Any, truth: Array | float) -> Arrays:
     by more than half of its own width, which a correct interval does once in 10,000 times.
     """
     answered = table["se"].notna().to_numpy()
-    error = np.abs(table["estimate"].to_numpy() - truth)
-    width = (table["upper"] - table["lower"]).to_numpy()
+    lower = table["lower"].to_numpy()
+    upper = table["upper"].to_numpy()
+    outside = np.maximum(lower - truth, truth - upper)
     shares = {
-        f"{name}_right": np.mean(error <= width / 2),
+        f"{name}_right": np.mean(outside <= 0),
         f"{name}_refused": 1 - answered.mean(),
-        f"{name}_wrong": np.mean(error > width),
+        f"{name}_wrong": np.mean(outside > (upper - lower) / 2),
     }
     if not answered.any():
         return shares

@@ -50,6 +50,8 @@ def run() -> Iterator[str]:
     for name, y, chances in fake_laws.designs(folder) if folder else ():
         kind = "selected adopters" if name.endswith("selected") else "public panels"
         groups.setdefault(kind, []).append((y, chances))
+    if folder:
+        groups["unseen panels"] = [pair for _, *pair in fake_laws.designs(folder, fake_laws.UNSEEN)]
     for name, designs in groups.items():
         results = np.array([measures(*design) for design in designs])
         coverage, power, _ = results.mean(axis=0)

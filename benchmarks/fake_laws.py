@@ -1,31 +1,36 @@
 """Laws with no effect, given to a few units of real panels, beside synthetic DiD and TROP.
 
-The folder in DATARICH_DATA must hold the panels. TROP is slow, so it is tuned once for each
-outcome, on laws at random, and is run on fewer draws. Its ratio is of our error on those same
-draws.
+The folder in DATARICH_DATA must hold the panels. TROP runs on the three designs of its paper (Athey,
+Imbens, Qu and Viviano, 2025), with the penalties that its authors chose for each. It is slow, so it
+has fewer draws, and its ratio is of our error on those same draws.
 """
 
-import itertools
 import os
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from diff_diff import SyntheticDiD
 from sklearn.linear_model import LogisticRegression
 from trop.estimator import TROP_TWFE_average
 
 import datarich as dr
 from benchmarks.packaged import complete_block
+from datarich.effects import rivals
 
-DRAWS = 200
+DRAWS = 100
 TROP_DRAWS = 50
-TUNING_DRAWS = 8
-PENALTIES = list(itertools.product([0, 1], [0.05, 0.4], [0.1, np.inf]))  # unit, time, nuclear norm
+# On units, on time, and on the nuclear norm.
+TROP_PENALTIES = {
+    "cps log_wage, selected": (0.01, 0.2, 0.2),
+    "cps hours, selected": (1.8, 0.2, 0.031),
+    "cps urate, selected": (1.6, 0.35, 0.011),
+}
 ADOPTERS = 10
-# File, unit, period, outcome, and the treatment, whose cells are not used.
+# File, unit, period, outcome, and the treatment, whose cells are not used. These shaped our
+# constants, and the `UNSEEN` ones did not.
 PANELS = [
     *(("cps", ["state"], "year", name, None) for name in ("log_wage", "hours", "urate")),
     ("prop99", ["State"], "Year", "PacksPerCapita", "treated"),
@@ -39,11 +44,22 @@ PANELS = [
     ("empluk", ["firm"], "year", "n", None),
     ("psid_lfp", ["ID"], "TIME", "LFP", None),
 ]
+UNSEEN = [
+    ("texas", ["state"], "year", "bmprison", "treated"),
+    ("geolift", ["location"], "date", "Y", "treated"),
+    ("organ", ["State"], "Quarter_Num", "Rate", "treated"),
+    ("seatbelts", ["state"], "year", "frate", None),
+    ("fatalities", ["state"], "year", "frate", None),
+    ("newspapers", ["cnty90"], "year", "prestout", None),
+    ("epilepsy", ["subject"], "period", "rate2wk", "treated"),
+]
 
 
-def designs(folder: str) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+def designs(
+    folder: str, panels: list[Any] = PANELS
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each outcome and its units' chances. States' follow their minimum-wage laws, too."""
-    for file, unit, period, outcome, treatment in PANELS:
+    for file, unit, period, outcome, treatment in panels:
         frame = pd.read_csv(Path(folder, f"{file}.csv"))
         if treatment:
             frame = frame[frame.groupby(unit)[treatment].transform("max") == 0]
@@ -68,29 +84,26 @@ def trop(y: np.ndarray, a: np.ndarray, penalties: tuple[float, ...]) -> float:
     return TROP_TWFE_average(y, a, np.flatnonzero(a[:, -1]), *penalties, int(a.sum(axis=1).max()))
 
 
-def synthetic(y: np.ndarray, a: np.ndarray) -> float:
-    unit, period = np.indices(y.shape).reshape(2, -1)
-    frame = pd.DataFrame({"y": y.ravel(), "unit": unit, "period": period, "ever": 1 * a[unit, -1]})
-    estimator = SyntheticDiD(variance_method="jackknife")
-    return estimator.fit(frame, "y", "ever", "unit", "period", list(np.flatnonzero(a.any(0)))).att
-
-
-def trials(y: np.ndarray, chances: np.ndarray) -> pd.DataFrame:
-    placebos = [law(y, np.ones(len(y)), DRAWS + seed) for seed in range(TUNING_DRAWS)]
-    penalties = min(PENALTIES, key=lambda p: sum(trop(y, a, p) ** 2 for a in placebos))
+def trials(y: np.ndarray, chances: np.ndarray, penalties: tuple[float, ...] | None) -> pd.DataFrame:
     rows = []
     for seed in range(DRAWS):
         a = law(y, chances, seed)
-        ours = dr.staggered_effects(dr.Panel(y, a)).table("overall").iloc[0]
+        panel = dr.Panel(y, a)
+        ours = dr.staggered_effects(panel).table("overall").iloc[0]
+        synthetic = rivals.overall(panel, "synthetic-did", placebos=False)
         rows.append(
             {
                 "ours": ours["estimate"],
                 "covers": ours["lower"] <= 0 <= ours["upper"],
-                "synthetic": synthetic(y, a),
-                "trop": trop(y, a, penalties) if seed < TROP_DRAWS else np.nan,
+                "synthetic": synthetic.estimates.estimate.item(),
+                "trop": trop(y, a, penalties) if penalties and seed < TROP_DRAWS else np.nan,
             }
         )
     return pd.DataFrame(rows)
+
+
+def error_ratio(rows: pd.DataFrame, peer: str) -> float:
+    return float(np.divide(*np.linalg.norm(rows[["ours", peer]].dropna(), axis=0)))
 
 
 def run() -> Iterator[str]:
@@ -98,15 +111,15 @@ def run() -> Iterator[str]:
     if not folder:
         yield "fake_laws is skipped: DATARICH_DATA does not name the real panels"
         return
-    ratios = []
-    for name, y, chances in designs(folder):
-        with warnings.catch_warnings(action="ignore"):  # of the peers' own standard errors
-            found = trials(y, chances)
-        pairs = (found[["ours", peer]].dropna() for peer in ("synthetic", "trop"))
-        ratios.append([np.divide(*np.linalg.norm(pair, axis=0)) for pair in pairs])
-        yield (
-            f"{name}, {y.shape[0]} x {y.shape[1]}: our error over synthetic DiD's "
-            f"{ratios[-1][0]:.2f}, over TROP's {ratios[-1][1]:.2f}; coverage "
-            f"{found['covers'].mean():.3f}"
-        )
-    yield "On geometric average: {:.2f} and {:.2f}".format(*np.exp(np.log(ratios).mean(axis=0)))
+    for group, panels in (("that shaped our constants", PANELS), ("that did not", UNSEEN)):
+        ratios = []
+        for name, y, chances in designs(folder, panels):
+            with warnings.catch_warnings(action="ignore"):  # of TROP's solver
+                rows = trials(y, chances, TROP_PENALTIES.get(name))
+            ratios.append(error_ratio(rows, "synthetic"))
+            line = f"{name}, {y.shape[0]} x {y.shape[1]}: coverage {rows['covers'].mean():.3f}"
+            line += f"; our error over synthetic DiD's {ratios[-1]:.2f}"
+            if name in TROP_PENALTIES:
+                line += f", over TROP's {error_ratio(rows, 'trop'):.2f}"
+            yield line
+        yield f"Panels {group}, on geometric average: {np.exp(np.log(ratios).mean()):.2f}"

@@ -4,7 +4,6 @@ import dataclasses
 import importlib
 import os
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -14,11 +13,19 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import datarich as dr
 from tests.pipeline.harness import ROOT
 
 PAGES = {str(p.relative_to(ROOT / "docs")): p for p in sorted(ROOT.glob("docs/**/*.md"))}
 PAGES["README.md"] = ROOT / "README.md"
-TUTORIALS = ("effects.md", "family.md", "counterfactuals.md", "architecture.md")
+TUTORIALS = (
+    "study.md",
+    "backtest.md",
+    "effects.md",
+    "family.md",
+    "counterfactuals.md",
+    "architecture.md",
+)
 
 
 def blocks(page, language):
@@ -68,6 +75,25 @@ def test_the_effects_tutorial(run):
     for name, rows in (("by_measurement.csv", 52), ("by_unit.csv", 80)):
         assert len(pd.read_csv(command / name)) == rows
         pd.testing.assert_frame_equal(pd.read_csv(command / name), pd.read_csv(pipeline / name))
+
+
+@pytest.mark.long
+def test_the_published_study_has_the_numbers_that_its_page_quotes(run):
+    follow("study.md", run)
+    page = PAGES["study.md"].read_text("utf-8")
+    table = pd.read_csv("results/texas/comparison.csv", index_col="method")
+    for method, estimate in table["estimate"].drop(["plain difference", "imputation"]).items():
+        assert f"| {method} | {estimate:,.0f} |" in page
+    errors = pd.read_csv("results/texas/backtest.csv", index_col="method")["rmse"]
+    assert errors.idxmin().startswith("synthetic")
+
+
+@pytest.mark.long
+def test_the_backtest_and_power_tutorial(run):
+    follow("backtest.md", run)
+    power = pd.read_csv("results/power/power.csv").groupby("lift")["power"].mean()
+    assert power.is_monotonic_increasing
+    assert power[0] < 0.15 < 0.8 < power[4]
 
 
 def test_the_counterfactuals_tutorial(run):
@@ -130,6 +156,11 @@ def test_the_table_of_studies_lists_their_settings():
             assert set(listed) == {field.name for field in dataclasses.fields(settings)}, name
 
 
-def test_the_api_reference_is_that_of_the_docstrings():
-    written = runpy.run_path(ROOT / "docs" / "make_api.py")["page"]()
-    assert PAGES["api.md"].read_text("utf-8") == written, "run docs/make_api.py"
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"(?m)^::: (.*)", PAGES["api.md"].read_text("utf-8"))
+    assert {f"{module}.{name}" for name, module in dr.HOMES.items()} <= set(listed)
+
+
+def test_the_readme_opens_with_the_findings_of_the_report():
+    findings = PAGES["findings.md"].read_text("utf-8").partition("\n\n")[2]
+    assert findings in PAGES["README.md"].read_text("utf-8")

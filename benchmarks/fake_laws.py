@@ -1,7 +1,7 @@
 """Laws with no effect, given to a few units of real panels, beside synthetic DiD and TROP.
 
-The folder in DATARICH_DATA must hold the panels. TROP runs on the three designs of its paper (Athey,
-Imbens, Qu and Viviano, 2025), with the penalties that its authors chose for each. It is slow, so it
+The folder in DATARICH_DATA must hold the panels. TROP runs on the three designs of its paper
+(Athey, Imbens, Qu and Viviano, 2025), with the penalties of its replication code. It is slow, so it
 has fewer draws, and its ratio is of our error on those same draws.
 """
 

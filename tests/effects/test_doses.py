@@ -37,6 +37,7 @@ def test_the_distributed_lag_is_generalised_least_squares(serial):
     assert fit.event_study().loc[1, "estimate"] == pytest.approx(slopes[:2].sum())
 
 
+@pytest.mark.long
 def test_real_doses_are_answered_with_calibrated_intervals():
     samples = (designs.real_doses(np.random.default_rng(seed)) for seed in range(100))
     rows = pd.DataFrame(overall(dr.Panel(s["outcomes"], s["treatments"])) for s in samples)

@@ -11,6 +11,7 @@ from tests.effects.panels import draw, repeat
 @pytest.mark.parametrize(
     ("trials", "design"), [(25, {}), (25, {"serial": 0.6}), (8, {"missing": 0.05})], ids=str
 )
+@pytest.mark.long
 def test_staggered_intervals_cover_where_parallel_trends_fails(trials, design):
     results = repeat(trials, "staggered", **design)
     for rows in ("period", "event", "period_ate", "unit"):
@@ -148,6 +149,7 @@ def a_cohort_is_a_cluster(rng):
 @pytest.mark.parametrize(
     "make", [missing, unequal_noise, trending_covariate, a_cohort_is_a_cluster]
 )
+@pytest.mark.long
 def test_staggered_errors_are_the_size_of_their_standard_errors(make):
     fits = [dr.staggered_effects(make(np.random.default_rng(seed))) for seed in range(10)]
     overall, events = (

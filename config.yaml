@@ -128,15 +128,18 @@ figures:
   figure_4_3_2:
     experiments: [ranks_3_5]
     summary: datarich.studies.summaries.histogram
+    # Of the first 300 columns, that whose biases of OI and IPW at full scale are nearest their medians.
+    options: {column: {ranks_3_5: 254}}
     plot: datarich.figures.histogram
     caption: >-
       Errors of the doubly robust (DR) estimate of one column's average effect, with the fitted
       Gaussian and that of Theorem 4.2. Vertical lines mark the biases of DR, of outcome
-      imputation (OI) and of inverse probability weighting (IPW). Unless the option `column` names
-      one, the column is that whose biases of OI and IPW are nearest their medians over columns.
+      imputation (OI) and of inverse probability weighting (IPW). The column is a typical one: at
+      full scale, its biases of OI and IPW are near their medians over columns.
   figure_4_6_1:
     experiments: [ranks_3_3, ranks_5_3]
     summary: datarich.studies.summaries.histogram
+    options: {column: {ranks_3_3: 34, ranks_5_3: 132}}
     plot: datarich.figures.histogram
     caption: >-
       Errors of the doubly robust estimate of one column's average effect, as in Figure 4.3.2,

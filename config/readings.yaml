@@ -51,22 +51,22 @@ readings:
     experiments: [imputation_redrawn]
   other_factors_4_3_2:
     figure: figure_4_3_2
-    choice: the true factors
+    choice: a second seed for the true factors
     reason: &factors The thesis's draw of the factors is not published. This is only a second seed.
     experiments: [ranks_3_5_redrawn]
   other_factors_4_6_1:
     figure: figure_4_6_1
-    choice: the true factors
+    choice: a second seed for the true factors
     reason: *factors
     experiments: [ranks_3_3_redrawn, ranks_5_3_redrawn]
   other_factors_4_6_2:
     figure: figure_4_6_2
-    choice: the true factors
+    choice: a second seed for the true factors
     reason: *factors
     experiments: [small_panel_redrawn, ranks_3_3_redrawn]
   other_factors_4_H_1:
     figure: figure_4_H_1
-    choice: the true factors
+    choice: a second seed for the true factors
     reason: *factors
     experiments: [ranks_3_3_redrawn, ranks_3_5_redrawn, ranks_5_3_redrawn]
 

@@ -163,7 +163,7 @@ figures:
     options:
       results:
         interaction_error: {title: Error of Θ, against: n, exponent: -0.167}
-        known_error: {title: Error of Θ, units' parameters known, against: n, exponent: -0.25}
+        known_error: {title: Error of Θ with units' parameters known, against: n, exponent: -0.25}
         unit_mse: {title: MSE of a unit's parameter, against: outcomes, exponent: -1}
       statements:
         corollary-3.1-n:
@@ -190,7 +190,8 @@ figures:
     caption: >-
       Eq. 3.12 on a chain with one parameter a unit. The error of Theta, in the (2, infinity) norm,
       does not fall as units are added (a). It does if the same solver is told the units'
-      parameters (b).
+      parameters (b). The estimates in (a) lie on the bound beta, so its lines for different numbers
+      of outcomes show that bound, and no convergence.
   theorem_3_1_limit:
     experiments: [repair]
     summary: datarich.studies.summaries.theorems

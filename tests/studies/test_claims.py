@@ -51,24 +51,24 @@ def test_standard_errors_match_the_spread_of_repeated_runs():
 @pytest.mark.parametrize(
     ("verdicts", "overall", "reason"),
     [
-        ("reproduced reproduced reproduced", "reproduced", "holds under our reading and 2 others"),
-        ("differs differs differs", "differs", "of the grid and the solver"),
+        ("reproduced reproduced reproduced", "reproduced", "our reading, and under 2 others"),
+        ("differs differs differs", "differs", "(the grid; the solver)"),
         (
             "differs differs reproduced",
             UNDECIDABLE,
-            "but holds under another reading of the solver",
+            "but holds under 1 other (the solver)",
         ),
         (
             "reproduced differs differs",
             UNDECIDABLE,
-            "differs under another reading of the grid and",
+            "but differs under 2 others (the grid;",
         ),
         (
             "differs inconclusive differs",
             UNDECIDABLE,
-            "undecided under another reading of the grid",
+            "undecided under 1 other (the grid)",
         ),
-        ("reproduced inconclusive reproduced", "reproduced", "undecided under another reading"),
+        ("reproduced inconclusive reproduced", "reproduced", "undecided under 1 other"),
         ("inconclusive inconclusive inconclusive", UNDECIDABLE, "too few"),
     ],
 )

@@ -19,9 +19,15 @@ Column = int | Mapping[str, int] | None  # one for all experiments, or one for e
 _EDGES = np.r_[-np.inf, np.arange(-5, 5.1, 0.25), np.inf]
 
 
+def _stated(column: Column, experiment: str) -> int | None:
+    return column.get(experiment) if isinstance(column, Mapping) else column
+
+
 def check(cells: list[Cell], column: Column = None) -> None:
-    for each in column.values() if isinstance(column, Mapping) else [column]:
-        check_columns(cells, "column", 1 if each is None else each)
+    for cell in cells:
+        stated = _stated(column, cell.experiment)
+        check_columns([cell], "column", 1 if stated is None else stated)
+    check_columns(cells)
 
 
 def _median_column(cell: CellTrials) -> int:
@@ -49,7 +55,7 @@ def table(trials: pd.DataFrame, column: Column = None) -> pd.DataFrame:
     """With no `column`, the trials choose it, so its rows cannot be compared across runs."""
     parts = []
     for _, cell in panels(trials):
-        stated = column.get(cell.labels["experiment"]) if isinstance(column, Mapping) else column
+        stated = _stated(column, cell.labels["experiment"])
         rows = _column_rows(cell, stated or _median_column(cell))
         parts.append(rows if stated else rows.assign(statistic="descriptive"))
         for name in ESTIMATORS:

@@ -20,7 +20,7 @@ VERDICTS = ("reproduced", "differs", UNDECIDABLE)
 
 
 def _choices(rows: pd.DataFrame) -> str:
-    return in_a_row(list(rows["choice"].replace("", "our own reading").unique()))
+    return "; ".join(rows["choice"].unique())
 
 
 def _overall(rows: pd.DataFrame) -> tuple[str, str]:
@@ -29,7 +29,7 @@ def _overall(rows: pd.DataFrame) -> tuple[str, str]:
     others = rows[rows["reading"] != OURS]
     tried = "our reading"
     if len(others):
-        tried += f" and {counted(len(others), 'other')}, of {_choices(others)}"
+        tried += f", and under {counted(len(others), 'other')} ({_choices(others)})"
     if verdicts == {"differs"}:
         return "differs", f"It differs under {tried}."
     if verdicts == {"reproduced"}:
@@ -39,7 +39,7 @@ def _overall(rows: pd.DataFrame) -> tuple[str, str]:
     ours = rows.loc[rows["reading"] == OURS, "verdict"].item()
     state = {"reproduced": "holds", "differs": "differs", "inconclusive": "is undecided"}
     changes = [
-        f"{state[verdict]} under another reading of {_choices(group)}"
+        f"{state[verdict]} under {counted(len(group), 'other')} ({_choices(group)})"
         for verdict, group in others[others["verdict"] != ours].groupby("verdict")
     ]
     reason = f"It {state[ours]} under our reading, but {in_a_row(changes)}."
@@ -54,7 +54,7 @@ def _judged(rows: pd.DataFrame, undecidable: Mapping[str, str]) -> pd.DataFrame:
         overall = UNDECIDABLE
         reason = undecidable[figure]
     afterwards = rows[rows["suggested_by_result"] & (rows["verdict"] == "reproduced")]
-    if overall != "reproduced" and len(afterwards):
+    if len(afterwards) and "reproduced" not in set(counting["verdict"]):
         reason += f" It holds under a reading of {_choices(afterwards)} that the result suggested."
     return rows.assign(figure=figure, overall=overall, readings=len(counting), reason=reason)
 

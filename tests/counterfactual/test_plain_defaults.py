@@ -129,3 +129,25 @@ def test_the_command_writes_what_a_paper_needs(tmp_path, model):
     effect = pd.read_csv(tmp_path / "affected.csv")["estimate"].item()
     assert f"datarich & ${effect:#.3g}$" in (tmp_path / "table.tex").read_text()
     assert "Shah, A. (2025)" in (tmp_path / "report.html").read_text()
+
+
+def test_outcomes_in_every_other_period_under_drift_get_a_reason_and_no_number():
+    rng = np.random.default_rng(0)
+    drift = 2 * np.outer(rng.normal(size=100), np.sin(np.arange(30) / 3))
+    doses = drift + rng.normal(size=drift.shape)
+    outcomes = drift + doses + rng.normal(size=drift.shape)
+    outcomes[:, ::2] = np.nan
+    fit = dr.fit_dynamic_panel(dr.Panel(outcomes, doses))
+    assert "The check of the basis fails" in str(fit.summary())
+    assert fit.effects(1, 0, "overall")["estimate"].isna().all()
+
+
+def test_adoption_is_estimated_from_units_that_are_seen_in_every_other_period():
+    rng = np.random.default_rng(0)
+    treated = 1.0 * (np.arange(12) >= rng.choice([6, 7, 99], (60, 1)))
+    outcomes = treated + 0.3 * rng.normal(size=treated.shape)
+    absent = np.indices(treated.shape).sum(axis=0) % 2 == 0
+    outcomes[absent] = treated[absent] = np.nan
+    fit = dr.fit_dynamic_panel(dr.Panel(outcomes, treated))
+    assert "two complete periods in a row" in str(fit.summary())
+    assert fit.table().loc["treatment", "estimate"] == pytest.approx(1, abs=0.3)

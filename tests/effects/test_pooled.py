@@ -203,3 +203,12 @@ def test_uneven_waves_are_conditioned_on_the_last_one():
     even, uneven = (dr.treatment_effects(dr.Panel(y, a, measurements=m)) for m in (None, waves))
     pd.testing.assert_frame_equal(uneven.table("overall"), even.table("overall"))
     assert "unevenly spaced" in repr(uneven)
+
+
+@pytest.mark.parametrize("periods", [3, 5, 7, 10])
+def test_nothing_is_left_of_a_variable_that_is_constant_in_each_unit(periods):
+    unit, time = np.indices((60, periods)).reshape(2, -1)
+    none = np.zeros((len(unit), 0))
+    constant = np.random.default_rng(0).random((60, 1))[unit]
+    left = absorb(constant, GroupBasis(unit, 60, none), GroupBasis(time, periods, none))
+    assert np.abs(left).max() < 1e-12

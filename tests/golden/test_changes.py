@@ -2,8 +2,10 @@
 
 import importlib
 
+import numpy as np
 import pytest
 
+from datarich.effects.staggered import factor_model
 from datarich.studies import golden
 
 pytestmark = pytest.mark.golden
@@ -33,7 +35,6 @@ def larger(value):
         ("small_panel", "", "effects.thesis.crossfit.extend"),
         ("staggered_rivals", "regression", "effects.thesis.cross_regression.logistic"),
         ("switching", "units=200", "effects.switching.adjustment.logistic"),
-        ("staggered", "", "effects.staggered.factor_model._root"),
         ("lagged", "periods=30", "panel_models.autoregression.responses"),
         ("over_time", "persistent", "panel_models.autoregression.responses"),
     ],
@@ -44,3 +45,14 @@ def test_a_small_change_is_caught(monkeypatch, experiment, word, name):
     module = importlib.import_module(path)
     monkeypatch.setattr(module, attribute, larger(getattr(module, attribute)))
     assert golden.differences(cell)
+
+
+def test_a_small_change_to_the_staggered_noise_is_caught(monkeypatch):
+    """The root's scale cancels from every estimate, so only its diagonal is changed."""
+    root = factor_model._root
+
+    def changed(serial, times):
+        return root(serial, times) * (1 + 0.01 * np.eye(len(times) - 1))
+
+    monkeypatch.setattr(factor_model, "_root", changed)
+    assert golden.differences(next(c for c in CELLS if c.experiment == "staggered"))

@@ -14,6 +14,7 @@ from scipy import sparse
 from datarich.core.arrays import Array, ratio
 
 _TOLERANCE = 1e-7  # of a variable's size, for the part of it that is still to be taken out
+_ROUNDING = 1e-14  # of a variable's size. A step from so small a residual would only magnify noise.
 _COLLINEAR = 1e-9  # an eigenvalue's share of its group's largest
 
 
@@ -65,6 +66,7 @@ def absorb(variables: Array, by_unit: GroupBasis, by_period: GroupBasis) -> Arra
     periods = by_period.matrix
     residuals = by_unit.residuals(variables)
     enough = _TOLERANCE**2 * np.einsum("nk,nk->k", residuals, residuals)
+    enough += _ROUNDING**2 * np.einsum("nk,nk->k", variables, variables)
     gradient = periods.T @ residuals
     direction = gradient
     size = np.einsum("jk,jk->k", gradient, gradient)

@@ -100,6 +100,8 @@ class Chooser:
             yield self._completed(replace(stated, basis=linear_trend(self.fits.panel.shape[1])))
         vectors = max(len(self.fits.factors(plain).basis), 1)
         first = self._lengthened(stated, min(self._most_lags(stated), 1))
+        if not self.fits.attempt(first):  # No row has a lag if every other outcome is missing.
+            first = plain
         basis = learn_basis(self.fits.panel, first, vectors)
         if basis:
             learned = explained(stated, "the residuals show factors", basis=basis, learned=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
 from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.specification import Basis, Specification
 from datarich.data.observations import Observations
@@ -42,6 +43,8 @@ class _Factors:
     def __init__(self, panel: Panel, spec: Specification) -> None:
         design = Design.of(panel, replace(spec, link="linear", time_effects=False))
         unit, time = np.nonzero(design.used)
+        if not len(unit):
+            raise EstimationError("no unit has two complete periods in a row")
         values = design.x[:, unit, time] * design.scale[:, None]
         outcomes = design.y[unit, time] - design.y[unit, time].mean()
         covariates = values[design.terms.source == OTHER]

@@ -16,6 +16,7 @@ from datarich.panel_models.lags import lagged
 
 _LEAST_F = 10  # Below it, normal intervals mean little (Staiger and Stock, 1997).
 _SPARE_LAGS = 2  # of the instruments beyond the model's: one is lost to differences
+_TOO_FEW_IN_A_ROW = "there are too few periods in a row to allow for drift"
 
 
 def exogenous_past(within: Within) -> Array:
@@ -110,6 +111,8 @@ def fit_drifting(within: Within, panel: Panel) -> Solved:
     design = within.design
     first = int(design.spec.time_effects)
     follows = design.used & (lagged(1.0 * design.used, 1) == 1)
+    if not follows.any():
+        raise EstimationError(_TOO_FEW_IN_A_ROW)
 
     def centred(layers: Array) -> Array:
         """The (cells, layers) values less their period's mean, and zero where missing."""
@@ -127,7 +130,7 @@ def fit_drifting(within: Within, panel: Panel) -> Solved:
     basis = whitened(candidates / np.linalg.norm(candidates, axis=0).clip(min=1e-12))
     fitted = basis @ np.linalg.lstsq(basis, x)[0]
     if np.linalg.matrix_rank(fitted) < within.free[design.index[first:, 0]].sum():
-        raise EstimationError("there are too few periods in a row to allow for drift")
+        raise EstimationError(_TOO_FEW_IN_A_ROW)
 
     # The sum of z_t (e_t - e_(t-1)) is that of (z_t - z_(t+1)) e_t.
     weights = np.zeros_like(changes)

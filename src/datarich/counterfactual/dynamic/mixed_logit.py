@@ -111,10 +111,12 @@ class _Likelihood:
         """
         information = scores.T @ scores
         information[self.factor, self.factor] += ridge * np.eye(len(self.triangle[0]))
+        try:
+            inverse = np.linalg.inv(information[np.ix_(moving, moving)])
+        except np.linalg.LinAlgError:  # The scores of perfectly predicted outcomes vanish.
+            raise EstimationError(SEPARATED) from None
         influence = np.zeros_like(scores)
-        influence[:, moving] = scores[:, moving] @ np.linalg.inv(
-            information[np.ix_(moving, moving)]
-        )
+        influence[:, moving] = scores[:, moving] @ inverse
         return influence
 
     def widened(self, point: Array, influence: Array) -> Array:

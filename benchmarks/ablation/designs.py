@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import datarich as dr
 from benchmarks import fake_laws, packaged, programmes
-from datarich.studies.simulations import assumptions, over_time, planted, switching
+from datarich.studies.simulations import assumptions, over_time, planted, staggered, switching
 from datarich.studies.simulations.designs import autoregressive
 
 Sample = dict[str, np.ndarray]
@@ -78,6 +78,13 @@ def trending_factor(
     return _sample(scores @ loadings.T + noise, treated, 1.0)
 
 
+def gradual_adoption(rng: Rng) -> Sample:
+    """The study `staggered`, whose trending factor is faint in its 4 periods before adoption."""
+    data = staggered.Data(before=4)
+    truth = staggered.draw_truth(rng, data.units, data.before, data.after)
+    return staggered.generate(data, truth, rng) | {"effects": truth["treated"] - truth["control"]}
+
+
 def real_spells(rng: Rng) -> Sample:
     y = _real(rng)
     return _sample(y, planted.assign(y, planted.Data("", "", "", ""), rng), 0.5)
@@ -101,8 +108,8 @@ def strong_factors(rng: Rng, outcome: str = "normal") -> Sample:
     return switching.generate(data, truth, rng) | {"effects": truth["treated"] - truth["control"]}
 
 
-def doses(rng: Rng, design: str, periods: int = 10) -> Sample:
-    return assumptions.generate(assumptions.Data(design, periods=periods), {}, rng)
+def doses(rng: Rng, design: str, units: int = 300, periods: int = 10) -> Sample:
+    return assumptions.generate(assumptions.Data(design, units, periods), {}, rng)
 
 
 def real_doses(rng: Rng) -> Sample:
@@ -150,6 +157,7 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "a trending factor, 6 earlier periods": partial(trending_factor, before=6),
     "a trending factor, 2 earlier periods": partial(trending_factor, before=2, factors=1),
     "a trending factor, unequal noise": partial(trending_factor, unequal=0.7),
+    "gradual adoption, 4 earlier periods": gradual_adoption,
     "real outcomes, spells": real_spells,
     **{f"spells: {name}": partial(spells, design=name) for name in over_time.DESIGNS},
     "unequal chances and effects": unequal_chances,
@@ -160,5 +168,6 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "doses with feedback, 500 x 6": short_feedback,
     "a confounder of three cosines": waves,
     "doses: unit-trends, 4 periods": partial(doses, design="unit-trends", periods=4),
+    "doses: drift, 2,000 units": partial(doses, design="drift", units=2000),
     **{f"doses: {name}": partial(doses, design=name) for name in assumptions.DESIGNS},
 }

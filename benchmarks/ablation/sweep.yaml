@@ -17,7 +17,8 @@ sweeps:
       - {mechanism: "staggered: drop_short_cohorts", design: "a trending factor, 2 earlier periods"}
       - mechanism: "staggered: later_cells"
         design: ["real outcomes, turns whose effect ends", "real outcomes, turns whose effect stays"]
-      - {mechanism: "staggered: factor_periods", design: "a trending factor, 6 earlier periods"}
+      - mechanism: "staggered: factor_periods"
+        design: ["gradual adoption, 4 earlier periods", "a trending factor, 6 earlier periods"]
       - {mechanism: "staggered: equalize_noise", design: "a trending factor, unequal noise"}
       - {mechanism: "staggered: correct_noise", design: "a trending factor, 2,000 units"}
       - {mechanism: "switching: estimator", design: "strong factors, binary outcomes"}
@@ -45,4 +46,5 @@ sweeps:
       - {mechanism: "simultaneous: equal slopes", design: "doses: slopes-follow-dose"}
       - {mechanism: "simultaneous: basis", design: "doses: unit-trends"}
       - {mechanism: "simultaneous: residuals", design: a confounder of three cosines}
-      - {mechanism: "simultaneous: sparsity", design: ["doses: factor", "doses: unit-trends, 4 periods"]}
+      - mechanism: "simultaneous: sparsity"
+        design: ["doses: drift, 2,000 units", "doses: factor", "doses: unit-trends, 4 periods"]

@@ -26,6 +26,7 @@ def trials(mechanism, design, count):
         ("staggered: rank", "a trending factor", 4),
         ("staggered: serial_correlation", "real outcomes, adoption after a lasting fall", 30),
         ("staggered: anticipation", "real outcomes, a jump before adoption", 30),
+        ("staggered: factor_periods", "gradual adoption, 4 earlier periods", 15),
         ("staggered: correct_noise", "a trending factor, 2,000 units", 6),
         ("switching: rank", "strong factors", 4),
         ("switching: correct_noise", "strong factors", 12),
@@ -57,3 +58,11 @@ def test_fake_laws_in_real_outcomes_have_calibrated_intervals():
     rngs = map(np.random.default_rng, range(300))
     rows = [study.estimate(study.generate(data, {}, r), data, study.Method(), {}, r) for r in rngs]
     assert 7 <= sum(row["missed"] for row in rows) <= 25
+
+
+@pytest.mark.long
+def test_the_check_of_sparsity_refuses_answers_that_would_be_wrong():
+    on, off = trials("simultaneous: sparsity", "doses: drift, 2,000 units", 10)
+    refused = on["error"].isna() & off["error"].notna()
+    assert refused.any()
+    assert off["missed"][refused].all()

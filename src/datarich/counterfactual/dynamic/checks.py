@@ -45,7 +45,7 @@ def adoption(panel: Panel) -> Check:
 def _ahead(fits: FittedModels, spec: Specification) -> Check:
     meaning = "treatment reacts to past outcomes, or follows a confounder that changes over time"
     if spec.link == "linear":
-        meaning += "; leave `allow` unset, so that feedback is allowed for"
+        meaning += "; state allow='feedback' to allow for the first"
     else:
         meaning += f", which no {spec.link} model here allows for"
     check = judged(AHEAD, meaning, lambda: evidence.next_treatment(fits, spec))

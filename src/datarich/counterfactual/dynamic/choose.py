@@ -14,7 +14,12 @@ from datarich.core.words import number
 from datarich.counterfactual.dynamic.checks import is_adopted, run_checks
 from datarich.counterfactual.dynamic.drift import learn_basis, linear_trend
 from datarich.counterfactual.dynamic.estimation import estimate
-from datarich.counterfactual.dynamic.evidence import Evidence, unequal_slopes, wider_basis
+from datarich.counterfactual.dynamic.evidence import (
+    Evidence,
+    next_treatment,
+    unequal_slopes,
+    wider_basis,
+)
 from datarich.counterfactual.dynamic.feedback_or_drift import drift
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.poisson import looks_like_counts
@@ -209,7 +214,8 @@ class Chooser:
         """A short distributed lag, unless treatment follows outcomes or its effect persists.
 
         Outcome lags alone would take serial noise for carry-over, so each that is chosen comes with
-        the same lag of the other variables.
+        the same lag of the other variables. They also stay if the next treatment predicts outcomes
+        without them.
         """
         if "lags" in self.unset:
             shorter = [name for name in self._open_lags(spec) if getattr(spec, name) < spec.lags]
@@ -233,12 +239,14 @@ class Chooser:
         if carry_over < LEVEL:
             return spec
         reason = f"the noise persists, but not clearly the effect (p = {carry_over:.2g})"
-        spec = self._set(spec, reason, lags=0, allow="serial-correlation")
-        spec = self._set(
-            spec, "a short distributed lag", **dict.fromkeys(self._open_lags(spec)[1:], 1)
+        plain = self._set(spec, reason, lags=0, allow="serial-correlation")
+        plain = self._set(
+            plain, "a short distributed lag", **dict.fromkeys(self._open_lags(plain)[1:], 1)
         )
         serial = serial_correlation(fit.outcome.slopes[fit.outcome.terms.source == OUTCOME])
-        return self._set(spec, "the sum of the slopes on outcome lags", serial_correlation=serial)
+        plain = self._set(plain, "the sum of the slopes on outcome lags", serial_correlation=serial)
+        contradicted = any(sign.material for sign in self._found(next_treatment, plain))
+        return spec if contradicted else plain
 
 
 def _p_value(fit: Summary, source: int, lag: int) -> float:

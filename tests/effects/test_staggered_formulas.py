@@ -196,7 +196,10 @@ def test_the_weighted_controls_scores_bias_and_share():
     controls = found.fit.scores(goal).mean(axis=0)
     se = np.sqrt(controls @ controls + found.noise[:8].sum() / 64 * found.covariance.mean())
     share = fit.specification.weighted_share
-    assert share == round(0.75 / (1 + (found.bias().mean() / se) ** 2), 2) > 0
+    by_period = np.sum(found.fit.scores(goal) ** 2, axis=1)
+    by_period += found.noise[:8].sum() / 64 * np.diag(found.covariance)
+    squared = max((found.bias().mean() / se) ** 2, np.mean(found.bias() ** 2 / by_period))
+    assert share == round(0.75 / (1 + squared), 2) > 0
     close(fit.table("overall")["estimate"], found.effects(share).mean())
 
     paths = history.paths

@@ -54,3 +54,17 @@ def test_the_weighted_controls_look_like_the_cohort():
     assert not weights[:ADOPTERS].any()
     unweighted = growth[:ADOPTERS].mean() - growth[ADOPTERS:].mean()
     assert 0 < growth[:ADOPTERS].mean() - weights @ growth < unweighted / 2
+
+
+def test_biases_that_cancel_over_the_periods_still_lower_the_share():
+    """A factor on which adopters load alternates in sign after adoption."""
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=2000)
+    loadings = np.r_[(-1) ** np.arange(6), np.resize([3, 3, -3, -3], 8)]
+    adopters = rng.random(2000) < 1 / (1 + np.exp(1 - scores))
+    treated = np.outer(adopters, np.arange(14) >= 6)
+    outcomes = np.outer(scores, loadings) + rng.normal(size=treated.shape)
+    table = dr.treatment_effects(dr.Panel(outcomes, treated)).table("measurement", "att")
+    errors = (table["estimate"] / table["se"]).dropna()
+    assert len(errors) == 8
+    assert errors.abs().max() < 3

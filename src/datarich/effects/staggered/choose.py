@@ -96,11 +96,15 @@ def _with_factor_model(
 def _with_share(effects: CellEffects, spec: FactorAdjustment) -> FactorAdjustment:
     """If the weighted controls' bias is x standard errors, their share is 0.75 / (1 + x^2).
 
-    So the bias that they bring is at most three eighths of a standard error.
+    So the bias that they bring is at most three eighths of a standard error. The periods' biases
+    can cancel in their sum, so x is that of the sum or their root mean square, whichever is more.
     """
-    cohorts = {start: cohort for start, cohort in effects.cohorts.items() if cohort.rank}
-    total = sum(cohort.bias for cohort in cohorts.values())
-    bias = abs(float(ratio(total, effects.error_of(list(cohorts)), empty=0)))
+    starts = [start for start, cohort in effects.cohorts.items() if cohort.rank]
+    overall = ratio(effects.period_bias.sum(), effects.error_of(starts), empty=0)
+    errors = effects.period_errors()
+    squares = ratio(effects.period_bias, errors, empty=0) ** 2
+    by_period = np.sqrt(ratio(squares.sum(), np.count_nonzero(errors), empty=0))
+    bias = float(max(abs(overall), by_period))
     reason = f"weighted controls alone would be biased by {bias:.2f} standard errors"
     return filled(spec, reason, weighted_share=round(_MAX_SHARE / (1 + bias**2), 2))
 

@@ -28,13 +28,11 @@ def comparisons(
 class Cohort:
     """Its `rank`, and the `spare_periods` of its history.
 
-    `bias` is that of the weighted sum of its effects, if weighted controls gave the whole estimate.
     `selection` is as `Comparison.selection` gives it.
     """
 
     rank: int
     spare_periods: int
-    bias: float
     selection: tuple[float, float]
 
 
@@ -48,7 +46,8 @@ class CellEffects:
     "event_time" and "cohort". Judged by placebos, the units' own noise gives those sums the
     `period_variance`, the `event_covariance` and each `unit_variance`, with `unit_df`;
     `unit_leverage` is what estimation adds to the last, as a share. `cohorts` are by start, and so
-    are the `reasons` for cells with no effect, beside the numbers of their units.
+    are the `reasons` for cells with no effect, beside the numbers of their units. `period_bias`
+    is that of each period's sum, if weighted controls gave the whole estimate.
     """
 
     def __init__(
@@ -62,7 +61,7 @@ class CellEffects:
         self.weights, self.effects, self.controls = np.zeros((3, n, m))
         sizes = {"measurement": m, "event_time": events, "cohort": len(adoption.cohorts)}
         self.scores = {by: np.zeros((n, size)) for by, size in sizes.items()}
-        self.period_variance = np.zeros(m)
+        self.period_variance, self.period_bias = np.zeros((2, m))
         self.event_covariance = np.zeros((events, events))
         self.unit_variance, self.unit_leverage, self.unit_df = np.zeros((3, n))
         self.cohorts: dict[int, Cohort] = {}
@@ -88,6 +87,10 @@ class CellEffects:
         scores = self.scores["cohort"] @ np.isin(self._adoption.cohorts, starts)
         return float(np.sqrt(self.unit_variance[units].sum() + scores @ scores))
 
+    def period_errors(self) -> Array:
+        """The same for each period's sum."""
+        return np.sqrt(self.period_variance + (self.scores["measurement"] ** 2).sum(axis=0))
+
     def _add_effects(self, comparison: Comparison, weights: Array) -> None:
         cells = comparison.adopters, slice(comparison.start, None)
         wanted = weights.T > 0
@@ -95,10 +98,10 @@ class CellEffects:
         self.effects[cells] = wanted * comparison.effects(self._share).T
         self.controls[cells] = wanted * comparison.controls.sum(axis=1)
         history = comparison.history
-        bias = comparison.bias() @ weights.sum(axis=1) if history.rank else 0.0
+        if history.rank:
+            self.period_bias[comparison.start :] += comparison.bias() * weights.sum(axis=1)
         selection = comparison.selection(self._rank) if self._rank else (0.0, 0.0)
-        cohort = Cohort(history.rank, history.spare_periods, bias, selection)
-        self.cohorts[comparison.start] = cohort
+        self.cohorts[comparison.start] = Cohort(history.rank, history.spare_periods, selection)
 
     def _add_scores(self, comparison: Comparison, weights: Array) -> None:
         start = comparison.start

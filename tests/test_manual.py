@@ -117,6 +117,7 @@ def test_the_other_commands_are_tutorials_or_plan_a_run(run):
     """Long runs are only planned. tests/pipeline runs the like of them at a small scale."""
     others = [c for c in commands(PAGES) if c not in commands(TUTORIALS) and c[0] == "datarich"]
     assert others
+    shutil.copytree(ROOT / "benchmarks", "benchmarks")
     for command in others:
         assert command[1] == "reproduce"
         if "--report" not in command:

@@ -7,7 +7,8 @@ weights l on the periods before adoption, a cell's effect is
 
 Synthetic control (Abadie et al., 2010) has no l, and each adopter has the w that best matches all
 of its earlier outcomes. In synthetic difference-in-differences each cohort has both kinds, with the
-penalties of Arkhangelsky et al. (2021). Errors are from that paper's placebos or jackknife.
+penalty on w of Arkhangelsky et al. (2021). Their slight one on l only breaks ties, and is left out.
+Errors are from that paper's placebos or jackknife.
 """
 
 from collections.abc import Iterator
@@ -32,10 +33,8 @@ from datarich.effects.staggered.treated import Averages, TreatedCells
 BY_PLACEBOS = "its error is from placebos, which takes adopters to be as noisy as the controls"
 LEAST_CONTROLS = 2
 _LEAST_HISTORY = 2  # periods, for one change, whose spread sizes the penalties
+_TOLERANCE = 1e-5  # of that spread, as in the authors' package synthdid
 _PLACEBOS = 200
-# The next two are shares of that spread, and are those of the authors' package synthdid.
-_SLIGHT_PENALTY = 1e-6
-_TOLERANCE = 1e-5
 
 
 def weights(
@@ -44,7 +43,7 @@ def weights(
     """w, and l for the periods `before`, from (units, periods) outcomes."""
     history = controls[:, before].T
     noise = np.diff(history, axis=0).std(ddof=1) or 1.0
-    size = (len(adopters) * after.sum()) ** 0.25 if differenced else _SLIGHT_PENALTY
+    size = (len(adopters) * after.sum()) ** 0.25 if differenced else 0.0
     goal = adopters[:, before].mean(axis=0)
     tolerance = _TOLERANCE * noise
     with diff_diff() as library:
@@ -54,7 +53,7 @@ def weights(
         if not differenced:
             return on_units, np.zeros(before.sum())
         on_periods = library.utils.compute_time_weights(
-            history, controls[:, after].T, _SLIGHT_PENALTY * noise, min_decrease=tolerance
+            history, controls[:, after].T, 0.0, min_decrease=tolerance
         )
     return on_units, on_periods
 

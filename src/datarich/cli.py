@@ -72,6 +72,12 @@ def _cells(add: Any) -> None:
     )
 
 
+def _method(add: Any) -> None:
+    add(
+        "--method", choices=_METHODS, type=str.lower, help="a published estimator, in place of ours"
+    )
+
+
 def _roles(add: Any) -> None:
     _cells(add)
     add(
@@ -126,9 +132,7 @@ def _effects(commands: Any) -> None:
     add(
         "--rank", type=int, help="hidden factors, or 0 for parallel trends (default: from the data)"
     )
-    add(
-        "--method", choices=_METHODS, type=str.lower, help="a published estimator, in place of ours"
-    )
+    _method(add)
     add(
         "--backtest",
         action="store_true",
@@ -161,9 +165,7 @@ def _power(commands: Any) -> None:
         return float(text.removesuffix("%"))
 
     add("--lift", type=percentage, metavar="PERCENT", help="the effect, such as 5", **numbers)
-    add(
-        "--method", choices=_METHODS, type=str.lower, help="a published estimator, in place of ours"
-    )
+    _method(add)
     add("--draws", type=int, default=100, help="of the treated units (default: 100)")
 
 

@@ -107,7 +107,8 @@ class Analysis(PanelSource):
         }
 
     def run(self, track: Track) -> Results:
-        if self.method not in (None, "default") and self.specification:
+        published = None if self.method == "default" else self.method
+        if published and self.specification:
             raise InputError("a --specification names its own estimator, so leave out --method")
         if self.window and self.window[0] > self.window[1]:
             raise InputError("--window takes the first event time and then the last")
@@ -116,8 +117,8 @@ class Analysis(PanelSource):
         method = self._stated()
         panel = self.panel()
         columns = relabel(panel, self.label, self.adopted)
-        if self.method not in (None, "default"):
-            method = replace(named(str(self.method)), **method.values())
+        if published:
+            method = replace(named(published), **method.values())
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
             return self._results(treatment_effects(panel, method=method), steps, columns)

@@ -5,12 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from datarich.core.inference import critical_value
 from datarich.figures import marks
 from datarich.plotting import style
 
 _DASHES = {"dr": (4, 2), "oi": (1, 1.2), "ipw": (5, 1.5, 1, 1.5)}
 _HEIGHTS = {"dr": 0.95, "oi": 0.9, "ipw": 0.85}  # of the bars, as shares of the axis
-_NORMAL_95 = 1.96
 
 
 def _panel(axes: Axes, rows: pd.DataFrame) -> None:
@@ -45,7 +45,7 @@ def _panel(axes: Axes, rows: pd.DataFrame) -> None:
         colour = marks.ESTIMATORS[name]["color"]
         axes.axvline(bias, color=colour, dashes=dashes, label=label)
         height = axes.get_xaxis_transform()
-        bar = bias + _NORMAL_95 * se * np.array([-1, 1])
+        bar = bias + critical_value(0.95) * se * np.array([-1, 1])
         axes.plot(bar, [_HEIGHTS[name]] * 2, "|-", color=colour, lw=1.2, transform=height)
     axes.set_ylim(0, 1.25 * axes.get_ylim()[1])
     axes.set_xlabel(r"$\widehat{\mathrm{ATE}}_{\cdot,j} - \mathrm{ATE}_{\cdot,j}$")

@@ -51,6 +51,12 @@ def test_placebos_keep_the_design_and_hold_none_of_the_real_effect(adopters, sta
         assert draw.outcomes.max() < 10
 
 
+def test_three_controls_and_two_earlier_periods_are_too_few_to_hold_placebos():
+    design = placebo_design(panel(27, start=2))
+    assert design.panel.shape == (30, 12)
+    assert "Too few units and periods are untreated" in design.description
+
+
 def test_clusters_that_are_treated_together_stay_together():
     design = placebo_design(panel(6, clusters=np.arange(30) // 3))
     assert design.count == 28

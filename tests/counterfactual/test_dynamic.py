@@ -256,3 +256,23 @@ def test_what_a_model_lacks_or_cannot_check_is_said():
     assert "The check of the drift could not be run" in repr(fit)
     with pytest.raises(dr.InputError, match="no unit effects"):
         fit.unit_effects()
+
+
+@pytest.mark.parametrize("by", ["overall", "cell"])
+def test_no_interval_depends_on_the_signs_that_a_processor_gives_singular_vectors(monkeypatch, by):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(2500, 40) if by == "cell" else (60, 8))
+    panel = dr.Panel((a + rng.normal(size=a.shape)).cumsum(axis=1), a)
+    stated = {"lags": 1, "treatment_lags": 0, "allow": "neither", "slopes": "common"}
+    stated |= {"method": {"basis": ()}, "ignore_checks": True}
+    fit = dr.fit_dynamic_panel(panel, **stated)
+    before = fit.effects(1, by=by)["se"]
+    svd = np.linalg.svd
+
+    def turned(matrix, **options):
+        left, sizes, right = svd(matrix, **options)
+        signs = np.resize([1, -1, -1], len(sizes))
+        return left * signs, sizes, signs[:, None] * right
+
+    monkeypatch.setattr(np.linalg, "svd", turned)
+    np.testing.assert_allclose(fit.effects(1, by=by)["se"], before, rtol=1e-9)

@@ -4,9 +4,8 @@ _REFERENCES = {
     "Abadie et al. (2010)": "Abadie, A., Diamond, A. and Hainmueller, J. (2010). Synthetic control "
     "methods for comparative case studies: estimating the effect of California's tobacco control "
     "program. Journal of the American Statistical Association, 105(490), 493-505.",
-    "Arellano and Bond (1991)": "Arellano, M. and Bond, S. (1991). Some tests of specification for "
-    "panel data: Monte Carlo evidence and an application to employment equations. Review of "
-    "Economic Studies, 58(2), 277-297.",
+    "Anderson and Hsiao (1982)": "Anderson, T. W. and Hsiao, C. (1982). Formulation and estimation "
+    "of dynamic models using panel data. Journal of Econometrics, 18(1), 47-82.",
     "Arkhangelsky et al. (2021)": "Arkhangelsky, D., Athey, S., Hirshberg, D. A., Imbens, G. W. "
     "and Wager, S. (2021). Synthetic difference-in-differences. American Economic Review, "
     "111(12), 4088-4118.",
@@ -23,6 +22,8 @@ _REFERENCES = {
     "200-230.",
     "Goodman-Bacon, 2021": "Goodman-Bacon, A. (2021). Difference-in-differences with variation in "
     "treatment timing. Journal of Econometrics, 225(2), 254-277.",
+    "Sant'Anna and Zhao (2020)": "Sant'Anna, P. H. C. and Zhao, J. (2020). Doubly robust "
+    "difference-in-differences estimators. Journal of Econometrics, 219(1), 101-122.",
     "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
     "Massachusetts Institute of Technology.",
 }

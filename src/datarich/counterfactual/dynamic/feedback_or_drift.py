@@ -40,8 +40,9 @@ def _p_positive(quantity: Array, df: float) -> float:
 
 
 def _with_lags(fits: FittedModels, spec: Specification, lags: int) -> Summary:
+    """The treatment's equation has as many lags as any variable, so none may have more."""
     both = replace(spec, lags=lags, treatment_lags=lags, allow="feedback")
-    return fits.summary(both)
+    return fits.summary(replace(both, covariate_lags=min(spec.covariate_lags, lags)))
 
 
 def _in_second_lags(fits: FittedModels, spec: Specification) -> Evidence:

@@ -68,7 +68,7 @@ def fit_dynamic_panel(
     Returns:
         The fit, whose `table` has the slopes, and which answers `what_if` and `effects`.
     """
-    check_panel(panel)
+    panel = _without_weightless(panel)
     check_choice(fixed_effects, "fixed_effects", [None, "unit", "time", "both"])
     check_choice(slopes, "slopes", [None, "common", "unit", "time", "both"])
     arguments = {
@@ -104,6 +104,17 @@ def fit_dynamic_panel(
     spec = Chooser(fits, frozenset(defaults)).choose(stated)
     _check_limits(panel, spec)
     return DynamicFit(panel, ignore_checks, estimate(panel, spec), fits)
+
+
+def _without_weightless(panel: Panel) -> Panel:
+    """Cells of weight 0 are missing, so that neither the fit nor a lag reads them."""
+    rows = check_panel(panel)
+    count = np.count_nonzero(rows.recorded & ~rows.complete)
+    if not count:
+        return panel
+    panel = panel.with_observations(rows.without_weightless())
+    panel.notes += (f"Cells of weight 0 ({count:,}) are left out.",)
+    return panel
 
 
 def _fields(method: Specification | Mapping[str, Any] | None) -> dict[str, Any]:

@@ -106,7 +106,7 @@ def fit_drifting(within: Within, panel: Panel) -> Solved:
 
     The change in the error is then the walk's step plus e_t - e_(t-1). Neither is related to the
     treatments up to t - 1 or the outcomes up to t - 2, so those are the instruments (Anderson and
-    Hsiao, 1982; Arellano and Bond, 1991). Covariates are their own.
+    Hsiao, 1982). Covariates are their own.
     """
     design = within.design
     first = int(design.spec.time_effects)

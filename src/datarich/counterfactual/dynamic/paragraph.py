@@ -17,10 +17,12 @@ _MODELS = {
 _ALLOWED = {
     "feedback": "Treatment may follow earlier outcomes.",
     "drift": "We allowed for a confounder that is a random walk, by taking first differences with "
-    "earlier values as instruments, as in Arellano and Bond (1991).",
+    "a few earlier values as instruments, by two-stage least squares. That is close to Anderson "
+    "and Hsiao (1982).",
     "feedback-or-drift": "Treatment follows earlier outcomes. The estimates take that as feedback, "
-    "and the intervals also span those of Arellano and Bond (1991), which allow a confounder "
-    "to drift as a random walk.",
+    "and the intervals also span those of first differences with a few earlier values as "
+    "instruments, close to Anderson and Hsiao (1982), which allow a confounder to drift as a "
+    "random walk.",
     "serial-correlation": "The errors may be correlated over time, and treatment is taken not to "
     "follow earlier outcomes.",
     "neither": "Treatment is taken not to follow earlier outcomes.",

@@ -286,8 +286,12 @@ class DynamicFit(Answers):
     def _shared_error(self) -> SharedError:
         totals = self._estimated.clustering.totals(self._estimated.solved.influence)
         loadings, sizes, directions = np.linalg.svd(totals, full_matrices=False)
-        root = block_diag(sizes[:, None] * directions, self._estimated.recovered.common_root)
-        return SharedError(root, self._estimated.clustering, loadings)
+        # Signs differ between processors, and both one-sided derivatives and random mixtures of
+        # the directions depend on them. So each is turned toward one vector that has no pattern.
+        signs = np.copysign(1, directions @ np.sqrt(np.arange(2, 2 + totals.shape[1])))
+        shared = (signs * sizes)[:, None] * directions
+        root = block_diag(shared, self._estimated.recovered.common_root)
+        return SharedError(root, self._estimated.clustering, loadings * signs)
 
     def _gaps(self) -> Array:
         used = self._design.used

@@ -7,7 +7,10 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from datarich.core.errors import DatarichError, EstimationError
 from datarich.studies.engine import external
@@ -15,6 +18,7 @@ from datarich.studies.engine.answers import read_answer, visible
 from datarich.studies.engine.cell import RESERVED, WARNING_COLUMNS, Cell, Draw
 from datarich.studies.engine.job import cpu_seconds
 from datarich.studies.engine.protocol import Arrays
+from datarich.studies.engine.randomness import watched
 
 # These are the machine's faults and not the method's, so another attempt may succeed.
 _OF_THE_MACHINE = (MemoryError, OSError, ImportError)
@@ -56,18 +60,18 @@ def _takes(cell: Cell, parameter: str) -> bool:
     return "call" in cell.entry and parameter in inspect.signature(_function(cell)).parameters
 
 
-def _estimator(cell: Cell) -> Callable[[Draw], Any]:
+def _estimator(cell: Cell) -> Callable[[Draw, np.random.Generator], Any]:
     if not cell.plugged_in:
         own = cell.module.answer if cell.entry else cell.module.estimate
         settings = cell.settings
-        return lambda draw: own(draw.sample, *settings, draw.truth, cell.method_rng(draw.number))
+        return lambda draw, rng: own(draw.sample, *settings, draw.truth, rng)
     function = _function(cell)
     options = dict(cell.method)
     if "level" in cell.entry and _takes(cell, "level"):
         options["level"] = cell.entry["level"]
     if not _takes(cell, "rng"):
-        return lambda draw: function(visible(cell, draw), **options)
-    return lambda draw: function(visible(cell, draw), rng=cell.method_rng(draw.number), **options)
+        return lambda draw, _: function(visible(cell, draw), **options)
+    return lambda draw, rng: function(visible(cell, draw), rng=rng, **options)
 
 
 def _in_process(cell: Cell, draws: Iterable[Draw]) -> Iterator[_Attempt]:
@@ -76,7 +80,7 @@ def _in_process(cell: Cell, draws: Iterable[Draw]) -> Iterator[_Attempt]:
         start = cpu_seconds()
         with warnings.catch_warnings(record=True) as caught:
             try:
-                outcome = estimator(draw)
+                outcome = watched(cell, draw.number, partial(estimator, draw))
             except _OF_THE_MACHINE as error:
                 error.add_note(cell.place(draw.number))
                 raise

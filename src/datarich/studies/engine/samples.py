@@ -14,6 +14,7 @@ from datarich.core.errors import DatarichError
 from datarich.studies.engine.batches import Part
 from datarich.studies.engine.cell import Draw, read_only
 from datarich.studies.engine.protocol import Arrays
+from datarich.studies.engine.randomness import check_draw
 
 _PIPE_BYTES = 2**20  # The usual 64 kB would take turns between the two jobs far more often.
 
@@ -27,7 +28,9 @@ def draws_of(parts: list[Part]) -> Iterator[tuple[str, Draw]]:
         if not cell.fresh_truths and (cell.truth_seed, cell.truth_settings) != drawn_for:
             drawn_for = cell.truth_seed, cell.truth_settings
             truth = cell.draw_truth()
-        yield from ((part.identity, draw) for draw in cell.draws(part.trials, truth))
+        for draw in cell.draws(part.trials, truth):
+            check_draw(cell, draw)
+            yield part.identity, draw
 
 
 def write_samples(

@@ -10,11 +10,10 @@ dependencies:
   - numpy=2.4.6
   - openpyxl=3.1.5
   - pip
-  - pip: [diff-diff==3.13.0]  # conda-forge lacks it
+  - pip: [python-calamine==0.12.0]  # conda-forge lacks this version
   - pandas=3.0.6
   - pyarrow=25.0.0
   - pydantic>=2.8
-  - python-calamine=0.6.1
   - pyyaml
   - scikit-learn=1.9.1
   - scipy=1.17.1

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from datarich.core.errors import InputError, listing
 
 Array = NDArray[Any]
+_MOST_COUNT = 10**12  # of anything, so that sums of counts stay within NumPy's whole numbers
 
 
 def pairs_of(vectors: Array) -> Array:
@@ -72,6 +73,8 @@ def check_positive(value: Any, name: str) -> None:
 def check_count(value: Any, name: str, least: int = 1) -> None:
     if not (isinstance(value, Integral) and int(value) >= least):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    if int(value) > _MOST_COUNT:
+        raise InputError(f"{name} is above the limit of {_MOST_COUNT:,}")
 
 
 def check_share(value: Any, name: str, most: float = 1) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from datarich.core.arrays import check_choice, check_share
 from datarich.core.choices import BY_DEFAULT, as_stated, explained, filled
 from datarich.core.errors import InputError, listing, suggestion
+from datarich.core.words import counted
 from datarich.data.adoption import after_leaving, has_one_dose_each, is_adopted_once, is_staggered
 from datarich.data.long_table import MAX_SPARSE_MEASUREMENTS
 from datarich.data.observations import Observations
@@ -80,6 +81,10 @@ def choose(
     panel: Panel, models: Models, design: Design, stated: FactorAdjustment
 ) -> FactorAdjustment:
     """With every field that its estimator uses, and no other."""
+    span = int(panel.positions[-1]) + 1
+    for name in ("anticipation", "lags"):
+        if (getattr(stated, name) or 0) >= span:
+            raise InputError(f"{name} must be fewer than the {counted(span, 'period')}")
     if stated.estimator == _ANY_DESIGN and design != "staggered":
         return named(_ANY_DESIGN)
     if stated.estimator is not None and DESIGNS[stated.estimator] != design:

@@ -14,6 +14,7 @@ from datarich.effects.describe import panel_notes
 from datarich.effects.estimators import Method, estimate, estimate_as_thesis
 from datarich.effects.lagged.result import LaggedFit
 from datarich.effects.lagged.sequences import Lagged
+from datarich.effects.published.names import as_taken
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import Design, FactorAdjustment, Published
 from datarich.effects.switching.models import Models
@@ -71,6 +72,7 @@ def _fit(panel: Panel, design: Design, method: Method, seed: Seed) -> EffectsFit
         panel.gaps()  # which is an error if the periods have no order
     if not isinstance(method, FactorAdjustment):
         return EffectsFit(panel, design, method, *estimate_as_thesis(panel, design, method, seed))
+    panel = as_taken(method.estimator, panel)
     models = Models(panel)
     specification = choose(panel, models, design, method)
     return EffectsFit(panel, design, method, estimate(panel, models, specification))

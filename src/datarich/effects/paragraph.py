@@ -26,19 +26,27 @@ _ESTIMATORS = {
     "two-way-fixed-effects": "The estimator is least squares with unit and period effects. If "
     "effects change with time since adoption, it can be biased (Goodman-Bacon, 2021).",
     "callaway-santanna": "Each cohort's change since the period before adoption was compared with "
-    "that of the units not yet treated, as in Callaway and Sant'Anna (2021), by the package "
-    "diff-diff.",
+    "that of the units not yet treated, as in Callaway and Sant'Anna (2021).",
     "synthetic-did": "Each cohort was compared with the units that are never treated, by the "
-    "synthetic difference-in-differences of Arkhangelsky et al. (2021), with weights from the "
-    "package diff-diff.",
+    "synthetic difference-in-differences of Arkhangelsky et al. (2021).",
     "synthetic-control": "Each adopter was compared with the weighted mean of never treated units "
-    "that best matches all of its earlier outcomes, as in Abadie et al. (2010), with weights from "
-    "the package diff-diff.",
+    "that best matches all of its earlier outcomes, as in Abadie et al. (2010).",
     "by-period": "The estimator is a doubly robust regression in each period.",
     "pooled": "The estimator is one regression over all periods, with unit and period effects, and "
     "any interactive effects as in Bai (2009).",
     "distributed-lag": "The estimator is a regression with unit and period effects.",
 }
+_CLUSTERED: dict[str | None, str] = {
+    "imputation": ", with each adopter measured from the others at the same time since adoption, "
+    "which is our variant of the conservative error of Borusyak et al. (2024)",
+    "callaway-santanna": ", from the estimator's influence function",
+    "synthetic-did": ", by a jackknife that holds the weights fixed, and leaves each adopter out "
+    "of the mean at each time since adoption",
+}
+_DOUBLY_ROBUST = (
+    "Each comparison is the doubly robust one of Sant'Anna and Zhao (2020), given {} in the last "
+    "period before adoption that was used, with no trimming. Later values were not used."
+)
 _OUTCOME_LAGS = "It has their outcomes too, and is corrected for the bias that such lags bring."
 # For each field: what the literature calls it, and a sentence from its value, if that needs one.
 WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
@@ -227,7 +235,7 @@ def _specification(panel: Panel, spec: FactorAdjustment, ranks: dict[str, int]) 
     return [*sentences, _assumption(spec, ranks)]
 
 
-def standard_errors(panel: Panel, parts: pd.Series) -> str:
+def standard_errors(panel: Panel, parts: pd.Series, estimator: str | None) -> str:
     """How the overall effect's was found, from the parts of its variance, if it has one."""
     if parts.isna().all():
         return ""
@@ -249,7 +257,7 @@ def standard_errors(panel: Panel, parts: pd.Series) -> str:
             "as independent, and so allows for no shock to a group in one period."
         )
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
-    text = f"Standard errors are clustered by {cluster}"
+    text = f"Standard errors are clustered by {cluster}{_CLUSTERED.get(estimator, '')}"
     for name, share in shares.items():
         if name not in (variance.SAMPLING, variance.CONTROLS) and share:
             text += f"; {share:.0%} of the variance comes from the {name}"
@@ -271,9 +279,11 @@ def method_paragraph(
         sentences += _specification(panel, spec, ranks)
     else:
         sentences.append("The estimator is the doubly robust one of Shah (2025), Chapter 4.")
+    estimator = getattr(spec, "estimator", None)
     if panel.covariate_names:
-        names = dict.fromkeys(panel.covariate_columns)
-        sentences.append(f"We also adjusted for {', '.join(names)}.")
-    sentences.append(standard_errors(panel, parts))
+        names = ", ".join(dict.fromkeys(panel.covariate_columns))
+        words = _DOUBLY_ROBUST if estimator == "callaway-santanna" else "We also adjusted for {}."
+        sentences.append(words.format(names))
+    sentences.append(standard_errors(panel, parts, estimator))
     sentences.append(f"We used datarich {__version__}, which builds on Shah (2025).")
     return with_references(" ".join(filter(None, sentences)))

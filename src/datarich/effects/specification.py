@@ -122,6 +122,8 @@ class FactorAdjustment(Choices):
                 if not isinstance(value, tuple | list):
                     raise InputError(f"{name} must be a list, not {value!r}")
                 object.__setattr__(self, name, tuple(value))
+        if not all(isinstance(name, str | int) for name in self.modifiers or ()):
+            raise InputError(f"modifiers must be a list of names, not {self.modifiers!r}")
         if self.ranks_by_unit is not None and len(self.ranks_by_unit) != 2:
             raise InputError(f"ranks_by_unit must be two ranks, not {self.ranks_by_unit!r}")
         for rank in self.ranks_by_unit or ():

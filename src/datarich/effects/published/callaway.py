@@ -1,130 +1,187 @@
-"""The estimator of Callaway and Sant'Anna (2021), as diff-diff computes it.
+"""The estimator of Callaway and Sant'Anna (2021), with the units not yet treated as controls.
 
-A cohort's effect in a period is its change since the period before adoption, less that of the units
-not yet treated. With covariates, that comparison is their doubly robust one.
+For a cohort and a period, let dy be a unit's change since the period before adoption, D mark the
+cohort, and x be the covariates in that earlier period. With m(x) the controls' least squares fit
+of dy, and p(x) a logit's chance of D, the doubly robust effect of Sant'Anna and Zhao (2020) is
+
+    the cohort's mean of (dy - m)  -  the controls' mean of (dy - m), weighted by p / (1 - p).
+
+With no covariates it is the difference of the mean changes. Averages count each treated cell
+alike, or by its unit's weight. Errors are from the influence function, which counts those of m, of
+p and of the cohorts' shares. No propensity is trimmed.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
+from scipy.special import expit
 
-from datarich.core.arrays import Array, ratio
+from datarich.core.arrays import Array
 from datarich.core.inference import Estimates
-from datarich.core.linear import power
+from datarich.core.linear import whitened
+from datarich.core.newton import Local, newton
+from datarich.core.sandwich import cluster_sums
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
-from datarich.effects.estimates import Gaps, Request, Rows
-from datarich.effects.published.library import diff_diff
-from datarich.effects.staggered.treated import Averages, TreatedCells
+from datarich.effects.estimates import Gaps, Request, Rows, count_clusters
+from datarich.effects.staggered.treated import TreatedCells
 
-_NO_ROWS = "Callaway and Sant'Anna's effects are by event time, by cohort and overall"
+_CERTAIN = 999  # odds of adoption at which the authors' package did gives no estimate
+_RIDGE = 1e-10  # keeps the logit finite where a kind of unit has no adopter
+_NO_CONTROLS = "they lack controls, or the period before adoption"
+_NO_OVERLAP = "there is no overlap: some of their cohort have covariates like no control's"
+
+
+def _propensities(x: Array, adopts: Array, weights: Array) -> tuple[Array, Array]:
+    """The logit's chances by maximum likelihood, and its information."""
+    ridge = _RIDGE * np.eye(x.shape[1])
+
+    def local(points: Array, _: Array) -> Local:
+        index = x @ points[0]
+        chances = expit(index)
+        gradient = weights * (chances - adopts) @ x + points @ ridge
+        information = x.T * (weights * chances * (1 - chances)) @ x + ridge
+        value = weights @ (np.logaddexp(0, index) - adopts * index) + points @ ridge @ points[0] / 2
+        return Local(gradient, information[None], value)
+
+    fitted = newton(local, np.zeros((1, x.shape[1])), tolerance=1e-14, max_iterations=200).point
+    return expit(x @ fitted[0]), local(fitted, fitted).hessian[0]
+
+
+def doubly_robust(
+    changes: Array, covariates: Array, adopts: Array, weights: Array
+) -> tuple[Array, Array] | None:
+    """From (units, periods) changes: each unit's gap, and its share in the error of what the
+    cohort's mean change is compared with. It is None if some adopter has no like controls.
+    """
+    own = weights * adopts / (weights @ adopts)
+    plain = weights * ~adopts / (weights @ ~adopts)
+    covariates = covariates[:, np.ptp(covariates, axis=0) > 0]
+    if not covariates.size:
+        gaps = changes - plain @ changes
+        return gaps, plain[:, None] * gaps
+    x = np.column_stack([np.ones(len(adopts)), whitened(covariates / covariates.std(axis=0))])
+    weights = weights / weights.sum()
+    chances, information = _propensities(x, adopts, weights)
+    usual = max((weights @ adopts) / (weights @ ~adopts), 1)
+    if (chances >= _CERTAIN * usual * (1 - chances)).any():
+        return None
+    gram = x.T * plain @ x
+    if np.linalg.matrix_rank(gram, 1e-10) < len(gram):
+        return None
+    solver = np.linalg.solve(gram, x.T * plain)
+    residuals = changes - x @ (solver @ changes)
+    odds = plain * chances / (1 - chances)
+    odds /= odds.sum()
+    gaps = residuals - odds @ residuals
+    from_regression = ((own - odds) @ x @ solver)[:, None] * residuals
+    slopes = np.linalg.solve(information, x.T * odds @ gaps)
+    from_logit = (weights * (adopts - chances))[:, None] * (x @ slopes)
+    return gaps, odds[:, None] * gaps + from_regression + from_logit
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """Of a cohort with its controls, in some `periods` in which the same `units` are seen."""
+
+    start: int
+    units: Array
+    periods: Array
+    found: tuple[Array, Array] | None
 
 
 class CallawaySantAnna(TreatedCells):
-    """Periods are numbered from 1 for the library, which takes a cohort of 0 as never treated.
+    """The `rows` lack any periods of anticipation, so changes are from the period before those."""
 
-    The `rows` lack the periods of `anticipation`, and the library's cohorts start so much sooner.
-    """
-
-    def __init__(
-        self,
-        rows: Observations,
-        positions: Array,
-        adoption: Adoption,
-        clusters: Array | None,
-        anticipation: int,
-    ) -> None:
+    def __init__(self, rows: Observations, adoption: Adoption, anticipation: int) -> None:
         super().__init__(rows, adoption)
         self._adoption = adoption
-        self._periods = positions + 1
-        self._cohorts = np.r_[self._periods - anticipation, 0][adoption.starts]
-        self._clusters = clusters
         self._anticipation = anticipation
         rows = rows.only(rows.complete)
         self._observations = rows.only(np.isin(rows.unit, self.controls.unit))
-        self._whole: Any = self._fit(self._observations) if len(self.treated) else None
-        self.known = ~np.isnan(self._cell_gaps(self.treated))
+        self._whole = list(self._comparisons(np.ones(rows.shape, bool), later=True))
+        self.known = ~np.isnan(self._gaps(self._whole)[self.treated.unit, self.treated.time])
+        apart = any(comparison.found is None for comparison in self._whole)
+        self.unknown = _NO_OVERLAP if apart else _NO_CONTROLS
 
-    def _fit(self, rows: Observations) -> Any:
-        covariates = {f"x{k}": values for k, values in enumerate(rows.covariates)}
-        columns = {
-            "y": rows.outcomes,
-            "unit": rows.unit,
-            "period": self._periods[rows.time],
-            "cohort": self._cohorts[rows.unit],
-            "cluster": rows.unit if self._clusters is None else self._clusters[rows.unit],
-            "weight": rows.weighted(rows.complete),
-        }
-        with diff_diff() as library:
-            estimator = library.CallawaySantAnna(
-                control_group="not_yet_treated",
-                base_period="universal",
-                cluster=None if self._clusters is None else "cluster",
-            )
-            survey = None if rows.weights is None else library.SurveyDesign(weights="weight")
-            return estimator.fit(
-                pd.DataFrame(columns | covariates),
-                *("y", "unit", "period", "cohort"),
-                covariates=list(covariates) or None,
-                survey_design=survey,
-            )
-
-    def _cell_gaps(self, rows: Observations) -> Array:
-        """The cohort's effect, and how far the unit's own change is from its cohort's."""
-        everyone = self._observations
-        outcomes = everyone.wide(everyone.outcomes)
-        weights = everyone.wide(everyone.weighted(everyone.complete), 0)
-        effects = self._whole.group_time_effects if self._whole else {}
-        gaps = np.full(outcomes.shape, np.nan)
+    def _comparisons(self, wanted: Array, later: bool) -> Iterator[_Comparison]:
+        """For the cohorts' `wanted` cells, from adoption on if `later`, and otherwise before it."""
+        rows = self._observations
+        starts = self._adoption.starts
+        outcomes = rows.wide(rows.outcomes)
+        covariates = rows.wide(rows.covariates)
+        weights = rows.wide(rows.weighted(rows.complete), 0).max(axis=1)
+        untreated = rows.wide(rows.treatments) == 0
+        times = np.arange(rows.shape[1])
         for start in self._adoption.cohorts:
-            units = self._adoption.starts == start
-            cohort = self._periods[start] - self._anticipation
-            base = np.max(everyone.time[self._periods[everyone.time] < cohort], initial=0)
-            changes = outcomes[units] - outcomes[units, base, None]
-            known = weights[units] * ~np.isnan(changes)
-            means = ratio((known * np.nan_to_num(changes)).sum(axis=0), known.sum(axis=0))
-            cells = (effects.get((cohort, period), {}) for period in self._periods)
-            gaps[units] = changes - means + [cell.get("effect", np.nan) for cell in cells]
-        return gaps[rows.unit, rows.time]
+            end = self._adoption.history_end(start, self._anticipation)
+            base = np.max(rows.time[rows.time < end], initial=-1)
+            if base < 0:
+                continue
+            cohort = starts == start
+            members = np.where(cohort[:, None], wanted, untreated & (starts > start)[:, None])
+            members &= ~np.isnan(outcomes) & untreated[:, base, None]
+            able = members[cohort].any(axis=0) & members[~cohort].any(axis=0)
+            alike: dict[bytes, list[int]] = {}
+            for time in times[able & (times >= start if later else times <= base)]:
+                alike.setdefault(members[:, time].tobytes(), []).append(time)
+            for periods in map(np.array, alike.values()):
+                units = np.flatnonzero(members[:, periods[0]])
+                changes = outcomes[np.ix_(units, periods)] - outcomes[units, base, None]
+                given = covariates[:, units, base].T, cohort[units], weights[units]
+                yield _Comparison(start, units, periods, doubly_robust(changes, *given))
+
+    def _gaps(self, comparisons: list[_Comparison]) -> Array:
+        """(units, periods), and NaN but in the cohorts' cells that have an estimate."""
+        gaps = np.full(self._observations.shape, np.nan)
+        for each in comparisons:
+            if each.found is not None:
+                cohort = self._adoption.starts[each.units] == each.start
+                gaps[np.ix_(each.units[cohort], each.periods)] = each.found[0][cohort]
+        return gaps
 
     def gaps(self) -> list[Gaps]:
         rows = self._observations
-        estimates = Estimates(self._cell_gaps(rows), np.full(len(rows), np.nan))
-        return [Gaps(rows, estimates, "it lacks controls, or the period before adoption")]
+        earlier = self._comparisons(np.ones(rows.shape, bool), later=False)
+        gaps = self._gaps([*earlier, *self._whole])[rows.unit, rows.time]
+        return [Gaps(rows, Estimates(gaps, np.full(len(rows), np.nan)), self.unknown)]
 
     def rows(self, request: Request) -> Rows:
+        treated = self.treated
         averages = self.averages(request)
-        several = len(self._adoption.cohorts) > 1
-        if request.by == "unit" or (request.by == "measurement" and several):
-            return Rows.refused(len(averages), _NO_ROWS)
-        if (averages.refusals != "").all():
-            return averages.rows(Rows.refused(len(averages), "").estimates)
-        rows = self._observations
-        kept = ~rows.treated | request.subset(rows)
-        fit = self._whole if kept.all() else self._fit(rows.only(kept))
-        df = np.full(len(averages), fit.df_inference or np.inf)
-        cohorts = self._periods[self._adoption.cohorts] - self._anticipation
-        shares = None
-        with diff_diff():
-            if request.by in ("overall", "cohort"):
-                table = fit.aggregate(
-                    "group" if request.by == "cohort" else "simple"
-                ).to_dataframe()
-                if request.by == "cohort":
-                    table = table.set_index("label").reindex(cohorts)
-                estimates = Estimates(table["att"].to_numpy(), table["se"].to_numpy(), df)
-            else:
-                effects, shares = self._by_event_time(fit.aggregate("event_study"), averages)
-                estimates = Estimates(effects, np.linalg.norm(shares, axis=0), df)
-        return averages.rows(estimates, shares).without_errors(averages.thin(request.clusters))
-
-    def _by_event_time(self, study: Any, averages: Averages) -> tuple[Array, Array]:
-        """The effects and their errors' shares, for rows that are each one or more event times."""
-        times = self._adoption.event_times + self._anticipation
-        merge = np.zeros((len(times), len(averages)))
-        np.add.at(merge, (self.events, averages.groups), averages.weights)
-        effects = pd.Series(study.att, study.event_time).reindex(times).fillna(0)
-        covariance = pd.DataFrame(study.vcov, study.vcov_index, study.vcov_index)
-        covariance = covariance.reindex(index=times, columns=times).fillna(0)
-        return effects.to_numpy() @ merge, power(merge.T @ covariance.to_numpy() @ merge, 0.5)
+        count = len(averages)
+        if request.by == "unit":
+            return Rows.refused(count, "Callaway and Sant'Anna's effects are for cohorts")
+        comparisons = self._whole
+        if request.units is not None and len(treated.covariates):  # The logit is for these units.
+            wanted = treated.wide(averages.weights, 0) > 0
+            comparisons = list(self._comparisons(wanted, later=True))
+        gaps = self._gaps(comparisons)[treated.unit, treated.time]
+        effects = averages.of(gaps)
+        scores = np.zeros((treated.shape[0], count))
+        deviations = averages.weights * np.nan_to_num(gaps - effects[averages.groups])
+        np.add.at(scores, (treated.unit, averages.groups), deviations)
+        # Each cohort's cells of one period are in one row of the table.
+        cells = np.searchsorted(self._adoption.cohorts, self._adoption.starts[treated.unit])
+        shape = len(self._adoption.cohorts), treated.shape[1]
+        totals = np.zeros(shape)
+        np.add.at(totals, (cells, treated.time), averages.weights)
+        places = np.zeros(shape, int)
+        places[cells, treated.time] = averages.groups
+        for each in comparisons:
+            cohort = np.searchsorted(self._adoption.cohorts, each.start)
+            for column, time in enumerate(each.periods if each.found is not None else ()):
+                error = each.found[1][:, column]  # type: ignore[index]
+                scores[each.units, places[cohort, time]] -= totals[cohort, time] * error
+        shares = cluster_sums(scores, request.clusters)
+        df = np.inf
+        if request.clusters is not None and len(shares) < len(scores):
+            seen = self._observations.by_unit(self._observations.complete)[:, None] > 0
+            df = max(count_clusters(seen, request.clusters).item() - 1, 1)
+            shares = shares * np.sqrt((df + 1) / df)
+        estimates = Estimates(effects, np.linalg.norm(shares, axis=0), np.full(count, df))
+        lost = averages.of(1.0 * np.isnan(gaps)) > 0
+        table = averages.rows(estimates, shares)
+        table = replace(table, refusals=np.where(lost, _NO_OVERLAP, table.refusals))
+        return table.without_errors(self.thin(averages, request.clusters))

@@ -57,7 +57,16 @@ class TwoWayFixedEffects(TreatedCells):
     def _regression(self, treatments: Array, count: int, clusters: Array | None) -> Rows:
         rows = self._observations
         raw = np.column_stack([rows.covariates.T, treatments, rows.outcomes])
-        return slopes(rows, raw, self._two_way.residuals(raw), count, clusters)
+        table = slopes(rows, raw, self._two_way.residuals(raw), count, clusters)
+        if not rows.on_off:
+            return table
+        # The controls of a slope are the units that are untreated in some period of its cells.
+        cells = rows.by_group()
+        periods = summing(cells.time, cells.shape[1]) @ raw[:, -count - 1 : -1] > 0
+        untreated = self.controls.by_group()
+        controls = summing(untreated.unit, cells.shape[0]) @ periods[untreated.time] > 0
+        few = count_clusters(controls, clusters) < MIN_CLUSTERS
+        return table.without_errors(few & ~np.isnan(table.estimates.se))
 
     def rows(self, request: Request) -> Rows:
         rows = self._observations

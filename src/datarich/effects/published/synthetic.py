@@ -1,4 +1,4 @@
-"""Synthetic control, and synthetic difference-in-differences. diff-diff finds their weights.
+"""Synthetic control, and synthetic difference-in-differences.
 
 Both compare adopters with the units that are never treated. With weights w on those controls, and
 weights l on the periods before adoption, a cell's effect is
@@ -7,8 +7,8 @@ weights l on the periods before adoption, a cell's effect is
 
 Synthetic control (Abadie et al., 2010) has no l, and each adopter has the w that best matches all
 of its earlier outcomes. In synthetic difference-in-differences each cohort has both kinds, with the
-penalty on w of Arkhangelsky et al. (2021). Their slight one on l only breaks ties, and is left out.
-Errors are from that paper's placebos or jackknife.
+penalties of Arkhangelsky et al. (2021). Their slight one on l breaks ties in synthetic control too.
+All weights are the exact minimisers. Errors are from that paper's placebos or jackknife.
 """
 
 from collections.abc import Iterator
@@ -20,11 +20,11 @@ import numpy as np
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.core.progress import tracked
+from datarich.core.simplex import simplex_least_squares
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
 from datarich.effects import variance
 from datarich.effects.estimates import Gaps, Request, Rows, error_shares
-from datarich.effects.published.library import diff_diff
 from datarich.effects.staggered import jackknife
 from datarich.effects.staggered.comparison import MIN_GROUP
 from datarich.effects.staggered.paths import Placebos, stand_ins
@@ -33,29 +33,33 @@ from datarich.effects.staggered.treated import Averages, TreatedCells
 BY_PLACEBOS = "its error is from placebos, which takes adopters to be as noisy as the controls"
 LEAST_CONTROLS = 2
 _LEAST_HISTORY = 2  # periods, for one change, whose spread sizes the penalties
-_TOLERANCE = 1e-5  # of that spread, as in the authors' package synthdid
+_SLIGHT = 1e-6  # of that spread, for the penalty that only breaks ties
 _PLACEBOS = 200
+
+
+def _matching(columns: Array, goal: Array, zeta: float, intercept: bool) -> Array:
+    """The weights that minimise |w_0 + columns w - goal|^2 + zeta^2 rows |w|^2."""
+    if intercept:
+        columns = columns - columns.mean(axis=0)
+        goal = goal - goal.mean()
+    return simplex_least_squares(columns, goal, zeta**2 * len(columns))
 
 
 def weights(
     controls: Array, adopters: Array, before: Array, after: Array, differenced: bool
 ) -> tuple[Array, Array]:
     """w, and l for the periods `before`, from (units, periods) outcomes."""
-    history = controls[:, before].T
-    noise = np.diff(history, axis=0).std(ddof=1) or 1.0
-    size = (len(adopters) * after.sum()) ** 0.25 if differenced else 0.0
-    goal = adopters[:, before].mean(axis=0)
-    tolerance = _TOLERANCE * noise
-    with diff_diff() as library:
-        on_units = library.utils.compute_sdid_unit_weights(
-            history, goal, size * noise, intercept=differenced, min_decrease=tolerance
-        )
-        if not differenced:
-            return on_units, np.zeros(before.sum())
-        on_periods = library.utils.compute_time_weights(
-            history, controls[:, after].T, 0.0, min_decrease=tolerance
-        )
-    return on_units, on_periods
+    noise = np.diff(controls[:, before]).std(ddof=1) or 1.0
+    history = controls[:, before] / noise
+    goal = adopters[:, before].mean(axis=0) / noise
+    if not differenced:
+        return _matching(history.T, goal, _SLIGHT, intercept=False), np.zeros(before.sum())
+    zeta = (len(adopters) * after.sum()) ** 0.25
+    later = controls[:, after].mean(axis=1) / noise
+    return (
+        _matching(history.T, goal, zeta, intercept=True),
+        _matching(history, later, _SLIGHT, intercept=True),
+    )
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ class Synthetic(TreatedCells):
 
     def __init__(self, rows: Observations, adoption: Adoption, differenced: bool) -> None:
         super().__init__(rows, adoption)
+        rows = rows.only(rows.complete)
         self._observations = rows
         self._differenced = differenced
         self._outcomes = rows.wide(rows.outcomes)
@@ -173,7 +178,7 @@ class Synthetic(TreatedCells):
         shares = error_shares(scores.sum(axis=0), clusters, no_other, estimates.se)
         parts = variance.by_adoption(scores, treated.by_unit(used) > 0, clusters)
         rows = replace(averages.rows(estimates, shares), parts=parts)
-        return rows.without_errors(averages.thin(clusters))
+        return rows.without_errors(averages.thin(clusters) | (len(self._pool) < MIN_GROUP))
 
     def gaps(self) -> list[Gaps]:
         """A cell's error is the spread of the placebos in it, if there are any."""

@@ -18,7 +18,7 @@ _MULTIPLES = np.array([0, 0.25, 0.5, 0.75, 1.5, 2])  # of the violation that cha
 _STRONG_CONFOUNDER = 0.05  # a share of variance, which sizes the table if nothing else does
 _VIOLATIONS = {
     "smoothness": "Greatest change in the trend's slope, from one period to the next",
-    "relative-magnitudes": "Failure of parallel trends, over the greatest before adoption",
+    "relative-magnitudes": "Failure of parallel trends, over the greatest among the leads",
     "confounder": "Share of both remaining variances that an omitted confounder explains",
 }
 BREAKDOWN = "the conclusion changes here"
@@ -111,6 +111,7 @@ def to_trends(
     interval = partial(bounds.interval, level=level)
     table = _table(interval, _conclusion(overall), typical, np.inf, sizes, first)
     table.attrs["violation"] = _VIOLATIONS[restriction]
+    table.attrs["leads"] = len(seen)
     return table
 
 

@@ -66,9 +66,7 @@ class Staggered:
         elif spec.estimator == "two-way-fixed-effects":
             self.estimator = TwoWayFixedEffects(used, self.adoption)
         elif spec.estimator == "callaway-santanna":
-            self.estimator = CallawaySantAnna(
-                used, positions, self.adoption, clusters, self.anticipation
-            )
+            self.estimator = CallawaySantAnna(used, self.adoption, self.anticipation)
         else:
             self.estimator = Synthetic(used, self.adoption, spec.estimator == "synthetic-did")
         self._earlier: dict[int, Staggered] = {}

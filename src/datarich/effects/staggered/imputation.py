@@ -109,7 +109,7 @@ class TwoWayImputation(TreatedCells):
         if request.by == "overall":
             adopts = treated.by_unit(used) > 0
             parts = variance.by_adoption(scores(np.arange(count)), adopts, request.clusters)
-        thin = averages.thin(request.clusters) | self._one_control
+        thin = self.thin(averages, request.clusters) | self._one_control
         table = Rows(estimates, refusals, counts, {}, remarks, errors, parts)
         if not self._one_control or treated.variances is None:
             return table.without_errors(thin)

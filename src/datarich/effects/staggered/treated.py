@@ -7,6 +7,7 @@ from scipy import sparse
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
+from datarich.core.sandwich import MIN_CLUSTERS
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
 from datarich.effects.estimates import Request, Rows, coverage_remark, few_clusters
@@ -98,6 +99,23 @@ class TreatedCells:
         )
         return controls.by_unit(own * per_weight[controls.time])
 
+    def thin(self, averages: Averages, clusters: Array | None) -> Array:
+        """Whether each row has too few adopters, or too few controls, to show how much they vary.
+
+        Controls count by Kish's effective number, with a period's cells compared with their mean.
+        """
+        treated = self.treated.by_group()
+        controls = self.controls.by_group()
+        own = controls.weighted(controls.complete)
+        owners = controls.unit if clusters is None else clusters[controls.unit]
+        shares = own / controls.by_time(own)[controls.time]
+        by_period = sparse.csr_array((shares, (owners, controls.time)), controls.shape)
+        cells = averages.weights, (treated.time, averages.groups)
+        wanted = sparse.csc_array(cells, (treated.shape[1], len(averages)))
+        squares = (wanted * ((by_period.T @ by_period) @ wanted)).sum(axis=0)
+        effective = ratio((by_period.sum(axis=0) @ wanted) ** 2, squares, empty=0)
+        return averages.thin(clusters) | (effective.round() < MIN_CLUSTERS)
+
     def _groups(self, request: Request) -> tuple[Array, int]:
         """Each treated cell's row of the table, and the number of rows."""
         treated = self.treated
@@ -142,6 +160,8 @@ class TreatedCells:
         notes = [coverage_remark(*pair, "treated cells", least=0) for pair in pairs]
         refusals, remarks = np.array(notes, object).reshape(-1, 2).T
         refusals[refusals != ""] = f"no treated cell has an estimate: {self.unknown}"
+        partial = remarks != ""
+        remarks[partial] += f"; for the others, {self.unknown}"
         refusals[asked == 0] = NO_CELLS
         if request.estimand == "ate":
             refusals[:] = ONLY_ATT

@@ -83,7 +83,9 @@ def test_one_treated_cluster_has_an_estimate_and_no_error():
 
 def test_slips_in_the_data_are_named():
     assert "'Northfield.' has only 1 row, which 'Northfield' lacks" in repr(fit("unit_typo", SHOPS))
-    assert "jobs is -999 in 3 cells" in repr(fit("minus_999"))
+    with pytest.raises(dr.InputError, match="'jobs' is -999 in rows 14, 300, 700"):
+        fit("minus_999")
+    assert "jobs is -999 in 3 cells" in repr(fit("minus_999", as_is="jobs"))
 
 
 @pytest.mark.parametrize(
@@ -183,8 +185,10 @@ def test_event_times_count_from_the_date_given_though_its_row_is_absent():
 
 
 def test_a_level_that_reads_as_missing_is_named():
-    text = repr(dr.treatment_effects(regions("category_NA_level", covariates=["x"])))
-    assert "The category x is NA in 219 of its rows" in text
+    with pytest.raises(dr.InputError, match=r"'x' is NA in lines 2, .* and 211 more"):
+        regions("category_NA_level", covariates=["x"])
+    stated = regions("category_NA_level", covariates=["x"], missing=["x=NA"])
+    text = repr(dr.treatment_effects(stated))
     assert "for want of x in 219" in text
 
 

@@ -55,6 +55,9 @@ def _analysis(commands: Any, name: str, summary: str, description: str, rows: st
     add("--sheet", help="of a workbook that has several")
     add("--encoding", default="utf-8", help="of a text file (default: utf-8)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', where 1,234 is unclear")
+    codes = _MANY | {"metavar": "COLUMN=VALUE"}
+    add("--missing", default=[], help="a code for no record, such as age=-999", **codes)
+    add("--as-is", default=[], help="whose values only look like such codes", **_MANY)
     return parser.add_argument
 
 

@@ -64,6 +64,8 @@ class Entry(Section):
     sheet: str = ""
     encoding: str = "utf-8"
     decimal: Literal[".", ","] = "."
+    missing: Columns = Field(default_factory=list)
+    as_is: Columns = Field(default_factory=list)
 
 
 def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[Step]:

@@ -94,6 +94,7 @@ class Analysis(PanelSource):
                 measurement=self.measurement,
                 treatment=self.treatment,
                 decimal=self.decimal,
+                stated=self.stated,
             )
 
     def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:

@@ -16,6 +16,7 @@ from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
 from datarich.commands.labels import relabel, with_columns
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.specifications import read_fields, to_yaml
+from datarich.core.choices import explained
 from datarich.core.errors import EstimationError, InputError
 from datarich.data.source import PanelSource, inside
 from datarich.effects.cells import Estimand
@@ -26,6 +27,14 @@ from datarich.effects.specification import FactorAdjustment
 
 _THREADED_CELLS = 1_000_000  # With fewer, further threads only wait for each other.
 _MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
+
+
+def _with_modifiers(spec: FactorAdjustment, names: dict[str, str]) -> FactorAdjustment:
+    """Under other names. A file has the columns' own, since a label changes only words."""
+    if not spec.modifiers:
+        return spec
+    modifiers = tuple(names.get(name, name) for name in spec.modifiers)
+    return explained(spec, spec.reasons()["modifiers"], modifiers=modifiers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,14 +125,23 @@ class Analysis(PanelSource):
         next(steps)
         method = self._stated()
         panel = self.panel()
+        covariates = panel.covariate_names
         columns = relabel(panel, self.label, self.adopted)
+        labelled = dict(zip(covariates, panel.covariate_names, strict=True))
+        method = _with_modifiers(method, labelled)
         if published:
             method = replace(named(published), **method.values())
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
-            return self._results(treatment_effects(panel, method=method), steps, columns)
+            return self._results(treatment_effects(panel, method=method), steps, columns, labelled)
 
-    def _results(self, fit: EffectsFit, steps: Iterator[str], columns: dict[str, str]) -> Results:
+    def _results(
+        self,
+        fit: EffectsFit,
+        steps: Iterator[str],
+        columns: dict[str, str],
+        labelled: dict[str, str],
+    ) -> Results:
         makers = self._tables(fit)
         tables = {}
         refusals = {}
@@ -137,7 +155,8 @@ class Analysis(PanelSource):
             f"{n}.csv": labelled_csv(with_columns(refusals.get(n, tables[n]), columns))
             for n in EFFECTS_TABLES
         }
-        files["specification.yaml"] = to_yaml(fit.specification)
+        unlabelled = {text: name for name, text in labelled.items()}
+        files["specification.yaml"] = to_yaml(_with_modifiers(fit.specification, unlabelled))
         report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
         next(steps, None)
         verdicts = [text for text, _ in effects_words.verdicts(fit, tables)]

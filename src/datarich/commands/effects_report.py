@@ -26,7 +26,8 @@ from datarich.plotting.page import figure_source, fill, has_number, pdf, reasons
 
 _SHOWN = ("estimate", "se", "lower", "upper", "p_value", "fixed_effects", "cumulative", "note")
 _EVENT_STUDIES = {
-    "staggered": "The leads were held out of the fit that predicts them.",
+    "staggered": "The leads are forecasts from the history before them, which were held out of the "
+    "fit. They are not the slopes of a regression on leads and lags.",
     "switching": "All rows are from one regression, which does not condition on earlier outcomes.",
     "doses": "The leads are from later doses, and the other rows sum the effects by lag.",
 }

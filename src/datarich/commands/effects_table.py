@@ -39,6 +39,6 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
     caption = (
         f"Effect of {panel.treatment_name} on {panel.outcome_name}{paragraph.weighting(panel)}, "
         f"with {100 * level:g}% intervals, in {paragraph.sample(panel)}. "
-        f"{paragraph.standard_errors(panel, parts_of_variance)}"
+        f"{paragraph.standard_errors(panel, parts_of_variance, fit.specification.estimator)}"
     )
     return estimates_latex(table, caption.rstrip(), "tab:effects")

@@ -1,6 +1,5 @@
 """The answer of `datarich effects` and its checks, in sentences."""
 
-import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -11,8 +10,7 @@ from datarich.effects.paragraph import cell_name
 from datarich.effects.result import EffectsFit
 
 Tables = Mapping[str, pd.DataFrame]
-# Names such as lwage, l_homicide and "Log of sales". To leave out a percentage does no harm.
-_LOGARITHM = re.compile(r"^l|(^|[\W_])(?i:ln|log)")
+_LARGEST_LOGARITHM = 40  # of anything that is counted or paid
 
 
 def _interval(row: pd.Series) -> str:
@@ -20,12 +18,18 @@ def _interval(row: pd.Series) -> str:
 
 
 def has_percentage(fit: EffectsFit, tables: Tables) -> bool:
-    """Whether the effect makes sense as one: it is the ATT on an outcome that has a true zero."""
+    """Whether the effect makes sense as one: it is the ATT on an outcome that has a true zero.
+
+    Small numbers with decimals may be logarithms, which have none.
+    """
     rows = fit.panel.observations()
     relative = tables["scales"]["estimate"].get("relative", np.nan)
     if tables["overall"].index[0] != "att" or not rows.on_off or np.isnan(relative):
         return False
-    return bool(np.nanmin(rows.outcomes) >= 0) and not _LOGARITHM.search(fit.panel.outcome_name)
+    outcomes = rows.outcomes[rows.complete]
+    return bool(
+        outcomes.min() >= 0 and (outcomes.max() > _LARGEST_LOGARITHM or not (outcomes % 1).any())
+    )
 
 
 def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
@@ -102,7 +106,8 @@ def _relative_magnitudes(table: pd.DataFrame) -> list[tuple[str, bool]]:
         return []
     text = (
         "The interval would reach zero if parallel trends failed, in each period, by "
-        f"{number(sizes[0], 2)} times the most that they did before adoption."
+        f"{number(sizes[0], 2)} times the most that they did in the {table.attrs['leads']} periods "
+        "before adoption that serve as leads."
     )
     return [(text, False)]
 

@@ -12,6 +12,7 @@ from datarich.commands.output import Results, Track
 from datarich.core.errors import EstimationError, InputError, suggestion
 from datarich.data.io import columns
 from datarich.data.io.tables import to_csv
+from datarich.data.io.values import quantities
 from datarich.data.source import Source, inside
 from datarich.distributions.discrete import FiniteSet, Product
 from datarich.distributions.statistics import Polynomial
@@ -42,9 +43,9 @@ class Analysis(Source):
         frame = self.read(self.columns)
         names = self.columns or [name for name in frame.columns if name != ""]
         with inside(self.file):
-            table = columns.select(frame, names)
+            table = self.stated.applied(columns.select(frame, names))
             try:
-                values = {name: columns.numbers(c, self.decimal) for name, c in table.items()}
+                values = {name: quantities(c, self.decimal) for name, c in table.items()}
             except InputError as error:
                 hint = "" if self.columns else "; to leave it out, name the others with --columns"
                 raise InputError(f"{error}{hint}") from None

@@ -38,6 +38,8 @@ def relabel(panel: Panel, labels: Sequence[str], adopted: str | None) -> dict[st
     panel.measurements = panel.measurements.set_names(names[-1:])
     parts = (str(name).partition(": ") for name in panel.covariate_names)
     panel.covariate_names = [texts.get(name, name) + colon + level for name, colon, level in parts]
+    if len(set(panel.covariate_names)) < len(panel.covariate_names):
+        raise InputError("two covariates need different labels")
     return {str(new): str(old) for new, old in zip(names, axes, strict=True)}
 
 

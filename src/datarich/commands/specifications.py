@@ -43,7 +43,7 @@ def read_fields(file: str | None, known: Collection[str]) -> dict[str, Any]:
         return {}
     try:
         fields = yaml.safe_load(Path(file).read_text("utf-8")) or {}
-    except (yaml.YAMLError, UnicodeError) as error:
+    except (yaml.YAMLError, ValueError, RecursionError) as error:  # as of an impossible date
         raise InputError(f"{file} is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(fields, dict):
         raise InputError(f"{file} must have a line `name: value` for each choice")

@@ -42,7 +42,7 @@ def misspelt_units(units: pd.Index, present: Observations) -> list[str]:
 def stray_values(
     name: str, values: Array, rows: Observations, units: pd.Index, measurements: pd.Index
 ) -> list[str]:
-    """The least or the greatest value, if it lies far from all others, as a code like -999 does."""
+    """The least or the greatest value, if it lies far from all others, as a slip of typing does."""
     levels = np.unique(values[~np.isnan(values)])
     if len(levels) < _LEAST_VALUES:
         return []
@@ -60,3 +60,13 @@ def stray_values(
                 "none, leave those cells empty."
             )
     return notes
+
+
+def unexposed(outcomes: Array, exposure: Array) -> Array:
+    """Whether each is a count of 0 from an exposure of 0, which says nothing of a rate."""
+    return (outcomes == 0) & (exposure == 0)
+
+
+def unexposed_note(marks: Array) -> list[str]:
+    note = f"Counts of 0 from an exposure of 0 ({marks.sum():,}) are left out."
+    return [note] if marks.any() else []

@@ -1,7 +1,7 @@
 """Reading a long table, with a row or several for each cell, into a panel's parts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,15 +10,18 @@ import pandas as pd
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.errors import InputError, listing
-from datarich.data.anomalies import misspelt_units, stray_values
-from datarich.data.io import columns, labels
-from datarich.data.io.adopted import adoption_starts, with_adoption_rows
+from datarich.data.anomalies import misspelt_units, stray_values, unexposed, unexposed_note
+from datarich.data.io import columns, labels, values
+from datarich.data.io.adopted import adoption_starts, by_stata_labels, with_adoption_rows
 from datarich.data.io.arms import read_arms
+from datarich.data.io.codes import Stated, as_is
 from datarich.data.io.covariates import read_covariate
 from datarich.data.io.periods import Order, Periods, read_periods
 from datarich.data.observations import Observations, is_sparse
+from datarich.data.totals import refuse_totals
 
 MAX_SPARSE_MEASUREMENTS = 10_000  # The equations of so many period effects take 1 GB.
+ROW_COUNTS = "the number of rows"  # the name of the weights that averaging gives, if none is stated
 _OCTOBER = (
     ". A spreadsheet saves October, 2019.10, as 2019.1, which is January too; write it as 2019-10"
 )
@@ -43,16 +46,24 @@ class Roles:
     exposure: str | None = None
     control: Any = None
 
+    @property
+    def columns(self) -> list[str]:
+        optional = self.cluster, self.weights, self.group, self.exposure
+        return [*self._distinct, *(name for name in optional if name is not None)]
+
+    @property
+    def _distinct(self) -> list[str]:
+        """Those that can have no other role."""
+        given = [name for name in (self.treatment, self.adopted) if name is not None]
+        return [*self.unit, self.measurement, *given, self.outcome, *self.covariates]
+
     def select(self, frame: Any) -> dict[Any, pd.Series]:
         if self.treatment is not None and self.adopted is not None:
             raise InputError("name either the column of treatments or that of adoption, not both")
-        given = [name for name in (self.treatment, self.adopted) if name is not None]
-        distinct = [*self.unit, self.measurement, *given, self.outcome, *self.covariates]
+        distinct = self._distinct
         if self.control is not None and self.treatment is None:
             raise InputError("a control arm needs the column of treatments")
-        optional = self.cluster, self.weights, self.group, self.exposure
-        others = [name for name in optional if name is not None]
-        table = columns.select(frame, [*distinct, *others])
+        table = columns.select(frame, self.columns)
         if len({table[name].name for name in distinct}) < len(distinct):
             raise InputError(f"one column has two roles among {listing(distinct)}")
         return table
@@ -75,13 +86,6 @@ class LongTable:
     group_name: str
 
 
-def _weights(column: pd.Series, decimal: str | None, rows: Observations) -> Array:
-    weights = columns.numbers(column, decimal)
-    columns.reject(column, weights < 0, "is negative")
-    columns.reject(column, np.isnan(weights) & rows.recorded, "has no weight")
-    return np.nan_to_num(weights)
-
-
 def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observations:
     """Each cell's complete rows as one, with their weighted means and the sum of their weights.
 
@@ -96,11 +100,11 @@ def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observa
     columns.reject(treatments, mixed & (lowest < highest).any(), "differs within one cell,")
     weights = rows.weighted(rows.complete)
     totals = np.bincount(cell, weights)
-    values = np.nan_to_num([rows.outcomes, *rows.covariates])
-    means = np.array([np.bincount(cell, weights * v) for v in values])
+    layers = np.nan_to_num([rows.outcomes, *rows.covariates])
+    means = np.array([np.bincount(cell, weights * layer) for layer in layers])
     means = means / np.where(totals > 0, totals, np.nan)
     counts = np.bincount(cell, rows.complete)
-    squares = np.bincount(cell, np.nan_to_num(weights * (values[0] - means[0, cell])) ** 2)
+    squares = np.bincount(cell, np.nan_to_num(weights * (layers[0] - means[0, cell])) ** 2)
     merged = replace(
         rows.only(first),
         outcomes=means[0],
@@ -117,14 +121,10 @@ def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observa
     return merged
 
 
-def read_long(
-    frame: Any, roles: Roles, decimal: str | None, order: Order, average: bool
-) -> LongTable:
-    table = roles.select(frame)
-    keys = [table[key] for key in roles.unit]
-    times = table[roles.measurement]
-    periods = read_periods(times, labels.owners(keys), order)
-    unit, units, notes = labels.units(keys, periods.codes, average)
+def _cells(
+    roles: Roles, times: pd.Series, unit: Array, units: pd.Index, periods: Periods, average: bool
+) -> Array:
+    """The number of each row's cell, in order of unit and then of time."""
     shape = len(units), len(periods.labels)
     if is_sparse(shape, len(unit)) and shape[1] > MAX_SPARSE_MEASUREMENTS:
         raise InputError(
@@ -145,62 +145,121 @@ def read_long(
             f"{columns.places(times, cell == cell[first])}; {repeated.sum():,} rows share a cell "
             "in all" + (_OCTOBER if re.fullmatch(r"\d{4}\.1", period) else hint)
         )
+    return cell
 
+
+def _check_sizes(table: Mapping[Any, pd.Series], roles: Roles, rows: Observations) -> Observations:
+    """Every row that counts has a weight, and any count above zero has an exposure."""
+    if rows.weights is not None:
+        columns.reject(table[roles.weights], rows.weights < 0, "is negative")
+        lacking = np.isnan(rows.weights) & rows.recorded
+        columns.reject(table[roles.weights], lacking, "has no weight")
+        rows = replace(rows, weights=np.nan_to_num(rows.weights))
+    if rows.exposure is not None:
+        lacking = ~(rows.exposure > 0) & rows.complete & ~unexposed(rows.outcomes, rows.exposure)
+        columns.reject(table[roles.exposure], lacking, "is not above zero")
+    return rows
+
+
+def _name(table: Mapping[Any, pd.Series], role: str | None, otherwise: str) -> str:
+    return otherwise if role is None else str(table[role].name)
+
+
+def read_long(
+    frame: Any, roles: Roles, decimal: str | None, order: Order, average: bool, stated: Stated
+) -> LongTable:
+    table = stated.applied(roles.select(frame))
+    keys = [table[key] for key in roles.unit]
+    times = table[roles.measurement]
+    periods = read_periods(times, labels.owners(keys), order)
+    unit, units, notes = labels.units(keys, periods.codes, average)
+    cell = _cells(roles, times, unit, units, periods, average)
     notes += periods.notes
+
+    weights = None if roles.weights is None else values.quantities(table[roles.weights], decimal)
+    used = np.ones(len(unit), bool) if weights is None else weights != 0
+    outcomes = values.quantities(table[roles.outcome], decimal, used)
+    used &= ~np.isnan(outcomes)
     treatments: Array = np.zeros(len(unit))
     arms = None
     arm_names: list[str] = []
     if roles.control is not None:
-        arms, arm_names = read_arms(table[roles.treatment], roles.control)
+        arms, arm_names = read_arms(table[roles.treatment], roles.control, used)
         treatments = np.sign(arms)
     elif roles.treatment is not None:
-        treatments = columns.doses(table[roles.treatment], decimal)
+        treatments = values.doses(table[roles.treatment], decimal)
     elif roles.adopted is not None:
-        starts, remarks = adoption_starts(table[roles.adopted], periods, unit, units)
+        dates = by_stata_labels(table[roles.adopted], times, periods.labels)
+        starts, periods, remarks = adoption_starts(dates, periods, unit, units)
         treatments = 1.0 * (periods.codes >= starts[unit])
         notes += remarks
     layers: dict[str, Array] = {}
     for name in roles.covariates:
-        found, remarks = read_covariate(table[name], decimal)
+        found = read_covariate(table[name], decimal, used)
         layers |= {name: found.popitem()[1]} if str(table[name].name) in found else found
-        notes += remarks
-    outcomes = columns.numbers(table[roles.outcome], decimal)
     covariates = np.reshape(list(layers.values()), (len(layers), len(unit)))
-    rows = Observations(shape, unit, periods.codes, outcomes, treatments, covariates, arms=arms)
-    if roles.weights is not None:
-        rows = replace(rows, weights=_weights(table[roles.weights], decimal, rows))
+    exposure = None
     if roles.exposure is not None:
-        exposure = columns.numbers(table[roles.exposure], decimal)
-        columns.reject(table[roles.exposure], ~(exposure > 0) & rows.recorded, "is not above zero")
-        rows = replace(rows, exposure=exposure)
-    if roles.group is not None:
-        groups = pd.factorize(labels.per_unit(table[roles.group], unit, units))[0]
-        rows = replace(rows, groups=groups)
+        exposure = values.quantities(table[roles.exposure], decimal, used)
+    parts = {
+        role: pd.factorize(labels.per_unit(table[role], unit, units))[0]
+        for role in (roles.cluster, roles.group)
+        if role is not None
+    }
+    shape = len(units), len(periods.labels)
+    rows = Observations(
+        shape,
+        unit,
+        periods.codes,
+        outcomes,
+        treatments,
+        covariates,
+        weights=weights,
+        arms=arms,
+        exposure=exposure,
+        groups=parts.get(roles.group or ""),
+    )
+    rows = _check_sizes(table, roles, rows)
+    if exposure is not None:
+        empty = unexposed(outcomes, exposure)
+        rows = replace(rows, outcomes=np.where(empty, np.nan, outcomes))
+        notes += unexposed_note(empty)
+
+    def variables(rows: Observations) -> dict[Any, Array]:
+        found: dict[Any, Array | None] = {
+            roles.outcome: rows.outcomes,
+            **dict(zip(layers, rows.covariates, strict=True)),
+            roles.weights: rows.weights,
+            roles.exposure: rows.exposure,
+        }
+        return {name: each for name, each in found.items() if name is not None and each is not None}
+
     by_cell = rows.only(np.argsort(cell, kind="stable"))
-    for name, values in zip(
-        [roles.outcome, *layers], [by_cell.outcomes, *by_cell.covariates], strict=True
-    ):
-        notes += stray_values(name, values, by_cell, units, periods.labels)
-    if repeated.any():
+    counted = by_cell.only(by_cell.weights > 0) if by_cell.weights is not None else by_cell
+    for name, layer in [*variables(counted).items(), (str(roles.treatment), counted.treatments)]:
+        notes += stray_values(name, layer, counted, units, periods.labels)
+    if cell.max() + 1 < len(cell):
         by_cell = _averaged(rows, cell, table.get(roles.treatment, times))
-        notes.append(
-            f"{len(rows):,} rows are averaged into {len(by_cell):,} cells. A cell's weight is that "
-            "of its complete rows."
-        )
+        notes.append(f"{len(rows):,} rows are averaged into {len(by_cell):,} cells.")
+    if not any(map(as_is, keys)):
+        several = isinstance(units, pd.MultiIndex)
+        nested = dict(zip(roles.unit, units.codes, strict=True)) if several else {}
+        refuse_totals(by_cell, units, variables(by_cell), nested | parts)
     notes += misspelt_units(units, by_cell)
     if roles.adopted is not None:
         by_cell = with_adoption_rows(by_cell, starts)
-    clusters = None
-    if roles.cluster is not None:
-        clusters = pd.factorize(labels.per_unit(table[roles.cluster], unit, units))[0]
-    names = (
-        str(table[roles.outcome].name),
-        "adoption" if roles.treatment is None else str(table[roles.treatment].name),
-        "" if roles.treatment is None else columns.symbol(table[roles.treatment]),
-        "cluster" if roles.cluster is None else str(table[roles.cluster].name),
-        "the number of rows" if roles.weights is None else str(table[roles.weights].name),
-    )
-    group_name = "group" if roles.group is None else str(table[roles.group].name)
     return LongTable(
-        by_cell, units, periods, clusters, *names, list(layers), tuple(notes), arm_names, group_name
+        by_cell,
+        units,
+        periods,
+        clusters=parts.get(roles.cluster or ""),
+        outcome_name=_name(table, roles.outcome, ""),
+        treatment_name=_name(table, roles.treatment, "adoption"),
+        treatment_symbol="" if roles.treatment is None else columns.symbol(table[roles.treatment]),
+        cluster_name=_name(table, roles.cluster, "cluster"),
+        weight_name=_name(table, roles.weights, ROW_COUNTS),
+        covariate_names=list(layers),
+        notes=tuple(notes),
+        arm_names=arm_names,
+        group_name=_name(table, roles.group, "group"),
     )

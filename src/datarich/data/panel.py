@@ -13,8 +13,10 @@ from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
 from datarich.core.words import counted
+from datarich.data.anomalies import unexposed, unexposed_note
 from datarich.data.indexes import as_index, name_of
 from datarich.data.io.arms import read_arms
+from datarich.data.io.codes import Stated
 from datarich.data.io.periods import HOW_TO_ORDER, Order, require_order_of_time
 from datarich.data.long_table import LongTable, Roles, read_long
 from datarich.data.observations import OPTIONAL, Observations
@@ -145,8 +147,15 @@ class Panel:
 
         self.variances: Array | None = None
         self.exposure = None if exposure is None else table(exposure, "exposure").copy()
-        if self.exposure is not None and (~(self.exposure > 0) & ~self.missing).any():
-            raise InputError("the exposure must be above zero in every cell that has an outcome")
+        if self.exposure is not None:
+            empty = unexposed(self.outcomes, self.exposure)
+            self.outcomes[empty] = np.nan
+            self.notes += tuple(unexposed_note(empty))
+            used = ~self.missing if self.weights is None else self.weights > 0
+            if (~(self.exposure > 0) & used & ~empty).any():
+                raise InputError(
+                    "the exposure must be above zero in every cell that has an outcome"
+                )
         self.clusters = _numbered(clusters, "clusters", rows)
         self.groups = _numbered(groups, "groups", rows)
         self.group_name = name_of(groups, "group")
@@ -170,6 +179,8 @@ class Panel:
         group: str | None = None,
         exposure: str | None = None,
         control: Any = None,
+        missing: Mapping[str, Any] | None = None,
+        as_is: str | Sequence[str] = (),
     ) -> "Panel":
         """Read a long table, with a row for each cell in any order. An absent row is a missing
         cell.
@@ -194,12 +205,16 @@ class Panel:
             group: The column of groups of units, each of which has its own period effects.
             exposure: For counts, the column of the time or the population behind each.
             control: If the treatments are the names of arms, that of the control.
+            missing: For any column, its codes for no record, as in `{"age": [-9, 999]}`. A value
+                that looks like such a code is an error until this or `as_is` settles it.
+            as_is: Columns to take as they are written, where a value only looks like a code, a
+                level is called NA, or a unit only looks like another or like a total.
 
         Returns:
             The panel.
         """
-        keys, covariates = (
-            [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates)
+        keys, covariates, as_is = (
+            [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates, as_is)
         )
         roles = Roles(
             keys,
@@ -216,7 +231,8 @@ class Panel:
         )
         if treatment is None and adopted is None:
             raise InputError("name either the column of treatments or that of adoption")
-        return cls.of_table(read_long(frame, roles, decimal, order, average_rows))
+        stated = Stated(missing or {}, as_is)
+        return cls.of_table(read_long(frame, roles, decimal, order, average_rows, stated))
 
     @classmethod
     def of_table(cls, table: LongTable) -> "Panel":

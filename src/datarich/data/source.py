@@ -8,6 +8,7 @@ import pandas as pd
 
 from datarich.core.errors import InputError
 from datarich.core.inference import critical_value
+from datarich.data.io.codes import Stated
 from datarich.data.io.reading import read_table
 from datarich.data.long_table import Roles, read_long
 from datarich.data.panel import Panel, check_panel
@@ -31,6 +32,8 @@ class Source:
     sheet: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None
+    missing: Sequence[str] = ()
+    as_is: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         critical_value(self.level)
@@ -38,6 +41,10 @@ class Source:
     @property
     def inputs(self) -> Sequence[str]:
         return [self.file]
+
+    @property
+    def stated(self) -> Stated:
+        return Stated.of_options(self.missing, self.as_is)
 
     def read(self, names: Sequence[str]) -> pd.DataFrame:
         return read_table(self.file, names, sheet=self.sheet, encoding=self.encoding)
@@ -60,22 +67,6 @@ class PanelSource(Source):
     control: str | None = None
 
     def panel(self) -> Panel:
-        names = [*self.unit, self.measurement, self.treatment, self.adopted, self.outcome]
-        frame = self.read(
-            list(
-                filter(
-                    None,
-                    [
-                        *names,
-                        *self.covariates,
-                        self.cluster,
-                        self.weights,
-                        self.group,
-                        self.exposure,
-                    ],
-                )
-            )
-        )
         roles = Roles(
             self.unit,
             self.measurement,
@@ -89,8 +80,10 @@ class PanelSource(Source):
             self.exposure,
             self.control,
         )
+        stated = self.stated
+        frame = self.read(roles.columns)
         with inside(self.file):
-            table = read_long(frame, roles, self.decimal, self.order, self.average_rows)
+            table = read_long(frame, roles, self.decimal, self.order, self.average_rows, stated)
             panel = Panel.of_table(table)
             check_panel(panel)
         return panel

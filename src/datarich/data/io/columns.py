@@ -18,14 +18,37 @@ SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", 
 MISSING = ("", "na", "n/a", "nan", "null", "none", ".", "..", "...", "-", *SPREADSHEET_ERRORS)
 _LEAST_WIDE = 3  # columns whose names differ only in their numbers
 _SYMBOL = "[%$¢-¥\u20a0-\u20c0]"  # per cent, or any currency
+_ALIKE = str.maketrans(
+    dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
+    | dict.fromkeys("\u2018\u2019\u02bc\u00b4", "'")
+    | dict.fromkeys("\u034f\ufe0e\ufe0f", "")
+)
 FLAGS = dict.fromkeys(("1", "true", "yes", "t", "y"), 1.0) | dict.fromkeys(
     ("0", "false", "no", "f", "n"), 0.0
 )
 
 
+def looks(name: Any) -> str:
+    """What the eye sees: with plain letters, dashes and spaces, and nothing that is invisible."""
+    typed = str(name)
+    if not typed.isascii():
+        plain = unicodedata.normalize("NFKC", typed.translate(_ALIKE))
+        typed = "".join(c for c in plain if unicodedata.category(c) != "Cf")
+    return " ".join(typed.split())
+
+
 def normal(name: Any) -> str:
-    """A name without its letter case and spacing."""
-    return " ".join(unicodedata.normalize("NFC", str(name)).split()).casefold()
+    """What the eye sees of a name, without its letter case."""
+    return looks(name).casefold()
+
+
+class Shown(float):
+    """A workbook's number whose format adds a sign or a %, which its text then has."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def places(column: pd.Series, where: Any) -> str:
@@ -44,6 +67,8 @@ def reject(column: pd.Series, where: Any, problem: str) -> None:
 
 
 def text(column: pd.Series) -> pd.Series:
+    if column.dtype == object:  # Otherwise a number that is `Shown` would lose its format.
+        column = column.map(str, na_action="ignore")
     return column.astype("string").fillna("").str.strip()
 
 
@@ -108,6 +133,7 @@ def _without_symbol(column: pd.Series, typed: pd.Series, present: Array) -> pd.S
     symbols = typed.str.extract(f"({_SYMBOL})", expand=False).fillna("")
     usual = symbols[symbols != ""].mode()[0]
     other = (symbols != usual) & ((symbols != "") | (usual == "%"))
+    other &= ~typed.str.fullmatch(r"0([.,]0*)?")  # which is the same in any unit
     reject(column, other.to_numpy(bool) & present, f"is in {usual}, but not")
     return _bare(typed)
 
@@ -149,9 +175,10 @@ def numbers(column: pd.Series, decimal: str | None = None) -> Array:
         )
         values = _typed_numbers(column if exact is None else column.mask(exact, ""), decimal)
         if exact is not None:
-            if text(column).str.endswith("%").any():
-                reject(column, exact & column.notna(), "is in %, but not")
             values[exact.to_numpy(bool)] = column[exact].astype(float)
+            in_per_cent = text(column).str.endswith("%").to_numpy(bool)
+            if in_per_cent.any():
+                reject(column, exact & ~in_per_cent & (np.abs(values) > 0), "is in %, but not")
     reject(column, np.abs(values) > 1e100, "has an infinite or absurdly large number")
     return values
 
@@ -166,24 +193,5 @@ def symbol(column: pd.Series) -> str:
     """The % or the currency that most of its numbers have, if they have any."""
     if is_numeric_dtype(column):
         return ""
-    found = text(pd.Series(column.unique())).str.extract(f"({_SYMBOL})", expand=False).dropna()
+    found = text(column).drop_duplicates().str.extract(f"({_SYMBOL})", expand=False).dropna()
     return found.mode()[0] if len(found) else ""
-
-
-def doses(column: pd.Series, decimal: str | None = None) -> Array:
-    """Numbers, or ones and zeros from words such as yes and no, with NaN for missing values."""
-    codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    typed = text(pd.Series(distinct)).str.lower().str.replace(r"^([01])[.,]0*$", r"\1", regex=True)
-    flags = typed.isin({*FLAGS, *MISSING}).all()
-    if not (flags or is_numeric_dtype(column) or is_number(typed[~typed.isin(MISSING)]).any()):
-        words = listing(pd.Series(distinct)[~typed.isin(MISSING)])
-        lines = places(column, ~typed.isin({*FLAGS, *MISSING}).to_numpy()[codes])
-        raise InputError(
-            f"column {column.name!r} has text that is not a number in {lines}. If {words} "
-            "are arms, name one as `control` (--control)"
-        )
-    unclear = typed.isin(("none", "-")).to_numpy()
-    reject(column, unclear[codes], "could mean no treatment or no record of it")
-    if flags:
-        return typed.map(FLAGS).to_numpy(float, na_value=np.nan)[codes]
-    return numbers(column, decimal)

@@ -5,23 +5,21 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from datarich.core.arrays import Array
-from datarich.core.errors import InputError, listing
-from datarich.data.io.columns import FLAGS, MISSING, is_number, normal, numbers, text
+from datarich.core.errors import InputError
+from datarich.data.io import values
+from datarich.data.io.columns import FLAGS, MISSING, is_number, normal, text
 
 MAX_CATEGORIES = 60  # Each is a regressor in every period.
-_NO_LEVEL = [word for word in MISSING if word != "none"]
 
 
 def _declared_levels(column: pd.Series) -> pd.Series | None:
     """Each row's level, if the column's type or Stata's labels for most of its codes declare it."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return text(column).map(normal)
-    labels = column.attrs.get("value_labels", {}).get(column.name, {})
-    labels = {code: label for code, label in labels.items() if label.strip() != str(code)}
-    codes = column.dropna().unique() if labels else []
-    if 2 * sum(code in labels for code in codes) <= len(codes) or set(codes) <= {0, 1}:
+    labels = values.used_labels(column)
+    if set(labels) <= {0, 1}:
         return None
-    return text(column.map({code: f"{code:.15g} {labels.get(code, '')}" for code in codes}))
+    return text(column.map({code: f"{code:.15g} {label}" for code, label in labels.items()}))
 
 
 def _indicators(name: str, levels: pd.Series) -> dict[str, Array]:
@@ -41,31 +39,23 @@ def _indicators(name: str, levels: pd.Series) -> dict[str, Array]:
     }
 
 
-def read_covariate(column: pd.Series, decimal: str | None) -> tuple[dict[str, Array], list[str]]:
-    """Its numbers, or a 0/1 column for each level of a category, and any notes.
+def read_covariate(column: pd.Series, decimal: str | None, used: Array) -> dict[str, Array]:
+    """Its numbers, or a 0/1 column for each level of a category.
 
     It is a category if that is declared, or if it is text of which none is a number.
     """
     name = str(column.name)
+    column = values.decoded(column) if set(values.used_labels(column)) != {0, 1} else column
     declared = _declared_levels(column)
     if declared is not None and not declared.isin({*FLAGS, ""}).all():
-        return _indicators(name, declared), []
+        return _indicators(name, declared)
     if is_numeric_dtype(column):
-        return {name: numbers(column, decimal)}, []
-    typed = text(column).map(normal)
-    missing = typed.isin(_NO_LEVEL)
-    words = pd.Series(typed[~missing].unique(), dtype="string")
-    if is_number(words).any() or words.isin({*FLAGS, *MISSING}).all():
-        try:
-            return {name: numbers(column, decimal)}, []
-        except InputError as error:
-            advice = "; if it is a category, write no level as a bare number"
-            raise InputError(f"{error}{advice if 'not a number' in str(error) else ''}") from None
-    unread = text(column)[missing & (typed != "")]
-    notes = []
-    if len(unread):
-        notes.append(
-            f"The category {name} is {listing(unread.unique())} in {len(unread):,} of its rows, "
-            "which count as missing. If that is one of its levels, give it another name."
-        )
-    return _indicators(name, typed.mask(missing, "")), notes
+        return {name: values.quantities(column, decimal, used)}
+    words = text(column).drop_duplicates().map(normal).astype("string")
+    if not (is_number(words).any() or words.isin({*FLAGS, *MISSING}).all()):
+        return _indicators(name, values.names(column, used).map(normal))
+    try:
+        return {name: values.quantities(column, decimal, used)}
+    except InputError as error:
+        advice = "; if it is a category, write no level as a bare number"
+        raise InputError(f"{error}{advice if 'not a number' in str(error) else ''}") from None

@@ -9,7 +9,8 @@ from pandas.api.types import is_object_dtype, is_string_dtype
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
-from datarich.data.io.columns import normal, reject, text
+from datarich.data.io.codes import as_is
+from datarich.data.io.columns import looks, normal, reject, text
 from datarich.data.io.dates import date_readings, on_one_clock
 from datarich.data.io.timelines import count_gaps, on_calendar
 
@@ -30,14 +31,14 @@ def is_text(column: pd.Series | pd.Index) -> bool:
 
 
 def distinct(column: pd.Series) -> tuple[Array, pd.Index]:
-    """Each row's number among the sorted labels."""
+    """Each row's number among the sorted labels. Those that look the same are one."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         if column.cat.ordered:
             reject(column, column.isna(), _EMPTY)
             column = column.cat.remove_unused_categories()
-            return column.cat.codes.to_numpy(int), pd.CategoricalIndex(
-                column.cat.categories, column.cat.categories, True, name=column.name
-            )
+            levels = column.cat.categories
+            ordered = pd.CategoricalIndex(levels, levels, True, name=column.name)
+            return _by_looks(column.cat.codes.to_numpy(int), ordered)
         column = pd.Series(np.asarray(column), column.index, name=column.name).infer_objects()
     if is_text(column):
         column = column.infer_objects()
@@ -52,7 +53,11 @@ def distinct(column: pd.Series) -> tuple[Array, pd.Index]:
     codes, found = pd.factorize(typed)
     reject(column, found.str.contains("\n")[codes], "has a line break, as from an unclosed quote,")
     labels = pd.Index(sorted(found, key=natural), name=column.name)
-    return labels.get_indexer(found)[codes], labels
+    return _by_looks(labels.get_indexer(found)[codes], labels)
+
+
+def _by_looks(codes: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
+    return merge(codes, labels, pd.factorize(pd.Index(map(looks, labels)))[0])
 
 
 def merge(codes: Array, labels: pd.Index, keys: Any) -> tuple[Array, pd.Index]:
@@ -62,10 +67,10 @@ def merge(codes: Array, labels: pd.Index, keys: Any) -> tuple[Array, pd.Index]:
 
 
 def fold(codes: Array, labels: pd.Index) -> tuple[Array, pd.Index]:
-    """Labels that differ only in letter case, spacing or a final .0, as one."""
+    """Labels that differ only in letter case, leading zeros or a final .0, as one."""
     if not is_text(labels):
         return codes, labels
-    same = labels.map(normal).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    same = labels.map(normal).str.replace(r"^0*(\d+)(\.0+)?$", r"\1", regex=True)
     return merge(codes, labels, pd.factorize(same)[0])
 
 
@@ -92,26 +97,34 @@ def units(
 ) -> tuple[Array, pd.Index, list[str]]:
     """Each row's unit, the units' labels, and any notes.
 
-    "Ohio" and "OHIO" are one unit, unless that would give it two rows in a period, and a cell may
-    not have `several_rows`.
+    "Ohio" and "OHIO" are one unit, unless such labels mostly share their periods, as codes like aB
+    and Ab would, and a cell may not have `several_rows`.
     """
     keys = [distinct(column) for column in columns]
     codes, names = keys[0]
-    if is_text(names):
+    literal = any(map(as_is, columns))
+    if is_text(names) and not literal:
         totals = names.astype(str).map(normal).isin(_TOTALS) & (np.bincount(codes) == 1)
         reject(columns[0], totals[codes] & (times.max() > 0), "has a total, which is not a unit,")
     exact = _combine(keys)
     folded = _combine([fold(*key) for key in keys])
-    if len(folded[1]) == len(exact[1]):
+    if literal or len(folded[1]) == len(exact[1]):
         return *exact, []
-    cells = [len(np.unique(rows * (times.max() + 1) + times)) for rows, _ in (exact, folded)]
-    if cells[0] == cells[1]:
+    cells = [
+        np.unique(rows * (times.max() + 1) + times, return_index=True)[1]
+        for rows, _ in (exact, folded)
+    ]
+    shared = len(cells[0]) - len(cells[1])
+    if not shared:
         return *folded, []
+    owner = folded[0][np.unique(exact[0], return_index=True)[1]]
+    spellings = np.bincount(owner)
     if not several_rows:
-        return *exact, []
-    spellings = np.bincount(folded[0][np.unique(exact[0], return_index=True)[1]])
+        longest = np.zeros(len(spellings), int)
+        np.maximum.at(longest, owner, np.bincount(exact[0][cells[0]]))
+        return *(exact if 2 * shared > len(cells[0]) - longest.sum() else folded), []
     note = (
-        "Labels that differ only in letter case or spacing are one unit, whose rows are averaged: "
+        "Labels that differ only in letter case or in zeros are one unit, whose rows are averaged: "
         f"{listing(folded[1][spellings > 1])}."
     )
     return *folded, [note]

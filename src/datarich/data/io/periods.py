@@ -16,7 +16,9 @@ import pandas as pd
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
+from datarich.data.io.codes import labels_of, refuse_codes
 from datarich.data.io.columns import MISSING, normal, reject
+from datarich.data.io.dates import century
 from datarich.data.io.labels import distinct, fold, is_text, locate, merge, natural
 from datarich.data.io.timelines import (
     Timeline,
@@ -78,8 +80,24 @@ def require_order_of_time(labels: pd.Index) -> Array:
     return found
 
 
+def _by_stata_labels(column: pd.Series) -> pd.Series:
+    """Its labels, if they are times that its codes misplace, as when they follow the alphabet."""
+    if not labels_of(column):
+        return column
+    codes = pd.Index(np.unique(column.dropna()))
+    labels = codes.map(labels_of(column))
+    if labels.hasnans or not labels.is_unique:
+        return column
+    found = positions_as_given(labels)
+    agree = np.array_equal(np.asarray(found), np.asarray(positions_as_given(codes)))
+    if not _run_backward(labels) and (agree or not timelines(labels)):
+        return column
+    return column.map(labels_of(column))
+
+
 def read_periods(column: pd.Series, units: Array, order: Order = None) -> Periods:
     """From a long table's column. `units` numbers each row's unit."""
+    column = _by_stata_labels(column)
     codes, labels = distinct(column)
     if is_text(labels):
         reject(column, labels.str.lower().isin(MISSING)[codes], "has no value")
@@ -90,6 +108,10 @@ def read_periods(column: pd.Series, units: Array, order: Order = None) -> Period
     keyword = normal(words[0]) if len(words) == 1 else ""
     if keyword == "none":
         return Periods(*fold(codes, labels), None)
+    if labels.dtype.kind in "if" and (not words or keyword == "rows"):
+        numbers = labels.to_numpy(float)
+        before_2000 = (numbers > 0) & (numbers < 100) & (0 in numbers)  # as in 98, 99, 0, 1
+        refuse_codes(column, numbers[codes], ~before_2000[codes])
     if keyword == "rows":
         codes, labels = fold(codes, labels)
         codes, labels = merge(codes, labels, _ranks_by_rows(codes, units, labels))
@@ -132,11 +154,20 @@ def _years_fall(labels: pd.Index) -> bool:
     return not years.hasnans and bool((np.diff(years.astype(int)) < 0).any())
 
 
+def _numbers_only_fall(labels: pd.Index) -> bool:
+    """Whether the last number in each, such as a year of two digits, falls and never rises."""
+    numbers = labels.astype(str).str.extract(r"(?<!\d)(\d\d)\D*$", expand=False)
+    if numbers.hasnans:
+        return False
+    steps = np.diff(century(list(numbers.astype(int))))
+    return bool((steps <= 0).all() and steps.any())
+
+
 def _run_backward(labels: pd.Index) -> bool:
     """Whether a year falls, or they are just the reverse of their own order."""
     if positions_as_given(labels) is None:
         return positions_as_given(labels[::-1]) is not None or _years_fall(labels)
-    return not timelines(labels) and _years_fall(labels)
+    return not timelines(labels) and (_years_fall(labels) or _numbers_only_fall(labels))
 
 
 def _as_declared(column: pd.Series, codes: Array, labels: pd.Index, units: Array) -> Periods:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing, sentence, suggestion
-from datarich.data.io import columns
+from datarich.data.io import columns, values
+from datarich.data.io.codes import Stated, as_is
 from datarich.data.io.headers import has_all
 from datarich.data.io.labels import locate
 from datarich.data.panel import Panel
@@ -44,6 +45,16 @@ def _refuse_changes(column: pd.Series, symbol: str) -> None:
         columns.reject(column, marked, problem)
 
 
+def _refuse_shares(column: pd.Series, doses: Array, panel: Panel) -> None:
+    """0.1 may be meant as 10% if the data are in %, or be shown so where formats are not read."""
+    unsure = panel.treatment_symbol == "%" or column.attrs.get("hides_formats")
+    observed = np.abs(panel.treatments[np.abs(panel.treatments) > 0])
+    if unsure and len(observed) and not (columns.symbol(column) or as_is(column)):
+        shares = (doses % 1 > 0) & (10 * np.abs(doses) < np.median(observed))
+        advice = "write the new treatments as the data's are, as text or in an .xlsx file"
+        columns.reject(column, shares, f"may be a percentage, far below the data's ({advice}),")
+
+
 def place_plan(
     frame: pd.DataFrame,
     panel: Panel,
@@ -52,6 +63,7 @@ def place_plan(
     measurement: str,
     treatment: str,
     decimal: str | None,
+    stated: Stated | None = None,
 ) -> Array:
     """(units, measurements) treatments, with NaN where the plan is silent.
 
@@ -61,6 +73,7 @@ def place_plan(
         _refuse_other_columns(frame, [measurement, treatment], unit)
         unit = []
     table = columns.select(frame, [*unit, measurement, treatment])
+    table = (stated or Stated()).only(treatment).applied(table)
     times = _locate(table[measurement], panel.measurements, dates=True)
     rows = 0
     if unit:
@@ -74,12 +87,13 @@ def place_plan(
         table[measurement], repeated, "is planned twice for a unit" if unit else "is planned twice"
     )
     _refuse_changes(table[treatment], panel.treatment_symbol)
-    values = columns.doses(table[treatment], decimal)
+    doses = values.doses(table[treatment], decimal, beside=panel.treatments.ravel())
+    _refuse_shares(table[treatment], doses, panel)
     if not np.isin(np.nan_to_num(panel.treatments), (0, 1)).all():
-        words = columns.text(table[treatment]).str.fullmatch("[A-Za-z]+") & ~np.isnan(values)
+        words = columns.text(table[treatment]).str.fullmatch("[A-Za-z]+") & ~np.isnan(doses)
         columns.reject(table[treatment], words, "needs a number, as in the data,")
-    if np.isnan(values).all():
+    if np.isnan(doses).all():
         raise InputError(f"column {treatment!r} has no values")
     plan = np.full(panel.treatments.shape, np.nan)
-    plan[rows if unit else slice(None), times] = values
+    plan[rows if unit else slice(None), times] = doses
     return plan

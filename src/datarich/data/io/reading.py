@@ -3,7 +3,7 @@
 What a file declares and a data type cannot hold is kept in the table's `attrs`:
 
 `separator`         of delimited text, which bears on its decimal mark
-`errors_are_blank`  whether a workbook's errors look like its empty cells
+`hides_formats`     whether a workbook's errors look like its empty cells, and 10% like 0.1
 `value_labels`      for a Stata column, the label of each code
 `zero_dates`        for a Stata column of dates, the date that its zeros became
 """
@@ -19,6 +19,34 @@ from datarich.data.io.delimited import read_delimited
 from datarich.data.io.headers import has_all, wanted_columns
 from datarich.data.io.limits import check_size
 from datarich.data.io.workbooks import read_workbook
+
+_NOT_READ = {
+    "an archive; unpack it": (".zip", ".xz", ".7z", ".rar", ".tar", ".tgz", ".lzma", ".z"),
+    "an SPSS file; save it as CSV or for Stata": (".sav", ".zsav", ".por"),
+    "a SAS file; save it as CSV or for Stata": (".sas7bdat", ".xpt"),
+    "a file of R's; save it as CSV or Parquet": (".rds", ".rda", ".rdata", ".fst", ".qs"),
+    "an Arrow file; save it as Parquet": (".feather", ".arrow", ".ipc"),
+    "JSON; save it as CSV": (".json", ".jsonl", ".ndjson"),
+    "a database; export the table as CSV": (".db", ".sqlite", ".duckdb", ".mdb", ".accdb", ".dbf"),
+    "a file of arrays or objects; save it as CSV or Parquet": (
+        *(".pkl", ".pickle", ".npy", ".npz", ".mat", ".h5", ".hdf5", ".nc", ".orc", ".avro"),
+    ),
+    "a document; save its table as CSV": (".numbers", ".pdf", ".docx", ".html", ".htm", ".xml"),
+}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_PARQUET = (".parquet", ".pq")
+_PACKED = (".gz", ".bz2", ".zst", ".lz4")
+
+
+def _refuse_other_formats(path: Path) -> None:
+    suffix = path.suffix.lower()
+    if suffix in _PACKED:
+        suffix = path.with_suffix("").suffix.lower()
+        if suffix in (*_WORKBOOKS, *_PARQUET, ".dta"):
+            raise InputError(f"{path} is a packed {suffix} file; only text may be, so unpack it")
+    for words, suffixes in _NOT_READ.items():
+        if suffix in suffixes:
+            raise InputError(f"{path}: the format {suffix} is not read. It is {words}")
 
 
 def _numbered(table: pd.DataFrame) -> pd.DataFrame:
@@ -73,21 +101,22 @@ def read_table(
     others = others or not names
     try:
         check_size(path, path.stat().st_size)
-        if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
+        _refuse_other_formats(path)
+        if suffix in _WORKBOOKS:
             return read_workbook(path, names, sheet, others)
         if sheet is not None:
             raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
-        if suffix in (".parquet", ".pq"):
+        if suffix in _PARQUET:
             return _parquet(path, names, others)
         if suffix == ".dta":
             return _stata(path)
         return read_delimited(path, names, encoding, others)
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, KeyboardInterrupt, SystemExit):
         raise
-    except UnicodeError as error:
-        raise InputError(
-            f"{path} is not {encoding} text ({error}); set `encoding`, say to cp1252 or utf-16"
-        ) from None
-    except Exception as error:  # Each format's library has errors of its own for a damaged file.
+    except BaseException as error:  # A damaged file may make a library in Rust panic.
+        if isinstance(error, UnicodeError) and suffix not in (*_WORKBOOKS, *_PARQUET, ".dta"):
+            raise InputError(
+                f"{path} is not {encoding} text ({error}); set `encoding`, say to cp1252 or utf-16"
+            ) from None
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"cannot read {path}: {reason}") from None

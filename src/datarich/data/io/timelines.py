@@ -162,6 +162,14 @@ def _counted(labels: pd.Index) -> list[Timeline]:
     return [Timeline(times)]
 
 
+def _seasons(labels: pd.Index) -> list[Timeline]:
+    """Spans of two years, such as 18/19, which is no month and year."""
+    years = labels.str.extract(r"^\D*(\d\d)\s*[-/\u2013]\s*(\d\d)\D*$").astype(float).to_numpy()
+    if len(labels) < 2 or len(set(map(template, labels))) > 1 or (np.diff(years) % 100 != 1).any():
+        return []
+    return [Timeline(np.array(century(list(years[:, 0].astype(int))), float))]
+
+
 def _of_text(labels: pd.Index) -> list[Timeline]:
     if labels.str.len().max() > MAX_LABEL:
         return []
@@ -182,7 +190,7 @@ def _of_text(labels: pd.Index) -> list[Timeline]:
         else on_calendar(days, yearless="y" not in pattern.lower())
         for pattern, days in date_readings(labels).items()
     ]
-    return dates or _signed(labels) or _counted(labels)
+    return _seasons(labels) or dates or _signed(labels) or _counted(labels)
 
 
 def as_numbers(labels: pd.Index) -> pd.Index | None:

@@ -1,17 +1,19 @@
 """Reading a sheet of a workbook."""
 
 import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from datarich.core.errors import InputError
+from datarich.data.io.columns import Shown
 from datarich.data.io.headers import TOP, find_header, has_all, wanted_columns
 from datarich.data.io.limits import check_size
 
@@ -19,10 +21,34 @@ Sheets = dict[str, Callable[[], Iterable[Sequence[Any]]]]  # each gives its rows
 _RESAVE = "save it again as an ordinary Excel workbook, or as CSV"
 
 
+@cache
+def _marks(number_format: str) -> tuple[bool, bool, bool]:
+    """Whether it shows a plus sign, whether it shows a %, and whether that % multiplies by 100."""
+    positive = re.sub(r"\[.*?\]|[_*].", "", number_format.partition(";")[0])
+    unquoted = re.sub(r'".*?"|\\.', "", positive)
+    return positive.lstrip('"\\ ').startswith("+"), "%" in positive, "%" in unquoted
+
+
+def _shown(cell: Any) -> Any:
+    """The value that its user sees: 0.1 in the format +0% is +10%."""
+    value = cell.value
+    if type(value) not in (int, float):
+        return value
+    plus, per_cent, scaled = _marks(cell.number_format or "")
+    if not (plus or per_cent):
+        return value
+    shown = Shown(f"{value * (100 if scaled else 1):.15g}")
+    shown.text = f"{'+' * (plus and value > 0)}{shown:.15g}{'%' * per_cent}"
+    return shown
+
+
 @contextmanager
 def _xlsx(path: Path) -> Iterator[Sheets]:
     """Row by row, so that a stray cell far below a table takes no memory."""
     import openpyxl
+
+    def rows(sheet: Any) -> Iterator[list[Any]]:
+        return (list(map(_shown, row)) for row in sheet.iter_rows())
 
     with zipfile.ZipFile(path) as archive:
         check_size(path, sum(part.file_size for part in archive.infolist()))
@@ -34,12 +60,12 @@ def _xlsx(path: Path) -> Iterator[Sheets]:
         stack.callback(book.close)
         for sheet in book.worksheets:
             sheet.reset_dimensions()
-        yield {sheet.title: partial(sheet.iter_rows, values_only=True) for sheet in book.worksheets}
+        yield {sheet.title: partial(rows, sheet) for sheet in book.worksheets}
 
 
 @contextmanager
-def _xls_or_ods(path: Path) -> Iterator[Sheets]:
-    """This library gives a cell with an error, such as #VALUE!, as an empty one."""
+def _other_workbook(path: Path) -> Iterator[Sheets]:
+    """This library gives a cell with an error, such as #VALUE!, as an empty one, and no formats."""
     from python_calamine import CalamineWorkbook
 
     def rows(name: str) -> Iterator[list[Any]]:
@@ -78,7 +104,7 @@ def read_workbook(
     path: Path, names: Sequence[str], sheet: str | None, others: bool
 ) -> pd.DataFrame:
     shows_errors = path.suffix.lower() in (".xlsx", ".xlsm")
-    with (_xlsx if shows_errors else _xls_or_ods)(path) as sheets:
+    with (_xlsx if shows_errors else _other_workbook)(path) as sheets:
         sheet, top = _choose(path, sheets, names, sheet)
         line = find_header(top, names)
         header = [str(name).strip() for name in top[line]]
@@ -91,5 +117,5 @@ def read_workbook(
     cells = [[row[i] if i < len(row) else "" for i in kept] for row in rows.values()]
     lines = pd.Index(list(rows), name="line")
     table = pd.DataFrame(cells, lines, [header[i] for i in kept], dtype=object)
-    table.attrs["errors_are_blank"] = not shows_errors
+    table.attrs["hides_formats"] = not shows_errors
     return table

@@ -40,6 +40,8 @@ class Data:
     sheet: str | None = None
     encoding: str = "utf-8"
     decimal: str | None = None
+    missing: str | None = None  # COLUMN=VALUE, with commas between several
+    as_is: str | None = None  # columns, likewise
     # A planned test, as `datarich power` takes it. Each takes the place of a setting above.
     treated_units: int | None = None  # of `share`
     duration: int | None = None  # of `pattern`: units adopt together, for so many last periods
@@ -65,6 +67,8 @@ ADDED = (
     "sheet",
     "encoding",
     "decimal",
+    "missing",
+    "as_is",
     "treated_units",
     "duration",
     "lift",
@@ -120,6 +124,8 @@ def _untreated(data: Data) -> Untreated:
         sheet=data.sheet,
         encoding=data.encoding,
         decimal=data.decimal,
+        missing=tuple(data.missing.split(",")) if data.missing else (),
+        as_is=tuple(data.as_is.split(",")) if data.as_is else (),
     )
     return _read(source, not data.planned if data.standardize is None else data.standardize)
 

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
+from docs import methods_table
 from tests.pipeline.harness import ROOT
 
 PAGES = {str(p.relative_to(ROOT / "docs")): p for p in sorted(ROOT.glob("docs/**/*.md"))}
@@ -155,6 +156,10 @@ def test_the_table_of_studies_lists_their_settings():
         study = importlib.import_module(f"datarich.studies.simulations.{name}")
         for listed, settings in ((data, study.Data), (method, study.Method)):
             assert set(listed) == {field.name for field in dataclasses.fields(settings)}, name
+
+
+def test_the_table_of_methods_is_the_registrys():
+    assert methods_table.table() in methods_table.PAGE.read_text(), "python -m docs.methods_table"
 
 
 def test_the_api_reference_has_every_public_name():

@@ -320,3 +320,43 @@ def test_a_panic_of_the_library_is_one_error(tmp_path, monkeypatch):
     (tmp_path / "a.xls").touch()
     with pytest.raises(dr.InputError, match=r"cannot read .* out of bounds"):
         read_table(tmp_path / "a.xls", ["y"])
+
+
+def test_a_date_of_adoption_that_is_missing_is_not_never():
+    frame = with_value("first", -999, range(8))
+    panel = read(frame, treatment=None, adopted="first", missing={"first": -999})
+    assert np.isnan(panel.treatments[0]).all()
+    assert not panel.missing[1:].any()
+
+
+@pytest.mark.parametrize("kind", ["beside a mean", "withheld", "weighted"])
+def test_totals_that_are_not_just_the_sum(kind):
+    frame = table(30)
+    sums = frame.assign(wy=frame["w"] * frame["y"]).groupby("t", as_index=False).sum()
+    nation = sums.assign(i="Z", d=0, w=20.0)
+    if kind == "beside a mean":
+        nation = pd.concat([nation, nation.assign(i="Y", y=sums["y"] / 30)])
+    if kind == "weighted":
+        nation["y"] = sums["wy"] / sums["w"]
+    frame = pd.concat([frame[8 * (kind == "withheld") :], nation.round(2)])
+    with pytest.raises(dr.InputError, match=r"unit [YZ] is no unit"):
+        read(frame, weights="w")
+
+
+def test_a_code_is_found_beside_true_losses_a_percent_format_and_a_foreign_label(tmp_path):
+    frame = with_value("y", -999.0)
+    with pytest.raises(dr.InputError, match="'y' is -999"):
+        read(frame.assign(y=frame["y"].where(frame["y"] < 0, 200 * (frame["y"] - 11))))
+    path = workbook(tmp_path / "a.xlsx", frame[["y", "i", "t", "d"]], 1, "0.0%")
+    with pytest.raises(dr.InputError, match="-999"):
+        from_file(path)
+    assert from_file(path, missing=["y=-999"]).missing.sum() == 2
+    answers = table().assign(y=np.resize([1, 2, 3, 4, 5, 8, 2], 96))
+    with pytest.raises(dr.InputError, match="labelled 'No sabe'"):
+        from_file(stata(tmp_path, answers, y={8: "No sabe"}))
+
+
+@pytest.mark.parametrize("kind", [str, float])
+def test_quarters_after_a_point_have_no_gaps(kind):
+    quarters = [kind(f"{2020 + t // 4}.{1 + t % 4}") for t in table()["t"] - 2000]
+    assert read(table().assign(t=quarters)).positions.tolist() == list(range(8))

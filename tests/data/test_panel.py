@@ -137,7 +137,7 @@ def test_a_panel_too_large_is_refused_before_it_is_built():
 def test_frames_are_aligned_by_their_labels():
     y = pd.DataFrame([[1, 2], [3, 4]], ["a", "b"], [2020, 2021])
     assert dr.Panel(y, (y == 2).iloc[::-1, ::-1]).treatments.tolist() == [[0, 1], [0, 0]]
-    with pytest.raises(dr.InputError, match="must be 0 or 1, but is 2 for unit a at 2021"):
+    with pytest.raises(dr.InputError, match="takes no doses"):
         dr.lagged_effects(dr.Panel(y, y))
 
 

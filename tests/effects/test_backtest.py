@@ -9,6 +9,7 @@ import datarich as dr
 from datarich.cli import main
 from datarich.effects.backtest.measures import under_no_effect
 from datarich.effects.backtest.placebos import placebo_design
+from datarich.effects.backtest.table import _errors_from_other_draws
 from datarich.studies.simulations import planted
 
 
@@ -123,7 +124,7 @@ def test_the_study_plants_the_same_test_in_the_outcomes_own_units(sales):
 def test_labels_and_the_window_reach_the_report_and_leave_the_files_headings(tmp_path):
     unit, year = np.indices((30, 12)).reshape(2, -1)
     real = panel(10, effect=1)
-    columns = {"s": unit, "t": year, "a": real.treatments.ravel(), "y": 10 + real.outcomes.ravel()}
+    columns = {"s": unit, "t": year, "a": real.treatments.ravel(), "y": 100 + real.outcomes.ravel()}
     pd.DataFrame(columns).to_csv(tmp_path / "data.csv", index=False)
     options = (
         "--unit s --measurement t --treatment a --outcome y --method synthetic-did --window -1 1"
@@ -141,3 +142,8 @@ def test_labels_and_the_window_reach_the_report_and_leave_the_files_headings(tmp
     assert pd.read_csv(out / "by_measurement.csv").columns[0] == "t"
     assert len(pd.read_csv(out / "event_study.csv")) > 3
     assert pd.read_csv(out / "control_weights.csv")["weight"].sum() == pytest.approx(1)
+
+
+def test_a_placebos_error_is_the_spread_of_the_other_placebos():
+    estimates = np.array([9.0, 1, 2, 3, 4, 5])
+    assert _errors_from_other_draws(estimates).se[0] == pytest.approx(np.sqrt(2.5))

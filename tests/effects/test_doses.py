@@ -7,6 +7,8 @@ from scipy.linalg import block_diag, toeplitz
 
 import datarich as dr
 from benchmarks.ablation import designs
+from datarich.effects.doses.choose import _p_value_of_change
+from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.studies.simulations import assumptions
 from datarich.studies.simulations.designs import autoregressive
 
@@ -143,3 +145,28 @@ def test_groups_period_effects_remove_the_shocks_that_they_share(kind):
     table = dr.treatment_effects(read(long_table(y, a=a, g=group), group="g")).compare()
     slope = np.linalg.lstsq(x, y.ravel())[0][0]
     assert table.loc["two-way fixed effects", "estimate"] == pytest.approx(slope)
+
+
+def test_a_subset_has_its_own_slope():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(60, 10))
+    first = np.arange(60) < 20
+    y = np.where(first, 1, 3)[:, None] * a + rng.normal(0, 0.1, a.shape)
+    fit = dr.treatment_effects(dr.Panel(y, a))
+    slopes = [fit.table("overall", units=units)["estimate"].item() for units in (first, ~first)]
+    assert slopes == pytest.approx([1, 3], abs=0.05)
+
+
+def test_outcome_lags_are_kept_where_only_the_lasting_effect_needs_them():
+    """Both models agree on the effect at once, and six lags miss much of its slow decay."""
+    rng = np.random.default_rng(0)
+    a, y = rng.normal(size=(2, 150, 40))
+    y *= 0.3
+    for t in range(1, 40):
+        y[:, t] += 0.9 * y[:, t - 1] + a[:, t]
+    history = LaggedPanel(dr.Panel(y, a).observations(), np.arange(40), ordered=True)
+    rich = history.fit(1, 0)
+    plain = history.fit(1, 0, serial=0.9)
+    plain.slopes[:, 0] = rich.slopes[:, 0]
+    assert _p_value_of_change(plain, rich, 2) > 0.99
+    assert _p_value_of_change(plain, rich, 40) < 1e-6

@@ -173,3 +173,14 @@ def test_alpha_does_not_absorb_units_own_levels(alpha):
     y[rng.random(a.shape) < 0.1] = np.nan
     found = dr.lagged_effects(dr.Panel(y[:, 30:], a[:, 30:])).alpha()["estimate"]
     np.testing.assert_allclose(found, alpha if alpha < 1 else np.nan, atol=0.025)
+
+
+@pytest.mark.parametrize("units", [30, 150])
+def test_a_lagged_fits_specification_gives_the_same_numbers(units):
+    rng = np.random.default_rng(0)
+    a = rng.random((units, 40)) < 0.5
+    panel = dr.Panel(a + rng.normal(size=a.shape), a)
+    fit = dr.lagged_effects(panel)
+    assert fit.specification.pooled == (units == 30)
+    assert "that only the last outcome matters" in repr(fit.specification)
+    assert dr.lagged_effects(panel, method=fit.specification).table().equals(fit.table())

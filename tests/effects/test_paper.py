@@ -166,7 +166,7 @@ def test_weights_define_the_average(kind):
         frame["t"] += frame["i"] // 20 * 9
     roles = {"unit": "i", "measurement": "t", "treatment": "a", "outcome": "y"}
     fit = dr.treatment_effects(dr.Panel.from_frame(frame, **roles, weights="w"))
-    assert {"staggered": "cohort", "sparse": "imputing"}.get(kind, kind) in fit.description
+    assert {"staggered": "cohort", "sparse": "imputation"}.get(kind, kind) in fit.description
     row = fit.table("overall", "att")
     assert covers(row, np.average(effects, weights=weights * a))
     assert row["se"].item() < 0.12

@@ -10,8 +10,8 @@ import pyfixest
 import pytest
 
 import datarich as dr
+from datarich.effects.registry import PUBLISHED
 from datarich.effects.sensitivity.magnitudes import Magnitudes
-from datarich.effects.specification import PUBLISHED
 
 
 @pytest.fixture(scope="module")
@@ -194,8 +194,8 @@ def test_the_fitted_path_runs_through_the_history(texas):
 
 def test_relative_magnitudes_have_the_librarys_identified_set():
     fit = dr.treatment_effects(staggered(starts=(6, 99), units=60), method="imputation")
-    rows = fit._staggered.held_out(3)
-    study = fit._staggered.earlier(3).rows(dr.effects.estimates.Request("event_time", "att"))
+    rows = fit._estimator.held_out(3)
+    study = fit._estimator.earlier(3).rows(dr.effects.estimates.Request("event_time", "att"))
     effects = study.estimates.estimate - study.estimates.estimate[2]
     bounds = Magnitudes(rows, np.arange(-3, 0), np.arange(4), np.full(4, 0.25))
     centre, half = bounds.interval(1.5, 1e-9)
@@ -308,3 +308,11 @@ def test_adopters_that_get_no_estimate_are_named():
     fit = dr.treatment_effects(staggered(starts=(1, 7, 99)), method="synthetic-did")
     assert "Adopters with no estimate (15): 0, 3, 6" in repr(fit)
     assert "2 periods before adoption" in fit.table("cohort")["note"].iloc[0]
+
+
+def test_a_shares_error_is_the_slope_of_its_interval():
+    fit = dr.treatment_effects(staggered(), method="imputation")
+    row = fit.table("overall", scale="relative", level=1e-4).iloc[0]
+    effect = fit.table("overall", level=1e-4).iloc[0]
+    stretch = (row["upper"] - row["lower"]) / (effect["upper"] - effect["lower"])
+    assert row["se"] == pytest.approx(stretch * effect["se"], rel=1e-6)

@@ -10,7 +10,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import datarich as dr
 from datarich.core.simplex import simplex_least_squares
-from datarich.effects.specification import PUBLISHED
+from datarich.effects.registry import PUBLISHED
 from tests.effects.test_published import long, overall, staggered
 
 
@@ -99,6 +99,20 @@ def test_so_do_controls_in_a_few_clusters(method):
     clusters = np.r_[np.arange(12), 12 + np.arange(18) % 2]
     panel = staggered(starts=[6] * 12 + [99] * 18, units=30, clusters=clusters)
     assert np.isnan(overall(panel, method)["se"])
+
+
+@pytest.mark.parametrize("method", ["two-way-fixed-effects", "imputation", "callaway-santanna"])
+def test_so_does_one_control_with_most_of_the_weight(method):
+    panel = staggered(starts=[6] * 20 + [99] * 10, units=30, weights=np.r_[np.ones(29), 50])
+    assert np.isnan(overall(panel, method)["se"])
+
+
+def test_synthetic_differences_beside_few_controls_cover_or_give_no_interval():
+    """The weights on periods can fit most of a few controls' noise."""
+    panels = (staggered(seed, [6] * 20 + [99] * 6, 26) for seed in range(200))
+    rows = [overall(panel, "synthetic-did") for panel in panels]
+    assert np.mean([not row["lower"] < 2.5 < row["upper"] for row in rows if row["se"] > 0]) < 0.14
+    assert np.mean([row["se"] > 0 for row in rows]) < 0.7
 
 
 def test_the_paragraph_says_what_each_did():

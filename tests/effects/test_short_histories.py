@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
+from datarich.effects.staggered.window import find_window
 
 
 def adoption(seed, before, factors=2, units=1000, together=False, confounded=True):
@@ -88,6 +89,11 @@ def test_later_periods_are_not_used_if_their_units_lack_the_history():
     y[~a[:, -1], :2] = np.nan
     row = dr.staggered_effects(dr.Panel(y, a)).table("overall").iloc[0]
     assert abs(row["estimate"] - 1) < 3 * row["se"]
+    known = ~np.isnan(y) & ~a.astype(bool)
+    start = int(a.any(axis=0).argmax())
+    assert find_window(known, start, 20).periods.max() == start - 1
+    known[:, :2] = True
+    assert find_window(known, start, 20).periods.max() >= start
 
 
 def test_a_unit_whose_periods_hide_the_factor_does_not_swamp_the_rest():

@@ -123,7 +123,7 @@ def test_stated_anticipation_ignores_those_periods_and_shows_them_as_leads(estim
 
 
 @pytest.mark.parametrize(
-    ("jump", "trend", "periods"), [(0, 0, 0), (-1, 0, 1), (1, 0, 1), (0, 0.5, 0)]
+    ("jump", "trend", "periods"), [(0, 0, 0), (-1, 0, 1), (1, 0, 1), (0, 1.5, 0)]
 )
 def test_a_dip_or_a_jump_is_left_out_by_default_and_a_trend_is_not(jump, trend, periods):
     y, a = adoption(trend=trend)
@@ -132,6 +132,7 @@ def test_a_dip_or_a_jump_is_left_out_by_default_and_a_trend_is_not(jump, trend, 
     fit = dr.treatment_effects(dr.Panel(y, a), method=method)
     assert fit.specification.anticipation == periods
     assert ("to allow for anticipation (the last period" in repr(fit)) == periods
+    assert ("as in a trend" in fit.specification.reasons()["anticipation"]) == bool(trend)
 
 
 def test_a_dynamic_fit_works_the_same_way():

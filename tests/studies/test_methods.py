@@ -183,7 +183,7 @@ def test_a_planted_effect_is_all_that_changes_the_outcomes(pattern):
 def test_planted_reads_a_file_as_the_commands_do(tmp_path):
     months = ["Januar", "Februar", "März", "April", "Mai"]
     sales = np.random.default_rng(0).integers(990, 1030, (8, 5))
-    sales[0, 0] = -999
+    sales[0, 0] = -500
     unit, period = np.indices(sales.shape).reshape(2, -1)
     typed = [f"{value:,}".replace(",", ".") for value in sales.ravel()]
     frame = pd.DataFrame({"i": unit, "t": np.take(months, period), "y": typed})
@@ -194,4 +194,4 @@ def test_planted_reads_a_file_as_the_commands_do(tmp_path):
             planted.check(planted.Data(**settings, **known), planted.Method())
     data = planted.Data(**settings, decimal=",", order="rows")
     np.testing.assert_allclose(planted.outcomes(data), (sales - sales.mean()) / sales.std())
-    assert "y is -999 in 1 cell" in planted.notes(data)[0]
+    assert "y is -500 in 1 cell" in planted.notes(data)[0]

@@ -1,4 +1,4 @@
-from datarich.commands.files import EFFECTS_FILES
+from datarich.commands.outputs import EFFECTS_FILES
 from datarich.commands.workflow import ENVIRONMENT, Plan
 
 # The plan expands each experiment's grid into cells, and deals their trials out to batches. It

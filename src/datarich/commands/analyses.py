@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, create_model
 
+from datarich.commands.options import Declared, Effects, declared
 from datarich.core.errors import ConfigError
-from datarich.effects.specification import Published
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.plan import Step
 from datarich.studies.engine.schema import Number, Section, Whole
@@ -34,38 +34,23 @@ def _name(value: Any) -> str:
 Columns = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 
 
-class Entry(Section):
-    """The options of `datarich effects`, with any number of outcomes."""
+def _in_config(option: Declared) -> tuple[Any, Any]:
+    """Its type, and a default if it is optional. Only what a config states is kept."""
+    metadata = option.field.metadata
+    kind: Any = {int: Whole, float: Number, Any: Annotated[str, BeforeValidator(_name)]}
+    kind = Literal[option.choices] if option.choices else kind.get(option.kind, option.kind)
+    lowest, highest = metadata.get("between", (None, None))
+    kind = Annotated[kind, Field(ge=metadata.get("least"), gt=lowest, lt=highest)]
+    if option.count == "+" or option.field.name == "outcome":
+        kind = Columns
+    elif option.count:
+        kind = Annotated[list[kind], Field(min_length=option.count, max_length=option.count)]
+    return kind, ... if option.required else None
 
-    file: str
-    unit: Columns
-    measurement: str
-    treatment: str = ""
-    adopted: str = ""
-    outcome: Columns
-    covariates: Columns = Field(default_factory=list)
-    cluster: str = ""
-    weights: str = ""
-    group: str = ""
-    control: Annotated[str, BeforeValidator(_name)] = ""
-    average_rows: bool = False
-    order: Columns = Field(default_factory=list)
-    estimand: Literal["ate", "att"] = "ate"
-    rank: Annotated[Whole, Field(ge=0)] = 0
-    lags: Annotated[Whole, Field(ge=0)] = 0
-    leads: Annotated[Whole, Field(ge=1)] = 1
-    anticipation: Annotated[Whole, Field(ge=0)] = 0
-    specification: str = ""
-    method: Literal["default", Published] = "default"
-    backtest: bool = False
-    label: Columns = Field(default_factory=list)
-    window: Annotated[list[Whole], Field(min_length=2, max_length=2)] = Field(default_factory=list)
-    level: Annotated[Number, Field(gt=0, lt=1)] = 0.95
-    sheet: str = ""
-    encoding: str = "utf-8"
-    decimal: Literal[".", ","] = "."
-    missing: Columns = Field(default_factory=list)
-    as_is: Columns = Field(default_factory=list)
+
+# The options of `datarich effects`, with any number of outcomes.
+_OPTIONS: Any = {option.field.name: _in_config(option) for option in declared(Effects)}
+Entry = create_model("Entry", __base__=Section, **_OPTIONS)
 
 
 def analysis_steps(config: Mapping[str, Any], keys: Keys) -> Iterator[Step]:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from datarich.commands import options
 from datarich.commands.counterfactuals_report import report_files
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.specifications import read_fields, to_yaml
@@ -19,10 +20,11 @@ from datarich.core.words import counted, number
 from datarich.counterfactual.answers import IGNORED, WITHHELD, extrapolation_note
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
-from datarich.counterfactual.dynamic.specification import Allowed, Link, Specification
+from datarich.counterfactual.dynamic.specification import Specification
 from datarich.counterfactual.simultaneous.fit import fit_counterfactuals
 from datarich.counterfactual.simultaneous.patterns import cosines
 from datarich.counterfactual.simultaneous.result import CounterfactualFit
+from datarich.data.io.codes import Stated
 from datarich.data.io.columns import normal
 from datarich.data.io.periods import HOW_TO_ORDER
 from datarich.data.io.plans import place_plan
@@ -46,23 +48,7 @@ _NO_SPECIFICATION = "# Only the dynamic model has a specification.\n"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analysis(PanelSource):
-    treatment: str = field()  # which here has no default
-    plan: str
-    plan_sheet: str | None = None
-    plan_encoding: str | None = None
-    model: Literal["dynamic", "simultaneous"] | None = None
-    lags: int | None = None
-    outcome_lags: int | None = None
-    treatment_lags: int | None = None
-    covariate_lags: int | None = None
-    link: Link | None = None
-    slopes: Literal["common", "unit", "time", "both"] | None = None
-    allow: Allowed | None = None
-    ignore_checks: bool = False
-    bounds: Sequence[float] | None = None
-    drift: int | None = None
-    specification: str | None = None
+class Analysis(options.Counterfactuals, PanelSource):
     outputs = (*(f"{name}.csv" for name in TABLES), *_FILES)
 
     @property
@@ -94,7 +80,7 @@ class Analysis(PanelSource):
                 measurement=self.measurement,
                 treatment=self.treatment,
                 decimal=self.decimal,
-                stated=self.stated,
+                stated=Stated.of(self),
             )
 
     def fit(self, panel: Panel) -> CounterfactualFit | DynamicFit:

@@ -1,54 +1,40 @@
 """`datarich effects`, which the pipeline's analyses run too."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from datarich.commands import effects_words
+from datarich.commands import effects_words, options
 from datarich.commands.effects_report import report_files
-from datarich.commands.files import EFFECTS_FILES, EFFECTS_TABLES
 from datarich.commands.labels import relabel, with_columns
 from datarich.commands.output import Results, Track, labelled_csv
+from datarich.commands.outputs import EFFECTS_FILES, EFFECTS_TABLES, REPORTED_TABLES
 from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.choices import explained
 from datarich.core.errors import EstimationError, InputError
 from datarich.data.source import PanelSource, inside
-from datarich.effects.cells import Estimand
-from datarich.effects.choose import named
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
 
 _THREADED_CELLS = 1_000_000  # With fewer, further threads only wait for each other.
-_MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
 
 
 def _with_modifiers(spec: FactorAdjustment, names: dict[str, str]) -> FactorAdjustment:
     """Under other names. A file has the columns' own, since a label changes only words."""
-    if not spec.modifiers:
-        return spec
-    modifiers = tuple(names.get(name, name) for name in spec.modifiers)
-    return explained(spec, spec.reasons()["modifiers"], modifiers=modifiers)
+    reasons = spec.reasons()
+    for field in {"modifiers", "omitted_ate", "omitted_att"} & set(reasons):
+        renamed = tuple(names.get(name, name) for name in getattr(spec, field))
+        spec = explained(spec, reasons[field], **{field: renamed})
+    return spec
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analysis(PanelSource):
-    estimand: Estimand | None = None
-    rank: int | None = None
-    lags: int | None = None
-    leads: int | None = None
-    anticipation: int | None = None
-    specification: str | None = None
-    method: str | None = None
-    backtest: bool = False
-    label: Sequence[str] = ()
-    window: Sequence[int] | None = None
+class Analysis(options.Effects, PanelSource):
     outputs = EFFECTS_FILES
 
     @property
@@ -60,68 +46,18 @@ class Analysis(PanelSource):
         fields = read_fields(self.specification, FactorAdjustment.names())
         with inside(str(self.specification)):
             method = FactorAdjustment(**fields)
-        options = FactorAdjustment(self.rank, self.lags, anticipation=self.anticipation)
-        return replace(method, **options.values())
-
-    def _tables(self, fit: EffectsFit) -> dict[str, Callable[[], pd.DataFrame]]:
-        level = self.level
-
-        def table(by: Any) -> Callable[[], pd.DataFrame]:
-            return lambda: fit.table(by, self.estimand, level=level)
-
-        def by_lag() -> pd.DataFrame:
-            """A fit that has no lags has one row, with the reason."""
-            lags = table("lag")()
-            return pd.concat([lags, table("sustained")()]) if len(lags) > 1 else lags
-
-        def paths() -> pd.DataFrame:
-            if len(fit.panel.observations()) > _MOST_PATHS:
-                raise EstimationError("the panel is too large for this file; use fit.paths()")
-            return fit.paths(level=level)
-
-        def placebos() -> pd.DataFrame:
-            if not fit.few_adopters:
-                raise EstimationError("this is for staggered adoption by a few units")
-            return fit.placebo_distribution()
-
-        def scales() -> pd.DataFrame:
-            names: list[Any] = ["relative", "total"]
-            tables = {name: fit.table("overall", level=level, scale=name) for name in names}
-            return pd.concat(tables, names=["scale"]).droplevel(1)
-
-        def backtest() -> pd.DataFrame:
-            if not self.backtest:
-                raise EstimationError("pass --backtest to have this table")
-            return fit.backtest(level=level)
-
-        sensitivity = partial(fit.sensitivity, None, self.estimand, leads=self.leads, level=level)
-        return {
-            "overall": table("overall"),
-            **{
-                f"by_{by}": table(by)
-                for by in ("measurement", "unit", "event_time", "cohort", "arm")
-            },
-            "by_lag": by_lag,
-            "event_study": lambda: fit.event_study(self.leads, level=level),
-            "paths": paths,
-            "placebos": placebos,
-            "checks": lambda: fit.checks(level=level, leads=self.leads),
-            "sensitivity": sensitivity,
-            "relative_magnitudes": partial(sensitivity, restriction="relative-magnitudes"),
-            "scales": scales,
-            "control_weights": fit.control_weights,
-            "backtest": backtest,
-            "comparison": lambda: fit.compare(self.estimand, level=level),
-            "by_rank": lambda: fit.by_rank(None, self.estimand, level=level),
-        }
+        stated = FactorAdjustment(self.rank, self.lags, anticipation=self.anticipation)
+        return replace(method, **stated.values())
 
     def run(self, track: Track) -> Results:
         published = None if self.method == "default" else self.method
         if published and self.specification:
             raise InputError("a --specification names its own estimator, so leave out --method")
+        if self.treatment is None and self.adopted is None:
+            raise InputError("name the column of either --treatment or --adopted")
         if self.window and self.window[0] > self.window[1]:
             raise InputError("--window takes the first event time and then the last")
-        steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, "by_rank", "drawing"]))
+        steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, *REPORTED_TABLES, "drawing"]))
         next(steps)
         method = self._stated()
         panel = self.panel()
@@ -130,7 +66,7 @@ class Analysis(PanelSource):
         labelled = dict(zip(covariates, panel.covariate_names, strict=True))
         method = _with_modifiers(method, labelled)
         if published:
-            method = replace(named(published), **method.values())
+            method = replace(method, estimator=published)
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
             return self._results(treatment_effects(panel, method=method), steps, columns, labelled)
@@ -142,12 +78,12 @@ class Analysis(PanelSource):
         columns: dict[str, str],
         labelled: dict[str, str],
     ) -> Results:
-        makers = self._tables(fit)
+        makers = EFFECTS_TABLES | REPORTED_TABLES
         tables = {}
         refusals = {}
         while (name := next(steps)) in makers:
             try:
-                tables[name] = makers[name]()
+                tables[name] = makers[name](fit, self)
             except EstimationError as error:
                 refusals[name] = pd.DataFrame({"note": [str(error)]}).rename_axis("row")
                 tables[name] = refusals[name].assign(estimate=np.nan, se=np.nan, breakdown=False)

@@ -14,12 +14,11 @@ from datarich.commands.output import Results
 from datarich.commands.specifications import choices_table
 from datarich.core.words import number
 from datarich.data.indexes import names
-from datarich.effects import plots
+from datarich.effects import plots, registry
 from datarich.effects.describe import weights_note
 from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
-from datarich.effects.rivals import TITLES
-from datarich.effects.staggered.estimator import FEW_ADOPTERS
+from datarich.effects.staggered.cohort_tables import FEW_ADOPTERS
 from datarich.effects.tables import effect_label, within_window
 from datarich.plotting.estimates import by_size, intervals
 from datarich.plotting.page import figure_source, fill, has_number, pdf, reasons, table_cells
@@ -42,6 +41,10 @@ class Section:
     title: str
     text: str
     draw: Callable[[], Figure] | None
+
+
+def _title(name: Any) -> Any:
+    return registry.title(name) if isinstance(name, str) else name
 
 
 def _label(fit: EffectsFit, tables: effects_words.Tables) -> str:
@@ -120,7 +123,7 @@ def _sections(
             "backtest",
             "Backtest",
             tables["backtest"].attrs.get("description", ""),
-            partial(plots.backtest, tables["backtest"].rename(TITLES), panel),
+            partial(plots.backtest, tables["backtest"].rename(_title), panel),
         ),
         Section(
             "sensitivity",

@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 
 from datarich.commands.effects_words import Tables, has_percentage
-from datarich.effects import paragraph
+from datarich.effects import paragraph, registry
 from datarich.effects.result import EffectsFit
-from datarich.effects.rivals import TITLES
 from datarich.plotting.page import estimates_latex
 
 
@@ -18,7 +17,7 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
     """Our estimate, then any later effects, then the rivals'."""
     panel = fit.panel
     comparison = tables["comparison"]
-    title = TITLES[fit.name]
+    title = registry.title(fit.name)
     ours = comparison.index.str.startswith(title)
     kind = tables["overall"].index[0].upper() if panel.observations().on_off else "per unit"
     names = {title: f"{title}, {kind}", f"{title}, on the treated": f"{title}, ATT"}
@@ -35,10 +34,9 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
         later = tables["by_lag"].iloc[[*range(1, fit.lags + 1), -1]]
         parts.append(later.rename(lambda lag: "Sustained" if lag == "sustained" else f"Lag {lag}"))
     table = pd.concat([*parts, comparison[~ours].rename(_capitalized)])
-    parts_of_variance = fit.variance(tables["overall"].index[0])
     caption = (
         f"Effect of {panel.treatment_name} on {panel.outcome_name}{paragraph.weighting(panel)}, "
         f"with {100 * level:g}% intervals, in {paragraph.sample(panel)}. "
-        f"{paragraph.standard_errors(panel, parts_of_variance, fit.specification.estimator)}"
+        f"{fit._errors_in_words(tables['overall'].index[0])}"
     )
     return estimates_latex(table, caption.rstrip(), "tab:effects")

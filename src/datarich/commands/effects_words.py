@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.words import counted, number
+from datarich.effects import registry
 from datarich.effects.paragraph import cell_name
 from datarich.effects.result import EffectsFit
 
@@ -146,8 +147,9 @@ def lags_beside_events(fit: EffectsFit, tables: Tables) -> str:
 
 def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
     """For a dose, what the usual regression gives, and why it may differ."""
-    theirs = tables["comparison"]["estimate"].get("two-way fixed effects", np.nan)
-    if fit.panel.observations().on_off or np.isnan(theirs) or fit.name == "two-way-fixed-effects":
+    others = tables["comparison"].drop(index=registry.title(fit.name), errors="ignore")
+    theirs = others["estimate"].get("two-way fixed effects", np.nan)
+    if fit.panel.observations().on_off or np.isnan(theirs):
         return []
     text = f"Two-way fixed effects give {number(theirs)}. "
     if fit.design == "staggered":

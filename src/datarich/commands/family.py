@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from datarich.commands import options
 from datarich.commands.output import Results, Track
 from datarich.core.errors import EstimationError, InputError, suggestion
 from datarich.data.io import columns
+from datarich.data.io.codes import Stated
 from datarich.data.io.tables import to_csv
 from datarich.data.io.values import quantities
 from datarich.data.source import Source, inside
@@ -26,15 +28,7 @@ from datarich.plotting.page import figure_source, fill, table_cells
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analysis(Source):
-    """`bounds` are written as NAME=LOWER:UPPER."""
-
-    columns: Sequence[str] = ()
-    bounds: Sequence[str] = ()
-    degree: int | Literal["auto"] = 2
-    graph: bool = False
-    skip_missing: bool = False
-
+class Analysis(options.Family, Source):
     @property
     def outputs(self) -> Sequence[str]:
         return ["edges.csv" if self.graph else "parameters.csv", "report.html"]
@@ -43,7 +37,7 @@ class Analysis(Source):
         frame = self.read(self.columns)
         names = self.columns or [name for name in frame.columns if name != ""]
         with inside(self.file):
-            table = self.stated.applied(columns.select(frame, names))
+            table = Stated.of(self).applied(columns.select(frame, names))
             try:
                 values = {name: quantities(c, self.decimal) for name, c in table.items()}
             except InputError as error:

@@ -1,6 +1,5 @@
 """`datarich power`: how large a lift a planned test would detect, on a panel with no treatment."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from datarich.commands import options
 from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.power_report import headline, report_files
 from datarich.core.arrays import Array, check_count
@@ -24,12 +24,7 @@ _MOST_FITS = 100_000  # which is about an hour. A sweep of the study `planted` c
 
 
 @dataclass(frozen=True, kw_only=True)
-class Analysis(PanelSource):
-    treated_units: Sequence[int]
-    duration: Sequence[int]
-    lift: Sequence[float]
-    method: str | None = None
-    draws: int = 100
+class Analysis(options.Power, PanelSource):
     outputs = ("power.csv", "detectable.csv", "report.html", "figure.pdf")
 
     def _lifts(self) -> Array:

@@ -86,11 +86,16 @@ def score_totals(
 
 @dataclass(frozen=True)
 class Estimates:
-    """k estimates, NaN where there is none. With `df` their intervals are Student's."""
+    """k estimates, NaN where there is none. With `df` their intervals are Student's.
+
+    Any `scores` are the (clusters, k) shares of their errors. The rest of a variance is from errors
+    that no cluster holds.
+    """
 
     estimate: Array
     se: Array
     df: Array | None = None
+    scores: Array | None = None
 
     @classmethod
     def from_scores(
@@ -110,7 +115,7 @@ class Estimates:
         freedom. `other_variance` is that of errors which no score holds.
         """
         totals, df = score_totals(scores, clusters, small_sample)
-        return cls(estimate, np.hypot(standard_errors(totals), np.sqrt(other_variance)), df)
+        return cls(estimate, np.hypot(standard_errors(totals), np.sqrt(other_variance)), df, totals)
 
     @classmethod
     def in_blocks(
@@ -119,6 +124,8 @@ class Estimates:
         """The `wanted` ones, a few at a time, so that the `rows` of their scores fit in memory."""
         stacked = np.full((3, len(wanted)), np.nan)
         chosen = np.flatnonzero(wanted)
+        if wanted.all() and len(chosen) * rows < _BLOCK_VALUES:
+            return block(chosen)
         for some in np.array_split(chosen, 1 + len(chosen) * rows // _BLOCK_VALUES):
             if len(some):
                 stacked[:, some] = block(some).stacked()

@@ -1,7 +1,7 @@
 """Reading a long table, with a row or several for each cell, into a panel's parts."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,8 +16,9 @@ from datarich.data.io.adopted import adoption_starts, by_stata_labels, with_adop
 from datarich.data.io.arms import read_arms
 from datarich.data.io.codes import Stated, as_is
 from datarich.data.io.covariates import read_covariate
-from datarich.data.io.periods import Order, Periods, read_periods
+from datarich.data.io.periods import Periods, read_periods
 from datarich.data.observations import Observations, is_sparse
+from datarich.data.options import Layout
 from datarich.data.totals import refuse_totals
 
 MAX_SPARSE_MEASUREMENTS = 10_000  # The equations of so many period effects take 1 GB.
@@ -27,46 +28,16 @@ _OCTOBER = (
 )
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The columns' names. With neither `treatment` nor `adopted`, no cell is treated.
-
-    `control` is no column, but the name of the control arm among the treatments.
-    """
-
-    unit: Sequence[str]
-    measurement: str
-    outcome: str
-    treatment: str | None
-    adopted: str | None
-    covariates: Sequence[str]
-    cluster: str | None
-    weights: str | None
-    group: str | None = None
-    exposure: str | None = None
-    control: Any = None
-
-    @property
-    def columns(self) -> list[str]:
-        optional = self.cluster, self.weights, self.group, self.exposure
-        return [*self._distinct, *(name for name in optional if name is not None)]
-
-    @property
-    def _distinct(self) -> list[str]:
-        """Those that can have no other role."""
-        given = [name for name in (self.treatment, self.adopted) if name is not None]
-        return [*self.unit, self.measurement, *given, self.outcome, *self.covariates]
-
-    def select(self, frame: Any) -> dict[Any, pd.Series]:
-        if self.treatment is not None and self.adopted is not None:
-            raise InputError("name either the column of treatments or that of adoption, not both")
-        distinct = self._distinct
-        if self.control is not None and self.treatment is None:
-            raise InputError("a control arm needs the column of treatments")
-        table = columns.select(frame, self.columns)
-        if len({table[name].name for name in distinct}) < len(distinct):
-            raise InputError(f"one column has two roles among {listing(distinct)}")
-        return table
+def _select(frame: Any, roles: Layout) -> dict[Any, pd.Series]:
+    if roles.treatment is not None and roles.adopted is not None:
+        raise InputError("name either the column of treatments or that of adoption, not both")
+    if roles.control is not None and roles.treatment is None:
+        raise InputError("a control arm needs the column of treatments")
+    table = columns.select(frame, roles.used_columns)
+    distinct = roles.distinct_columns
+    if len({table[name].name for name in distinct}) < len(distinct):
+        raise InputError(f"one column has two roles among {listing(distinct)}")
+    return table
 
 
 @dataclass(frozen=True)
@@ -122,7 +93,7 @@ def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observa
 
 
 def _cells(
-    roles: Roles, times: pd.Series, unit: Array, units: pd.Index, periods: Periods, average: bool
+    roles: Layout, times: pd.Series, unit: Array, units: pd.Index, periods: Periods
 ) -> Array:
     """The number of each row's cell, in order of unit and then of time."""
     shape = len(units), len(periods.labels)
@@ -136,7 +107,7 @@ def _cells(
         unit * shape[1] + periods.codes, return_inverse=True, return_counts=True
     )
     repeated = counts[cell] > 1
-    if repeated.any() and not average:
+    if repeated.any() and not roles.average_rows:
         first = repeated.argmax()
         period = str(periods.labels[periods.codes[first]])
         hint = "; to take their means, pass average_rows (--average-rows)"
@@ -148,7 +119,7 @@ def _cells(
     return cell
 
 
-def _check_sizes(table: Mapping[Any, pd.Series], roles: Roles, rows: Observations) -> Observations:
+def _check_sizes(table: Mapping[Any, pd.Series], roles: Layout, rows: Observations) -> Observations:
     """Every row that counts has a weight, and any count above zero has an exposure."""
     if rows.weights is not None:
         columns.reject(table[roles.weights], rows.weights < 0, "is negative")
@@ -165,15 +136,15 @@ def _name(table: Mapping[Any, pd.Series], role: str | None, otherwise: str) -> s
     return otherwise if role is None else str(table[role].name)
 
 
-def read_long(
-    frame: Any, roles: Roles, decimal: str | None, order: Order, average: bool, stated: Stated
-) -> LongTable:
-    table = stated.applied(roles.select(frame))
+def read_long(frame: Any, roles: Layout) -> LongTable:
+    written = _select(frame, roles)
+    table = Stated.of(roles).applied(written)
+    decimal = roles.decimal
     keys = [table[key] for key in roles.unit]
     times = table[roles.measurement]
-    periods = read_periods(times, labels.owners(keys), order)
-    unit, units, notes = labels.units(keys, periods.codes, average)
-    cell = _cells(roles, times, unit, units, periods, average)
+    periods = read_periods(times, labels.owners(keys), roles.order)
+    unit, units, notes = labels.units(keys, periods.codes, roles.average_rows)
+    cell = _cells(roles, times, unit, units, periods)
     notes += periods.notes
 
     weights = None if roles.weights is None else values.quantities(table[roles.weights], decimal)
@@ -191,7 +162,10 @@ def read_long(
     elif roles.adopted is not None:
         dates = by_stata_labels(table[roles.adopted], times, periods.labels)
         starts, periods, remarks = adoption_starts(dates, periods, unit, units)
-        treatments = 1.0 * (periods.codes >= starts[unit])
+        # An empty date is never, but one that is stated to be missing is unknown.
+        emptied = (written[roles.adopted].notna() & table[roles.adopted].isna()).to_numpy()
+        unknown = (np.bincount(unit, emptied) > 0) & (starts == len(periods.labels))
+        treatments = np.where(unknown[unit], np.nan, periods.codes >= starts[unit])
         notes += remarks
     layers: dict[str, Array] = {}
     for name in roles.covariates:

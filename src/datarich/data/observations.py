@@ -102,6 +102,11 @@ class Observations:
             **{name: values[rows] for name, values in self.optional().items()},
         )
 
+    def among(self, others: "Observations") -> Array:
+        """Whether each row's cell is one of theirs."""
+        periods = self.shape[1]
+        return np.isin(self.unit * periods + self.time, others.unit * periods + others.time)
+
     def optional(self) -> dict[str, Any]:
         """Those of the `OPTIONAL` values that the rows have."""
         return {name: getattr(self, name) for name in OPTIONAL if getattr(self, name) is not None}

@@ -1,7 +1,7 @@
 """Outcomes and treatments of units across measurements."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,10 +16,10 @@ from datarich.core.words import counted
 from datarich.data.anomalies import unexposed, unexposed_note
 from datarich.data.indexes import as_index, name_of
 from datarich.data.io.arms import read_arms
-from datarich.data.io.codes import Stated
-from datarich.data.io.periods import HOW_TO_ORDER, Order, require_order_of_time
-from datarich.data.long_table import LongTable, Roles, read_long
+from datarich.data.io.periods import HOW_TO_ORDER, require_order_of_time
+from datarich.data.long_table import LongTable, read_long
 from datarich.data.observations import OPTIONAL, Observations
+from datarich.data.options import Layout, taking
 
 MAX_CELLS = 100_000_000  # of a table with a place for every cell
 _TABLES = ("outcomes", "treatments", "covariates", *OPTIONAL)
@@ -161,78 +161,22 @@ class Panel:
         self.group_name = name_of(groups, "group")
 
     @classmethod
-    def from_frame(
-        cls,
-        frame: Any,
-        *,
-        unit: str | Sequence[str],
-        measurement: str,
-        treatment: str | None = None,
-        outcome: str,
-        covariates: str | Sequence[str] = (),
-        cluster: str | None = None,
-        weights: str | None = None,
-        adopted: str | None = None,
-        average_rows: bool = False,
-        decimal: str | None = None,
-        order: Order = None,
-        group: str | None = None,
-        exposure: str | None = None,
-        control: Any = None,
-        missing: Mapping[str, Any] | None = None,
-        as_is: str | Sequence[str] = (),
-    ) -> "Panel":
+    @taking(Layout)
+    def from_frame(cls, frame: Any, **options: Any) -> "Panel":
         """Read a long table, with a row for each cell in any order. An absent row is a missing
         cell.
 
         Args:
             frame: A pandas, polars or Arrow table.
-            unit: The column, or columns, that name a unit.
-            measurement: The column of periods: numbers, dates, or labels such as 2021-03 and
-                FY2003. They are put in their natural order.
-            treatment: The column of treatments: numbers, true/false or yes/no.
-            outcome: The column of outcomes.
-            covariates: Their columns. One is a category if its type says so, or if it is words.
-            cluster: The column of groups of units whose noise may be correlated.
-            weights: The column of population or survey weights.
-            adopted: In place of `treatment`, the column of each unit's first treated period, which
-                is empty if it has none.
-            average_rows: Whether a cell's rows are averaged. Their number, or their weights' sum,
-                is then its weight.
-            decimal: "." or ",", for numbers written as text that could be read either way.
-            order: Where labels do not show it: "rows" if each unit's rows run in order of time, a
-                list of the periods, or "none" if they are not periods.
-            group: The column of groups of units, each of which has its own period effects.
-            exposure: For counts, the column of the time or the population behind each.
-            control: If the treatments are the names of arms, that of the control.
-            missing: For any column, its codes for no record, as in `{"age": [-9, 999]}`. A value
-                that looks like such a code is an error until this or `as_is` settles it.
-            as_is: Columns to take as they are written, where a value only looks like a code, a
-                level is called NA, or a unit only looks like another or like a total.
+            **options:
 
         Returns:
             The panel.
         """
-        keys, covariates, as_is = (
-            [x] if isinstance(x, str | int) else list(x) for x in (unit, covariates, as_is)
-        )
-        roles = Roles(
-            keys,
-            measurement,
-            outcome,
-            treatment,
-            adopted,
-            covariates,
-            cluster,
-            weights,
-            group,
-            exposure,
-            control,
-        )
-        if treatment is None and adopted is None:
+        layout = Layout(**options)
+        if layout.treatment is None and layout.adopted is None:
             raise InputError("name either the column of treatments or that of adoption")
-        stated = Stated(missing or {}, as_is)
-        return cls.of_table(read_long(frame, roles, decimal, order, average_rows, stated))
+        return cls.of_table(read_long(frame, layout))
 
     @classmethod
     def of_table(cls, table: LongTable) -> "Panel":

@@ -8,9 +8,9 @@ import pandas as pd
 
 from datarich.core.errors import InputError
 from datarich.core.inference import critical_value
-from datarich.data.io.codes import Stated
 from datarich.data.io.reading import read_table
-from datarich.data.long_table import Roles, read_long
+from datarich.data.long_table import read_long
+from datarich.data.options import FileOptions, Layout
 from datarich.data.panel import Panel, check_panel
 
 
@@ -24,66 +24,21 @@ def inside(file: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Source:
-    """The options that every analysis has."""
-
-    file: str
-    level: float = 0.95
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    decimal: str | None = None
-    missing: Sequence[str] = ()
-    as_is: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        critical_value(self.level)
-
+class Source(FileOptions):
     @property
     def inputs(self) -> Sequence[str]:
         return [self.file]
 
-    @property
-    def stated(self) -> Stated:
-        return Stated.of_options(self.missing, self.as_is)
-
     def read(self, names: Sequence[str]) -> pd.DataFrame:
+        critical_value(self.level)  # which is an error if it is impossible, before any work
         return read_table(self.file, names, sheet=self.sheet, encoding=self.encoding)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PanelSource(Source):
-    unit: Sequence[str]
-    measurement: str
-    treatment: str | None = None
-    adopted: str | None = None
-    outcome: str
-    covariates: Sequence[str] = ()
-    cluster: str | None = None
-    weights: str | None = None
-    average_rows: bool = False
-    order: Sequence[str] = ()
-    group: str | None = None
-    exposure: str | None = None
-    control: str | None = None
-
+class PanelSource(Source, Layout):
     def panel(self) -> Panel:
-        roles = Roles(
-            self.unit,
-            self.measurement,
-            self.outcome,
-            self.treatment,
-            self.adopted,
-            self.covariates,
-            self.cluster,
-            self.weights,
-            self.group,
-            self.exposure,
-            self.control,
-        )
-        stated = self.stated
-        frame = self.read(roles.columns)
+        frame = self.read(self.used_columns)
         with inside(self.file):
-            table = read_long(frame, roles, self.decimal, self.order, self.average_rows, stated)
-            panel = Panel.of_table(table)
+            panel = Panel.of_table(read_long(frame, self))
             check_panel(panel)
         return panel

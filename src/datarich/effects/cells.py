@@ -59,6 +59,13 @@ class Cells:
     def observed(self) -> Array:
         return self.treated | self.control
 
+    def varying_covariates(self) -> tuple[bool, ...]:
+        """Whether each differs between units in some period, so that it has a slope there."""
+        cells = np.ma.array(
+            self.covariates, mask=np.broadcast_to(~self.observed, self.covariates.shape)
+        )
+        return tuple(bool(np.ma.ptp(layer, axis=0).max() > 1e-9) for layer in cells)
+
     def transposed(self) -> "Cells":
         weights = None if self.weights is None else self.weights.T
         return Cells(self.outcomes.T, self.treated.T, self.control.T, self.covariates.mT, weights)

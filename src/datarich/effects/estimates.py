@@ -1,9 +1,10 @@
 """What a table asks of an estimator, and the rows that it gets back."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Protocol
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
@@ -16,8 +17,10 @@ from datarich.panel_models.absorption import summing
 By = Literal["measurement", "unit", "overall", "event_time", "cohort", "lag", "sustained", "arm"]
 
 NO_WEIGHT = "these cells have no weight"
+BY_PLACEBOS = "its error is from placebos, which takes adopters to be as noisy as the controls"
 FEW_CLUSTERS = (
-    f"an arm has fewer than {MIN_CLUSTERS} units or clusters, too few for a standard error"
+    f"an arm has fewer than {MIN_CLUSTERS} units or clusters that carry weight, too few for a "
+    "standard error"
 )
 
 
@@ -121,14 +124,34 @@ class Gaps:
     reasons: Array | str = "no untreated cells link this unit to this period"
 
 
+@dataclass(frozen=True)
+class EventStudy:
+    """Its first `leads` rows come before treatment. Those in `before` should be zero."""
+
+    rows: Rows
+    labels: pd.Index
+    leads: int
+    before: Rows
+
+
+@dataclass(frozen=True)
+class Placebos:
+    """The first of the draws is the true adopters', and `units` is (draws, adopters).
+
+    `ratios` are the `estimates` over the noise of those units' histories. `gaps` has a row for
+    the earliest cohort's mean at each measurement, and then one for each of its controls.
+    """
+
+    units: Array
+    estimates: Array
+    ratios: Array
+    gaps: Array
+
+
 def error_shares(scores: Array, clusters: Array | None, other: Array, se: Array) -> Array:
     """`Rows.shares` from (units, k) scores and an `other` covariance, scaled to have this `se`."""
     shares = np.vstack([cluster_sums(scores, clusters), power(other, 0.5)])
     return shares * ratio(np.nan_to_num(se), np.linalg.norm(shares, axis=0), empty=0)
-
-
-class Estimator(Protocol):
-    def rows(self, request: Request) -> Rows: ...
 
 
 def count_clusters(members: Array, clusters: Array | None) -> Array:

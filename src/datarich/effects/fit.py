@@ -1,31 +1,32 @@
 """Treatment effects from a panel: the arguments, and which design the panel has."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from datarich.core.errors import EstimationError, InputError, listing
+from datarich.core.arrays import check_choice
+from datarich.core.choices import as_stated
+from datarich.core.errors import InputError
 from datarich.core.seeds import Seed
 from datarich.data.adoption import has_one_dose_each
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel, check_panel
-from datarich.effects.choose import check_rank, choose, design_of, named
-from datarich.effects.describe import panel_notes
-from datarich.effects.estimators import Method, estimate, estimate_as_thesis
+from datarich.effects import choose, registry
+from datarich.effects.design import Design
 from datarich.effects.lagged.result import LaggedFit
-from datarich.effects.lagged.sequences import Lagged
-from datarich.effects.published.names import as_taken
+from datarich.effects.lagged.specification import LaggedSpecification
 from datarich.effects.result import EffectsFit
-from datarich.effects.specification import Design, FactorAdjustment, Published
-from datarich.effects.switching.models import Models
-from datarich.effects.thesis.cross_regression import CrossFittedRegression
-from datarich.effects.thesis.doubly_robust import Nuisances
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.thesis.doubly_robust import Settings
+
+Method = FactorAdjustment | Settings | str
 
 
 def treatment_effects(
     panel: Panel,
     *,
-    method: Method | Published | None = None,
+    method: Method | None = None,
     anticipation: int | None = None,
     seed: Seed = 0,
 ) -> EffectsFit:
@@ -42,9 +43,9 @@ def treatment_effects(
     Args:
         panel: The outcomes and treatments.
         method: The default `FactorAdjustment()`, with any choices stated; an earlier fit's
-            `specification`; one of the thesis's estimators; or the name of a published one:
-            "synthetic-control", "synthetic-did", "callaway-santanna", "imputation" or
-            "two-way-fixed-effects". All but the last are for a treatment that units adopt.
+            `specification`; one of the thesis's estimators; or the name of one in the manual's
+            table of methods, such as "callaway-santanna". An option that it cannot honour is an
+            error, which names those that can.
         anticipation: Under staggered adoption, the periods before it in which units may already
             react. By default it is 1 if the last of them shows a dip or a jump, and otherwise 0.
         seed: For `CrossFittedRegression`. The default draws no random numbers.
@@ -60,28 +61,13 @@ def treatment_effects(
         >>> round(fit.table("overall")["estimate"].item())
         2
     """
-    method, rows = _checked(panel, method, anticipation)
-    design: Design = "staggered" if isinstance(method, CrossFittedRegression) else "switching"
-    if isinstance(method, FactorAdjustment):
-        design = design_of(panel, rows, method)
-    return _fit(panel, design, method, seed)
-
-
-def _fit(panel: Panel, design: Design, method: Method, seed: Seed) -> EffectsFit:
-    if design == "staggered":
-        panel.gaps()  # which is an error if the periods have no order
-    if not isinstance(method, FactorAdjustment):
-        return EffectsFit(panel, design, method, *estimate_as_thesis(panel, design, method, seed))
-    panel = as_taken(method.estimator, panel)
-    models = Models(panel)
-    specification = choose(panel, models, design, method)
-    return EffectsFit(panel, design, method, estimate(panel, models, specification))
+    return _fit(panel, method, anticipation, seed)
 
 
 def staggered_effects(
     panel: Panel,
     *,
-    method: FactorAdjustment | CrossFittedRegression | Published | None = None,
+    method: Method | None = None,
     anticipation: int | None = None,
     seed: Seed = 0,
 ) -> EffectsFit:
@@ -102,11 +88,19 @@ def staggered_effects(
     Returns:
         The fit, whose `table` and `event_study` have the effects on the treated.
     """
-    checked, _ = _checked(panel, method, anticipation)
-    return _fit(panel, "staggered", checked, seed)
+    fit = _fit(panel, method, anticipation, seed, "staggered")
+    if fit.design != "staggered":
+        raise InputError("this method is not for staggered adoption; use treatment_effects")
+    return fit
 
 
-def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> LaggedFit:
+def lagged_effects(
+    panel: Panel,
+    *,
+    rank: int | None = None,
+    method: LaggedSpecification | None = None,
+    seed: Seed = 0,
+) -> LaggedFit:
     """Estimate the effects of treatment sequences, when outcomes carry over (eq. 4.89).
 
     The model is y_t = alpha(a_t) y_(t-1) + factors + noise, and the first measurement is the
@@ -116,28 +110,20 @@ def lagged_effects(panel: Panel, *, rank: int | None = None, seed: Seed = 0) -> 
     Args:
         panel: The outcomes and treatments.
         rank: The number of factors. By default it is chosen from the data.
+        method: An earlier fit's `specification`, whose choices are held fixed.
         seed: It has no effect, as no random numbers are drawn.
 
     Returns:
         The fit, whose `table` compares sequences.
     """
-    _, rows = _checked(panel, FactorAdjustment(rank))
-    panel.require_binary("treatment", rows, rows.treatments)
-    if rows.weights is not None or rows.groups is not None:
-        what = "groups" if rows.weights is None else "weights"
-        raise InputError(f"lagged_effects cannot use the panel's {what}; treatment_effects can")
-    notes = panel_notes(panel, rows, "They are kept in the averages.")
-    panel.require_even_steps()
-    check_rank(rank, panel)
-    try:
-        estimator = Lagged(rows, panel.positions, rank)
-    except EstimationError as error:
-        return LaggedFit(panel, None, {}, notes, str(error))
-    if estimator.carry_over.serial:
-        notes += ("The noise is serially correlated, so alpha comes from the effects by lag.",)
-    if estimator.pooled:
-        notes += ("The periods are too thin to stand alone, so all are taken to share one effect.",)
-    return LaggedFit(panel, estimator, estimator.ranks, notes)
+    _check(panel)
+    if not isinstance(method, LaggedSpecification | None):
+        raise InputError(f"method must be a lagged fit's specification, not {method!r}")
+    stated = as_stated(method or LaggedSpecification())
+    if rank is not None:
+        stated = replace(stated, rank=rank, period_rank=rank)
+    estimator: Any = choose.fit(panel, stated, "switching")
+    return LaggedFit(panel, estimator)
 
 
 def _holds_dates(panel: Panel, rows: Observations) -> bool:
@@ -148,31 +134,44 @@ def _holds_dates(panel: Panel, rows: Observations) -> bool:
     return not changes.any() and rows.treatments[rows.treated][0] in panel.measurements
 
 
-def _checked(
-    panel: Panel, method: Method | str | None, anticipation: int | None = None
-) -> tuple[Method, Observations]:
+def _check(panel: Panel) -> None:
+    """For treatments that are more likely a slip than what was meant."""
     rows = check_panel(panel)
-    if panel.exposure is not None:
-        raise InputError("an exposure is for fit_dynamic_panel; here, divide the outcome by it")
     blank = np.isnan(rows.treatments) & ~np.isnan(rows.outcomes)
     if blank.any() and rows.on_off and not (rows.treatments == 0).any():
         raise InputError(
             f"the treatment is never 0, and is empty in {blank.sum():,} cells that have an "
             "outcome; an empty cell is missing, so write 0 where there was no treatment"
         )
-    if method is None or method == "default":
-        method = FactorAdjustment()
-    if isinstance(method, str):
-        method = named(method)
-    if not isinstance(method, Method):
-        kinds = listing(kind.__name__ for kind in Method.__args__)
-        raise InputError(f"method must be one of {kinds}, not {method!r}")
-    if panel.covariate_names and not isinstance(method, FactorAdjustment | Nuisances):
-        raise InputError(f"{type(method).__name__} cannot use the panel's covariates")
-    if not isinstance(method, FactorAdjustment) or _holds_dates(panel, rows):
+    if _holds_dates(panel, rows):
         panel.require_binary("treatment", rows, rows.treatments)
-    if anticipation is None:
-        return method, rows
-    if not isinstance(method, FactorAdjustment):
-        raise InputError(f"{type(method).__name__} cannot allow for anticipation")
-    return replace(method, anticipation=anticipation), rows
+
+
+def as_method(method: Method | None) -> FactorAdjustment | Settings:
+    if isinstance(method, str | None):
+        check_choice(method, "method", [*registry.METHODS, None])
+        return FactorAdjustment(estimator=None if method == registry.DEFAULT else method)
+    if not isinstance(method, FactorAdjustment | Settings):
+        raise InputError(
+            "method must be a name, a FactorAdjustment or one of the thesis's estimators, such as "
+            f"CrossFittedSVD, not {method!r}"
+        )
+    return method
+
+
+def _fit(
+    panel: Panel,
+    method: Method | None,
+    anticipation: int | None,
+    seed: Seed,
+    design: Design | None = None,
+) -> EffectsFit:
+    _check(panel)
+    method = as_method(method)
+    stated = method
+    if isinstance(method, FactorAdjustment):
+        method = method if anticipation is None else replace(method, anticipation=anticipation)
+        stated = as_stated(method)
+    more = {} if anticipation is None else {"anticipation": anticipation}
+    estimator = choose.fit(panel, stated, design, seed, **more)
+    return EffectsFit(estimator.problem.panel, estimator.problem.design, method, estimator)

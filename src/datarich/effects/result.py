@@ -10,28 +10,20 @@ import pandas as pd
 
 from datarich.core.arrays import Array, check_choice
 from datarich.core.errors import InputError
-from datarich.core.results import Check, brief, checks_table
+from datarich.core.results import brief, checks_table
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
-from datarich.effects import arms, diagnostics
+from datarich.effects import arms, diagnostics, registry
 from datarich.effects.cells import Estimand, always_treated
-from datarich.effects.choose import check_rank
-from datarich.effects.describe import ESTIMATORS, describe
-from datarich.effects.doses.estimator import Doses
-from datarich.effects.estimates import By, Estimator, Request, Rows
-from datarich.effects.estimators import aligned, estimate
+from datarich.effects.describe import describe
+from datarich.effects.design import Design
+from datarich.effects.estimates import By, Request, Rows
+from datarich.effects.estimator import Estimator
 from datarich.effects.mean_paths import mean_paths
-from datarich.effects.paragraph import design_in_words, method_paragraph
-from datarich.effects.published.names import TITLES
+from datarich.effects.paragraph import design_in_words, method_paragraph, standard_errors
 from datarich.effects.scales import Scale, rescaled, treated_sums
-from datarich.effects.specification import PUBLISHED, Design, FactorAdjustment
-from datarich.effects.staggered.estimator import CohortEstimator
-from datarich.effects.study import DEFAULT_ONLY, Study
-from datarich.effects.switching.choose import with_ranks_by_unit
-from datarich.effects.switching.estimator import Switching
-from datarich.effects.switching.models import Models
+from datarich.effects.study import Study
 from datarich.effects.tables import effect_label, heading, tabulate, within_window
-from datarich.effects.thesis.crossfit import CrossFittedMC, CrossFittedSVD
 from datarich.effects.variance import SAMPLING
 
 if TYPE_CHECKING:
@@ -56,7 +48,6 @@ class EffectsFit(Study):
     design: Design
     method: Any
     _estimator: Estimator
-    _propensity: Array | None = None
 
     @cached_property
     def specification(self) -> Any:
@@ -64,74 +55,50 @@ class EffectsFit(Study):
 
         For one of the thesis's estimators it is the `method` itself.
         """
-        if self._switching and self._switching.by_unit:
-            return with_ranks_by_unit(self._switching.by_unit, self._choices)
-        return self._choices
-
-    @property
-    def _choices(self) -> Any:
-        """The specification, less what only the table by unit needs, which takes a second fit."""
-        default = self._staggered or self._over_time
-        return default.spec if default else self.method
+        return self._estimator.specification
 
     @property
     def name(self) -> str:
         """The name of the published estimator that was asked for, or else "default"."""
-        estimator = getattr(self.method, "estimator", None)
-        return estimator if estimator in PUBLISHED else "default"
-
-    @property
-    def _over_time(self) -> Switching | Doses | None:
-        """The estimator, if it has effects by lag."""
-        return self._switching or self._doses
+        estimator = self.method.estimator
+        return estimator if estimator in registry.PUBLISHED else registry.DEFAULT
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What was assumed, and what was left out."""
-        return describe(self.panel, self.design, self.method, self._estimator)
+        return describe(self._estimator)
 
     @property
     def ranks(self) -> dict[str, int]:
         """The numbers of factors used: for the outcome and the assignment, or for each cohort."""
-        if self._over_time:
-            return self._over_time.ranks
-        if not self._staggered:
-            if self.name != "default":
-                return {"outcome": 0}
-            return {"outcome": self.method.rank} if self.design == "staggered" else {}
-        if not isinstance(self._staggered.estimator, CohortEstimator):
-            return {"outcome": 0}
-        ranks = self._staggered.estimator.ranks
-        return {f"cohort {self.panel.measurements[start]}": ranks[start] for start in ranks}
+        return self._estimator.ranks
 
     @property
     def propensity(self) -> Array | None:
         """The (units, measurements) chances of treatment, if the estimator uses any."""
-        return self._switching.propensity if self._switching else self._propensity
+        return self._estimator.propensity
 
-    @cached_property
+    @property
     def estimand(self) -> Estimand:
         """What tables show unless asked: the ATE, or the ATT if adoption is staggered or only the
         ATT can be learnt.
         """
-        only_att = self._switching is not None and self._switching.only_att
-        only_att |= self.design == "staggered" or self.name != "default"
-        return "att" if only_att else "ate"
+        return self._estimator.estimand
 
     @property
     def lags(self) -> int:
         """The number of earlier periods in the regression for a switching treatment or a dose."""
-        return self._over_time.lags if self._over_time else 0
+        return self._estimator.lags
 
     @property
     def carries_over(self) -> bool:
         """Whether a period's treatment clearly moves later outcomes."""
-        return self._over_time is not None and self._over_time.carries_over
+        return self._estimator.carries_over
 
     @property
     def few_adopters(self) -> bool:
         """Whether adoption is staggered, by so few units that each one's path can be looked at."""
-        return self._staggered is not None and 0 < self._staggered.adopters.sum() <= _FEW_ADOPTERS
+        return bool(0 < self._estimator.adopters.sum() <= _FEW_ADOPTERS)
 
     @property
     def always_treated(self) -> Array:
@@ -141,12 +108,7 @@ class EffectsFit(Study):
     @property
     def description(self) -> str:
         """The design and the estimator, in a line."""
-        kind = type(self.method).__name__
-        if self.name != "default":
-            kind = TITLES[self.name]
-        elif isinstance(self.method, FactorAdjustment):
-            kind += f", {ESTIMATORS[self._choices.estimator]}"
-        return f"{design_in_words(self.panel, self.design)}. Estimator: {kind}."
+        return f"{design_in_words(self.panel, self.design)}. Estimator: {self._estimator.title}."
 
     def variance(self, estimand: Estimand | None = None) -> pd.Series:
         """Split the overall effect's variance into its sources.
@@ -181,25 +143,30 @@ class EffectsFit(Study):
         Returns:
             The paragraph, and then its references, one on each line.
         """
-        parts = self.variance(estimand)
-        return method_paragraph(
-            self.panel, self._choices, self.ranks, estimand or self.estimand, parts
-        )
+        estimand = estimand or self.estimand
+        record = self._estimator.record(estimand)
+        reasons = self._estimator.spec.reasons()
+        return method_paragraph(self.panel, record, reasons, estimand, self.variance(estimand))
+
+    def _errors_in_words(self, estimand: Estimand) -> str:
+        record = self._estimator.record(estimand)
+        return standard_errors(self.panel, self.variance(estimand), record)
 
     def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
         """Those of a table's rows, or why this fit has no such table."""
+        adoption = self._estimator.adoption
+        horizon = self._estimator.horizon
         if by in ("event_time", "cohort"):
-            if self._staggered is None:
+            if adoption is None:
                 return (
                     f"{by.replace('_', ' ')}s are for staggered adoption, with the default method"
                 )
-            adoption = self._staggered.adoption
             cohorts = self.panel.measurements[adoption.cohorts]
             return pd.Index(cohorts if by == "cohort" else adoption.event_times, name=by)
         if by in ("lag", "sustained"):
-            if self._over_time is None:
+            if horizon is None:
                 return "lags are for a treatment that switches or varies, with the default method"
-            return pd.Index(range(self._over_time.horizon + 1) if by == "lag" else [by], name="lag")
+            return pd.Index(range(horizon + 1) if by == "lag" else [by], name="lag")
         if by == "arm":
             return pd.Index(self.panel.arm_names, name=by) if self.panel.arm_names else _NO_ARMS
         overall = pd.Index([estimand], name="estimand")
@@ -286,23 +253,9 @@ class EffectsFit(Study):
 
     def _by_arm(self, request: Request) -> Rows:
         panel = self.panel
-        count = len(panel.arm_names)
-        request = replace(request, by="overall")
-        if isinstance(self.method, FactorAdjustment):
-            fits = (self._again(arms.one_arm(panel, arm)) for arm in range(1, count + 1))
-            tables = [fit._estimator.rows(request) for fit in fits]
-        elif isinstance(self.method, CrossFittedSVD | CrossFittedMC):
-            tables = [arms.doubly_robust(panel, aligned(self.method, panel).nuisances, request)]
-        else:
-            return Rows.refused(count, f"{type(self.method).__name__} has no effects by arm")
-        slopes = arms.fixed_effects(panel.observations(), panel.positions, count)
-        return arms.stacked(tables, slopes)
-
-    def _again(self, panel: Panel, **changes: Any) -> "EffectsFit":
-        """On that panel, with the same specification but for the changes."""
-        spec = replace(self._choices, **changes)
-        estimator = estimate(panel, Models(panel), spec)
-        return EffectsFit(panel, self.design, spec, estimator)
+        slopes = arms.fixed_effects(panel.observations(), panel.positions, len(panel.arm_names))
+        rows = self._estimator.by_arm(replace(request, by="overall"))
+        return replace(rows, details={"fixed_effects": slopes})
 
     def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Estimate the "effect" of future treatment on untreated cells, which should be zero.
@@ -318,21 +271,10 @@ class EffectsFit(Study):
             One row, as in `table`.
         """
         labels = pd.Index(["placebo"], name="estimand")
-        if not isinstance(self.method, FactorAdjustment):
-            raise InputError(DEFAULT_ONLY)
         if not self.panel.ordered:
             return tabulate(Rows.refused(1, "the measurements have no order"), labels, level)
-        if self._over_time:
-            request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
-            return tabulate(self._over_time.placebo(request), labels, level, None, self._size)
-        if not self._staggered:
-            return tabulate(Rows.refused(1, DEFAULT_ONLY), labels, level)
-        panel = diagnostics.earlier_adoption(self.panel, self._choices.anticipation)
-        if panel is None:
-            reason = "no untreated cell comes before a treated one"
-            return tabulate(Rows.refused(1, reason), labels, level)
-        fit = self._again(panel, anticipation=0)
-        return fit.table("overall", estimand, level=level).set_axis(labels)
+        request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
+        return tabulate(self._estimator.placebo(request), labels, level, None, self._size)
 
     def _overall(self, estimand: Estimand | None, level: float) -> pd.DataFrame:
         return self.table("overall", estimand, level=level)
@@ -349,9 +291,8 @@ class EffectsFit(Study):
             `meaning`. `detectable_trend` is the smallest trend for each period that the second
             would find four times in five.
         """
-        placebo = Check("placebo", diagnostics.PLACEBO_MEANING, None, note=DEFAULT_ONLY)
-        if isinstance(self.method, FactorAdjustment):
-            placebo = diagnostics.placebo_check(self.placebo(level=level), level, self._given_past)
+        given_past = self._estimator.given_past
+        placebo = diagnostics.placebo_check(self.placebo(level=level), level, given_past)
         trends, detectable = self._pretrends(leads)
         return checks_table([placebo, trends]).assign(detectable_trend=[np.nan, detectable])
 
@@ -372,21 +313,21 @@ class EffectsFit(Study):
         Returns:
             The overall effect for each rank.
         """
-        if not isinstance(self.method, FactorAdjustment):
-            raise InputError(DEFAULT_ONLY)
-        if ranks is None:
-            ranks = diagnostics.nearby_ranks(self.panel, self.ranks, self.design == "staggered")
+        estimator = self._estimator
+        nearby = estimator.other_ranks()
+        if isinstance(nearby, str):
+            return tabulate(Rows.refused(1, nearby), pd.RangeIndex(1, name="rank"), level)
+        request = Request("overall", estimand or self.estimand, clusters=self.panel.clusters)
         tables = {}
-        for rank in ranks:
-            if self._over_time:
-                check_rank(rank, self.panel)
-            fit = self if rank == self._choices.rank else self._again(self.panel, rank=rank)
-            used = diagnostics.outcome_rank(fit.ranks)
-            if fit.ranks and used < rank:
-                rows = Rows.refused(1, f"the panel supports a rank of at most {used}")
-                tables[rank] = tabulate(rows, pd.RangeIndex(1), level)
-            else:
-                tables[rank] = fit.table("overall", estimand or self.estimand, level=level)
+        for rank in nearby if ranks is None else ranks:
+            reason = estimator.obstacle(estimator.problem, replace(estimator.spec, rank=rank))
+            if not reason:
+                same = rank == estimator.spec.rank
+                fit = estimator if same else estimator.refit(self.panel, rank=rank)
+                used = fit.ranks.get("outcome", max(fit.ranks.values(), default=rank))
+                reason = f"the panel supports a rank of at most {used}" if used < rank else ""
+            rows = Rows.refused(1, reason) if reason else fit.rows(request)
+            tables[rank] = tabulate(rows, pd.RangeIndex(1), level, None, self._size)
         return pd.concat(tables, names=["rank"]).droplevel(1)
 
     def plot(
@@ -431,7 +372,8 @@ class EffectsFit(Study):
         if by == "placebos":
             return plots.placebos(self.placebo_distribution(), self._placebos, self.panel)
         if by == "paths":
-            starts = self._staggered.adoption.starts if self._staggered else None
+            adoption = self._estimator.adoption
+            starts = None if adoption is None else adoption.starts
             return plots.paths(mean_paths(self, starts, units, cohort, level, window), self.panel)
         table = self.table(by, estimand, level=level, units=units)
         return intervals(within_window(table, window) if by == "event_time" else table, label)
@@ -453,7 +395,7 @@ class EffectsFit(Study):
         lines = [
             heading(self.panel),
             self.description,
-            *([f"Ranks: {ranks}"] if ranks and self.name == "default" else []),
+            *([f"Ranks: {ranks}"] if ranks and self.name == registry.DEFAULT else []),
         ]
         lines.append(brief(self.table("overall", estimand, level=level)))
         if self.panel.arm_names:

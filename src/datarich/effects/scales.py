@@ -12,10 +12,9 @@ import pandas as pd
 
 from datarich.core.arrays import Array, ratio
 from datarich.data.observations import Observations
-from datarich.effects.estimates import Estimator, Request
-from datarich.effects.staggered.design import Staggered
+from datarich.effects.estimates import Request
+from datarich.effects.estimator import Estimator
 from datarich.effects.staggered.treated import TreatedCells
-from datarich.effects.switching.estimator import Switching
 
 Scale = Literal["absolute", "relative", "total"]
 _ON_THE_SCALE = ["estimate", "lower", "upper", "band_lower", "band_upper"]
@@ -23,26 +22,11 @@ _OTHER_ESTIMATES = ["oi", "ipw", "fixed_effects"]
 _NO_BASE = "the outcome expected without treatment is not above zero"
 
 
-def _averaged(treated: Observations, estimator: Estimator) -> Array:
-    """Whether each of these cells is among those that the effects average."""
-    if isinstance(estimator, Staggered):
-        parts = [gaps.rows.only(~np.isnan(gaps.estimates.estimate)) for gaps in estimator.gaps()]
-    elif isinstance(estimator, Switching) and not estimator.by_period:
-        parts = [estimator.pooled.fit.rows]
-    elif isinstance(estimator, TreatedCells):
-        parts = [treated]
-    else:
-        return (estimator.rows(Request("measurement", "att")).refusals == "")[treated.time]
-    periods = treated.shape[1]
-    used = np.concatenate([rows.unit * periods + rows.time for rows in parts])
-    return np.isin(treated.unit * periods + treated.time, used)
-
-
 def treated_sums(rows: Observations, estimator: Estimator, request: Request) -> Array:
     """The `sums` that `rescaled` takes."""
-    adoption = estimator.adoption if isinstance(estimator, Staggered) else None
+    adoption = estimator.adoption
     cells = TreatedCells(rows, adoption, every_unit=adoption is None)
-    cells.known = _averaged(cells.treated, estimator)
+    cells.known = estimator.averaged(cells.treated)
     return cells.sums(request)
 
 

@@ -1,47 +1,17 @@
 """Every choice that the default estimator of treatment effects makes."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, get_args
+
+import numpy as np
 
 from datarich.core.arrays import check_choice, check_count, check_share
 from datarich.core.choices import Choices
 from datarich.core.errors import InputError
+from datarich.effects import registry
 
-Design = Literal["staggered", "switching", "doses"]
-Published = Literal[
-    "two-way-fixed-effects", "imputation", "callaway-santanna", "synthetic-did", "synthetic-control"
-]
-Route = Literal["cohorts", "by-period", "pooled", "distributed-lag", Published]
-PUBLISHED: tuple[Published, ...] = get_args(Published)
-
-DESIGNS: dict[Route, Design] = {
-    "cohorts": "staggered",
-    **dict.fromkeys(PUBLISHED, "staggered"),
-    "by-period": "switching",
-    "pooled": "switching",
-    "distributed-lag": "doses",
-}
-# The fields that each estimator uses.
-FIELDS: dict[Route, tuple[str, ...]] = {
-    "cohorts": (
-        "later_cells",
-        "anticipation",
-        "rank",
-        "serial_correlation",
-        "weighted_share",
-        "drop_short_cohorts",
-        "factor_periods",
-        "equalize_noise",
-        "correct_noise",
-    ),
-    **dict.fromkeys(PUBLISHED, ("later_cells", "anticipation")),
-    "by-period": ("lags", "rank", "assignment_rank", "ranks_by_unit", "correct_noise"),
-    "pooled": ("lags", "rank", "varying_effect", "modifiers", "average_cells"),
-    "distributed-lag": ("lags", "outcome_lags", "serial_correlation", "rank"),
-}
 _COUNTS = ("rank", "lags", "anticipation", "factor_periods", "assignment_rank")
 _SHARES = ("serial_correlation", "weighted_share")
-_LISTS = ("ranks_by_unit", "modifiers")
+_LISTS = ("ranks_by_unit", "modifiers", "omitted_ate", "omitted_att")
 _FLAGS = (
     "later_cells",
     "drop_short_cohorts",
@@ -81,6 +51,9 @@ class FactorAdjustment(Choices):
         varying_effect: Pooled: whether the effect follows time and the unit's mean outcome.
         modifiers: Pooled: what else it varies with, among the covariates' names, "propensity",
             "last treatment" and "last outcome".
+        omitted_ate: Pooled: the terms that the effect does not vary with after all, as the ATE
+            would be extrapolated along them.
+        omitted_att: Likewise, for the ATT.
         average_cells: Pooled: whether all cells count alike, and not by their treatment's variance.
         outcome_lags: Doses: whether earlier outcomes are regressors, for feedback and for effects
             that persist.
@@ -93,7 +66,7 @@ class FactorAdjustment(Choices):
     rank: int | None = None
     lags: int | None = None
     _: KW_ONLY
-    estimator: Route | None = None
+    estimator: str | None = None
     anticipation: int | None = None
     later_cells: bool | None = None
     serial_correlation: float | None = None
@@ -106,11 +79,15 @@ class FactorAdjustment(Choices):
     ranks_by_unit: tuple[int, int] | None = None
     varying_effect: bool | None = None
     modifiers: tuple[str, ...] | None = None
+    omitted_ate: tuple[str, ...] | None = None
+    omitted_att: tuple[str, ...] | None = None
     average_cells: bool | None = None
     outcome_lags: bool | None = None
 
     def __post_init__(self) -> None:
-        check_choice(self.estimator, "estimator", [None, *get_args(Route)])
+        check_choice(
+            self.estimator, "estimator", [None, *registry.METHODS[1:], *registry.BASELINES]
+        )
         for name, value in self.values().items():
             if name in _COUNTS:
                 check_count(value, name, least=0)
@@ -119,11 +96,9 @@ class FactorAdjustment(Choices):
             if name in _FLAGS:
                 check_choice(value, name, [True, False])
             if name in _LISTS:
-                if not isinstance(value, tuple | list):
+                if not (isinstance(value, tuple | list) and all(map(np.isscalar, value))):
                     raise InputError(f"{name} must be a list, not {value!r}")
                 object.__setattr__(self, name, tuple(value))
-        if not all(isinstance(name, str | int) for name in self.modifiers or ()):
-            raise InputError(f"modifiers must be a list of names, not {self.modifiers!r}")
         if self.ranks_by_unit is not None and len(self.ranks_by_unit) != 2:
             raise InputError(f"ranks_by_unit must be two ranks, not {self.ranks_by_unit!r}")
         for rank in self.ranks_by_unit or ():

@@ -16,20 +16,14 @@ from datarich.core.seeds import Seed
 from datarich.core.words import counted
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
-from datarich.effects import diagnostics, event_study, path_tables, pretrends, rivals
+from datarich.effects import diagnostics, path_tables, pretrends, registry, rivals
 from datarich.effects.backtest.table import backtest
 from datarich.effects.cells import Estimand
-from datarich.effects.doses.estimator import Doses
-from datarich.effects.estimates import Estimator, Rows
+from datarich.effects.estimates import EventStudy, Placebos, Rows
+from datarich.effects.estimator import Estimator
 from datarich.effects.sensitivity import table as sensitivity
-from datarich.effects.specification import Design
-from datarich.effects.staggered.design import Staggered
-from datarich.effects.staggered.paths import Placebos
-from datarich.effects.switching.estimator import Switching
 from datarich.effects.tables import tabulate
 
-DEFAULT_ONLY = "this diagnostic is for the default method, FactorAdjustment"
-_ADOPTION_ONLY = "this is for a treatment that units adopt"
 _NO_ORDER = "the measurements have no order"
 
 
@@ -42,9 +36,6 @@ class Study(Fit):
         def panel(self) -> Panel: ...
 
         @property
-        def design(self) -> Design: ...
-
-        @property
         def _estimator(self) -> Estimator: ...
 
         @property
@@ -53,24 +44,12 @@ class Study(Fit):
     @abstractmethod
     def _overall(self, estimand: Estimand | None, level: float) -> pd.DataFrame: ...
 
-    @property
-    def _switching(self) -> Switching | None:
-        return self._estimator if isinstance(self._estimator, Switching) else None
-
-    @property
-    def _staggered(self) -> Staggered | None:
-        return self._estimator if isinstance(self._estimator, Staggered) else None
-
-    @property
-    def _doses(self) -> Doses | None:
-        return self._estimator if isinstance(self._estimator, Doses) else None
-
     @cached_property
     def _size(self) -> float:
         outcomes = self.panel.observations().outcomes
         return max(np.nanmax(outcomes), -np.nanmin(outcomes))
 
-    def _events(self, leads: int | None) -> event_study.EventStudy | str:
+    def _check_leads(self, leads: int | None) -> None:
         if leads is not None:
             check_count(leads, "leads")
             span = self.panel.positions[-1] + 1
@@ -78,15 +57,12 @@ class Study(Fit):
                 raise InputError(
                     f"leads must be fewer than the {counted(span, 'period')}, not {leads}"
                 )
+
+    def _events(self, leads: int | None) -> EventStudy | str:
+        self._check_leads(leads)
         if not self.panel.ordered:
             return _NO_ORDER
-        if self._staggered:
-            return event_study.around_adoption(self._staggered, leads)
-        if self._doses:
-            return event_study.around_doses(self._doses, leads, self.panel.clusters)
-        if self._switching:
-            return event_study.around_switches(self._switching, leads, self.panel.clusters)
-        return DEFAULT_ONLY
+        return self._estimator.event_study(leads)
 
     def event_study(self, leads: int | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Estimate effects by periods since adoption, or since treatment switches on and off.
@@ -105,22 +81,13 @@ class Study(Fit):
             return tabulate(Rows.refused(1, study), pd.RangeIndex(1, name="event_time"), level)
         return tabulate(study.rows, study.labels, level, None, self._size)
 
-    @property
-    def _given_past(self) -> bool:
-        """Whether the estimates allow for treatment that follows earlier outcomes."""
-        if self._doses:
-            return bool(self._doses.spec.outcome_lags)
-        return bool(self._switching and self._switching.lags)
-
     def _pretrends(self, leads: int | None) -> tuple[Check, float]:
-        given_past = self._given_past
+        given_past = self._estimator.given_past
         meaning = diagnostics.FEEDBACK_MEANING if given_past else diagnostics.PRETRENDS_MEANING
-        fit = self._staggered or self._switching or self._doses
         study = self._events(leads)
-        if isinstance(study, str) or fit is None:
-            return Check(pretrends.NAME, meaning, None, note=str(study)), np.nan
-        response = event_study.trend_response(fit, study)
-        return pretrends.pretrends(study.before, response, meaning)
+        if isinstance(study, str):
+            return Check(pretrends.NAME, meaning, None, note=study), np.nan
+        return pretrends.pretrends(study.before, self._estimator.trend_response(study), meaning)
 
     def paths(self, units: Iterable[Any] | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Set each treated unit's outcomes beside those expected without treatment.
@@ -137,19 +104,10 @@ class Study(Fit):
             For each cell of the units that are ever treated: the outcome `observed`, that expected
             if `untreated` with its interval, and their `gap`.
         """
-        if self._staggered:
-            gaps = self._staggered.gaps()
-            wanted = self._staggered.adopters
-        elif self._switching:
-            att = self._overall("att", level).iloc[0]
-            if np.isnan(att["estimate"]):
-                raise EstimationError(f"there are no paths: {att['note']}")
-            gaps = self._switching.gaps(att["estimate"])
-            wanted = gaps[0].rows.by_unit(gaps[0].rows.treatments) > 0
-        elif self._doses:
-            raise EstimationError("for paths under other doses, use fit_dynamic_panel")
-        else:
-            raise EstimationError(f"there are no paths: {DEFAULT_ONLY}")
+        found = self._estimator.paths()
+        if isinstance(found, str):
+            raise EstimationError(f"there are no paths: {found}")
+        gaps, wanted = found
         chosen = mark(self.panel.units, units, "units")
         wanted = wanted if chosen is None else wanted & chosen
         if chosen is not None and not wanted.any():
@@ -158,7 +116,7 @@ class Study(Fit):
 
     @cached_property
     def _placebos(self) -> Placebos | str:
-        return self._staggered.placebos() if self._staggered else _ADOPTION_ONLY
+        return self._estimator.placebos()
 
     def control_weights(self) -> pd.DataFrame:
         """Give each control's weight in the overall effect on the treated.
@@ -169,13 +127,13 @@ class Study(Fit):
         Returns:
             The controls from the largest `weight` to the least. The weights sum to one.
         """
-        weights = self._staggered.control_weights() if self._staggered else _ADOPTION_ONLY
+        weights = self._estimator.control_weights()
         if isinstance(weights, str):
             raise EstimationError(f"there are no weights of controls: {weights}")
         if not weights.any():
             raise EstimationError("there are no weights of controls, as there is no estimate")
-        assert self._staggered is not None
-        never = self._staggered.adoption.starts == self.panel.shape[1]
+        assert self._estimator.adoption is not None
+        never = self._estimator.adoption.starts == self.panel.shape[1]
         notes = np.where(never, "", "it adopts, and is a control until then")
         table = pd.DataFrame({"weight": weights / weights.sum(), "note": notes}, self.panel.units)
         return table[never | (weights != 0)].sort_values("weight", ascending=False, kind="stable")
@@ -223,25 +181,13 @@ class Study(Fit):
             excluded zero first reaches it.
         """
         check_choice(restriction, "restriction", get_args(sensitivity.Restriction))
-        if restriction != "smoothness" and not self._staggered:
-            return sensitivity.refused(_ADOPTION_ONLY)
-        table = self._overall(estimand, level)
-        overall = table.iloc[0]
+        overall = self._overall(estimand, level).iloc[0]
         if np.isnan(overall["se"]):
             return sensitivity.refused(overall["note"])
-        if self._doses:
-            return sensitivity.to_confounders(overall, self._doses.error_scale(), violations)
-        if self._switching:
-            scale = self._switching.error_scale(table.index[0])
-            return sensitivity.to_confounders(overall, scale, violations)
-        if not self._staggered or table.index[0] != "att":
-            return sensitivity.refused("this is for the ATT" if self._staggered else DEFAULT_ONLY)
-        study = None if leads is None else self._events(leads)
-        if isinstance(study, str):
-            return sensitivity.refused(study)
-        return sensitivity.to_trends(
-            self._staggered, overall, leads, violations, level, restriction
-        )
+        self._check_leads(leads)
+        options = {"leads": leads, "level": level, "restriction": restriction}
+        table = self._estimator.sensitivity(overall, violations, **options)
+        return sensitivity.refused(table) if isinstance(table, str) else table
 
     def compare(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Set the overall effect beside those of the other methods that suit the design.
@@ -256,21 +202,22 @@ class Study(Fit):
             stands beside its ATE.
         """
         ours = self._overall(estimand, level)
+        problem = self._estimator.problem
         tables = {}
         for name in self._methods():
-            title = rivals.TITLES[name]
+            title = registry.title(name)
             if name != self.name:
-                rows = rivals.overall(self.panel, name, self.design)
+                rows = rivals.overall(self.panel, name, problem.design)
                 tables[title] = tabulate(rows, pd.RangeIndex(1), level, None, self._size)
                 continue
-            if ours.index[0] == "ate" and not self._doses:
+            if ours.index[0] == "ate" and problem.design != "doses":
                 tables[f"{title}, on the treated"] = self._overall("att", level)
             tables[title] = ours
         table = pd.concat(tables, names=["method"]).droplevel(1)
         return table[[*INTERVAL, "p_value", "note"]]
 
     def _methods(self) -> list[str]:
-        names = rivals.suited(self.panel, self.design)
+        names = rivals.suited(self._estimator.problem)
         return names if self.name in names else [*names[:-1], self.name, names[-1]]
 
     def backtest(self, draws: int = 100, *, level: float = 0.95, seed: Seed = 0) -> pd.DataFrame:
@@ -294,4 +241,4 @@ class Study(Fit):
         critical_value(level)
         methods = [name for name in self._methods() if name != "difference"]
         rng = np.random.default_rng(seed)
-        return backtest(self.panel, self.design, methods, draws, level, rng)
+        return backtest(self.panel, self._estimator.problem.design, methods, draws, level, rng)

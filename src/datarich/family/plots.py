@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from datarich.core.arrays import Array
-from datarich.family.graph.fit import MAX_LEVELS
+from datarich.family.graph.scales import MAX_LEVELS
 from datarich.plotting import style
 from datarich.plotting.estimates import label_ticks
 

@@ -14,6 +14,7 @@ from datarich.figures import facets, performance, sweep
 from datarich.plotting import page, style
 from datarich.studies.engine.answers import LEVEL
 from datarich.studies.engine.cell import WARNING_COLUMNS
+from datarich.studies.engine.randomness import repeated_results
 from datarich.studies.engine.replay import study_notes
 from datarich.studies.summaries import performance as summaries
 from datarich.studies.summaries import sweep as means
@@ -110,7 +111,7 @@ def sweep_files(
         name=name,
         entry=entry,
         counts=counts,
-        notes=study_notes(trials),
+        notes=[*repeated_results(trials), *study_notes(trials)],
         tables=tables,
         images={n: page.image_source(b, "png") for n, b in files.items() if n.endswith(".png")},
         captions={n: text.decode() for n, text in files.items() if n.endswith(".txt")},

@@ -48,6 +48,7 @@ class GeneralisedRegression(Regression):
     def __init__(self, absorbed: Absorbed, regressors: Regressors, serial: float) -> None:
         super().__init__(absorbed, Regressors.present(regressors.values))
         self.regressors = regressors
+        self._serial = serial
         rows = self.rows
         x = self.within[:, self.free]
         y = self.residuals[:, OUTCOME] + self.within @ self.slopes[OUTCOME]
@@ -57,6 +58,9 @@ class GeneralisedRegression(Regression):
         self._solver = np.linalg.solve(instruments.T @ x, instruments.T)
         self.slopes[OUTCOME, self.free] = self._solver @ y
         self.residuals[:, OUTCOME] = y - self.within @ self.slopes[OUTCOME]
+
+    def on(self, regressors: Regressors) -> Regression:
+        return GeneralisedRegression(self.absorbed, regressors, self._serial)
 
     @cached_property
     def influence(self) -> Array:

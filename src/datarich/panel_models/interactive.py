@@ -34,11 +34,15 @@ _MOST_LEVERAGE = 0.75  # Past it, a period has too few cells for a residual to b
 
 @dataclass(frozen=True)
 class Regressors:
-    """(rows, terms) `values`, and the (rows, modifiers) factors that some of them have."""
+    """(rows, terms) `values`, and the (rows, modifiers) factors that some of them have.
+
+    Each modifier has one of the `names`.
+    """
 
     terms: Terms
     values: Array
     modifiers: Array
+    names: tuple[str, ...] = ()
 
     @classmethod
     def present(cls, values: Array) -> "Regressors":
@@ -46,7 +50,9 @@ class Regressors:
         zeros = np.zeros(values.shape[1], int)
         return cls(Terms(zeros + OTHER, zeros, zeros), values, np.zeros((len(values), 0)))
 
-    def times(self, modifier: Array, chosen: Array, values: Array | None = None) -> "Regressors":
+    def times(
+        self, modifier: Array, chosen: Array, values: Array | None = None, name: str = ""
+    ) -> "Regressors":
         """With the `chosen` terms added again, or `values` in their place, times a modifier."""
         terms = self.terms
         known = np.flatnonzero((self.modifiers == modifier[:, None]).all(axis=0))
@@ -61,7 +67,11 @@ class Regressors:
             ),
             np.hstack([self.values, added]),
             modifiers,
+            self.names if len(known) else (*self.names, name),
         )
+
+    def only(self, terms: Array) -> "Regressors":
+        return Regressors(self.terms[terms], self.values[:, terms], self.modifiers, self.names)
 
     def centred(self, target: Array) -> "Regressors":
         """With the treatment's modifiers measured from their means, with the target's weights."""
@@ -71,7 +81,7 @@ class Regressors:
         for j in np.flatnonzero(terms.modifier):
             plain = terms.plain & (terms.source == terms.source[j]) & (terms.lag == terms.lag[j])
             values[:, j] -= means[terms.modifier[j]] * values[:, plain.argmax()]
-        return Regressors(terms, values, self.modifiers - means[1:])
+        return Regressors(terms, values, self.modifiers - means[1:], self.names)
 
 
 class Regression:
@@ -113,6 +123,10 @@ class Regression:
             self.slopes[:, self.free] = self._equations.solve()
             self.residuals = within[:, -2:] - self.within @ self.slopes.T
 
+    def on(self, regressors: Regressors) -> "Regression":
+        """The same kind of regression, beside the same effects and factors."""
+        return Regression(self.absorbed, regressors)
+
     def _lag_sums(self) -> Array:
         factors = [np.ones(len(self.rows)), *self.regressors.modifiers.T]
         sums = np.zeros((2, len(factors), self.rows.shape[1]))
@@ -149,6 +163,11 @@ class Regression:
     def distributed_lag(self) -> DistributedLag:
         periods = self.rows.typical_periods
         return DistributedLag(self.regressors.terms, self.slopes[OUTCOME], self.influence, periods)
+
+    def covariates_used(self) -> tuple[bool, ...]:
+        """Whether each has a slope in its own period."""
+        terms = self.regressors.terms
+        return tuple(self.free[(terms.source == OTHER) & (terms.lag == 0) & (terms.modifier == 0)])
 
     @property
     def settled(self) -> bool:

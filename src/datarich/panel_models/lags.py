@@ -19,6 +19,11 @@ def lagged(values: Array, lag: int) -> Array:
     return shifted
 
 
+def most_lags(periods: float, periods_per_lag: int, least: int = 0, most: int = MAX_LAGS) -> int:
+    """How many to try, in units that have so many periods to spare."""
+    return int(np.clip(int(periods) // periods_per_lag, least, most))
+
+
 def longest_significant(p_values: list[float]) -> tuple[int, str]:
     """The number of lags and its reason, from the p-value of lag 1, 2, ... in a model with all."""
     if not p_values:

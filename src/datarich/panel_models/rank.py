@@ -22,3 +22,15 @@ def noise_edge(units: float, variables: float) -> float:
 def largest_rank(side: float) -> int:
     """For a table with this shorter side: two cells a factor, beyond a unit's effect and noise."""
     return int(max(min((side - 2) // 2, 2 * np.sqrt(side), _MAX_FACTORS), 0))
+
+
+def rank_obstacle(shape: tuple[int, int], *ranks: int | None) -> str:
+    """Why a table of this shape cannot have the ranks that are stated, if it cannot."""
+    limit = largest_rank(min(shape))
+    most = max(rank or 0 for rank in ranks)
+    return f"rank {most} is above {limit}, the most that this panel supports" * (most > limit)
+
+
+def nearby_ranks(used: int, limit: int) -> list[int]:
+    """Zero, and those within two of the one used."""
+    return sorted({0, *range(max(used - 2, 0), min(used + 2, limit) + 1)})

@@ -22,7 +22,9 @@ class TwoWay:
     def __init__(self, rows: Observations, weights: Array | None = None) -> None:
         rows = rows.by_group()
         self.rows = rows
-        self.weights = np.ones(len(rows)) if weights is None else weights / weights.mean()
+        self.weights = (
+            np.ones(len(rows)) if weights is None or not len(rows) else weights / weights.mean()
+        )
         self._incidence = self.table(self.weights) if rows.sparse else rows.wide(self.weights, 0)
         self.counts = self._incidence.sum(axis=1)
         self._divisors = np.where(self.counts > 0, self.counts, 1)[:, None]

@@ -12,6 +12,11 @@ _FLOOR = 0.05  # of the mean variance, so that units whose outcome never moves d
 _PRIOR_DF = np.geomspace(1, 200, 60)
 
 
+def shrunk(squares: Array, df: Array, typical: float, prior_df: float) -> Array:
+    """(d v + n s) / (d + n), from each unit's sum of `squares`, n s."""
+    return (prior_df * typical + squares) / (prior_df + df)
+
+
 def moderated(variances: Array, df: Array) -> tuple[Array, Array]:
     """The variances up to a factor, and their df. The logs' moments give d and v."""
     from scipy.special import digamma, polygamma
@@ -25,4 +30,4 @@ def moderated(variances: Array, df: Array) -> tuple[Array, Array]:
     beyond_chance = logs.var(ddof=1) - polygamma(1, half).mean()
     d = _PRIOR_DF[np.abs(polygamma(1, _PRIOR_DF / 2) - beyond_chance).argmin()]
     typical = np.exp(logs.mean() + digamma(d / 2) - np.log(d / 2))
-    return (d * typical + df * variances) / (d + df), d + df
+    return shrunk(df * variances, df, typical, d), d + df

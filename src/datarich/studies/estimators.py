@@ -1,24 +1,26 @@
 """The library's estimators of an average effect, by name, for any study's sample."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pandas as pd
 
 from datarich.core.errors import DatarichError
 from datarich.data.panel import Panel
-from datarich.effects import rivals
+from datarich.effects import registry, rivals
 from datarich.effects.fit import treatment_effects
-from datarich.effects.specification import PUBLISHED, Published
 from datarich.effects.tables import tabulate
 from datarich.studies.engine.protocol import Arrays
 
-Name = Literal["default", "difference", Published]
-ESTIMATORS = ("default", "difference", *PUBLISHED)
+ESTIMATORS = (*registry.METHODS, *registry.BASELINES)
+if TYPE_CHECKING:
+    Name = str
+else:
+    Name = Literal[ESTIMATORS]
 
 
 def att_of_panel(panel: Panel, estimator: str, level: float = 0.95) -> pd.DataFrame:
     """One row, for the average effect on the treated cells."""
-    if estimator == "default":
+    if estimator == registry.DEFAULT:
         return treatment_effects(panel).table("overall", "att", level=level)
     return tabulate(rivals.overall(panel, estimator), pd.Index([estimator]), level)
 

@@ -22,11 +22,11 @@ from datarich.counterfactual.dynamic.evidence import (
 )
 from datarich.counterfactual.dynamic.feedback_or_drift import drift
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
-from datarich.counterfactual.dynamic.poisson import looks_like_counts
 from datarich.counterfactual.dynamic.specification import Allowed, Link, Specification
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
 from datarich.panel_models.generalised import serial_correlation
-from datarich.panel_models.lags import KEPT_SHARE, LEVEL, MAX_LAGS, longest_significant
+from datarich.panel_models.lags import KEPT_SHARE, LEVEL, MAX_LAGS, longest_significant, most_lags
+from datarich.panel_models.poisson import looks_like_counts
 
 LAGS = {"lags": OUTCOME, "treatment_lags": TREATMENT, "covariate_lags": OTHER}
 _MAX_EVENT_TIME = 24  # from which on the effect of an adoption is taken as constant
@@ -178,7 +178,7 @@ class Chooser:
             return 0
         rows = panel.observations()
         spare = int(rows.only(rows.recorded).typical_periods) - len(spec.basis) - spec.unit_slopes
-        return min(max(spare, 0) // _PERIODS_PER_LAG, _MAX_LOGIT_LAGS if spec.logit else MAX_LAGS)
+        return most_lags(spare, _PERIODS_PER_LAG, most=_MAX_LOGIT_LAGS if spec.logit else MAX_LAGS)
 
     def _general(self, stated: Specification) -> tuple[Specification, Summary | None]:
         """The model with the most lags that can be fitted, and with feedback if that can be."""

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from datarich.core.arrays import Array
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OUTCOME, Terms
 from datarich.panel_models.fixed_effects import orthonormal
+from datarich.panel_models.poisson import Poisson
 
 
 def _finite_periods(spec: Specification, y: Array) -> Array:
@@ -119,6 +121,21 @@ class Design:
         """The (units, periods) sum over the regressors, or over the first few if `x` has fewer."""
         x = self.x if x is None else x
         return np.einsum("jit,jt->it", x, beta[self.index[: len(x)]])
+
+    @cached_property
+    def poisson(self) -> Poisson:
+        """The model for counts, on the cells that are used."""
+        unit, time = np.nonzero(self.used)
+        places = np.tile(np.arange(len(unit)), len(self.x)), self.index[:, time].ravel()
+        x = sparse.csr_array((self.x[:, unit, time].ravel(), places), (len(unit), self.size))
+        cells = self.y[unit, time], x, unit, len(self.used), self.exposure[unit, time]
+        return Poisson(*cells, unit_effects=self.spec.unit_effects)
+
+    def table(self, values: Array) -> Array:
+        """From a value for each cell that is used, with zero in the others."""
+        table = np.zeros(self.used.shape)
+        table[self.used] = values
+        return table
 
     def collect(self, cells: Array) -> Array:
         """(units, coefficients) sums of (regressors, units, periods) values."""

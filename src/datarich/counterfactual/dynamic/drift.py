@@ -61,7 +61,7 @@ class _Factors:
         if not vectors:
             return fit_interactive(self.rows, positions, full, 0)
         now = full.terms.lag == 0
-        present = replace(full, terms=full.terms[now], values=full.values[:, now])
+        present = full.only(now)
         fit = fit_interactive(self.rows, positions, present, vectors + 1)
         return fit if now.all() else alternate(Regression(fit.absorbed, full), vectors + 1)
 

@@ -14,7 +14,6 @@ from datarich.core.sandwich import MIN_CLUSTERS, Clustering, standard_errors
 from datarich.core.words import number
 from datarich.counterfactual.dynamic import unit_terms
 from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.instruments import (
     fit_drifting,
     fit_generalised,
@@ -23,11 +22,11 @@ from datarich.counterfactual.dynamic.instruments import (
 from datarich.counterfactual.dynamic.linear import fit_linear
 from datarich.counterfactual.dynamic.logit import fit_logit, informative
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
-from datarich.counterfactual.dynamic.poisson import fit_poisson
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.counterfactual.dynamic.within import Within
 from datarich.data.panel import Panel
 from datarich.panel_models.distributed_lag import DistributedLag
+from datarich.panel_models.equations import Solved
 
 MIN_UNITS = 2  # A slope beside period effects compares units.
 _FEW_UNITS = 30  # With more, their leverages add under 2% to a standard error.
@@ -125,7 +124,8 @@ def estimate(panel: Panel, spec: Specification) -> Estimated:
         if still:
             which = "never change outcome" if spec.logit else "have no count, or a single period"
             notes = (f"Units that {which} ({still:,}) do not inform the slopes.", *notes)
-        return estimated((fit_logit if spec.logit else fit_poisson)(design, free), notes=notes)
+        solved = fit_logit(design, free) if spec.logit else design.poisson.fit(free)
+        return estimated(solved, notes=notes)
     equations = [Within(design, free)]
     if spec.allow == "serial-correlation":
         notes += ("Intervals for a unit's own level still take its errors as uncorrelated.",)

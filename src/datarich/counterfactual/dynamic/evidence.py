@@ -8,11 +8,11 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
 from datarich.core.results import INTERVAL
+from datarich.counterfactual.dynamic.design import Design
 from datarich.counterfactual.dynamic.drift import linear_trend
 from datarich.counterfactual.dynamic.estimation import estimate
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.logit import logit_scores
-from datarich.counterfactual.dynamic.poisson import poisson_scores
 from datarich.counterfactual.dynamic.specification import AHEAD, Allowed, Specification
 from datarich.counterfactual.dynamic.unit_slopes import Spread, spread_between_halves
 from datarich.counterfactual.materiality import FALSE_ALARMS, EffectScale
@@ -103,11 +103,14 @@ def _spread_in_halves(panel: Panel, spec: Specification) -> Spread:
     beta = fit.solved.beta
     row = int(spec.time_effects)
     slope = np.isin(range(design.size), design.index[row])
-    scores_of = logit_scores if spec.logit else poisson_scores
     periods = np.arange(design.used.shape[1])
     early = periods <= np.median(periods[design.used.any(axis=0)])
     halves = design.only(early), design.only(~early)
     step = 1e-4
+
+    def scores_of(half: Design, point: Array) -> Array:
+        return logit_scores(half, point) if spec.logit else half.poisson.scores(point)
+
     scores, moved = (
         np.array([scores_of(half, point) @ slope for half in halves])
         for point in (beta, beta + step * slope)

@@ -6,10 +6,10 @@ from datarich.core.arrays import Array, ratio
 from datarich.core.errors import EstimationError
 from datarich.core.linear import whitened
 from datarich.core.words import number
-from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.within import Within
 from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OTHER, OUTCOME, responses_by_period
+from datarich.panel_models.equations import Solved
 from datarich.panel_models.fixed_effects import unit_solver
 from datarich.panel_models.generalised import instruments_for
 from datarich.panel_models.lags import lagged

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.within import Within
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT, responses_by_period
+from datarich.panel_models.equations import Solved
 from datarich.panel_models.fixed_point import amplification, nearest_root
 
 _PASSES = 3  # The correction needs the errors' variances, which each pass takes from the last.

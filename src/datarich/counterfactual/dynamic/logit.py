@@ -11,7 +11,7 @@ from scipy.special import expit
 from datarich.core.arrays import Array
 from datarich.core.newton import Local, largest_entry, newton
 from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import Solved, solve
+from datarich.panel_models.equations import Solved, solve
 
 _BLOCK_VALUES = 2_000_000  # of the forward recursion, held at a time
 SEPARATED = (

@@ -19,8 +19,8 @@ from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError
 from datarich.core.linear import independent_columns, whitened
 from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import DIVERGED, Solved
 from datarich.counterfactual.dynamic.logit import SEPARATED
+from datarich.panel_models.equations import DIVERGED, Solved
 
 NODES = {1: 11, 2: 5, 3: 3, 4: 3}  # along each axis, by the number of a unit's own terms
 _FIRST_SPREAD = 0.5  # of the prior, away from zero, where its gradient vanishes

@@ -7,11 +7,11 @@ from scipy.special import expit
 
 from datarich.core.arrays import Array, ratio
 from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import Solved
 from datarich.counterfactual.dynamic.mixed_logit import OwnTerms, fit_mixed
-from datarich.counterfactual.dynamic.poisson import exposures, means
 from datarich.counterfactual.dynamic.unit_slopes import Spread, fit_prior, spread
+from datarich.panel_models.equations import Solved
 from datarich.panel_models.fixed_effects import unit_solver
+from datarich.panel_models.unit_noise import shrunk
 
 STEP = 1e-3  # of a standard error, for derivatives by differences
 _LEAST_SLOPES = 10  # to learn their spread from
@@ -119,10 +119,10 @@ def poisson_terms(design: Design, solved: Solved) -> Recovered:
 
     The total's variance is its dispersion times the total plus one, so that zero is not exact.
     """
-    relative = exposures(design, solved.beta)
+    relative = design.table(design.poisson.relative(solved.beta))
     exposure = relative.sum(axis=1).clip(min=1e-100)
     totals = np.vecdot(design.y, design.used)
-    fitted = means(design, solved.beta)
+    fitted = design.table(design.poisson.means(solved.beta))
     pearson = (design.used * (design.y - fitted) ** 2 / fitted.clip(min=1e-100)).sum(axis=1)
     dispersion = _steadied(pearson, (design.used.sum(axis=1) - 1) * (totals > 0))
     variance = dispersion * (totals + 1) / exposure**2
@@ -133,7 +133,7 @@ def poisson_terms(design: Design, solved: Solved) -> Recovered:
 
 def _steadied(squares: Array, spare: Array) -> Array:
     """Each unit's noise variance, from its sum of squares and its degrees of freedom."""
-    return (squares + _PRIOR_PERIODS * squares.sum() / spare.sum()) / (spare + _PRIOR_PERIODS)
+    return shrunk(squares, spare, squares.sum() / spare.sum(), _PRIOR_PERIODS)
 
 
 def linear_terms(design: Design, solved: Solved, offsets: Array | float) -> Recovered:

@@ -7,8 +7,8 @@ import numpy as np
 
 from datarich.core.arrays import Array, ratio
 from datarich.counterfactual.dynamic.design import Design
-from datarich.counterfactual.dynamic.equations import Solved
 from datarich.panel_models.autoregression import OTHER
+from datarich.panel_models.equations import Solved
 from datarich.panel_models.fixed_effects import unit_solver
 
 _ROUNDS = 2  # between the units' variances and the periods'; a balanced panel needs one

@@ -13,7 +13,6 @@ from datarich.core.linear import whitened
 from datarich.core.results import Check
 from datarich.counterfactual.dynamic.checks import judged
 from datarich.counterfactual.dynamic.evidence import Evidence
-from datarich.counterfactual.dynamic.poisson import looks_like_counts
 from datarich.counterfactual.dynamic.unit_slopes import spread_between_halves
 from datarich.counterfactual.materiality import EffectScale
 from datarich.counterfactual.simultaneous.model import Model
@@ -23,6 +22,7 @@ from datarich.counterfactual.simultaneous.shared_terms import Coefficients
 from datarich.counterfactual.simultaneous.sparse_search import SparseSearch
 from datarich.counterfactual.simultaneous.terms import ONE, Derivatives
 from datarich.counterfactual.simultaneous.variables import Variables
+from datarich.panel_models.poisson import looks_like_counts
 
 _REMEDY = (
     "add vectors to the basis (such as cosines, for confounders that drift), state the patterns, "

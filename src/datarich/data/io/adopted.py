@@ -131,8 +131,10 @@ def _refuse_codes(column: pd.Series, periods: pd.Index) -> None:
     """One after the last period, such as 9999, makes a control, as it is meant to."""
     dates = pd.to_numeric(text(column), errors="coerce").to_numpy(float, na_value=np.nan)
     first = periods[0] if is_numeric_dtype(periods) else -np.inf
-    for code in np.unique(dates[codes.looks_like_code(dates) & (dates < first)]):
-        doubt = "before the first period"
+    for code in np.unique(
+        dates[codes.looks_like_code(dates) & (dates < first) & ((dates < 0) | (dates > 9))]
+    ):
+        doubt = "before the first period (write never for a unit that does not adopt)"
         codes.refuse(column, dates == code, f"{code:.12g}", doubt, "a period of adoption")
 
 
@@ -204,7 +206,7 @@ def with_adoption_rows(rows: Observations, starts: Array) -> Observations:
 
     Those hold only the treatment, from which event times then count.
     """
-    adopters = np.flatnonzero(rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments))
+    adopters = np.flatnonzero(rows.by_unit(rows.treated) * rows.by_unit(rows.treatments == 0))
     periods = rows.shape[1]
     present = rows.unit * periods + rows.time
     adoptions = adopters * periods + starts[adopters]

@@ -29,12 +29,6 @@ def read_arms(
         by_code = {f"{code:g}": columns.normal(name) for code, name in labelled.items()}
         wanted = wanted if wanted in by_code.values() else by_code.get(wanted, wanted)
         column = column.map(labelled).astype("category")
-    if not codes.as_is(column):
-        unclear = columns.text(column).str.lower().isin({"none", "-"} - {wanted})
-        declared = isinstance(column.dtype, pd.CategoricalDtype)
-        columns.reject(
-            column, unclear & (not declared), "could mean no treatment or no record of it"
-        )
     names = values.names(column, used, wanted).str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
     keys = names.map(columns.normal)
     missing = (keys == "").to_numpy(bool)
@@ -43,6 +37,9 @@ def read_arms(
         raise InputError(
             f"column {column.name!r} has no arm {control!r}; {suggestion(control, spellings)}"
         )
+    if not (codes.as_is(column) or isinstance(column.dtype, pd.CategoricalDtype)):
+        unclear = columns.text(column).str.lower().isin({"none", "-"} - {wanted})
+        columns.reject(column, unclear, "could mean no treatment or no record of it")
     others = sorted(spellings.drop(wanted).index, key=labels.natural)
     if not 1 <= len(others) <= MAX_ARMS:
         raise InputError(

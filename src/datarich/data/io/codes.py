@@ -12,6 +12,7 @@ from pandas.api.types import is_list_like
 from datarich.core.arrays import Array
 from datarich.core.errors import InputError, suggestion
 from datarich.data.io.columns import normal, places, text
+from datarich.data.options import Reading
 
 _SIZES = [
     *(float(digit * length) for digit in "6789" for length in range(2, 11)),
@@ -21,7 +22,8 @@ _SIZES = [
 ]
 _CODES = [-1.0, *_SIZES, *np.negative(_SIZES)]
 _NO_RECORD = re.compile(
-    r"missing|refus|unknown|(n't|not) know|^dk$|no (answer|response|data)|in universe|^niu$|^n/?a$"
+    r"missing|refus|declin|prefer not|not (apply|sure)|can't (say|choose)|"
+    r"unknown|(n't|not) know|^dk\b|no (answer|response|data)|in universe|^niu$|^n/?a$"
     r"|inapplicable|not (applicable|available|ascertained|asked|answered|reported|stated)"
 )
 
@@ -34,15 +36,16 @@ class Stated:
     as_is: Sequence[str] = ()
 
     @classmethod
-    def of_options(cls, missing: Sequence[str], as_is: Sequence[str]) -> "Stated":
-        """Each of `missing` is COLUMN=VALUE."""
+    def of(cls, options: Reading) -> "Stated":
+        if isinstance(options.missing, Mapping):
+            return cls(options.missing, options.as_is)
         values: dict[str, list[str]] = {}
-        for option in missing:
-            column, _, value = option.rpartition("=")
+        for option in np.ravel(options.missing or ()):
+            column, _, value = str(option).rpartition("=")
             if not (column and value):
-                raise InputError(f"a missing value is stated as COLUMN=VALUE, not {option!r}")
+                raise InputError(f"a missing value is stated as COLUMN=VALUE, not '{option}'")
             values.setdefault(column, []).append(value)
-        return cls(values, as_is)
+        return cls(values, options.as_is)
 
     def only(self, name: str) -> "Stated":
         return Stated(
@@ -52,8 +55,6 @@ class Stated:
 
     def applied(self, table: Mapping[Any, pd.Series]) -> dict[Any, pd.Series]:
         """The columns, with those values empty, and with `as_is` among their `attrs`."""
-        if not isinstance(self.missing, Mapping):
-            raise InputError("missing must map each column to its codes, as {'age': [-9, 999]}")
         for name in (*self.missing, *self.as_is):
             if normal(name) not in map(normal, table):
                 raise InputError(
@@ -103,7 +104,7 @@ def looks_like_code(values: Array) -> Array:
 def suspects(values: Array) -> Array:
     """The distinct values that look like codes, and stand apart from all others.
 
-    One stands apart if it is over twice their size, or if it is negative and they are not. Small
+    One stands apart if it is over twice their size, or far below zero where they are not. Small
     whole numbers are common values too, so 7, 8, 9 and -1 are suspect mainly beside a yes and a no.
     """
     levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -114,6 +115,7 @@ def suspects(values: Array) -> Array:
     yes_or_no = others.tolist() in ([0, 1], [1, 2])
     large = (np.abs(levels) > 2 * np.abs(others).max()) & (np.abs(levels) > 9) & (len(others) > 1)
     negative = (levels < 0) & (others[0] >= 0) & (others[0] - levels > 1) & (len(others) > 1)
+    negative |= (levels <= -99) & (levels < 2 * others[0]) & (len(others) > 1)
     third = yes_or_no & ((levels != -1) | (2 * counts < counts[~shaped].min()))
     return levels[shaped & (large | negative | third)]
 
@@ -124,7 +126,7 @@ def refuse(column: pd.Series, where: Array, value: str, doubt: str, otherwise: s
         name = column.name
         raise InputError(
             f"column {name!r} is {value} in {places(column, where)}, {doubt}. If that stands for "
-            f"no record, empty those cells or pass --missing '{name}={value}'. If it is "
+            f"no record, pass --missing '{name}={value}'. If it is "
             f"{otherwise}, pass --as-is '{name}'"
         )
 
@@ -135,8 +137,13 @@ def refuse_codes(
     """Among the `used` rows. Other values of the same variable may stand `beside` these."""
     values = np.where(used, values, np.nan)
     doubts = dict.fromkeys(suspects(np.r_[values, beside]), "apart from all of its other values")
-    for code, label in labels_of(column).items():
-        if _NO_RECORD.search(normal(label)):
+    labels = labels_of(column)
+    plain = np.setdiff1d(values[~np.isnan(values)] if labels else [], list(labels))
+    for code, label in labels.items():
+        # Words on a number that is set apart from the plain ones, in any language.
+        apart = len(plain) > 1 and code and not plain[0] - 1 <= code <= plain[-1] + 1
+        odd = apart and len(labels) <= len(plain) and not re.search(r"\d", label)
+        if odd or _NO_RECORD.search(normal(label)):
             doubts[code] = f"which is labelled {label!r}"
     for code, doubt in doubts.items():
         refuse(column, values == code, f"{round(code, 2):.12g}", doubt, "a value")

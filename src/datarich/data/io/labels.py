@@ -104,8 +104,9 @@ def units(
     codes, names = keys[0]
     literal = any(map(as_is, columns))
     if is_text(names) and not literal:
-        totals = names.astype(str).map(normal).isin(_TOTALS) & (np.bincount(codes) == 1)
-        reject(columns[0], totals[codes] & (times.max() > 0), "has a total, which is not a unit,")
+        totals = names.astype(str).map(normal).isin(_TOTALS)
+        problem = "has a total, which is not a unit (remove it, or pass --as-is),"
+        reject(columns[0], totals[codes] & (times.max() > 0), problem)
     exact = _combine(keys)
     folded = _combine([fold(*key) for key in keys])
     if literal or len(folded[1]) == len(exact[1]):

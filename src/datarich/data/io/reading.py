@@ -118,5 +118,6 @@ def read_table(
             raise InputError(
                 f"{path} is not {encoding} text ({error}); set `encoding`, say to cp1252 or utf-16"
             ) from None
-        reason = getattr(error, "strerror", None) or error
+        doubt = "it may be damaged, or not of the format that its suffix says"
+        reason = getattr(error, "strerror", None) or f"{doubt} ({error})"
         raise InputError(f"cannot read {path}: {reason}") from None

@@ -91,21 +91,17 @@ def _of_counts(counts: Array, word: str = "") -> Timeline:
 
 
 def _of_numbers(labels: pd.Index) -> Timeline:
-    """Numbers may pack a date, as 20240131, 202401, 20241 and 2024.01 do."""
+    """Numbers may pack a date, as 20240131, 202401, 20241, 2024.1 and 2024.01 do."""
     numbers = labels.to_numpy(float)
     if numbers.min() > 1e7 and numbers.max() < 1e8 and (numbers % 1 == 0).all():
         moments = pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce")
         if not moments.hasnans:
             return _of_moments(moments)
-    for scale, digits in ((1, 10), (1, 100), (100, 100)):
+    for scale, digits, most in ((1, 10, 5), (1, 100, 59), (10, 10, 4), (100, 100, 12)):
         packed = (numbers * scale).round(6)
         year, part = divmod(packed, digits)
         several = 1800 < year.min() < year.max() < 2200 and (packed % 1 == 0).all()
-        if (
-            several
-            and part.min() >= (scale > 1)
-            and 0 < part.max() < (13 if scale > 1 else 0.6 * digits)
-        ):
+        if several and part.min() >= (scale > 1) and 0 < part.max() <= most:
             return Timeline(year * (part.max() + (part.min() == 0)) + part)
     return _of_counts(numbers)
 
@@ -177,6 +173,8 @@ def _of_text(labels: pd.Index) -> list[Timeline]:
     numbers = as_numbers(labels)
     if numbers is not None:
         return [_of_numbers(numbers)]
+    if labels.str.fullmatch(r"\d{4}\.[1-4]").all() and labels.str[:4].nunique() > 1:  # quarters
+        return [_of_numbers(labels.astype(float))]
     if labels.str.match(r"\d{4}-\d\d?-\d").all():
         moments = pd.to_datetime(labels, format="ISO8601", errors="coerce", utc=True)
         if not moments.hasnans:

@@ -10,9 +10,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from datarich.core.errors import InputError
+from datarich.data.io.codes import looks_like_code
 from datarich.data.io.columns import Shown
 from datarich.data.io.headers import TOP, find_header, has_all, wanted_columns
 from datarich.data.io.limits import check_size
@@ -30,12 +32,12 @@ def _marks(number_format: str) -> tuple[bool, bool, bool]:
 
 
 def _shown(cell: Any) -> Any:
-    """The value that its user sees: 0.1 in the format +0% is +10%."""
+    """The value that its user sees: 0.1 in the format +0% is +10%. A code stays as it is."""
     value = cell.value
     if type(value) not in (int, float):
         return value
     plus, per_cent, scaled = _marks(cell.number_format or "")
-    if not (plus or per_cent):
+    if not (plus or per_cent) or (abs(value) > 9 and looks_like_code(np.array(float(value)))):
         return value
     shown = Shown(f"{value * (100 if scaled else 1):.15g}")
     shown.text = f"{'+' * (plus and value > 0)}{shown:.15g}{'%' * per_cent}"

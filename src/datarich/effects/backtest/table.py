@@ -12,9 +12,8 @@ from datarich.data.panel import Panel
 from datarich.effects import rivals
 from datarich.effects.backtest.measures import under_no_effect
 from datarich.effects.backtest.placebos import PlaceboDesign, placebo_design
-from datarich.effects.estimates import Rows
-from datarich.effects.published.synthetic import BY_PLACEBOS
-from datarich.effects.specification import Design
+from datarich.effects.design import Design
+from datarich.effects.estimates import BY_PLACEBOS, Rows
 from datarich.effects.staggered.comparison import MIN_GROUP
 
 _CAVEAT = (

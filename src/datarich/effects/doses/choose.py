@@ -6,13 +6,18 @@ import numpy as np
 
 from datarich.core.choices import explained, filled
 from datarich.core.inference import Estimates
-from datarich.effects.doses.estimator import fit_doses
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 from datarich.panel_models.generalised import serial_correlation
 from datarich.panel_models.interactive import Regression
 from datarich.panel_models.lags import LEVEL, longest_significant
+
+
+def fit_doses(panel: LaggedPanel, spec: FactorAdjustment, leads: int = 0) -> Regression:
+    """A `rank` of None is chosen."""
+    serial = None if spec.outcome_lags else spec.serial_correlation or 0.0
+    return panel.fit(spec.lags or 0, spec.rank, leads=leads, serial=serial)
 
 
 def choose_doses(panel: LaggedPanel, stated: FactorAdjustment) -> FactorAdjustment:

@@ -10,49 +10,83 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
-from datarich.core.arrays import Array, varies
+from datarich.core.arrays import Array, check_share, varies
 from datarich.core.errors import InputError
+from datarich.effects.cells import Estimand
+from datarich.effects.doses.choose import choose_doses, fit_doses
 from datarich.effects.estimates import (
     MIN_CLUSTERS,
+    EventStudy,
     Request,
     Rows,
     count_clusters,
     error_shares,
 )
+from datarich.effects.estimator import Problem, Record
 from datarich.effects.specification import FactorAdjustment
-from datarich.effects.switching.lagged_panel import LaggedPanel
+from datarich.effects.switching.over_time import HORIZON, UNEVEN, OverTime
 from datarich.effects.switching.overlap import Overlap, partial_treatment
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
-from datarich.panel_models.generalised import GeneralisedRegression
-from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
+from datarich.panel_models.generalised import MAX_SERIAL
+from datarich.panel_models.interactive import Regression
 from datarich.panel_models.lags import LEVEL
 
-_HORIZON = 12
 _MAX_LEADS = 3  # by default
 _PERIODS_PER_LEAD = 5
 _ONE_SLOPE = "a dose has one slope for all cells here; fit_dynamic_panel lets it vary"
 
 
-def fit_doses(panel: LaggedPanel, spec: FactorAdjustment, leads: int = 0) -> Regression:
-    """A `rank` of None is chosen."""
-    rows, regressors = panel.regressors(
-        spec.lags or 0, leads=leads, outcomes=bool(spec.outcome_lags)
-    )
-    if spec.outcome_lags:
-        return fit_interactive(rows, panel.positions, regressors, spec.rank)
-    static = fit_interactive(
-        rows, panel.positions, Regressors.present(regressors.values), spec.rank
-    )
-    return GeneralisedRegression(static.absorbed, regressors, spec.serial_correlation or 0.0)
+class Doses(OverTime):
+    title = "FactorAdjustment, a distributed lag"
+    words = "The estimator is a regression with unit and period effects."
+    designs = ("doses",)
+    takes = "covariates", "weights", "clusters", "groups", "doses", "arms"
+    fields = "lags", "outcome_lags", "serial_correlation", "rank"
 
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
+        self.fit = fit_doses(self.history, spec)
 
-class Doses:
-    def __init__(self, history: LaggedPanel, spec: FactorAdjustment) -> None:
-        self.history = history
-        self.spec = spec
-        self.lags = spec.lags or 0
-        self.fit = fit_doses(history, spec)
+    @classmethod
+    def choose(cls, problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
+        check_share(stated.serial_correlation or 0, "serial_correlation", MAX_SERIAL)
+        return choose_doses(problem.models.lagged, stated)
+
+    @property
+    def covariates_used(self) -> tuple[bool, ...]:
+        return self.fit.covariates_used()
+
+    def record(self, estimand: Estimand) -> Record:
+        record = super().record(estimand)
+        used = {"rank": self.fit.absorbed.rank, "outcome_lags": self.given_past and bool(self.lags)}
+        if self.given_past:
+            used["serial_correlation"] = 0
+        return replace(record, choices=record.choices | used)
+
+    @property
+    def always_treated(self) -> str:
+        return ""
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = [
+            "One slope is fitted for all cells, so units whose dose varies more count for more."
+        ]
+        lost = self.history.rows.complete.sum() - len(self.fit.rows)
+        if lost:
+            notes.append(f"Cells that lack a lag ({lost:,}) are left out.")
+        if self.lags and self.history.uneven:
+            notes.append(UNEVEN)
+        return tuple(notes)
+
+    @property
+    def given_past(self) -> bool:
+        return bool(self.spec.outcome_lags)
+
+    def paths(self) -> str:
+        return "for those under other doses, use fit_dynamic_panel"
 
     @property
     def ranks(self) -> dict[str, int]:
@@ -61,7 +95,7 @@ class Doses:
     @property
     def horizon(self) -> int:
         """The last lag that has a row."""
-        longest = min(_HORIZON, self.history.rows.shape[1] // 2)
+        longest = min(HORIZON, self.history.rows.shape[1] // 2)
         return max(longest, self.lags) if self.spec.outcome_lags else self.lags
 
     @cached_property
@@ -76,10 +110,7 @@ class Doses:
         if not varies(1.0 * chosen):
             return fit
         doses = np.array(list(fit.regressors.terms.places(TREATMENT).values()))
-        regressors = fit.regressors.times(1.0 * ~chosen, doses)
-        if self.spec.outcome_lags:
-            return Regression(fit.absorbed, regressors)
-        return GeneralisedRegression(fit.absorbed, regressors, self.spec.serial_correlation or 0.0)
+        return fit.on(fit.regressors.times(1.0 * ~chosen, doses))
 
     def rows(self, request: Request) -> Rows:
         if request.by in ("unit", "measurement"):
@@ -97,7 +128,7 @@ class Doses:
             return Rows.refused(1, reason)
         return _rows(fit, np.array([effect]), gradient[None], request)
 
-    def event_study(self, leads: int | None, clusters: Array | None) -> tuple[Rows, Rows]:
+    def event_study(self, leads: int | None) -> EventStudy:
         """The leads before a lasting rise of one unit, and the effects from then on.
 
         A lead's row sums the slopes on doses that far ahead and further, from a regression that has
@@ -105,10 +136,12 @@ class Doses:
         """
         default = np.clip(self.history.rows.typical_periods // _PERIODS_PER_LEAD, 1, _MAX_LEADS)
         leads = leads or int(default)
-        request = Request("event_time", "ate", clusters=clusters)
+        request = Request("event_time", "ate", clusters=self.problem.clusters)
         effects, gradients = self.fit.distributed_lag.by_lag(self.horizon)
         after = _rows(self.fit, effects.cumsum(), gradients.cumsum(axis=0), request)
-        return self._leads(leads, request), after
+        before = self._leads(leads, request)
+        labels = pd.RangeIndex(-leads, len(after.refusals), name="event_time")
+        return EventStudy(before.followed_by(after), labels, leads, before)
 
     def _leads(self, leads: int, request: Request) -> Rows:
         try:
@@ -121,16 +154,27 @@ class Doses:
     def placebo(self, request: Request) -> Rows:
         return self._leads(1, request)
 
-    def error_scale(self) -> float:
-        """sigma nu of Chernozhukov et al. (2022), for the slope in the same period.
-
-        It is taken for what is new in the dose and in the outcome, which a shock would move.
-        """
+    def error_scale(self, estimand: Estimand) -> float:
+        """It is for what is new in the dose and in the outcome, which a shock would move."""
         fit = self.fit
         if self.spec.serial_correlation and self.lags:
             fit = fit_doses(self.history, replace(self.spec, outcome_lags=True))
         dose = partial_treatment(fit)
         return float(np.linalg.norm(fit.residuals[:, OUTCOME]) / np.linalg.norm(dose))
+
+
+class FirstDifferences(Doses):
+    title = "first differences"
+    words = "The estimator is a regression of changes on changes, with period effects."
+    fixed = "lags", "outcome_lags", "serial_correlation", "rank"
+
+    @classmethod
+    def is_rival(cls, problem: Problem) -> bool:
+        return True
+
+    @classmethod
+    def choose(cls, problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
+        return replace(stated, rank=0, lags=0, serial_correlation=MAX_SERIAL)
 
 
 def _rows(fit: Regression, values: Array, gradients: Array, request: Request) -> Rows:

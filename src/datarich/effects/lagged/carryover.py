@@ -13,10 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.choices import filled
 from datarich.core.errors import EstimationError
+from datarich.effects.lagged.specification import LaggedSpecification
 from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
-from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
+from datarich.panel_models.interactive import Regression, fit_interactive
 from datarich.panel_models.lags import LEVEL
 
 # The panel must last this many times as long as an outcome's memory, 1 / (1 - alpha).
@@ -28,15 +30,11 @@ _CLEAR_DEPARTURE = 3  # standard errors, of the effect after two periods from eq
 
 @dataclass(frozen=True)
 class CarryOver:
-    """Alpha under control and treatment, the (units, 2) shares of its error, and its regression.
-
-    `serial` says whether it is the ratio that allows for correlated noise.
-    """
+    """Alpha under control and treatment, the (units, 2) shares of its error, and its regression."""
 
     alpha: Array
     influence: Array
     fit: Regression
-    serial: bool
 
 
 def _fit(
@@ -46,7 +44,7 @@ def _fit(
     rows, regressors = history.regressors(lags)
     terms = regressors.terms
     kept = (terms.lag == 0) | (terms.source == OUTCOME) | (not thesis)
-    regressors = Regressors(terms[kept], regressors.values[:, kept], regressors.modifiers)
+    regressors = regressors.only(kept)
     past = np.flatnonzero((terms[kept].source != OTHER) & (terms[kept].lag > 0))
     regressors = regressors.times(rows.treatments - rows.treatments.mean(), past)
     return fit_interactive(rows, history.positions, regressors, rank, by_arm)
@@ -73,17 +71,35 @@ def _check_geometric(fit: Regression) -> None:
         )
 
 
-def fit_carry_over(history: LaggedPanel, rank: int | None, by_arm: bool) -> CarryOver:
-    """With `by_arm`, each arm has its own period effects and loadings, as in the thesis."""
+def _lags(history: LaggedPanel) -> int:
     lags = min(history.most_lags(), 2)  # which are exact for noise with one lag of its own
     if not lags:
         raise EstimationError("too few units are seen in enough periods in a row")
-    fit = _fit(history, lags, rank, by_arm, thesis=False)
+    return lags
+
+
+def with_carry_over(
+    history: LaggedPanel, spec: LaggedSpecification, by_arm: bool
+) -> LaggedSpecification:
+    """With `serial` and the `rank`."""
+    if spec.serial is not None and spec.rank is not None:
+        return spec
+    fit = _fit(history, _lags(history), spec.rank, by_arm, thesis=False)
     terms = fit.regressors.terms
-    further = (terms.lag > (terms.source == OUTCOME)) & (terms.source != OTHER)
-    serial = fit.p_value(further) < LEVEL
-    if not serial:
-        fit = _fit(history, 1, rank, by_arm, thesis=True)
+    p_value = fit.p_value((terms.lag > (terms.source == OUTCOME)) & (terms.source != OTHER))
+    reason = f"p = {p_value:.2g} that only the last outcome matters"
+    spec = filled(spec, reason, serial=p_value < LEVEL)
+    if not spec.serial and spec.rank is None:
+        fit = _fit(history, 1, None, by_arm, thesis=True)
+    return filled(spec, fit.rank_reason, rank=fit.absorbed.rank)
+
+
+def fit_carry_over(history: LaggedPanel, spec: LaggedSpecification, by_arm: bool) -> CarryOver:
+    """With `by_arm`, each arm has its own period effects and loadings, as in the thesis."""
+    lags = _lags(history)
+    rank = spec.rank
+    serial = bool(spec.serial)
+    fit = _fit(history, lags if serial else 1, rank, by_arm, thesis=not serial)
     alpha, influence = _last_period(fit, OUTCOME)
     if serial:
         common = history.fit(lags, rank)
@@ -97,4 +113,4 @@ def fit_carry_over(history: LaggedPanel, rank: int | None, by_arm: bool) -> Carr
             "the panel is too short, or outcomes vary too little, to tell their carry-over from "
             "lasting differences between units"
         )
-    return CarryOver(alpha, influence, fit, serial)
+    return CarryOver(alpha, influence, fit)

@@ -15,8 +15,11 @@ from datarich.core.inference import Estimates
 from datarich.core.results import Fit, brief, checks_table
 from datarich.data.panel import Panel
 from datarich.effects import diagnostics
+from datarich.effects.describe import describe
 from datarich.effects.estimates import Request, Rows, few_clusters
-from datarich.effects.lagged.sequences import Lagged
+from datarich.effects.lagged.estimator import Lagged
+from datarich.effects.lagged.sequences import Sequences
+from datarich.effects.lagged.specification import LaggedSpecification
 from datarich.effects.switching.placebo import next_treatment
 from datarich.effects.tables import heading, tabulate
 
@@ -29,20 +32,33 @@ class LaggedFit(Fit):
     """Effects on the last period's mean outcome, of one sequence of treatments against another."""
 
     panel: Panel
-    _estimator: Lagged | None
-    ranks: dict[str, int]
-    notes: tuple[str, ...]
-    _refusal: str = ""
+    _estimator: Lagged
+
+    @property
+    def specification(self) -> LaggedSpecification:
+        """Every choice, which prints with its reason. As `method`, it gives the same numbers."""
+        return self._estimator.spec
+
+    @property
+    def ranks(self) -> dict[str, int]:
+        """The numbers of factors used."""
+        return self._estimator.ranks
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was assumed, and what was left out."""
+        return describe(self._estimator)
 
     def _tabulate(
-        self, rows: Callable[[Lagged], Rows], labels: pd.Index, level: float
+        self, rows: Callable[[Sequences], Rows], labels: pd.Index, level: float
     ) -> pd.DataFrame:
-        if self._estimator is None:
-            return tabulate(Rows.refused(len(labels), self._refusal), labels, level)
+        sequences = self._estimator.sequences
+        if sequences is None:
+            return tabulate(Rows.refused(len(labels), self._estimator.refusal), labels, level)
         thin = few_clusters(
             np.ones((len(self.panel.units), len(labels)), bool), self.panel.clusters
         )
-        return tabulate(rows(self._estimator).without_errors(thin), labels, level)
+        return tabulate(rows(sequences).without_errors(thin), labels, level)
 
     def _chances(self, sequence: ArrayLike, name: str) -> Array:
         periods = max(len(self.panel.measurements) - 1, 1)
@@ -97,7 +113,7 @@ class LaggedFit(Fit):
             A row for control, and one for treatment.
         """
 
-        def rows(fit: Lagged) -> Rows:
+        def rows(fit: Sequences) -> Rows:
             carry_over = fit.carry_over
             estimates = Estimates.from_scores(
                 carry_over.alpha, carry_over.influence, clusters=self.panel.clusters
@@ -130,11 +146,12 @@ class LaggedFit(Fit):
             A row for each check, with its `p_value`, whether it `passed`, and a failure's
             `meaning`.
         """
-        rows = Rows.refused(1, self._refusal)
-        if self._estimator is not None:
-            fit = self._estimator.carry_over.fit
+        rows = Rows.refused(1, self._estimator.refusal)
+        sequences = self._estimator.sequences
+        if sequences is not None:
+            fit = sequences.carry_over.fit
             request = Request("overall", "ate", clusters=self.panel.clusters)
-            rows = next_treatment(self._estimator.history, fit, None, request)
+            rows = next_treatment(sequences.history, fit, None, request)
         placebo = tabulate(rows, pd.RangeIndex(1), level)
         return checks_table([diagnostics.placebo_check(placebo, level, given_past=True)])
 

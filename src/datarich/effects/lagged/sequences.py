@@ -8,13 +8,13 @@ from datarich.core.arrays import Array
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
 from datarich.core.words import counted
-from datarich.data.observations import Observations
 from datarich.effects.arm_means import ColumnEffects
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Rows
 from datarich.effects.lagged.carryover import fit_carry_over
-from datarich.effects.switching.adjustment import MIN_ARM, Adjuster
-from datarich.effects.switching.choose import has_large_periods, has_overlap
+from datarich.effects.lagged.specification import LaggedSpecification
+from datarich.effects.switching.adjustment import Adjuster
+from datarich.effects.switching.choose import has_overlap
 from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.effects.switching.overlap import Overlap
 from datarich.effects.switching.pooled import effect_gradient
@@ -33,24 +33,26 @@ class Sequence:
     by_alpha: Array
 
 
-class Lagged:
+class Sequences:
     """Eq. 4.93 with every period, on the innovations y_t - alpha y_(t-1).
 
     The first measurement is the initial outcome y_0. A panel whose periods cannot stand alone is
     `pooled`: one slope is then the effect in them all.
     """
 
-    def __init__(self, rows: Observations, positions: Array, rank: int | None) -> None:
-        self.history = LaggedPanel(rows, positions, ordered=True)
+    def __init__(self, history: LaggedPanel, spec: LaggedSpecification) -> None:
+        self.history = history
         try:
             self._rows, regressors = self.history.regressors(1)
         except InputError as error:
             raise EstimationError(str(error)) from None
         self._last = regressors.values[:, regressors.terms.source == OUTCOME][:, 0]
         self._before = self._mean(self._last)
-        self.pooled = not (has_large_periods(self._rows, MIN_ARM) and self._by_period(rank))
-        if self.pooled:
-            self._pool(rank)
+        self.carry_over = fit_carry_over(history, spec, by_arm=not spec.pooled)
+        if spec.pooled:
+            self._pool()
+        else:
+            self._by_period(spec)
 
     def _mean(self, values: Array) -> Array:
         return self._rows.by_time(values) / self._rows.by_time(np.ones(len(values))).clip(min=1)
@@ -61,17 +63,15 @@ class Lagged:
             - self.carry_over.alpha[self._rows.treatments.astype(int)] * self._last
         )
 
-    def _by_period(self, rank: int | None) -> bool:
-        """Estimate each arm's mean innovation in each period, and say whether that can be done."""
+    def _by_period(self, spec: LaggedSpecification) -> None:
+        """Estimate each arm's mean innovation in each period."""
         rows = self._rows
-        self.carry_over = fit_carry_over(self.history, rank, by_arm=True)
-        adjuster = Adjuster(
-            Cells.of(*map(rows.wide, (self._innovations(), rows.treatments, rows.covariates))), rank
-        )
+        cells = Cells.of(*map(rows.wide, (self._innovations(), rows.treatments, rows.covariates)))
+        adjuster = Adjuster(cells, spec.period_rank, spec.assignment_rank)
         self.ranks = adjuster.ranks
         self._effects = adjuster.effects("ate", None)
         self._lasts = self._before + self._imbalance()
-        return has_overlap(adjuster)
+        self.has_overlap = has_overlap(adjuster)
 
     def _imbalance(self) -> Array:
         """(2, periods): how far each arm's last outcome is from its period's, given the factors.
@@ -88,9 +88,8 @@ class Lagged:
             [rows.by_time(within * arm) / rows.by_time(arm).clip(min=1) for arm in arms]
         )
 
-    def _pool(self, rank: int | None) -> None:
+    def _pool(self) -> None:
         rows = self._rows
-        self.carry_over = fit_carry_over(self.history, rank, by_arm=False)
         fit = self.carry_over.fit
         reason = Overlap(fit).unidentified
         if reason:

@@ -22,10 +22,13 @@ from datarich.core.inference import Estimates
 from datarich.core.linear import whitened
 from datarich.core.newton import Local, newton
 from datarich.core.sandwich import cluster_sums
-from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
+from datarich.data.panel import Panel
+from datarich.effects.cells import Cells, Estimand
 from datarich.effects.estimates import Gaps, Request, Rows, count_clusters
-from datarich.effects.staggered.treated import TreatedCells
+from datarich.effects.estimator import Problem, Record
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.by_cells import ByCells, counting_cells_alike
 
 _CERTAIN = 999  # odds of adoption at which the authors' package did gives no estimate
 _RIDGE = 1e-10  # keeps the logit finite where a kind of unit has no adopter
@@ -81,6 +84,11 @@ def doubly_robust(
     return gaps, odds[:, None] * gaps + from_regression + from_logit
 
 
+def _weights_change(rows: Observations) -> bool:
+    used = rows.only(rows.complete)
+    return bool(((np.diff(used.weighted(used.complete)) != 0) & (np.diff(used.unit) == 0)).any())
+
+
 @dataclass(frozen=True)
 class _Comparison:
     """Of a cohort with its controls, in some `periods` in which the same `units` are seen."""
@@ -91,19 +99,51 @@ class _Comparison:
     found: tuple[Array, Array] | None
 
 
-class CallawaySantAnna(TreatedCells):
-    """The `rows` lack any periods of anticipation, so changes are from the period before those."""
+class CallawaySantAnna(ByCells):
+    """Under anticipation, changes are from the period before it."""
 
-    def __init__(self, rows: Observations, adoption: Adoption, anticipation: int) -> None:
-        super().__init__(rows, adoption)
-        self._adoption = adoption
-        self._anticipation = anticipation
-        rows = rows.only(rows.complete)
+    title = "Callaway-Sant'Anna"
+    words = (
+        "Each cohort's change since the period before adoption was compared with that of the units "
+        "not yet treated, as in Callaway and Sant'Anna (2021)."
+    )
+    errors = "from the estimator's influence function"
+    takes = "covariates", "weights", "clusters", "arms"
+    reads_covariates_once = True
+    by_cohort = True
+
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
+        assert self.adoption is not None
+        self._adoption = self.adoption
+        rows = self.used.only(self.used.complete)
         self._observations = rows.only(np.isin(rows.unit, self.controls.unit))
         self._whole = list(self._comparisons(np.ones(rows.shape, bool), later=True))
         self.known = ~np.isnan(self._gaps(self._whole)[self.treated.unit, self.treated.time])
         apart = any(comparison.found is None for comparison in self._whole)
         self.unknown = _NO_OVERLAP if apart else _NO_CONTROLS
+
+    @classmethod
+    def prepared(cls, panel: Panel) -> Panel:
+        return counting_cells_alike(panel) if _weights_change(panel.observations()) else panel
+
+    @classmethod
+    def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
+        if _weights_change(problem.rows):
+            return "it needs one weight for each unit"
+        return super().obstacle(problem, stated)
+
+    @property
+    def covariates_used(self) -> tuple[bool, ...]:
+        return Cells.of_rows(self._observations).varying_covariates()
+
+    def record(self, estimand: Estimand) -> Record:
+        adjustment = (
+            "Each comparison is the doubly robust one of Sant'Anna and Zhao (2020), given {} in "
+            "the last period before adoption that was used, with no trimming. Later values were "
+            "not used."
+        )
+        return replace(super().record(estimand), adjustment=adjustment)
 
     def _comparisons(self, wanted: Array, later: bool) -> Iterator[_Comparison]:
         """For the cohorts' `wanted` cells, from adoption on if `later`, and otherwise before it."""
@@ -115,7 +155,7 @@ class CallawaySantAnna(TreatedCells):
         untreated = rows.wide(rows.treatments) == 0
         times = np.arange(rows.shape[1])
         for start in self._adoption.cohorts:
-            end = self._adoption.history_end(start, self._anticipation)
+            end = self._adoption.history_end(start, self.anticipation)
             base = np.max(rows.time[rows.time < end], initial=-1)
             if base < 0:
                 continue
@@ -180,7 +220,7 @@ class CallawaySantAnna(TreatedCells):
             seen = self._observations.by_unit(self._observations.complete)[:, None] > 0
             df = max(count_clusters(seen, request.clusters).item() - 1, 1)
             shares = shares * np.sqrt((df + 1) / df)
-        estimates = Estimates(effects, np.linalg.norm(shares, axis=0), np.full(count, df))
+        estimates = Estimates(effects, np.linalg.norm(shares, axis=0), np.full(count, df), shares)
         lost = averages.of(1.0 * np.isnan(gaps)) > 0
         table = averages.rows(estimates, shares)
         table = replace(table, refusals=np.where(lost, _NO_OVERLAP, table.refusals))

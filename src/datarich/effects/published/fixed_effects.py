@@ -5,17 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from datarich.core.arrays import Array, ratio
-from datarich.core.inference import Estimates
+from datarich.core.choices import BY_DEFAULT, filled
+from datarich.core.inference import Estimates, effective_size
 from datarich.core.linear import independent_columns
 from datarich.core.sandwich import MIN_CLUSTERS, cluster_sums
-from datarich.data.adoption import Adoption
+from datarich.data.adoption import after_leaving
 from datarich.data.observations import Observations
 from datarich.effects.estimates import Gaps, Request, Rows, count_clusters
-from datarich.effects.staggered.treated import TreatedCells
+from datarich.effects.estimator import Problem
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.by_cells import ByCells
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
 _MOST_VALUES = 50_000_000  # of the regressors, which is 400 MB
+
+
+def _free(rows: Observations, raw: Array, within: Array) -> tuple[Array, Array]:
+    """The columns' sizes, and whether each varies beside the effects and those before it."""
+    weights = rows.weighted(rows.complete)
+    sizes = raw.std(axis=0)
+    x = ratio(within, sizes, empty=0)
+    return sizes, independent_columns(x.T * weights @ x, 1e-10 * weights.sum())
 
 
 def slopes(
@@ -27,9 +38,8 @@ def slopes(
     G / (G - 1).
     """
     weights = rows.weighted(rows.complete)
-    sizes = raw[:, :-1].std(axis=0)
+    sizes, free = _free(rows, raw[:, :-1], within[:, :-1])
     x = ratio(within[:, :-1], sizes, empty=0)
-    free = independent_columns(x.T * weights @ x, 1e-10 * weights.sum())
     solver = np.zeros(x.T.shape)
     solver[free] = np.linalg.solve(x.T[free] * weights @ x[:, free], x.T[free] * weights)
     residuals = within[:, -1] - x @ (solver @ within[:, -1])
@@ -39,20 +49,49 @@ def slopes(
     df = max(groups - 1, 1)
     shares = cluster_sums(scores, clusters) * np.sqrt(groups / df)
     se = np.linalg.norm(shares, axis=0)
-    estimates = Estimates(solver @ within[:, -1], se, np.full(count, df))
+    estimates = Estimates(solver @ within[:, -1], se, np.full(count, df), shares)
     refusals = np.where(free[-count:], "", "the treatment does not vary beside the other terms")
     members = summing(rows.unit, rows.shape[0]) @ np.abs(raw[:, -count - 1 : -1]) > 0
     thin = count_clusters(members, clusters) < MIN_CLUSTERS
     return Rows(estimates, refusals.astype(object), shares=shares).without_errors(thin)
 
 
-class TwoWayFixedEffects(TreatedCells):
+class TwoWayFixedEffects(ByCells):
     """A table's rows come from one regression, in which the cells of each row have a slope."""
 
-    def __init__(self, rows: Observations, adoption: Adoption | None) -> None:
-        super().__init__(rows, adoption)
-        self._observations = rows.only(rows.complete)
+    title = "two-way fixed effects"
+    words = (
+        "The estimator is least squares with unit and period effects. If effects change with time "
+        "since adoption, it can be biased (Goodman-Bacon, 2021)."
+    )
+    designs = "staggered", "switching", "doses"
+    takes = "covariates", "weights", "clusters", "groups", "doses", "arms"
+    fixed = ()
+
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
+        self._observations = self.used.only(self.used.complete)
         self._two_way = TwoWay(self._observations, self._observations.weights)
+
+    @classmethod
+    def choose(cls, problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
+        """It uses every cell."""
+        ends = bool(after_leaving(problem.rows).any())
+        return super().choose(problem, filled(stated, BY_DEFAULT, later_cells=ends))
+
+    @property
+    def covariates_used(self) -> tuple[bool, ...]:
+        rows = self._observations
+        raw = rows.covariates.T
+        return tuple(_free(rows, raw, self._two_way.residuals(raw))[1]) if raw.size else ()
+
+    def averaged(self, treated: Observations) -> Array:
+        return np.ones(len(treated), bool) if self.adoption is None else super().averaged(treated)
+
+    def control_weights(self) -> Array | str:
+        if self.adoption is None:
+            return super().control_weights()
+        return f"{self.title} use treated cells as controls too"
 
     def _regression(self, treatments: Array, count: int, clusters: Array | None) -> Rows:
         rows = self._observations
@@ -65,19 +104,23 @@ class TwoWayFixedEffects(TreatedCells):
         periods = summing(cells.time, cells.shape[1]) @ raw[:, -count - 1 : -1] > 0
         untreated = self.controls.by_group()
         controls = summing(untreated.unit, cells.shape[0]) @ periods[untreated.time] > 0
-        few = count_clusters(controls, clusters) < MIN_CLUSTERS
+        sizes = ratio(
+            rows.by_unit(rows.weighted(rows.complete)), rows.by_unit(rows.complete), empty=0
+        )
+        effective = effective_size(cluster_sums(controls * sizes[:, None], clusters).T)
+        few = effective.round() < MIN_CLUSTERS
         return table.without_errors(few & ~np.isnan(table.estimates.se))
 
     def rows(self, request: Request) -> Rows:
         rows = self._observations
         whole = request.by == "overall" and request.subset(rows).all()
-        if whole and self.adoption is None:
+        if whole and self.adoption is None and request.estimand == "att":
             return self._regression(rows.treatments, 1, request.clusters)
         averages = self.averages(request)
         count = len(averages)
         if request.by == "unit":
             return Rows.refused(count, "two-way fixed effects give no effects by unit")
-        if self.adoption is None and not rows.on_off:
+        if self.adoption is None and not rows.on_off and request.estimand == "att":
             return Rows.refused(count, "a dose has one slope for all cells here")
         if len(rows) * count > _MOST_VALUES:
             return Rows.refused(count, "the panel is too large for a regression with so many terms")

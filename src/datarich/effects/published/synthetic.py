@@ -18,19 +18,22 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array, ratio
-from datarich.core.inference import Estimates
+from datarich.core.inference import Estimates, effective_size
 from datarich.core.progress import tracked
 from datarich.core.simplex import simplex_least_squares
+from datarich.core.words import counted
 from datarich.data.adoption import Adoption
-from datarich.data.observations import Observations
+from datarich.data.panel import Panel
 from datarich.effects import variance
-from datarich.effects.estimates import Gaps, Request, Rows, error_shares
+from datarich.effects.estimates import BY_PLACEBOS, Gaps, Placebos, Request, Rows, error_shares
+from datarich.effects.estimator import Problem
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered import jackknife
+from datarich.effects.staggered.by_cells import ByCells, counting_cells_alike
 from datarich.effects.staggered.comparison import MIN_GROUP
-from datarich.effects.staggered.paths import Placebos, stand_ins
-from datarich.effects.staggered.treated import Averages, TreatedCells
+from datarich.effects.staggered.paths import stand_ins
+from datarich.effects.staggered.treated import Averages
 
-BY_PLACEBOS = "its error is from placebos, which takes adopters to be as noisy as the controls"
 LEAST_CONTROLS = 2
 _LEAST_HISTORY = 2  # periods, for one change, whose spread sizes the penalties
 _SLIGHT = 1e-6  # of that spread, for the penalty that only breaks ties
@@ -71,20 +74,23 @@ class _Match:
 
     places: Array
     on_units: Array
+    on_periods: Array
     gaps: Array
     residuals: Array
 
 
-class Synthetic(TreatedCells):
-    """It is synthetic difference-in-differences if it is `differenced`."""
-
+class _Synthetic(ByCells):
+    takes = ("arms",)
+    by_cohort = True
+    _differenced: bool
     unknown = f"it needs {_LEAST_HISTORY} periods before adoption, and {LEAST_CONTROLS} controls"
 
-    def __init__(self, rows: Observations, adoption: Adoption, differenced: bool) -> None:
-        super().__init__(rows, adoption)
-        rows = rows.only(rows.complete)
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
+        adoption = self.adoption
+        assert adoption is not None
+        rows = self.used.only(self.used.complete)
         self._observations = rows
-        self._differenced = differenced
         self._outcomes = rows.wide(rows.outcomes)
         self._adopters, self._place = np.unique(self.treated.unit, return_inverse=True)
         self._starts = adoption.starts[self._adopters]
@@ -96,6 +102,24 @@ class Synthetic(TreatedCells):
         self._gaps = self._gaps_of(self._matches)
         self._effects = self._gaps[self._place, self.treated.time]
         self.known = ~np.isnan(self._effects)
+
+    @classmethod
+    def prepared(cls, panel: Panel) -> Panel:
+        return counting_cells_alike(panel)
+
+    @classmethod
+    def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
+        rows = problem.rows
+        starts = Adoption(rows, problem.positions).starts
+        rows = rows.only(rows.complete)
+        units = np.unique(rows.unit)
+        lacking = len(units) * len(np.unique(rows.time)) - len(rows)
+        if lacking:
+            return f"it needs every cell, and lacks {counted(lacking, 'cell')}"
+        controls = np.sum(starts[units] == rows.shape[1])
+        if controls < LEAST_CONTROLS:
+            return f"it needs {LEAST_CONTROLS} units that are never treated, and has {controls}"
+        return super().obstacle(problem, stated)
 
     def _matched(self, units: Array) -> Iterator[_Match]:
         """With these units in the adopters' places, and the other controls as the donors."""
@@ -113,7 +137,7 @@ class Synthetic(TreatedCells):
             on_units, on_periods = weights(donors, own, before, after, self._differenced)
             gaps = np.vstack([own, donors]) - on_units @ donors
             gaps -= (gaps[:, before] @ on_periods)[:, None]
-            yield _Match(places, on_units, *np.split(gaps, [len(own)]))
+            yield _Match(places, on_units, on_periods, *np.split(gaps, [len(own)]))
 
     def _gaps_of(self, matches: list[_Match]) -> Array:
         """(adopters, periods)."""
@@ -174,6 +198,15 @@ class Synthetic(TreatedCells):
             scores[1, self._pool] -= shifts[:, None] * (np.nan_to_num(match.residuals) @ by_period)
         clusters = request.clusters
         estimates = Estimates.from_scores(effects, scores, clusters=clusters, small_sample=True)
+        # A few controls may hold most of the weight, and then most of the variance is barely known.
+        # Each period with a weight also fits away one control's residual.
+        fitted = max((np.count_nonzero(match.on_periods) for match in self._matches), default=1)
+        spare = len(self._pool) - fitted
+        controls = min(effective_size(self.control_weights()) - 1, spare)
+        # Their part is taken as what equal noise gives, since a chance low one would hide itself.
+        share = 1 / (1 + effective_size(self.control_weights()) / len(self._adopters))
+        df = np.full(len(effects), max(controls, 1) / share**2)
+        estimates = replace(estimates, df=np.minimum(estimates.stacked()[2], df))
         no_other = np.zeros((len(effects), len(effects)))
         shares = error_shares(scores.sum(axis=0), clusters, no_other, estimates.se)
         parts = variance.by_adoption(scores, treated.by_unit(used) > 0, clusters)
@@ -197,7 +230,7 @@ class Synthetic(TreatedCells):
             totals[self._pool] += match.on_units * np.isin(self._place, match.places).sum()
         return totals
 
-    def placebos(self) -> Placebos | str:
+    def _stand_ins(self) -> Placebos | str:
         """A ratio is an estimate over the root mean square of the gaps before adoption."""
         if self._placebos is None or not self.known.any():
             return "too few controls are left for placebos"
@@ -209,3 +242,36 @@ class Synthetic(TreatedCells):
         first = gaps[:, self._starts == self._starts.min()].mean(axis=1).filled(np.nan)
         units = np.vstack([self._adopters, draws])
         return Placebos(units, estimates, ratio(estimates, fit, empty=0), first)
+
+
+class SyntheticDifferences(_Synthetic):
+    title = "synthetic difference-in-differences"
+    words = (
+        "Each cohort was compared with the units that are never treated, by the synthetic "
+        "difference-in-differences of Arkhangelsky et al. (2021)."
+    )
+    assumption = "parallel trends with the weighted controls"
+    errors = (
+        "by a jackknife that holds the weights fixed, and leaves each adopter out of the mean at "
+        "each time since adoption"
+    )
+    absorbs = ("unit",)  # Its penalty is sized by changes that include the periods' own.
+    _differenced = True
+
+
+class SyntheticControl(_Synthetic):
+    title = "synthetic control"
+    words = (
+        "Each adopter was compared with the weighted mean of never treated units that best matches "
+        "all of its earlier outcomes, as in Abadie et al. (2010)."
+    )
+    assumption = "that the match would have lasted"
+    absorbs = ("period",)
+    _differenced = False
+
+    @classmethod
+    def is_rival(cls, problem: Problem) -> bool:
+        """It is for a few adopters."""
+        adoption = Adoption(problem.rows, problem.positions)
+        few = np.isin(adoption.starts, adoption.cohorts).sum() < MIN_GROUP
+        return bool(few) and super().is_rival(problem)

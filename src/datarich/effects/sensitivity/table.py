@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,9 @@ import pandas as pd
 from datarich.core.errors import InputError
 from datarich.effects.sensitivity.magnitudes import Magnitudes
 from datarich.effects.sensitivity.smoothness import Smoothness
-from datarich.effects.staggered.design import Staggered
+
+if TYPE_CHECKING:
+    from datarich.effects.staggered.base import Staggered
 
 Restriction = Literal["smoothness", "relative-magnitudes"]
 Interval = Callable[[float], tuple[float, float]]  # from a violation, to a centre and a half width
@@ -76,7 +78,7 @@ def _conclusion(overall: pd.Series) -> float:
 
 
 def to_trends(
-    fit: Staggered,
+    fit: "Staggered",
     overall: pd.Series,
     leads: int | None,
     sizes: Iterable[float] | None,
@@ -91,6 +93,7 @@ def to_trends(
     if not usable[-1] or usable[:-1].sum() < 2:
         return refused("a trend needs two leads with a standard error, and a history before them")
     earlier = fit.earlier(leads)
+    assert earlier.adoption is not None
     times = earlier.adoption.event_times - leads
     weights = earlier.event_weights() * (times >= 0)
     seen = np.arange(-leads, 0)[usable[:-1]]

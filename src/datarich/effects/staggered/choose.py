@@ -5,46 +5,40 @@ from dataclasses import replace
 import numpy as np
 
 from datarich.core.arrays import Array, ratio
-from datarich.core.choices import BY_DEFAULT, explained, filled
+from datarich.core.choices import BY_DEFAULT, filled
 from datarich.core.words import counted
-from datarich.data.adoption import Adoption
+from datarich.data.adoption import Adoption, unit_doses
 from datarich.data.observations import Observations
 from datarich.effects.cells import Cells
+from datarich.effects.covariates import less_covariates
+from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.base import without_anticipation
 from datarich.effects.staggered.cohorts import CellEffects
 from datarich.effects.staggered.comparison import not_yet_treated, untreated_outcomes
-from datarich.effects.staggered.design import Staggered, adjusted_cells, without_anticipation
+from datarich.effects.staggered.endings import usable_rows
 from datarich.effects.staggered.factor_model import SERIAL_GRID, likeliest
 from datarich.effects.staggered.window import find_window
 
 _FACTOR_PERIODS = 20
 _MAX_SHARE = 0.75
 _SELECTED = 3  # times what chance gives
-_ANTICIPATION_LEVEL = 0.05
 
 
-def choose_staggered(
-    rows: Observations, positions: Array, clusters: Array | None, stated: FactorAdjustment
-) -> FactorAdjustment:
-    """The rest of a specification whose `estimator` is set."""
-    spec = _given_anticipation(rows, positions, clusters, stated)
-    if stated.anticipation is not None:
-        return spec
-    periods, reason = _anticipation(Staggered(rows, positions, clusters, spec))
-    if not periods:
-        return explained(spec, reason, anticipation=0)
-    return _given_anticipation(rows, positions, clusters, explained(stated, reason, anticipation=1))
+def adjusted_cells(rows: Observations, clusters: Array | None) -> Cells:
+    """With the covariates' pooled effect on the untreated outcomes taken out."""
+    cells = Cells.of_rows(rows)
+    outcomes = less_covariates(cells, cells.control)
+    return replace(cells, outcomes=outcomes, clusters=clusters, doses=unit_doses(rows))
 
 
-def _given_anticipation(
-    rows: Observations, positions: Array, clusters: Array | None, stated: FactorAdjustment
-) -> FactorAdjustment:
-    if stated.estimator != "cohorts":
-        return stated
+def given_anticipation(problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
+    rows = usable_rows(problem.rows, later_cells=False)
+    clusters = problem.clusters
     spec = filled(
         stated, BY_DEFAULT, factor_periods=_FACTOR_PERIODS, equalize_noise=True, correct_noise=True
     )
-    adoption = Adoption(rows, positions)
+    adoption = Adoption(rows, problem.positions)
     cells = adjusted_cells(without_anticipation(rows, adoption, spec.anticipation or 0), clusters)
     if spec.rank is None or spec.serial_correlation is None:
         spec = _with_factor_model(cells, adoption, spec)
@@ -116,27 +110,3 @@ def _with_short_cohorts(effects: CellEffects, spec: FactorAdjustment) -> FactorA
     z = abs(float(ratio(bias, np.sqrt(variance), empty=0)))
     reason = f"z = {z:.1f} that adopters' histories predict other outcomes, against {_SELECTED}"
     return filled(spec, reason, drop_short_cohorts=z > _SELECTED)
-
-
-def _anticipation(fit: Staggered) -> tuple[int, str]:
-    """One period, if the last before adoption departs from its forecast and the one before that
-    does not. If both do, it is a trend, which leaving out a period would make worse.
-    """
-    last = _p_value(fit, 1) if fit.evenly_spaced else np.nan
-    if np.isnan(last):
-        return 0, "the last period before adoption cannot be tested"
-    if last >= _ANTICIPATION_LEVEL:
-        return 0, f"the last period before adoption follows its forecast (p = {last:.2g})"
-    departs = f"the last period before adoption departs from its forecast (p = {last:.2g})"
-    before = _p_value(fit, 2)
-    if np.isnan(before):
-        return 0, f"{departs}, but the one before cannot be tested"
-    if before < _ANTICIPATION_LEVEL:
-        return 0, f"{departs}, but so does the one before (p = {before:.2g}), as in a trend"
-    return 1, f"{departs}, and the one before does not (p = {before:.2g})"
-
-
-def _p_value(fit: Staggered, lead: int) -> float:
-    """Of no gap in that period before adoption, forecast from those before it."""
-    row = fit.held_out(lead)[:1]
-    return row.estimates.only(row.usable).columns()["p_value"].item()

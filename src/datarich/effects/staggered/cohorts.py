@@ -28,12 +28,14 @@ def comparisons(
 class Cohort:
     """Its `rank`, and the `spare_periods` of its history.
 
-    `selection` is as `Comparison.selection` gives it.
+    `selection` is as `Comparison.selection` gives it. Covariates have slopes `by_period` if the
+    controls are enough for that.
     """
 
     rank: int
     spare_periods: int
     selection: tuple[float, float]
+    by_period: bool
 
 
 class CellEffects:
@@ -101,7 +103,9 @@ class CellEffects:
         if history.rank:
             self.period_bias[comparison.start :] += comparison.bias() * weights.sum(axis=1)
         selection = comparison.selection(self._rank) if self._rank else (0.0, 0.0)
-        self.cohorts[comparison.start] = Cohort(history.rank, history.spare_periods, selection)
+        self.cohorts[comparison.start] = Cohort(
+            history.rank, history.spare_periods, selection, comparison.by_period
+        )
 
     def _add_scores(self, comparison: Comparison, weights: Array) -> None:
         start = comparison.start

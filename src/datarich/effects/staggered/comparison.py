@@ -82,8 +82,8 @@ class Comparison:
         # With too few controls for slopes in every period, the covariates' pooled ones stand alone.
         counts = self.controls.sum(axis=1)
         fewest = counts[counts >= self._least].min(initial=len(units))
-        by_period = fewest >= controls_needed(features.shape[1])
-        self._features = features if by_period else features[:, : history.rank]
+        self.by_period = fewest >= controls_needed(features.shape[1])
+        self._features = features if self.by_period else features[:, : history.rank]
         self.cohort = np.flatnonzero(adoption.starts[units] == start)
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]

@@ -7,8 +7,13 @@ the last cohorts have no other controls, and those cells serve unless the effect
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.choices import explained
+from datarich.core.errors import listing
 from datarich.data.adoption import Adoption, after_leaving, is_staggered
 from datarich.data.observations import Observations
+from datarich.data.panel import Panel
+from datarich.effects.estimator import Problem
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.comparison import MIN_GROUP
 from datarich.panel_models.effects_and_factors import Absorbed
 from datarich.panel_models.interactive import Regression, Regressors
@@ -56,6 +61,13 @@ def later_cells_serve(rows: Observations, positions: Array) -> tuple[bool, str]:
     return True, f"nearly all take a turn, and no effect shows after it (p = {p_value:.2g})"
 
 
+def with_later_cells(problem: Problem, spec: FactorAdjustment) -> FactorAdjustment:
+    if spec.later_cells is not None:
+        return spec
+    serve, reason = later_cells_serve(problem.rows, problem.positions)
+    return explained(spec, reason, later_cells=serve)
+
+
 def cells_left_out(rows: Observations, later_cells: bool) -> Array:
     """All from a unit's return onward or, if its untreated ones serve, only a later spell's."""
     left = after_leaving(rows)
@@ -65,3 +77,34 @@ def cells_left_out(rows: Observations, later_cells: bool) -> Array:
 def usable_rows(rows: Observations, later_cells: bool) -> Observations:
     left_out = cells_left_out(rows, later_cells)
     return rows.only(~left_out) if left_out.any() else rows
+
+
+def _leavers_note(panel: Panel, left: Observations, many: bool) -> str:
+    advice = " To use those cells, state `lags`, which asks for the switching estimator."
+    units, first = np.unique(left.unit, return_index=True)
+    names = [
+        f"{panel.units[u]} from {panel.measurements[t]}"
+        for u, t in zip(units, left.time[first], strict=True)
+    ]
+    return (
+        f"Units that leave treatment ({len(units):,}) have later cells left out ({len(left):,}), "
+        f"since the effect may outlast it: {listing(names)}.{advice if many else ''}"
+    )
+
+
+def adoption_notes(panel: Panel, later_cells: bool) -> tuple[str, ...]:
+    rows = panel.observations()
+    notes = []
+    left_out = cells_left_out(rows, later_cells)
+    if left_out.any():
+        notes.append(_leavers_note(panel, rows.only(left_out), not is_staggered(rows)))
+    gaps = panel.gaps()
+    if len(gaps):
+        notes.append(f"The measurements skip ahead at {listing(gaps)}; event times count the gaps.")
+    uncertain = Adoption(rows, panel.positions).uncertain
+    if len(uncertain):
+        notes.append(
+            f"Units whose treatment is unknown just before it is first seen ({len(uncertain):,}): "
+            f"{listing(panel.units[uncertain])}. Their event times count from when it is seen."
+        )
+    return tuple(notes)

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from datarich.core.arrays import Array
+from datarich.core.choices import STATED
 from datarich.core.inference import Estimates
-from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
 from datarich.effects import variance
 from datarich.effects.estimates import (
@@ -22,8 +22,12 @@ from datarich.effects.estimates import (
     Rows,
     error_shares,
 )
+from datarich.effects.estimator import Problem, no_factors
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered import jackknife
-from datarich.effects.staggered.treated import TreatedCells
+from datarich.effects.staggered.anticipation import with_anticipation
+from datarich.effects.staggered.by_cells import ByCells
+from datarich.effects.staggered.endings import with_later_cells
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
@@ -39,10 +43,24 @@ def has_one_control(rows: Observations) -> bool:
     return bool(controls[rows.time[rows.treated]].max(initial=0) == 1)
 
 
-class TwoWayImputation(TreatedCells):
-    def __init__(self, rows: Observations, positions: Array, adoption: Adoption | None) -> None:
-        super().__init__(rows, adoption)
-        self._positions = positions
+class Imputation(ByCells):
+    title = "imputation"
+    words = (
+        "Untreated outcomes were imputed from unit and period effects fitted to the untreated "
+        "observations, as in Borusyak et al. (2024)."
+    )
+    errors = (
+        "with each adopter measured from the others at the same time since adoption, which is our "
+        "variant of the conservative error of Borusyak et al. (2024)"
+    )
+    designs = "staggered", "switching"
+    takes = "covariates", "weights", "clusters", "groups", "doses", "arms"
+    fixed = ()
+
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
+        rows = self.used
+        self._positions = problem.positions
         controls = self.controls
         self._two_way = TwoWay(controls, controls.weights)
         self._cells_by_unit = np.bincount(controls.unit, minlength=rows.shape[0])
@@ -63,6 +81,26 @@ class TwoWayImputation(TreatedCells):
             summing(controls.unit, rows.shape[0], self._residuals) @ weighted @ bread
         )
         self._one_control = has_one_control(rows)
+        self._free = np.diag(weighted.T @ within[:, :-1]) > rounding
+
+    @classmethod
+    def choose(cls, problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
+        """As the default's estimator, it tests for anticipation."""
+        if problem.design != "staggered":
+            return super().choose(problem, stated)
+        spec = with_later_cells(problem, stated)
+        if spec.reasons()["estimator"] == STATED:
+            return super().choose(problem, spec)
+        return with_anticipation(cls, problem, spec)
+
+    @property
+    def covariates_used(self) -> tuple[bool, ...]:
+        return tuple(self._free)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        reason = self.spec.reasons()["estimator"]
+        return super().notes if reason == STATED else (*super().notes, no_factors(reason))
 
     def gaps(self) -> list[Gaps]:
         """A cell's error is about that of an untreated residual that was left out of the fit."""

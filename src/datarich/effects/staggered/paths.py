@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations, permutations
 
 import numpy as np
@@ -10,10 +9,10 @@ import numpy as np
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
-from datarich.effects.estimates import Gaps
+from datarich.effects.estimates import Gaps, Placebos
+from datarich.effects.staggered.cohort_tables import CohortTables
 from datarich.effects.staggered.cohorts import comparisons
 from datarich.effects.staggered.comparison import MIN_GROUP, Comparison
-from datarich.effects.staggered.estimator import CohortEstimator
 from datarich.effects.staggered.window import MAX_PERIODS
 
 _DRAWS = 1999  # of fake adopters, so that a p-value of 0.05 is within 0.005
@@ -23,11 +22,11 @@ _NOT_READ = (
 )
 
 
-def _answered(fit: CohortEstimator) -> Iterator[Comparison]:
+def _answered(fit: CohortTables) -> Iterator[Comparison]:
     return comparisons(fit.cells, fit.adoption, fit.whole.known, fit.spec)
 
 
-def adopters_gaps(fit: CohortEstimator, rows: Observations) -> Gaps:
+def adopters_gaps(fit: CohortTables, rows: Observations) -> Gaps:
     """Before adoption they are residuals of the fit. Errors follow each unit's own noise."""
     share = fit.spec.weighted_share or 0.0
     gaps, variances, df = np.full((3, *rows.shape), np.nan)
@@ -55,7 +54,7 @@ def adopters_gaps(fit: CohortEstimator, rows: Observations) -> Gaps:
     return Gaps(rows, Estimates(gaps[cells], np.sqrt(variances[cells]), df[cells]), reasons)
 
 
-def implied_weights(fit: CohortEstimator) -> Array:
+def implied_weights(fit: CohortTables) -> Array:
     """Each unit's weight as a control, summed over the treated cells."""
     totals = np.zeros(len(fit.whole.weights))
     for comparison in _answered(fit):
@@ -63,20 +62,6 @@ def implied_weights(fit: CohortEstimator) -> Array:
         weights = comparison.implied_weights(comparison.goal(cells), fit.spec.weighted_share or 0.0)
         totals[comparison.units] += cells.sum(axis=1) @ weights
     return totals
-
-
-@dataclass(frozen=True)
-class Placebos:
-    """The first of the draws is the true adopters', and `units` is (draws, adopters).
-
-    `ratios` are the `estimates` over the noise of those units' histories. `gaps` has a row for
-    the earliest cohort's mean at each measurement, and then one for each of its controls.
-    """
-
-    units: Array
-    estimates: Array
-    ratios: Array
-    gaps: Array
 
 
 def stand_ins(pool: Array, count: int, alike: bool, most: int) -> Array:
@@ -91,7 +76,7 @@ def stand_ins(pool: Array, count: int, alike: bool, most: int) -> Array:
     return np.unique(np.sort(draws) if alike else draws, axis=0)
 
 
-def placebos(fit: CohortEstimator) -> Placebos | str:
+def placebos(fit: CohortTables) -> Placebos | str:
     """Each adopter's place is taken by a control of its cohort, with its held-out residuals."""
     if fit.cells.doses is not None and (fit.cells.doses != 1).any():
         return "a control has no dose with which to stand in for an adopter"

@@ -74,31 +74,6 @@ class TreatedCells:
         if adoption is not None:
             self.events = adoption.place(adoption.starts[self.treated.unit], self.treated.time)
 
-    @property
-    def periods_answered(self) -> Array:
-        return self.treated.by_time(self.known) > 0
-
-    @property
-    def units_left_out(self) -> Array:
-        """The adopters that have no known cell."""
-        return np.setdiff1d(self.treated.unit, self.treated.unit[self.known])
-
-    def event_weights(self) -> Array:
-        """Each event time's weight in the overall effect, up to a factor."""
-        assert self.adoption is not None
-        weights = self.treated.weighted(self.known) * self.treated.treatments
-        return np.bincount(self.events, weights, len(self.adoption.event_times))
-
-    def control_weights(self) -> Array:
-        """Each unit's, if a treated cell is compared with the mean of its period's controls."""
-        treated = self.treated.by_group()
-        controls = self.controls.by_group()
-        own = controls.weighted(controls.complete)
-        per_weight = ratio(
-            treated.by_time(treated.weighted(self.known)), controls.by_time(own), empty=0
-        )
-        return controls.by_unit(own * per_weight[controls.time])
-
     def thin(self, averages: Averages, clusters: Array | None) -> Array:
         """Whether each row has too few adopters, or too few controls, to show how much they vary.
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from datarich.core.choices import BY_DEFAULT, explained, filled
-from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
 from datarich.effects.specification import FactorAdjustment
-from datarich.effects.switching.adjustment import Adjuster, Transposed, too_small
+from datarich.effects.switching.adjustment import Adjuster
 from datarich.effects.switching.lagged_panel import effect_varies, lags_of
 from datarich.effects.switching.models import Models
 from datarich.effects.switching.overlap import Overlap
@@ -20,16 +19,7 @@ _LARGE_ARM = 20  # With fewer, pooling is clearly more precise on real outcomes.
 _COVERED = 0.9  # of the cells, which must be in periods that can be estimated on their own
 _PERSISTENT = 2 / 3  # the noise's autocorrelation, past which its lags nearly halve the variance
 _SPELLS = 0.5  # the treatment's, past which factors that imitate lasting noise can imitate it too
-_SPARE = "those beyond the most that noise gives, and one to spare"
-
-
-def choose_switching(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
-    spec = stated
-    if spec.estimator is None:
-        spec = _with_estimator(models, spec)
-    if spec.estimator == "pooled":
-        return _pooled(models, spec)
-    return _by_period(models, spec)
+SPARE = "those beyond the most that noise gives, and one to spare"
 
 
 def has_large_periods(rows: Observations, least_arm: int = _LARGE_ARM) -> bool:
@@ -75,10 +65,8 @@ def _memory(adjuster: Adjuster) -> str:
     return ""
 
 
-def _with_estimator(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+def by_period_or_pooled(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
     rows = models.rows
-    if spec.lags:
-        return explained(spec, "there are lags", estimator="pooled")
     if not has_large_periods(rows if rows.complete.all() else rows.only(rows.complete)):
         return explained(
             spec, "there are too few periods, or too few cells in each", estimator="pooled"
@@ -91,26 +79,15 @@ def _with_estimator(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
         return explained(spec, "too many periods lack overlap on their own", estimator="pooled")
     spec = explained(spec, "the periods are large, and have overlap", estimator="by-period")
     spec = filled(spec, "nothing shows that the past matters", lags=0)
-    return _with_ranks(adjuster, spec)
+    return with_ranks(adjuster, spec)
 
 
-def _with_ranks(adjuster: Adjuster, spec: FactorAdjustment) -> FactorAdjustment:
+def with_ranks(adjuster: Adjuster, spec: FactorAdjustment) -> FactorAdjustment:
     ranks = adjuster.ranks
-    return filled(spec, _SPARE, rank=ranks["outcome"], assignment_rank=ranks["assignment"])
+    return filled(spec, SPARE, rank=ranks["outcome"], assignment_rank=ranks["assignment"])
 
 
-def _by_period(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
-    if spec.lags:
-        raise InputError('the estimator "by-period" takes no lags; use "pooled"')
-    rows = models.rows
-    reason = too_small(rows.shape, rows.by_unit(rows.complete))
-    if reason:
-        raise InputError(f'the estimator cannot be "by-period": {reason}')
-    spec = _with_ranks(models.adjuster(spec), spec)
-    return filled(spec, BY_DEFAULT, lags=0, correct_noise=True)
-
-
-def _pooled(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+def choose_pooled(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
     """From the most general model to the simplest that fits.
 
     An effect that differs between periods or units would pass for lags, so that is tested first.
@@ -161,9 +138,3 @@ def _with_modifiers(
         f"those of {len(names)} with p < {LEVEL}, where the least is {min(p_values.values()):.2g}"
     )
     return explained(spec, reason, modifiers=clear)
-
-
-def with_ranks_by_unit(by_unit: Transposed, spec: FactorAdjustment) -> FactorAdjustment:
-    if spec.ranks_by_unit is not None:
-        return spec
-    return explained(spec, _SPARE, ranks_by_unit=tuple(by_unit.adjuster.ranks.values()))

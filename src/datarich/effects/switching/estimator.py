@@ -1,63 +1,94 @@
-"""The default estimator for a treatment that switches on and off.
-
-Large periods are estimated one by one (`adjustment`). Any other panel, and any in which the past
-matters, shares one regression (`pooled`). Effects on later periods always come from such a one.
-"""
+"""The default estimator for a treatment that switches: one regression over all periods."""
 
 from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from datarich.core.arrays import Array
+from datarich.core.choices import explained
+from datarich.core.errors import suggestion
 from datarich.core.inference import Estimates
-from datarich.core.words import counted
-from datarich.effects.averages import ColumnRows
+from datarich.core.words import counted, number
+from datarich.data.observations import Observations
 from datarich.effects.cells import Estimand
-from datarich.effects.estimates import Gaps, Request, Rows
+from datarich.effects.estimates import EventStudy, Gaps, Request, Rows
+from datarich.effects.estimator import Option, Problem, Record, no_factors
 from datarich.effects.specification import FactorAdjustment
-from datarich.effects.switching.adjustment import Adjuster, Transposed
+from datarich.effects.switching.choose import choose_pooled
 from datarich.effects.switching.events import switches
-from datarich.effects.switching.lagged_panel import LaggedPanel
-from datarich.effects.switching.models import Models
+from datarich.effects.switching.lagged_panel import LEVEL_TERM, TIME_TERMS
+from datarich.effects.switching.over_time import HORIZON, UNEVEN, OverTime
 from datarich.effects.switching.overlap import partial_treatment
-from datarich.effects.switching.placebo import among_untreated, next_treatment
-from datarich.effects.switching.pooled import Pooled, effect_gradient
+from datarich.effects.switching.placebo import next_treatment
+from datarich.effects.switching.pooled import (
+    PAST_MODIFIERS,
+    PROPENSITY,
+    SHARE_TERMS,
+    THE_PAST,
+    Pooled,
+    effect_gradient,
+)
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.lags import LEVEL
 from datarich.panel_models.unit_noise import moderated
 
 _SHOWN_LAGS = 2  # at the least behind a table by lag, so that its first rows are not extrapolated
-_HORIZON = 12
+_EXTRAPOLATING = "each would more than double the standard error"
 
 
-class Switching:
-    """`by_period` and `by_unit` are None if the panel is pooled."""
+class PooledOverPeriods(OverTime):
+    title = "FactorAdjustment, pooled over periods"
+    words = (
+        "The estimator is one regression over all periods, with unit and period effects, and any "
+        "interactive effects as in Bai (2009)."
+    )
+    designs = ("switching",)
+    takes: ClassVar[tuple[Option, ...]] = "covariates", "weights", "clusters", "groups", "arms"
+    fields: ClassVar[tuple[str, ...]] = (
+        "lags",
+        "rank",
+        "varying_effect",
+        "modifiers",
+        "omitted_ate",
+        "omitted_att",
+        "average_cells",
+    )
 
-    def __init__(self, models: Models, spec: FactorAdjustment) -> None:
-        self.spec = spec
-        self.lags = spec.lags or 0
-        self.by_period: ColumnRows | None = None
-        self.by_unit: Transposed | None = None
-        self._models = models
-        self._adjuster: Adjuster | None = None
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
         self._switches: dict[int | None, tuple[Rows, int]] = {}
-        if spec.estimator == "by-period":
-            self._adjuster = models.adjuster(spec)
-            cells = self._adjuster.cells
-            ranks = spec.ranks_by_unit or (None, None)
-            self.by_unit = Transposed(cells, ranks, bool(spec.correct_noise))
-            self.by_period = ColumnRows(cells, self._adjuster, self.by_unit)
+
+    @classmethod
+    def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
+        modifiers = [PROPENSITY, *PAST_MODIFIERS, *map(str, problem.panel.covariate_names)]
+        terms = [*modifiers, THE_PAST, LEVEL_TERM, *TIME_TERMS, *SHARE_TERMS]
+        omitted = *(stated.omitted_ate or ()), *(stated.omitted_att or ())
+        for names, known in ((stated.modifiers or (), modifiers), (omitted, terms)):
+            for name in names:
+                if name not in known:
+                    return f"the modifier {name!r} is unknown; {suggestion(name, known)}"
+        return super().obstacle(problem, stated)
+
+    @classmethod
+    def choose(cls, problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
+        return choose_pooled(problem.models, stated)
 
     @property
-    def history(self) -> LaggedPanel:
-        return self._models.lagged
+    def specification(self) -> FactorAdjustment:
+        """The terms to omit depend on the estimand, and each takes a regression to find."""
+        estimands: list[Estimand] = ["ate", "att"]
+        unset = [each for each in estimands if getattr(self.spec, f"omitted_{each}") is None]
+        omitted = {f"omitted_{each}": self.pooled.omitted(each) for each in unset}
+        return explained(self.spec, _EXTRAPOLATING, **omitted)
 
     def _pooled(self, lags: int) -> Pooled:
         """Beside estimates by period, the effect varies with time in this regression too."""
         varying = self.history.ordered and self.spec.varying_effect is not False
         fit = self.history.fit(lags, self.spec.rank, varying=varying)
-        return Pooled(fit, self.spec, self._models.covariate_names)
+        return Pooled(fit, self.spec, self.problem.models.covariate_names)
 
     @cached_property
     def pooled(self) -> Pooled:
@@ -65,30 +96,61 @@ class Switching:
 
     @property
     def ranks(self) -> dict[str, int]:
-        if self._adjuster:
-            return self._adjuster.ranks
         return {"outcome": self.pooled.fit.absorbed.rank}
 
     @property
     def propensity(self) -> Array | None:
-        if self._adjuster:
-            return self._adjuster.propensity
         rows = self.pooled.fit.rows
         return None if rows.sparse else rows.wide(self.pooled.overlap.propensity)
 
     @cached_property
-    def only_att(self) -> bool:
-        if self.by_period:
-            return False
+    def estimand(self) -> Estimand:
+        """The ATT, if only that can be learnt."""
         ate, att = (
             self.pooled.refusal(Request("overall", estimand)) for estimand in ("ate", "att")
         )
-        return bool(ate and not att)
+        return "att" if ate and not att else "ate"
+
+    @property
+    def given_past(self) -> bool:
+        return bool(self.lags)
+
+    @property
+    def covariates_used(self) -> tuple[bool, ...]:
+        return self.pooled.fit.covariates_used()
+
+    def record(self, estimand: Estimand) -> Record:
+        used = self.pooled.modifiers_used(estimand)
+        past = [name for name in self.spec.modifiers if name in PAST_MODIFIERS and THE_PAST in used]
+        choices = {
+            "lags": self.lags,
+            "outcome_lags": bool(self.lags),
+            "rank": self.pooled.fit.absorbed.rank,
+            "varying_effect": [name for name in (*TIME_TERMS, LEVEL_TERM) if name in used],
+            "modifiers": [name for name in self.spec.modifiers if name in (*used, *past)],
+            "average_cells": [name for name in SHARE_TERMS if name in used],
+        }
+        return replace(super().record(estimand), choices=choices)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return () if self._unidentified else _notes(self)
+
+    @property
+    def _unidentified(self) -> str:
+        return self.pooled.overlap.unidentified
+
+    def averaged(self, treated: Observations) -> Array:
+        return treated.among(self.pooled.fit.rows)
+
+    def _present(self, request: Request) -> Rows:
+        """Effects in the period of treatment."""
+        return self.pooled.rows(request)
 
     def rows(self, request: Request) -> Rows:
         if request.by in ("lag", "sustained"):
             return self._over_time(request)
-        table = (self.by_period or self.pooled).rows(request)
+        table = self._present(request)
         if not self.lags or request.by == "overall":
             return table
         whole = self.history.rows.only(self.history.rows.complete)
@@ -106,7 +168,7 @@ class Switching:
     @property
     def horizon(self) -> int:
         """The last lag that has a row."""
-        longest = min(_HORIZON, self.history.rows.shape[1] // 2)
+        longest = min(HORIZON, self.history.rows.shape[1] // 2)
         return max(longest, self._shown_lags) if self.lags else self._shown_lags
 
     @cached_property
@@ -158,16 +220,23 @@ class Switching:
         )
         return pooled.overlap.without_thin_errors(table, request)
 
-    def switches(self, leads: int | None, clusters: Array | None) -> tuple[Rows, int] | str:
-        """The event study and its number of leads, or why there is none."""
-        if not self.by_period and self.pooled.overlap.unidentified:
-            return self.pooled.overlap.unidentified
+    def event_study(self, leads: int | None) -> EventStudy | str:
+        if self._unidentified:
+            return self._unidentified
         if leads not in self._switches:
+            clusters = self.problem.clusters
             self._switches[leads] = switches(self.history, leads, self.spec.rank, clusters)
-        return self._switches[leads]
+        rows, leads = self._switches[leads]
+        times = range(-leads, len(rows.refusals) // 2 - leads)
+        labels = pd.MultiIndex.from_product([["on", "off"], times], names=["switch", "event_time"])
+        return EventStudy(rows, labels, leads, rows[:leads])
 
-    def gaps(self, att: float) -> list[Gaps]:
-        """The pooled regression's held-out residuals, plus effects whose mean is the `att`."""
+    def paths(self) -> tuple[list[Gaps], Array] | str:
+        """The pooled regression's held-out residuals, plus effects whose mean is the ATT."""
+        overall = self.rows(Request("overall", "att", clusters=self.problem.clusters))
+        if overall.refusals[0]:
+            return overall.refusals[0]
+        att = overall.estimates.estimate.item()
         fit = self.pooled.averaging(Request("overall", "att"))
         rows = fit.rows
         residuals = fit.absorbed.held_out(fit.residuals[:, OUTCOME])
@@ -178,20 +247,58 @@ class Switching:
         noise, df = moderated(rows.by_unit(residuals**2) / counts.clip(min=1), (counts - 1).clip(0))
         variances = noise[rows.unit] * np.mean(residuals**2 / noise[rows.unit])
         observed = replace(rows, outcomes=rows.outcomes + self.history.centre)
-        return [Gaps(observed, Estimates(gaps, np.sqrt(variances), df[rows.unit]))]
+        found = Gaps(observed, Estimates(gaps, np.sqrt(variances), df[rows.unit]))
+        return [found], rows.by_unit(rows.treatments) > 0
 
     def error_scale(self, estimand: Estimand) -> float:
-        """sigma nu of Chernozhukov et al. (2022), for the overall effect."""
-        if self._adjuster:
-            return self._adjuster.error_scale(estimand)
         fit = self.pooled.averaging(Request("overall", estimand))
         treatment = partial_treatment(fit)
         return float(np.linalg.norm(fit.residuals[:, OUTCOME]) / np.linalg.norm(treatment))
 
     def placebo(self, request: Request) -> Rows:
-        if self._adjuster:
-            return among_untreated(self._adjuster.cells, self.spec, request)
         reason = self.pooled.overlap.unidentified
         if reason:
             return Rows.refused(1, reason)
         return next_treatment(self.history, self.pooled.fit, self.spec.rank, request)
+
+
+def _notes(fit: PooledOverPeriods) -> tuple[str, ...]:
+    regression = fit.pooled.fit
+    history = fit.history
+    notes = []
+    if fit.lags:
+        lost = history.rows.complete.sum() - len(regression.rows)
+        periods = "the period" if fit.lags == 1 else f"the {fit.lags} periods"
+        notes.append(
+            f"An effect is that of one period's treatment, given the outcomes and treatments of "
+            f"{periods} before. Cells that lack those ({lost:,}) are left out."
+        )
+    elif history.ordered and not history.most_lags():
+        notes.append(
+            "Too few units are seen in enough periods in a row to allow for the past, so effects "
+            "must not carry over, nor treatment follow earlier outcomes."
+        )
+    if fit.lags and history.uneven:
+        notes.append(UNEVEN)
+    if not regression.absorbed.rank:
+        notes.append(no_factors(fit.spec.reasons()["rank"]))
+    if not regression.settled:
+        notes.append(
+            "The factors and the slopes did not settle: the last round moved the slopes by "
+            f"{number(regression.last_step, 1)} standard errors. Compare other ranks with by_rank."
+        )
+    if fit.estimand == "att":
+        notes.append(
+            "Only the effect on the treated (ATT) can be learnt: most cells are in units or "
+            "periods that are never treated."
+        )
+    rows = regression.rows
+    seen = np.unique(rows.unit)
+    switches = rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments) > 0
+    constant = np.count_nonzero(~switches[seen])
+    if constant:
+        notes.append(
+            f"{constant:,} of {len(seen):,} units never change treatment. Their effect is "
+            "extrapolated from the others', by the share of periods in which each is treated."
+        )
+    return tuple(notes)

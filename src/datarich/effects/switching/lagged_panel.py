@@ -9,12 +9,14 @@ from datarich.core.errors import InputError
 from datarich.core.words import counted
 from datarich.data.observations import Observations
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Terms
+from datarich.panel_models.generalised import GeneralisedRegression
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
-from datarich.panel_models.lags import KEPT_SHARE, MAX_LAGS
+from datarich.panel_models.lags import KEPT_SHARE, most_lags
 
 _PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
 _LEAST_PERIODS = 4  # for one lag
-_TREND_DEGREE = 3  # which is exact for up to four treated periods
+LEVEL_TERM = "the unit's mean outcome"
+TIME_TERMS = ("time", "its square", "its cube")  # which are exact for up to four treated periods
 _TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
 
@@ -46,9 +48,7 @@ class LaggedPanel:
         usable = self.rows.complete
         count = usable.sum()
         typical = int(self.rows.only(usable).typical_periods)
-        most = (
-            np.clip(typical // _PERIODS_PER_LAG, typical >= _LEAST_PERIODS, MAX_LAGS) * self.ordered
-        )
+        most = most_lags(typical, _PERIODS_PER_LAG, int(typical >= _LEAST_PERIODS)) * self.ordered
         for lag in range(1, most + 1):
             usable = usable & ~np.isnan(self._at(lag).sum(axis=0))
             if usable.sum() < KEPT_SHARE * count:
@@ -78,29 +78,43 @@ class LaggedPanel:
         return self.rows.only(usable), Regressors(terms, values, np.zeros((len(values), 0)))
 
     def fit(
-        self, lags: int, rank: int | None, *, leads: int = 0, varying: bool = False
+        self,
+        lags: int,
+        rank: int | None,
+        *,
+        leads: int = 0,
+        varying: bool = False,
+        serial: float | None = None,
     ) -> Regression:
-        """A `varying` effect may follow a cubic in time, and the unit's mean outcome."""
-        rows, regressors = self.regressors(lags, leads=leads)
+        """The pooled regression, of a treatment that switches or of a dose.
+
+        A `varying` effect may follow a cubic in time, and the unit's mean outcome. With the noise's
+        `serial` correlation, generalised least squares takes the place of the outcome's lags.
+        """
+        rows, regressors = self.regressors(lags, leads=leads, outcomes=serial is None)
         if varying:
             regressors = _with_variation(rows, self.positions, regressors)
-        return fit_interactive(rows, self.positions, regressors, rank)
+        if serial is None:
+            return fit_interactive(rows, self.positions, regressors, rank)
+        static = fit_interactive(rows, self.positions, Regressors.present(regressors.values), rank)
+        return GeneralisedRegression(static.absorbed, regressors, serial)
 
 
 def _with_variation(rows: Observations, positions: Array, regressors: Regressors) -> Regressors:
     treated = positions[rows.time[rows.treatments == 1]]
-    degree = min(len(np.unique(treated)) - 1, _TREND_DEGREE)
+    degree = min(len(np.unique(treated)) - 1, len(TIME_TERMS))
     if degree < 1:
         return regressors
     levels = (rows.by_unit(rows.outcomes) / rows.by_unit(np.ones(len(rows))).clip(min=1))[rows.unit]
     if np.ptp(levels) > 0:
-        regressors = regressors.times(levels / levels.std(), np.array([0]))
+        regressors = regressors.times(levels / levels.std(), np.array([0]), name=LEVEL_TERM)
     time = np.interp(positions[rows.time], [treated.min(), treated.max()], [-1, 1])
     terms = regressors.terms
     recent = np.flatnonzero(terms.plain & (terms.source == TREATMENT) & (terms.lag <= _TREND_LAGS))
     for term in recent:  # The lag's come last, to be the ones dropped if a cohort is all there is.
-        for polynomial in np.polynomial.legendre.legvander(time, degree).T[1:]:
-            regressors = regressors.times(polynomial, np.array([term]))
+        polynomials = np.polynomial.legendre.legvander(time, degree).T[1:]
+        for name, polynomial in zip(TIME_TERMS, polynomials, strict=False):
+            regressors = regressors.times(polynomial, np.array([term]), name=name)
     return regressors.centred(rows.treatments == 1)
 
 

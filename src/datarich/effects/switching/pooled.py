@@ -7,7 +7,6 @@ wanted, the treatment's own slope is their plain average (as in Lin, 2013).
 """
 
 from collections.abc import Container
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +24,8 @@ from datarich.panel_models.regression import shares
 
 PAST_MODIFIERS = {"last treatment": TREATMENT, "last outcome": OUTCOME}
 PROPENSITY = "propensity"
+THE_PAST = "the last period"
+SHARE_TERMS = ("the unit's treated share", "the period's treated share")
 _MAX_INFLATION = 2
 _NO_CELLS = "no cell of this kind has all of its values and lags"
 _MIN_SWITCHES = 5  # effective ones, behind one period's or one unit's effect
@@ -63,7 +64,7 @@ def with_modifiers(
     """
     for name, values in present.items():
         if name in names:
-            regressors = regressors.times(values, np.array([0]))
+            regressors = regressors.times(values, np.array([0]), name=name)
     regressors = regressors.centred(target)
     # The correction for lags takes these as lags whose slopes differ by arm.
     last = np.array([term for name, term in past_modifiers(fit).items() if name in names], int)
@@ -71,7 +72,7 @@ def with_modifiers(
         return regressors
     values = fit.regressors.values[:, last]
     arm = fit.rows.treatments - fit.rows.treatments.mean()
-    return regressors.times(arm, last, values - shares(target) @ values)
+    return regressors.times(arm, last, values - shares(target) @ values, THE_PAST)
 
 
 class Pooled:
@@ -81,6 +82,7 @@ class Pooled:
         self._spec = spec
         self._covariate_names = covariate_names
         self._averaging: dict[Estimand, Regression] = {}
+        self._omitted: dict[Estimand, tuple[str, ...]] = {}
 
     def _target(self, request: Request) -> Array:
         rows = self.fit.rows
@@ -111,17 +113,40 @@ class Pooled:
         if varies(subset):
             regressors = regressors.times(subset / subset.std(), treatments)
         of_subset = slice(first, len(regressors.terms.lag))
-        for share in filter(varies, self._treated_shares()):
-            regressors = regressors.times(share / share.std(), treatments)
+        for name, share in zip(SHARE_TERMS, self._treated_shares(), strict=False):
+            if varies(share):
+                regressors = regressors.times(share / share.std(), treatments, name=name)
         names = self._spec.modifiers or ()
         present = present_modifiers(self.fit, self.overlap, self._covariate_names) if names else {}
         regressors = with_modifiers(self.fit, regressors, present, names, target)
         needed = regressors.terms.modifier == 0
         needed[of_subset] = True
-        fit = _without_extrapolation(Regression(self.fit.absorbed, regressors), needed)
+        fit = self.fit.on(regressors)
+        omitted = getattr(self._spec, f"omitted_{request.estimand}") if whole else None
+        if omitted is None:
+            omitted = _extrapolating(fit, needed)
+        kept = needed | ~np.isin(["", *regressors.names], omitted)[regressors.terms.modifier]
+        fit = fit if kept.all() else fit.on(regressors.only(kept))
         if whole:
             self._averaging[request.estimand] = fit
+            self._omitted[request.estimand] = omitted
         return fit
+
+    def omitted(self, estimand: Estimand) -> tuple[str, ...]:
+        """The modifiers that the overall effect's regression does without."""
+        request = Request("overall", estimand)
+        if self.refusal(request):
+            return ()
+        self.averaging(request)
+        return self._omitted[estimand]
+
+    def modifiers_used(self, estimand: Estimand) -> list[str]:
+        """Those that have a slope in the overall effect's regression."""
+        request = Request("overall", estimand)
+        fit = self.fit if self.refusal(request) else self.averaging(request)
+        regressors = fit.regressors
+        numbers = np.unique(regressors.terms.modifier[fit.free])
+        return [regressors.names[number - 1] for number in numbers if number]
 
     def refusal(self, request: Request) -> str:
         target = self._target(request)
@@ -213,8 +238,8 @@ class Pooled:
         )
 
 
-def _without_extrapolation(fit: Regression, needed: Array) -> Regression:
-    """Less each modifier that would more than double the standard error of the treatment's slope.
+def _extrapolating(fit: Regression, needed: Array) -> tuple[str, ...]:
+    """Each modifier that would more than double the standard error of the treatment's slope.
 
     That error grows with the distance of the cells wanted from those whose treatment changes. If
     these all have nearly the same value of a modifier, a line through them could reach any effect
@@ -232,17 +257,14 @@ def _without_extrapolation(fit: Regression, needed: Array) -> Regression:
         return float(gram[0, 0] - gram[0, others] @ slopes)
 
     if not fit.free[0]:
-        return fit
+        return ()
     least = precision(needed) / _MAX_INFLATION**2
     kept = needed
     for number in np.unique(modifiers[~needed]):
         wider = kept | (modifiers == number)
         if precision(wider) >= least:
             kept = wider
-    if kept.all():
-        return fit
-    some = replace(regressors, terms=regressors.terms[kept], values=regressors.values[:, kept])
-    return Regression(fit.absorbed, some)
+    return tuple(regressors.names[number - 1] for number in np.unique(modifiers[~kept]))
 
 
 def _effective(sums: sparse.csr_array, values: Array) -> Array:

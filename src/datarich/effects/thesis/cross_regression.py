@@ -9,7 +9,7 @@ from datarich.core.arrays import Array, check_choice, check_count
 from datarich.core.errors import InputError
 from datarich.core.seeds import Seed
 from datarich.effects.cells import Cells
-from datarich.effects.thesis.doubly_robust import Nuisances, check_clip
+from datarich.effects.thesis.doubly_robust import Nuisances, Settings, check_clip
 from datarich.panel_models.regression import logistic
 from datarich.panel_models.svd import leading_singular
 
@@ -28,7 +28,7 @@ def _geometric(factor: Array, treated: Array, rows: Array, periods: int) -> Arra
 
 
 @dataclass(frozen=True)
-class CrossFittedRegression:
+class CrossFittedRegression(Settings):
     """Regress on the leading singular vectors of the periods before the first adoption.
 
     Noise in the vectors biases the estimate unless that pre-period is long.
@@ -40,6 +40,7 @@ class CrossFittedRegression:
         clip: Propensities are clipped to [clip, 1 - clip].
     """
 
+    estimator = "cross-fitted-regression"
     rank: int
     link: Literal["linear", "logistic", "geometric"] = "logistic"
     clip: float = 0.05

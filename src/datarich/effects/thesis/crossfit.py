@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from datarich.core.arrays import Array, as_matrix, check_choice, check_count
 from datarich.core.errors import InputError
 from datarich.effects.cells import Cells
-from datarich.effects.thesis.doubly_robust import Nuisances, check_clip
+from datarich.effects.thesis.doubly_robust import Nuisances, Settings, check_clip
 from datarich.effects.thesis.tall_wide import extend
 from datarich.panel_models.svd import leading_singular
 
@@ -91,7 +91,7 @@ def _cross_fitted_tall_wide(matrix: Array, rank: int, n_first: int, m_first: int
 
 
 @dataclass(frozen=True)
-class CrossFittedSVD:
+class CrossFittedSVD(Settings):
     """The nuisance estimator of section 4.5.2.2.
 
     Args:
@@ -104,6 +104,7 @@ class CrossFittedSVD:
             By default it is used from 500,000 cells.
     """
 
+    estimator = "cross-fitted-svd"
     ranks: tuple[int, int, int]
     clip: float = 0.05
     partition: Partition | None = None
@@ -158,7 +159,7 @@ class CrossFittedSVD:
 
 
 @dataclass(frozen=True)
-class CrossFittedMC:
+class CrossFittedMC(Settings):
     """Eq. 4.8 with your own `complete`, cross-fitted as in `cross_fitted_mc`.
 
     It is applied to the treatments, and to each arm's outcomes with the other arm's missing.
@@ -170,6 +171,7 @@ class CrossFittedMC:
             second halves.
     """
 
+    estimator = "cross-fitted-mc"
     complete: Completion
     clip: float = 0.05
     partition: Partition | None = None

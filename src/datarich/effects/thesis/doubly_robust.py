@@ -1,6 +1,7 @@
 """The estimators of section 4.3, from outcomes, treatments and estimated nuisances."""
 
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,8 +17,30 @@ def check_clip(clip: float) -> None:
         raise InputError(f"clip must be above 0 and at most 0.5, not {clip!r}")
 
 
+class Settings:
+    """Those of one of the thesis's estimators, which the registry has by this name."""
+
+    estimator: ClassVar[str]
+
+    def values(self) -> dict[str, Any]:
+        """List the fields of `FactorAdjustment` that it states.
+
+        Returns:
+            None of them.
+        """
+        return {}
+
+    def reasons(self) -> dict[str, str]:
+        """Explain the choices that the data made.
+
+        Returns:
+            None, since the data make none.
+        """
+        return {}
+
+
 @dataclass(frozen=True)
-class Nuisances:
+class Nuisances(Settings):
     """Your own estimates for the doubly robust estimator, each as (units, measurements).
 
     For valid intervals, a cell's estimates must not depend on that cell's own noise.
@@ -28,6 +51,7 @@ class Nuisances:
         treated: The mean outcomes with it.
     """
 
+    estimator = "nuisances"
     propensity: Array
     control: Array
     treated: Array

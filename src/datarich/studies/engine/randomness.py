@@ -9,8 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from datarich.core.errors import DatarichError
+from datarich.core.words import counted
 from datarich.studies.engine.cell import Cell, Draw
 from datarich.studies.engine.protocol import Arrays
 
@@ -97,3 +99,17 @@ def watched(cell: Cell, number: int, method: Callable[[np.random.Generator], Any
             stacklevel=1,
         )
     return answer
+
+
+def repeated_results(trials: pd.DataFrame) -> list[str]:
+    """A note if some cell's trials all give the same results, beyond flags and counts."""
+    results = trials.iloc[:, trials.columns.get_loc("trial_seed") + 1 :].select_dtypes(float)
+    results = results.drop(columns="target", errors="ignore")
+    by_cell = results.groupby(trials["cell"])
+    same = (by_cell.nunique() <= 1).all(axis=1) & (by_cell.first() % 1 > 0).any(axis=1)
+    count = int((same & (by_cell.count().max(axis=1) > 1)).sum())
+    note = (
+        f"In {counted(count, 'cell')} every trial gives the same results, so their Monte Carlo "
+        "errors mean nothing. Does the study draw all of its random numbers from `rng`?"
+    )
+    return [note] if count else []

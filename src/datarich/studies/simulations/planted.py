@@ -39,7 +39,7 @@ class Data:
     order: str | None = None  # "rows", "none", or the periods with commas between them
     sheet: str | None = None
     encoding: str = "utf-8"
-    decimal: str | None = None
+    decimal: Literal[".", ","] | None = None
     missing: str | None = None  # COLUMN=VALUE, with commas between several
     as_is: str | None = None  # columns, likewise
     # A planned test, as `datarich power` takes it. Each takes the place of a setting above.

@@ -1,0 +1,52 @@
+"""Whether the last period before adoption is left out of the history."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from datarich.core.choices import explained
+from datarich.effects.estimator import Problem
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.base import Staggered
+
+_ANTICIPATION_LEVEL = 0.05
+
+
+def with_anticipation(
+    kind: type[Staggered],
+    problem: Problem,
+    stated: FactorAdjustment,
+    completed: Callable[[FactorAdjustment], FactorAdjustment] = lambda spec: spec,
+) -> FactorAdjustment:
+    """The estimator's other choices are `completed` given that one."""
+    spec = completed(stated)
+    if stated.anticipation is not None:
+        return spec
+    periods, reason = _anticipation(kind(problem, spec))
+    if not periods:
+        return explained(spec, reason, anticipation=0)
+    return completed(explained(stated, reason, anticipation=1))
+
+
+def _anticipation(fit: Staggered) -> tuple[int, str]:
+    """One period, if the last before adoption departs from its forecast and the one before that
+    does not. If both do, it is a trend, which leaving out a period would make worse.
+    """
+    last = _p_value(fit, 1) if fit.evenly_spaced else np.nan
+    if np.isnan(last):
+        return 0, "the last period before adoption cannot be tested"
+    if last >= _ANTICIPATION_LEVEL:
+        return 0, f"the last period before adoption follows its forecast (p = {last:.2g})"
+    departs = f"the last period before adoption departs from its forecast (p = {last:.2g})"
+    before = _p_value(fit, 2)
+    if np.isnan(before):
+        return 0, f"{departs}, but the one before cannot be tested"
+    if before < _ANTICIPATION_LEVEL:
+        return 0, f"{departs}, but so does the one before (p = {before:.2g}), as in a trend"
+    return 1, f"{departs}, and the one before does not (p = {before:.2g})"
+
+
+def _p_value(fit: Staggered, lead: int) -> float:
+    """Of no gap in that period before adoption, forecast from those before it."""
+    row = fit.held_out(lead)[:1]
+    return row.estimates.only(row.usable).columns()["p_value"].item()

@@ -1,0 +1,153 @@
+"""The doubly robust estimator of Chapter 4, with each of its sources of nuisances."""
+
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from datarich.core.alignment import align
+from datarich.core.arrays import Array
+from datarich.core.inference import Estimates
+from datarich.data.observations import Observations
+from datarich.effects.arm_means import Refusal
+from datarich.effects.averages import ColumnRows
+from datarich.effects.cells import Cells, Estimand
+from datarich.effects.design import Design
+from datarich.effects.estimates import NO_WEIGHT, Request, Rows
+from datarich.effects.estimator import Estimator, Problem
+from datarich.effects.staggered.endings import adoption_notes, usable_rows
+from datarich.effects.thesis.crossfit import Partition
+from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances
+from datarich.panel_models.regression import shares
+
+
+class _DoublyRobust(Estimator):
+    words = "The estimator is the doubly robust one of Shah (2025), Chapter 4."
+    designs: ClassVar[tuple[Design, ...]] = ("switching",)
+    absorbs = ()
+
+    def __init__(self, problem: Problem, spec: Any) -> None:
+        super().__init__(problem, spec)
+        cells = self._cells()
+        nuisances = self._nuisances(cells)
+        self._propensity = nuisances.propensity
+        self._columns = self._column_rows(cells, nuisances)
+
+    def _cells(self) -> Cells:
+        panel = self.problem.panel
+        outcomes = panel.outcomes
+        if panel.weights is not None:
+            outcomes = np.where(panel.weights > 0, outcomes, np.nan)
+        return Cells.of(outcomes, panel.treatments, panel.covariates)
+
+    @abstractmethod
+    def _nuisances(self, cells: Cells) -> Nuisances: ...
+
+    def _column_rows(self, cells: Cells, nuisances: Nuisances) -> ColumnRows:
+        transposed = DoublyRobust(cells.transposed(), nuisances.transposed())
+        return ColumnRows(cells, DoublyRobust(cells, nuisances), transposed)
+
+    def rows(self, request: Request) -> Rows:
+        return self._columns.rows(request)
+
+    @property
+    def propensity(self) -> Array:
+        return self._propensity
+
+
+class ByNuisances(_DoublyRobust):
+    """It takes covariates, since the user's nuisances may have used them."""
+
+    title = "Nuisances"
+    takes = "covariates", "clusters"
+
+    def _nuisances(self, cells: Cells) -> Nuisances:
+        axes = self.problem.panel.units, self.problem.panel.measurements
+        aligned = {name: align(matrix, name, *axes) for name, matrix in vars(self.spec).items()}
+        return Nuisances(**aligned).nuisances(cells)
+
+
+class ByCompletion(_DoublyRobust):
+    title = "CrossFittedMC"
+    takes = "clusters", "arms"
+
+    def _nuisances(self, cells: Cells) -> Nuisances:
+        method = self.spec
+        if method.partition is not None:
+            panel = self.problem.panel
+            rows = align(method.partition.rows, "partition", panel.units)
+            columns = align(method.partition.columns, "partition", panel.measurements)
+            method = replace(method, partition=Partition(rows, columns))
+        return method.nuisances(cells)
+
+    def by_arm(self, request: Request) -> Rows:
+        """The ATE of each arm, over all of the cells wanted.
+
+        Section 4.2 says that the results extend to several arms. Each then has its own propensity
+        and its own doubly robust mean (eq. 4.11), and an effect is the difference of two of them.
+        """
+        panel = self.problem.panel
+        assert panel.arms is not None
+        count = len(panel.arm_names)
+        if request.estimand == "att":
+            return Rows.refused(count, "the thesis's estimator gives the ate of each arm")
+        arms = np.where(self._columns.cells.observed, panel.arms, np.nan)
+        means = []
+        scores = []
+        notes = []
+        for arm in range(count + 1):
+            cells = Cells.of(panel.outcomes, np.where(np.isnan(arms), np.nan, arms == arm))
+            wanted = 1.0 * cells.target("ate", request.units).sum(axis=0)
+            weights = shares(
+                wanted if request.measurements is None else wanted * request.measurements
+            )
+            columns = DoublyRobust(cells, self._nuisances(cells)).effects("ate", request.units)
+            means.append(weights @ columns.means[1])
+            scores.append((columns.scores * cells.treated) @ weights)
+            lacking = next(filter(None, columns.notes[weights > 0]), "")
+            notes.append(lacking if weights.any() else NO_WEIGHT)
+        effects = np.array(means[1:]) - means[0]
+        differences = (np.array(scores[1:]) - scores[0]).T
+        estimates = Estimates.from_scores(effects, differences, clusters=request.clusters)
+        return Rows(estimates, np.array([note or notes[0] for note in notes[1:]], object))
+
+
+class BySVD(ByCompletion):
+    title = "CrossFittedSVD"
+
+
+class ByRegression(_DoublyRobust):
+    """Appendix 4.J."""
+
+    title = "CrossFittedRegression"
+    designs = ("staggered",)
+    takes = ("clusters",)
+
+    def _cells(self) -> Cells:
+        rows: Observations = usable_rows(self.problem.rows, later_cells=False)
+        return replace(Cells.of_rows(rows), weights=None)
+
+    def _nuisances(self, cells: Cells) -> Nuisances:
+        return self.spec.nuisances(cells, self.problem.seed)
+
+    def _column_rows(self, cells: Cells, nuisances: Nuisances) -> ColumnRows:
+        columns = DoublyRobust(cells, nuisances, least=2 * self.spec.rank + 2)
+        by_unit = Refusal(cells.outcomes.T.shape, self._lacks("effects by unit"))
+        return ColumnRows(cells, columns, by_unit)
+
+    @property
+    def estimand(self) -> Estimand:
+        return "att"
+
+    @property
+    def ranks(self) -> dict[str, int]:
+        return {"outcome": self.spec.rank}
+
+    @property
+    def always_treated(self) -> str:
+        return "They have no history to compare, and are left out of every average."
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return adoption_notes(self.problem.panel, later_cells=False)

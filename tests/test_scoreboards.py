@@ -1,0 +1,19 @@
+"""A seeded part of each scoreboard. A design or a study that was right must stay so."""
+
+import pytest
+
+from benchmarks.scoreboards import ordinary, studies
+
+pytestmark = pytest.mark.long
+
+
+@pytest.mark.parametrize("number", range(56))
+def test_an_ordinary_design(number):
+    score = ordinary.score(number)
+    assert score.verdict == "right", score
+
+
+@pytest.mark.parametrize("name", studies.studies().index)
+def test_a_real_study(name):
+    score = studies.score(studies.studies().loc[name])
+    assert score["verdict"] == "right", score

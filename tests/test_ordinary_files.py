@@ -49,7 +49,7 @@ def test_the_overall_effect(file, options, estimate, se):
         ("treatment_code.csv.gz", [], "'d' is -999 in lines 9, 102, 205, 292"),
         ("arm_NA.csv.gz", ["--control", "saline"], "'d' is NA in lines"),
         ("unit_two_exports.csv.gz", [], "more than one row for year 2015"),
-        ("total_row.csv.gz", [], "its y is the total of the others"),
+        ("total_row.csv.gz", [], "has a total, which is not a unit"),
         ("seasons_newest_first.csv.gz", ["--order", "rows"], "goes back in time"),
         ("cut_short.xls", [], "cannot read"),
         ("treatment_code.csv.gz", ["--missing", "-999"], "COLUMN=VALUE"),

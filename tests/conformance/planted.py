@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 import datarich as dr
+from datarich.core.arrays import ratio
 from datarich.effects import choose, registry
 from datarich.effects.estimates import Request
 from datarich.effects.lagged.specification import LaggedSpecification
@@ -70,7 +71,9 @@ def plant(name, design, options=(), seed=0):
     has = set(options).__contains__
     kind = declaration(name)
     rng = np.random.default_rng(seed)
-    n, m = (160, 16) if kind.absorbs else (400, 100) if design == "switching" else (400, 60)
+    # Cross-fitting needs a large panel, whose signal is about as large as its noise.
+    large = name.startswith("cross-fitted")
+    n, m = (240, 80) if large else (160, 16)
     trend = np.linspace(-1, 1, m)
     size = 4 if has("clusters") else 1
     cluster = np.arange(n) // size
@@ -80,6 +83,8 @@ def plant(name, design, options=(), seed=0):
     chance = 0.4 + 0.3 * sum(v for key, v in confounders.items() if has(key)) + 0 * trait
     a, chance = _treatments(design, chance.clip(0.1, 0.7), rng, m, has("lags"))
     a, chance, trait, factor, group = (v[cluster] for v in (a, chance, trait, factor, group))
+    if name == "synthetic-control":  # which is for a few adopters
+        a = a * (np.cumsum(a.any(axis=1)) <= 4)[:, None]
     on = a != 0
     heavy = np.arange(n)[:, None] // 8 % 2
     weights = (1 + 3 * heavy * has("weights")) * np.ones(m)
@@ -87,7 +92,8 @@ def plant(name, design, options=(), seed=0):
     if has("doses"):
         a = a * rng.uniform(1, 3, (n, 1))
     if has("arms"):
-        a = on * (1 + rng.integers(2, size=(n, 1 if design == "staggered" else m)))
+        turns = np.cumsum(on.any(axis=1))[:, None] + (design != "staggered") * on.cumsum(axis=1)
+        a = on * (1 + turns % 2)
     x = rng.normal(size=(n, m)) + a
     if kind.reads_covariates_once:
         x[:, : m - 6] = trait
@@ -99,11 +105,16 @@ def plant(name, design, options=(), seed=0):
         "anticipation": 8 * np.diff(a, append=a[:, -1:]) * (design == "staggered"),
         "lags": 3 * np.pad(a, ((0, 0), (1, 0)))[:, :-1] * (design != "staggered"),
     }
-    untreated = LEVEL + rng.normal(size=(n, 1)) + rng.normal(size=m)
+    untreated = LEVEL * (not large) + rng.normal(size=(n, 1)) + rng.normal(size=m)
     untreated = untreated + sum(values for key, values in parts.items() if has(key))
-    noise = rng.normal(size=(n, m)) + has("clusters") * rng.normal(size=(n // size, m))[cluster]
+    noise = rng.normal(size=(n, m)) + has("clusters") * rng.normal(0, 0.7, (n // size, m))[cluster]
     exposure = 1 + has("exposure") * on * rng.uniform(0, 1, (n, m))
-    y = exposure * (untreated + effects * a) + noise / 4
+    if kind.scale == "ratio":  # The same terms multiply.
+        untreated = LEVEL * np.exp(untreated / LEVEL - 1)
+        treated = untreated * np.exp(effects / LEVEL * a)
+        slopes = treated * effects / LEVEL
+        effects = ratio(treated - untreated, a, empty=0)
+    y = exposure * (untreated + effects * a) + noise / (1 if large else 4)
     if has("weight zero"):
         weights[::10] = 0
         y[::10] += 30 * on[::10] * np.sign(a[::10]) + 30 * (np.sign(a[::10]) < 0)
@@ -121,6 +132,8 @@ def plant(name, design, options=(), seed=0):
     roles = {role: column for role, (column, given) in roles.items() if given}
     roles["covariates"] = [*"x" * has("covariate"), *"z" * has("fixed covariate")]
     fields = {field: 1 for field in ("anticipation", "lags", "rank") if has(field)}
+    if kind.scale == "ratio" and design == "doses":
+        effects = slopes
     wanted = weights * (a == 1 if has("arms") else on)
     return Planted(frame, roles, fields, np.average(effects * exposure, weights=wanted))
 

@@ -64,9 +64,13 @@ def test_each_option_matters(option):
 
 @each
 def test_clusters_widen_the_error(name, design):
+    def widening(seed):
+        planted = plant(name, design, ["clusters"], seed)
+        both = (rows(fit(name, each)) for each in (planted, replace(planted, roles={})))
+        return np.divide(*(np.linalg.norm(found.estimates.scores) for found in both))
+
     if "clusters" in declaration(name).takes:
-        planted = plant(name, design, ["clusters"])
-        assert overall(name, planted)["se"] > 1.15 * overall(name, replace(planted, roles={}))["se"]
+        assert np.mean(list(map(widening, range(3)))) > 1.15
 
 
 def shifted(planted, name, column):
@@ -111,18 +115,19 @@ def test_a_constant_effect_moves_the_estimate_by_just_that(name, design):
     """It is exact where a model has a slope for it, and otherwise within the error."""
     planted = plant(name, design)
     frame = planted.frame
-    more = planted.changed(y=frame["y"] + 3 * frame["a"], m1=frame["m1"] + 3)
-    before, after = (overall(name, each) for each in (planted, more))
     kind = declaration(name)
-    tolerance = 1e-3 if kind.absorbs and kind.scale == "difference" else _NEAR
-    assert after["estimate"] - before["estimate"] == pytest.approx(3, abs=tolerance)
+    more = planted.changed(y=frame["y"] + 3 * frame["a"], m1=frame["m1"] + 3)
+    column, change = "estimate", 3
+    if kind.scale == "ratio":
+        more = planted.changed(y=frame["y"] * np.exp(0.1 * frame["a"]))
+        column, change = "log_ratio", 0.1
+    before, after = (overall(name, each)[column] for each in (planted, more))
+    assert after - before == pytest.approx(change, abs=1e-3 if kind.absorbs else _NEAR)
 
 
 @each
 def test_the_error_comes_with_its_scores_or_its_placebos(name, design):
     planted = plant(name, design, ["clusters"] if "clusters" in declaration(name).takes else [])
-    if name == "synthetic-control":  # whose placebos each fit every adopter again
-        planted = replace(planted, frame=planted.frame.query("i < 30"))
     estimator = fit(name, planted)
     found = rows(estimator)
     scores = found.estimates.scores
@@ -155,15 +160,13 @@ def test_its_paragraph_claims_no_covariate_that_it_cannot_have_used(name, design
 @pytest.mark.long
 @each
 def test_the_standard_error_is_the_spread_of_refits(name, design):
-    def draw(seed):
-        planted = plant(name, design, seed=seed)
-        if name == "synthetic-control":
-            return replace(planted, frame=planted.frame.query("i < 30"))
-        return planted
-
-    found = [overall(name, draw(seed), placebos=seed < 15) for seed in range(100)]
-    estimates, errors = (np.array([row[column] for row in found]) for column in ("estimate", "se"))
-    assert 0.8 < np.sqrt(np.nanmean(errors**2)) / estimates.std(ddof=1) < 1.25
+    draws = [plant(name, design, seed=seed) for seed in range(80)]
+    found = [
+        overall(name, each, placebos=seed < 8 or name != "synthetic-control")
+        for seed, each in enumerate(draws)
+    ]
+    errors = [row["estimate"] - each.truth for row, each in zip(found, draws, strict=True)]
+    assert 0.8 < np.sqrt(np.nanmean([row["se"] ** 2 for row in found])) / np.std(errors) < 1.25
 
 
 def test_a_refusal_names_a_method_that_can():

@@ -175,12 +175,12 @@ def test_alpha_does_not_absorb_units_own_levels(alpha):
     np.testing.assert_allclose(found, alpha if alpha < 1 else np.nan, atol=0.025)
 
 
-@pytest.mark.parametrize("units", [30, 150])
+@pytest.mark.parametrize("units", [16, 150])
 def test_a_lagged_fits_specification_gives_the_same_numbers(units):
     rng = np.random.default_rng(0)
     a = rng.random((units, 40)) < 0.5
     panel = dr.Panel(a + rng.normal(size=a.shape), a)
     fit = dr.lagged_effects(panel)
-    assert fit.specification.pooled == (units == 30)
+    assert fit.specification.pooled == (units == 16)
     assert "that only the last outcome matters" in repr(fit.specification)
     assert dr.lagged_effects(panel, method=fit.specification).table().equals(fit.table())

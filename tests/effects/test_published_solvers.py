@@ -107,12 +107,11 @@ def test_so_does_one_control_with_most_of_the_weight(method):
     assert np.isnan(overall(panel, method)["se"])
 
 
-def test_synthetic_differences_beside_few_controls_cover_or_give_no_interval():
+def test_synthetic_differences_beside_few_controls_have_few_degrees_of_freedom():
     """The weights on periods can fit most of a few controls' noise."""
     panels = (staggered(seed, [6] * 20 + [99] * 6, 26) for seed in range(200))
     rows = [overall(panel, "synthetic-did") for panel in panels]
-    assert np.mean([not row["lower"] < 2.5 < row["upper"] for row in rows if row["se"] > 0]) < 0.14
-    assert np.mean([row["se"] > 0 for row in rows]) < 0.7
+    assert np.mean([not row["lower"] < 2.5 < row["upper"] for row in rows]) < 0.14
 
 
 def test_the_paragraph_says_what_each_did():

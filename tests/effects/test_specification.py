@@ -71,7 +71,7 @@ def test_the_parts_of_the_variance_sum_to_it_and_are_in_the_paragraph(fit):
 
 
 def test_every_choice_has_its_words():
-    assert set(WORDS) == set(dr.FactorAdjustment.names())
+    assert set(WORDS) == set(dr.FactorAdjustment.names()) - {"omitted"}
 
 
 def test_an_edit_is_obeyed_and_loses_its_reason():
@@ -81,9 +81,8 @@ def test_an_edit_is_obeyed_and_loses_its_reason():
     plain = dr.treatment_effects(fit.panel, method=edited)
     assert plain.specification.weighted_share == 0
     assert plain.table("overall")["estimate"].item() > fit.table("overall")["upper"].item()
-    other = dr.treatment_effects(fit.panel, method=replace(edited, estimator="imputation"))
-    assert other.table("overall")["estimate"].item() == fit.compare().loc["imputation", "estimate"]
-    assert "`rank`, `serial_correlation`" in repr(other)
+    with pytest.raises(dr.InputError, match=r'"imputation" cannot .* no `serial_correlation`'):
+        dr.treatment_effects(fit.panel, method=replace(edited, estimator="imputation"))
 
 
 @pytest.mark.parametrize(
@@ -94,10 +93,10 @@ def test_an_edit_is_obeyed_and_loses_its_reason():
         ("a trending factor", {"estimator": "cohorts", "later_cells": True}, "imputation"),
         ("a trending factor", {"anticipation": -1}, "anticipation must"),
         ("strong factors", {"estimator": "cohorts"}, "adoption is not staggered"),
-        ("strong factors", {"anticipation": 1}, "is for staggered adoption"),
+        ("strong factors", {"anticipation": 1}, "takes no `anticipation`"),
         ("strong factors", {"modifiers": ["propensty"]}, "did you mean 'propensity'"),
         ("strong factors", {"modifiers": "propensity"}, "must be a list"),
-        ("strong factors", {"estimator": "by-period", "lags": 1}, "takes no lags"),
+        ("strong factors", {"estimator": "by-period", "lags": 1}, "takes no `lags`"),
     ],
 )
 def test_impossible_choices_are_named(design, fields, message):

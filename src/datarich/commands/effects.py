@@ -27,7 +27,7 @@ _THREADED_CELLS = 1_000_000  # With fewer, further threads only wait for each ot
 def _with_modifiers(spec: FactorAdjustment, names: dict[str, str]) -> FactorAdjustment:
     """Under other names. A file has the columns' own, since a label changes only words."""
     reasons = spec.reasons()
-    for field in {"modifiers", "omitted_ate", "omitted_att"} & set(reasons):
+    for field in {"modifiers", "omitted"} & set(reasons):
         renamed = tuple(names.get(name, name) for name in getattr(spec, field))
         spec = explained(spec, reasons[field], **{field: renamed})
     return spec

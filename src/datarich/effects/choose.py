@@ -74,7 +74,10 @@ def require(name: str, problem: Problem, stated: Any, **more: Any) -> None:
     others = [other for other in registry.METHODS[1:] if not refusal(other, problem, alike)]
     suited = [other for other in others if problem.design in registry.estimator(other).designs]
     advice = f" The method may be {listing(suited or others)}." if others else ""
-    raise InputError(f"the estimator {registry.title(name)} cannot do this: {reason}.{advice}")
+    who = f'"{name}"' if name in registry.METHODS else registry.title(name)
+    if stated.estimator is None:
+        who = f"the default for this design, {who},"
+    raise InputError(f"{who} cannot do this: {reason}.{advice}")
 
 
 def _check_limits(panel: Panel, stated: dict[str, Any]) -> None:

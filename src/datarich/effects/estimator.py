@@ -101,7 +101,7 @@ class Estimator(ABC):
         takes: The panel's options that it honours.
         fields: Those of the specification that it has.
         fixed: Those among them that it can take only as 0 or False.
-        scale: Whether its model adds the effect, or multiplies by it.
+        scale: Whether its model adds the effect, or multiplies by it and gives `log_ratio`.
         absorbs: Where a constant in the outcomes leaves it unmoved.
         reads_covariates_once: Whether it uses only their values before adoption.
     """

@@ -11,7 +11,7 @@ from datarich.effects import registry
 
 _COUNTS = ("rank", "lags", "anticipation", "factor_periods", "assignment_rank")
 _SHARES = ("serial_correlation", "weighted_share")
-_LISTS = ("ranks_by_unit", "modifiers", "omitted_ate", "omitted_att")
+_LISTS = ("ranks_by_unit", "modifiers", "omitted")
 _FLAGS = (
     "later_cells",
     "drop_short_cohorts",
@@ -51,9 +51,8 @@ class FactorAdjustment(Choices):
         varying_effect: Pooled: whether the effect follows time and the unit's mean outcome.
         modifiers: Pooled: what else it varies with, among the covariates' names, "propensity",
             "last treatment" and "last outcome".
-        omitted_ate: Pooled: the terms that the effect does not vary with after all, as the ATE
-            would be extrapolated along them.
-        omitted_att: Likewise, for the ATT.
+        omitted: Pooled: the terms that the effect does not vary with after all, as the fit's own
+            estimand would be extrapolated along them. Any other average finds its own.
         average_cells: Pooled: whether all cells count alike, and not by their treatment's variance.
         outcome_lags: Doses: whether earlier outcomes are regressors, for feedback and for effects
             that persist.
@@ -79,8 +78,7 @@ class FactorAdjustment(Choices):
     ranks_by_unit: tuple[int, int] | None = None
     varying_effect: bool | None = None
     modifiers: tuple[str, ...] | None = None
-    omitted_ate: tuple[str, ...] | None = None
-    omitted_att: tuple[str, ...] | None = None
+    omitted: tuple[str, ...] | None = None
     average_cells: bool | None = None
     outcome_lags: bool | None = None
 

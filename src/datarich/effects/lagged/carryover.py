@@ -89,8 +89,6 @@ def with_carry_over(
     p_value = fit.p_value((terms.lag > (terms.source == OUTCOME)) & (terms.source != OTHER))
     reason = f"p = {p_value:.2g} that only the last outcome matters"
     spec = filled(spec, reason, serial=p_value < LEVEL)
-    if not spec.serial and spec.rank is None:
-        fit = _fit(history, 1, None, by_arm, thesis=True)
     return filled(spec, fit.rank_reason, rank=fit.absorbed.rank)
 
 

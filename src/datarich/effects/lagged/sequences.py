@@ -11,7 +11,7 @@ from datarich.core.words import counted
 from datarich.effects.arm_means import ColumnEffects
 from datarich.effects.cells import Cells
 from datarich.effects.estimates import Rows
-from datarich.effects.lagged.carryover import fit_carry_over
+from datarich.effects.lagged.carryover import CarryOver, fit_carry_over
 from datarich.effects.lagged.specification import LaggedSpecification
 from datarich.effects.switching.adjustment import Adjuster
 from datarich.effects.switching.choose import has_overlap
@@ -48,7 +48,10 @@ class Sequences:
             raise EstimationError(str(error)) from None
         self._last = regressors.values[:, regressors.terms.source == OUTCOME][:, 0]
         self._before = self._mean(self._last)
-        self.carry_over = fit_carry_over(history, spec, by_arm=not spec.pooled)
+        key = spec.rank, spec.serial, not spec.pooled
+        if key not in history.fits:
+            history.fits[key] = fit_carry_over(history, spec, by_arm=not spec.pooled)
+        self.carry_over: CarryOver = history.fits[key]
         if spec.pooled:
             self._pool()
         else:

@@ -52,8 +52,7 @@ class PooledOverPeriods(OverTime):
         "rank",
         "varying_effect",
         "modifiers",
-        "omitted_ate",
-        "omitted_att",
+        "omitted",
         "average_cells",
     )
 
@@ -65,7 +64,7 @@ class PooledOverPeriods(OverTime):
     def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
         modifiers = [PROPENSITY, *PAST_MODIFIERS, *map(str, problem.panel.covariate_names)]
         terms = [*modifiers, THE_PAST, LEVEL_TERM, *TIME_TERMS, *SHARE_TERMS]
-        omitted = *(stated.omitted_ate or ()), *(stated.omitted_att or ())
+        omitted = stated.omitted or ()
         for names, known in ((stated.modifiers or (), modifiers), (omitted, terms)):
             for name in names:
                 if name not in known:
@@ -78,11 +77,10 @@ class PooledOverPeriods(OverTime):
 
     @property
     def specification(self) -> FactorAdjustment:
-        """The terms to omit depend on the estimand, and each takes a regression to find."""
-        estimands: list[Estimand] = ["ate", "att"]
-        unset = [each for each in estimands if getattr(self.spec, f"omitted_{each}") is None]
-        omitted = {f"omitted_{each}": self.pooled.omitted(each) for each in unset}
-        return explained(self.spec, _EXTRAPOLATING, **omitted)
+        """The terms to omit take the overall effect's own regression to find."""
+        if self.spec.omitted is not None:
+            return self.spec
+        return explained(self.spec, _EXTRAPOLATING, omitted=self.pooled.omitted())
 
     def _pooled(self, lags: int) -> Pooled:
         """Beside estimates by period, the effect varies with time in this regression too."""
@@ -103,13 +101,9 @@ class PooledOverPeriods(OverTime):
         rows = self.pooled.fit.rows
         return None if rows.sparse else rows.wide(self.pooled.overlap.propensity)
 
-    @cached_property
+    @property
     def estimand(self) -> Estimand:
-        """The ATT, if only that can be learnt."""
-        ate, att = (
-            self.pooled.refusal(Request("overall", estimand)) for estimand in ("ate", "att")
-        )
-        return "att" if ate and not att else "ate"
+        return self.pooled.estimand
 
     @property
     def given_past(self) -> bool:

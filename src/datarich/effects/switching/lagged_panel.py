@@ -1,6 +1,7 @@
 """Regressing outcomes on the treatment and on the past."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class LaggedPanel:
         self.positions = positions
         self.ordered = ordered
         self.uneven = False
+        self.fits: dict[Any, Any] = {}  # that choosing has made, and estimating needs again
         # Where few periods are one step apart, as in a survey's waves, the last one seen stands in.
         if ordered and not self.most_lags() and positions[-1] - positions[0] >= len(positions):
             self.positions = np.arange(len(positions))

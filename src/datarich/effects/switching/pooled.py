@@ -7,6 +7,7 @@ wanted, the treatment's own slope is their plain average (as in Lin, 2013).
 """
 
 from collections.abc import Container
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -122,7 +123,7 @@ class Pooled:
         needed = regressors.terms.modifier == 0
         needed[of_subset] = True
         fit = self.fit.on(regressors)
-        omitted = getattr(self._spec, f"omitted_{request.estimand}") if whole else None
+        omitted = self._spec.omitted if whole and request.estimand == self.estimand else None
         if omitted is None:
             omitted = _extrapolating(fit, needed)
         kept = needed | ~np.isin(["", *regressors.names], omitted)[regressors.terms.modifier]
@@ -132,13 +133,19 @@ class Pooled:
             self._omitted[request.estimand] = omitted
         return fit
 
-    def omitted(self, estimand: Estimand) -> tuple[str, ...]:
+    @cached_property
+    def estimand(self) -> Estimand:
+        """The ATT, if only that can be learnt."""
+        ate, att = (self.refusal(Request("overall", estimand)) for estimand in ("ate", "att"))
+        return "att" if ate and not att else "ate"
+
+    def omitted(self) -> tuple[str, ...]:
         """The modifiers that the overall effect's regression does without."""
-        request = Request("overall", estimand)
+        request = Request("overall", self.estimand)
         if self.refusal(request):
             return ()
         self.averaging(request)
-        return self._omitted[estimand]
+        return self._omitted[self.estimand]
 
     def modifiers_used(self, estimand: Estimand) -> list[str]:
         """Those that have a slope in the overall effect's regression."""

@@ -25,6 +25,7 @@ PUBLISHED = {
     "callaway-santanna": "published.callaway.CallawaySantAnna",
     "synthetic-did": "published.synthetic.SyntheticDifferences",
     "synthetic-control": "published.synthetic.SyntheticControl",
+    "poisson-fixed-effects": "published.poisson.PoissonFixedEffects",
 }
 # These only stand beside another in a comparison.
 BASELINES = {

@@ -72,13 +72,13 @@ def test_a_column_of_row_numbers_is_no_unit():
     assert "each unit has one cell" in overall["note"]
 
 
-def test_one_treated_cluster_has_an_estimate_and_no_error():
+def test_one_treated_cluster_is_judged_by_its_past():
     overall = fit("one_treated_cluster", cluster="state").table("overall").iloc[0]
     by_unit = fit("one_treated_cluster").table("overall").iloc[0]
     assert overall["estimate"] == pytest.approx(by_unit["estimate"])
     assert by_unit["lower"] < 2 < by_unit["upper"]  # the planted effect
-    assert np.isnan(overall["se"])
-    assert "too few for a standard error" in overall["note"]
+    assert overall["lower"] < 2 < overall["upper"]
+    assert "judged from their past" in overall["note"]
 
 
 def test_slips_in_the_data_are_named():

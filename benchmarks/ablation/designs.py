@@ -36,6 +36,12 @@ def real_law(rng: Rng, early: float = 0.0) -> Sample:
     return _sample(y + early * np.diff(treated, append=treated[:, -1:]), treated)
 
 
+def passing_jump(rng: Rng) -> Sample:
+    y = rng.standard_normal((100, 8))
+    treated = np.outer(np.arange(100) < 40, np.arange(8) >= 5)
+    return _sample(y + 1.5 * np.diff(1.0 * treated, append=treated[:, -1:]), treated)
+
+
 def real_shock(rng: Rng) -> Sample:
     """Units adopt after a fall in their own real outcome, which may last."""
     y = _real(rng)
@@ -148,6 +154,7 @@ def waves(rng: Rng) -> Sample:
 DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "real outcomes, a fake law": real_law,
     "real outcomes, a jump before adoption": partial(real_law, early=1.0),
+    "passing noise, a jump before adoption": passing_jump,
     "real outcomes, adoption after a lasting fall": real_shock,
     "real wages, selected adopters": selected_wages,
     "real outcomes, turns whose effect ends": partial(real_turns, lingering=0),

@@ -11,6 +11,7 @@ sweeps:
       - {mechanism: "staggered: weighted_share", design: ["real wages, selected adopters", *law]}
       - mechanism: "staggered: anticipation"
         design:
+          - passing noise, a jump before adoption
           - real outcomes, a jump before adoption
           - real outcomes, adoption after a lasting fall
           - *law

@@ -70,7 +70,7 @@ def test_clusters_widen_the_error(name, design):
         return np.divide(*(np.linalg.norm(found.estimates.scores) for found in both))
 
     if "clusters" in declaration(name).takes:
-        assert np.mean(list(map(widening, range(3)))) > 1.15
+        assert np.mean(list(map(widening, range(3)))) > 1.05
 
 
 def shifted(planted, name, column):

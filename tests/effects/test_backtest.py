@@ -18,6 +18,10 @@ def panel(adopters, units=30, start=8, effect=100, **options):
     return dr.Panel(np.random.default_rng(0).normal(size=a.shape) + effect * a, a, **options)
 
 
+def placebos(real):
+    return placebo_design(dr.treatment_effects(real)._estimator)
+
+
 def test_the_measures_are_those_of_a_normal_estimate():
     estimates = np.random.default_rng(0).normal(size=4000)
     row = under_no_effect(estimates, np.full(4000, 1.96))
@@ -37,14 +41,14 @@ def test_one_adopter_is_replaced_by_each_control_once():
     assert {"default", "synthetic-control", "synthetic-did"} < set(table.index)
     assert "All 14 distinct placebos" in table.attrs["description"]
     assert "selection" in table.attrs["description"]
-    assert "too few for a standard error" in table.loc["imputation", "note"]
+    assert table.loc["imputation", "coverage"] > 0.8
 
 
 @pytest.mark.parametrize(
-    ("adopters", "start", "shape", "treated"), [(6, 8, (24, 12), 5 * 4), (25, 8, (30, 8), 25 * 3)]
+    ("adopters", "start", "shape", "treated"), [(6, 8, (24, 12), 5 * 4), (7, 8, (30, 12), 7 * 4)]
 )
 def test_placebos_keep_the_design_and_hold_none_of_the_real_effect(adopters, start, shape, treated):
-    draws = list(placebo_design(panel(adopters, start=start)).draw(20, np.random.default_rng(0)))
+    draws = list(placebos(panel(adopters, start=start)).draw(20, np.random.default_rng(0)))
     assert len({draw.treatments.tobytes() for draw in draws}) == 20
     for draw in draws:
         assert draw.shape == shape
@@ -52,14 +56,20 @@ def test_placebos_keep_the_design_and_hold_none_of_the_real_effect(adopters, sta
         assert draw.outcomes.max() < 10
 
 
-def test_three_controls_and_two_earlier_periods_are_too_few_to_hold_placebos():
-    design = placebo_design(panel(27, start=2))
-    assert design.panel.shape == (30, 12)
-    assert "Too few units and periods are untreated" in design.description
+@pytest.mark.parametrize("design", ["most adopt", "switching", "doses", "carry-over"])
+def test_the_real_effect_does_not_change_the_backtest(design):
+    rng = np.random.default_rng(0)
+    y, dose = rng.normal(size=(2, 50, 10))
+    adopted = np.outer(np.arange(50) < 40, np.arange(10) >= 6)
+    a = {"most adopt": adopted, "doses": dose}.get(design, dose > 0)
+    effects = 9 * a + 6 * (design == "carry-over") * np.pad(a, ((0, 0), (1, 0)))[:, :-1]
+    fit = dr.treatment_effects(dr.Panel(y + effects, a))
+    table = fit.backtest(20)
+    assert table.loc["default", "rmse"] < 1.5 * fit.table("overall")["se"].item()
 
 
 def test_clusters_that_are_treated_together_stay_together():
-    design = placebo_design(panel(6, clusters=np.arange(30) // 3))
+    design = placebos(panel(6, clusters=np.arange(30) // 3))
     assert design.count == 28
     for draw in design.draw(5, np.random.default_rng(0)):
         assert not np.ptp(draw.treatments.reshape(8, 3, 12), axis=1).any()
@@ -70,7 +80,7 @@ def test_a_dose_is_shuffled_across_units():
     table = dr.treatment_effects(dr.Panel(y, a)).backtest(40)
     assert table.loc["two-way-fixed-effects", "rmse"] == pytest.approx((29 * 7) ** -0.5, rel=0.3)
     assert table.loc["default", "coverage"] > 0.85
-    assert "as noise" in table.attrs["description"]
+    assert "fitted effects were taken out" in table.attrs["description"]
 
 
 @pytest.fixture
@@ -97,13 +107,44 @@ def test_power_is_that_of_a_difference_in_differences(sales, tmp_path):
     assert least == pytest.approx(2.95 * se, rel=0.15)
 
 
+def test_power_keeps_the_weights_of_averaged_rows(tmp_path):
+    """Cells of one row are ten times as noisy as the rest, and count for little."""
+    unit, week = np.indices((40, 8)).reshape(2, -1)
+    frame = pd.DataFrame({"store": unit, "week": week})
+    frame = frame.loc[frame.index.repeat(np.where(unit % 2, 1, 100))]
+    frame["y"] = 100 + 10 * np.random.default_rng(0).normal(size=len(frame))
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    options = "--average-rows --treated-units 20 --duration 4 --lift 2 --draws 20"
+    assert power(str(tmp_path / "a.csv"), tmp_path / "out", options) == 0
+    assert pd.read_csv(tmp_path / "out" / "power.csv")["power"].iloc[1] > 0.9
+
+
+def test_named_units_have_their_own_power(tmp_path):
+    unit, week = np.indices((20, 40)).reshape(2, -1)
+    y = 100 + np.where(unit < 2, 10, 1) * np.random.default_rng(0).normal(size=800)
+    names = np.char.add("Town ", unit.astype(str))
+    pd.DataFrame({"store": names, "week": week, "y": y}).to_csv(tmp_path / "a.csv", index=False)
+    roles = ["--unit", "store", "--measurement", "week", "--outcome", "y", "--duration", "4"]
+    found = []
+    for chosen in (["Town 0", "town 1"], ["Town 5", "Town 6"]):
+        more = ["--units", *chosen, "--lift", "4", "--out", str(tmp_path / "out")]
+        assert main(["power", str(tmp_path / "a.csv"), *roles, *more]) == 0
+        found.append(pd.read_csv(tmp_path / "out" / "power.csv")["power"].iloc[1])
+    assert found[0] < 0.5 < 0.8 < found[1]
+    assert "Town 5, Town 6 were raised" in (tmp_path / "out" / "report.html").read_text()
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ("--treated-units 200 --duration 4 --lift 3", "--treated-units must be from 1 to 198"),
         ("--treated-units 2 --duration 9 --lift 3", "--duration must be from 1 to 8"),
         ("--treated-units 2 --duration 4 --lift 3 -3", "all be rises"),
-        ("--treated-units 2 --duration 4 --lift 3 --method imputation --draws 3", "too few"),
+        ("--treated-units 198 --duration 4 --lift 3 --method imputation --draws 3", "too few"),
+        ("--duration 4 --lift 3", "either --treated-units"),
+        ("--units 1 --treated-units 2 --duration 2 --lift 3", "either --treated-units"),
+        ("--units 1 north --duration 2 --lift 3", "'north', which is no untreated unit"),
+        ("--units 1 2 --duration 4 --lift 3", "leaves 4, and 5 are needed"),
     ],
 )
 def test_a_test_that_cannot_be_planned_gets_the_reason(sales, tmp_path, capsys, options, message):

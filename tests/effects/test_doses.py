@@ -76,15 +76,13 @@ def test_leads_find_a_dose_that_follows_a_trend():
     assert study.loc[-1, "lower"] < 0.5 < study.loc[-1, "upper"]
 
 
-def test_a_dose_adopted_once_in_two_periods_is_the_total_effect_over_the_total_dose():
+def test_a_dose_adopted_once_in_two_periods_is_the_slope_of_the_change():
     rng = np.random.default_rng(0)
     doses = rng.uniform(1, 3, 60) * (np.arange(60) < 40)
     y = rng.normal(size=(60, 2)) + np.outer(doses, [0, 2])
     changes = np.diff(y)[:, 0]
     row = overall(dr.Panel(y, np.outer(doses, [0, 1])))
-    assert row["estimate"] == pytest.approx(
-        (changes[:40] - changes[40:].mean()).sum() / doses.sum()
-    )
+    assert row["estimate"] == pytest.approx(np.polyfit(doses, changes, 1)[0])
     assert row["lower"] < 2 < row["upper"]
 
 

@@ -25,7 +25,7 @@ def trials(mechanism, design, count):
     [
         ("staggered: rank", "a trending factor", 4),
         ("staggered: serial_correlation", "real outcomes, adoption after a lasting fall", 30),
-        ("staggered: anticipation", "real outcomes, a jump before adoption", 30),
+        ("staggered: anticipation", "passing noise, a jump before adoption", 10),
         ("staggered: factor_periods", "gradual adoption, 4 earlier periods", 15),
         ("staggered: correct_noise", "a trending factor, 2,000 units", 6),
         ("switching: rank", "strong factors", 4),

@@ -149,7 +149,7 @@ def test_only_the_att_is_given_if_most_units_are_never_treated():
     fit = dr.treatment_effects(dr.Panel(y, a))
     assert fit.estimand == "att"
     assert fit.table("overall")["estimate"].item() == pytest.approx(1, abs=0.15)
-    assert "Only the effect on the treated" in repr(fit)
+    assert "So the effect is that on the treated" in repr(fit)
     assert fit.table("overall", "ate")["estimate"].isna().all()
 
 

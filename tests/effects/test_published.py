@@ -301,7 +301,8 @@ def test_fixed_effects_by_name_are_those_of_the_comparison_under_switching():
     total = dr.treatment_effects(panel, method=dr.FactorAdjustment(lags=1)).table(
         "overall", scale="total"
     )
-    assert f"sums the {a[:, 1:].sum()} of the {a.sum()} treated cells" in total["note"].item()
+    att = dr.treatment_effects(panel, method=dr.FactorAdjustment(lags=1)).table("overall", "att")
+    assert total["estimate"].item() == pytest.approx(a.sum() * att["estimate"].item())
 
 
 def test_adopters_that_get_no_estimate_are_named():

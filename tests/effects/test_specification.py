@@ -122,9 +122,10 @@ def test_stated_anticipation_ignores_those_periods_and_shows_them_as_leads(estim
 
 
 @pytest.mark.parametrize(
-    ("jump", "trend", "periods"), [(0, 0, 0), (-1, 0, 1), (1, 0, 1), (0, 1.5, 0)]
+    ("jump", "trend", "periods"), [(0, 0, 0), (-6, 0, 1), (6, 0, 1), (1, 0, 0), (0, 1.5, 0)]
 )
 def test_a_dip_or_a_jump_is_left_out_by_default_and_a_trend_is_not(jump, trend, periods):
+    """Shocks last here, so a jump of their size is taken as one."""
     y, a = adoption(trend=trend)
     y += jump * np.diff(a, append=a[:, -1:])
     method = dr.FactorAdjustment(0, serial_correlation=1.0)

@@ -110,7 +110,8 @@ def test_a_short_history_is_continued_while_most_controls_stay():
 
 def test_a_deviation_is_from_the_other_clusters_at_its_event_time_or_else_at_all():
     effects, weights = np.array([[1.0, 2, 4, 8, 16], [1, 2, 3, 4, 5]])
-    found = jackknife.deviations(effects, weights, np.r_[0, 0, 0, 0, 1], np.r_[0, 0, 1, 2, 2])
+    events, clusters = np.r_[0, 0, 0, 0, 1], np.r_[0, 0, 1, 2, 2]
+    found = jackknife.deviations(effects, weights, events, clusters, np.ones(5))
     first = weights[:4] @ effects[:4] / 10
     whole = weights @ effects / 15
     expected = np.r_[(effects[:4] - first) / [0.7, 0.7, 0.7, 0.6], (16 - whole) / 0.4]
@@ -249,14 +250,18 @@ def test_imputation_is_least_squares_on_the_untreated_cells_with_its_sandwich(we
     shares = w[unit] * treated / (w[unit] @ treated)
     scores = np.bincount(unit, -(shares @ design @ solver) * residuals)
     events = (time - starts[unit])[treated]
-    own = jackknife.deviations(residuals[treated], w[unit[treated]], events, unit[treated])
+    adopters = unit[treated]
+    own = jackknife.deviations(residuals[treated], w[adopters], events, adopters, 1 + 0 * events)
     scores += np.bincount(unit[treated], shares[treated] * own, 60)
     close(fit.table("overall")["estimate"], shares @ residuals)
     close(fit.variance(), [scores[:15] @ scores[:15], scores[15:] @ scores[15:]])
 
     table = np.where(treated, np.nan, residuals).reshape(y.shape)
-    half = [np.nanmean((table[:, d:] - table[:, :-d]) ** 2) / 2 for d in range(1, 13)]
-    variogram = np.r_[0, half[:11], half[10], half[10]]  # Later distances have under 100 pairs.
+    steps = np.diff(table) ** 2
+    own = moderated(np.nanmean(steps, axis=1), np.sum(~np.isnan(steps), axis=1))[0]
+    scaled = table / np.sqrt(own)[:, None]
+    half = [np.nanmean((scaled[:, d:] - scaled[:, :-d]) ** 2) / 2 for d in range(1, 14)]
+    variogram = own[0] * np.r_[0, half]
     contrast = np.where(TIMES >= 8, 1 / 6, -1 / 8)
     variance = -contrast @ variogram[np.abs(np.subtract.outer(TIMES, TIMES))] @ contrast
     controls = np.sum(~np.isnan(table), axis=0)

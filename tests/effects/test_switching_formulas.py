@@ -242,7 +242,7 @@ def test_units_that_lack_a_rare_treatment_only_by_chance_do_not_count_against_it
     a = rng.random((600, 8)) < 0.06
     assert (~a.any(axis=1)).mean() > 0.55
     fit = dr.treatment_effects(dr.Panel(a + rng.normal(size=a.shape), a), method=SINGLE)
-    assert fit.estimand == "ate"
+    assert fit.table("overall", "ate")["se"].notna().item()
 
 
 def test_propensities_are_clipped_at_a_tenth_of_each_arms_share():

@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from datarich.commands.effects_words import Tables, has_percentage
+from datarich.commands.outputs import PARTIAL
 from datarich.effects import paragraph, registry
 from datarich.effects.result import EffectsFit
+from datarich.effects.tables import estimand_name
 from datarich.plotting.page import estimates_latex
 
 
@@ -19,13 +21,17 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
     comparison = tables["comparison"]
     title = registry.title(fit.name)
     ours = comparison.index.str.startswith(title)
-    kind = tables["overall"].index[0].upper() if panel.observations().on_off else "per unit"
+    kind = estimand_name(tables["overall"].index[0]) if panel.observations().on_off else "per unit"
     names = {title: f"{title}, {kind}", f"{title}, on the treated": f"{title}, ATT"}
     parts = [comparison[ours][::-1].rename(names).rename(_capitalized)]
     if has_percentage(fit, tables):
         scaled = tables["scales"].copy()
         scaled.loc["relative", ["estimate", "se", "lower", "upper"]] *= 100
-        labels = {"relative": "as a percentage", "total": "in total"}
+        labels = {
+            "relative": "as a percentage",
+            "total": "in total",
+            PARTIAL: "in part of the total",
+        }
         counts = not np.nansum(panel.observations().outcomes % 1)  # Rates have no total.
         parts.append(scaled[: 1 + counts].rename(labels).replace(np.inf, np.nan))
     if panel.arm_names:

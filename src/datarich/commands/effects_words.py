@@ -7,7 +7,7 @@ import pandas as pd
 
 from datarich.core.words import counted, number
 from datarich.effects import registry
-from datarich.effects.paragraph import cell_name
+from datarich.effects.paragraph import cells_in_words
 from datarich.effects.result import EffectsFit
 
 Tables = Mapping[str, pd.DataFrame]
@@ -45,10 +45,10 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
     cause = f"one more unit of {panel.treatment_name}"
     if panel.observations().on_off:
         cause = f"any arm of {panel.treatment_name}" if panel.arm_names else panel.treatment_name
-        interval = f"{estimand.upper()}; {interval}"
+        interval = interval if estimand == "switchers" else f"{estimand.upper()}; {interval}"
     text = (
-        f"On average over the {'treated' if estimand == 'att' else 'observed'} "
-        f"{cell_name(panel)} cells, {cause} {'raises' if row['estimate'] >= 0 else 'lowers'} "
+        f"On average over {cells_in_words(panel, estimand)}, "
+        f"{cause} {'raises' if row['estimate'] >= 0 else 'lowers'} "
         f"{panel.outcome_name} by {number(abs(row['estimate']))} ({interval})"
     )
     if has_percentage(fit, tables):
@@ -154,9 +154,8 @@ def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bo
     text = f"Two-way fixed effects give {number(theirs)}. "
     if fit.design == "staggered":
         text += (
-            "They also compare larger doses with smaller ones, which needs the effect of each unit "
-            "to be the same in both. We compare with units that have no dose, and divide the total "
-            "effect by the total dose."
+            "They take the effect to be the same at all times since the change. We let it differ, "
+            "and divide the total effect by the total dose."
         )
         return [(text, False)]
     text += (

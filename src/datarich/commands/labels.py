@@ -15,7 +15,9 @@ def relabel(panel: Panel, labels: Sequence[str], adopted: str | None) -> dict[st
     """Rename the panel's variables in place. Returns the column behind each new name."""
     axes = [*panel.units.names, panel.measurements.name]
     known = [str(name) for name in (*(getattr(panel, name) for name in _NAMES), *axes)]
-    columns = {normal(name): name for name in (*known, *panel.covariate_columns)}
+    columns = {
+        normal(name): name for name in (*known, *panel.covariate_columns, *panel.row_covariates)
+    }
     if adopted is not None:
         columns[normal(adopted)] = panel.treatment_name
     texts = {}
@@ -38,6 +40,7 @@ def relabel(panel: Panel, labels: Sequence[str], adopted: str | None) -> dict[st
     panel.measurements = panel.measurements.set_names(names[-1:])
     parts = (str(name).partition(": ") for name in panel.covariate_names)
     panel.covariate_names = [texts.get(name, name) + colon + level for name, colon, level in parts]
+    panel.row_covariates = [texts.get(name, name) for name in panel.row_covariates]
     if len(set(panel.covariate_names)) < len(panel.covariate_names):
         raise InputError("two covariates need different labels")
     return {str(new): str(old) for new, old in zip(names, axes, strict=True)}

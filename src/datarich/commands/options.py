@@ -38,8 +38,9 @@ class Effects(FileOptions, Layout):
     recognised, and gets its own estimator.
     """
 
-    estimand: Literal["ate", "att"] | None = option(
-        "By default att, if adoption is staggered or the data cannot show the ate."
+    estimand: Literal["ate", "att", "switchers"] | None = option(
+        "The cells to average over: all, the treated, or those of units whose treatment changes "
+        "(default: the widest that the data show well)."
     )
     lags: int | None = _count("Earlier periods to allow for (default: chosen from the data).")
     anticipation: int | None = _count(
@@ -64,13 +65,16 @@ class Power(FileOptions, Layout):
     The power of a test in which some units are treated, from their earlier outcomes.
     """
 
-    not_offered: ClassVar = "adopted control covariates cluster weights group exposure"
+    not_offered: ClassVar = "control"
     treatment: str | None = column("A real one. Units that ever have it are left out.")
-    treated_units: Sequence[int] = option("How many are treated.", MISSING, "N")
+    treated_units: Sequence[int] = option("How many are treated, chosen at random.", (), "N")
+    units: Sequence[str] = option("Or those that are treated, by name.", (), "NAME")
     duration: Sequence[int] = option("The periods of treatment.", MISSING, "N")
     lift: Sequence[float] = option("The effect, such as 5.", MISSING, "PERCENT", parse=percentage)
     method: str | None = _method()
-    draws: int = option("Those of the treated units (default: 100).", 100, "N")
+    draws: int = option(
+        "Those of the treated units or, if they are named, of the dates (default: 100).", 100, "N"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

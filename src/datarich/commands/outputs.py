@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from datarich.effects.result import EffectsFit
 
 Maker = Callable[["EffectsFit", "Effects"], Any]
+PARTIAL = "partial total"  # if some treated cells have no estimate
 _MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
 
 
@@ -48,6 +49,8 @@ def _scales(fit: "EffectsFit", options: "Effects") -> Any:
 
     names: list[Any] = ["relative", "total"]
     tables = {name: fit.table("overall", level=options.level, scale=name) for name in names}
+    if tables["total"]["note"].item().startswith("sums the"):
+        tables[PARTIAL] = tables.pop("total")
     return pd.concat(tables, names=["scale"]).droplevel(1)
 
 

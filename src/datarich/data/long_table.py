@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array, ratio
+from datarich.core.arrays import Array
 from datarich.core.errors import InputError, listing
 from datarich.data.anomalies import misspelt_units, stray_values, unexposed, unexposed_note
+from datarich.data.averaging import Sampling, adjusted, averaged, sampled
 from datarich.data.io import columns, labels, values
 from datarich.data.io.adopted import adoption_starts, by_stata_labels, with_adoption_rows
 from datarich.data.io.arms import read_arms
@@ -55,41 +56,8 @@ class LongTable:
     notes: tuple[str, ...]
     arm_names: list[str]
     group_name: str
-
-
-def _averaged(rows: Observations, cell: Array, treatments: pd.Series) -> Observations:
-    """Each cell's complete rows as one, with their weighted means and the sum of their weights.
-
-    The variance of a mean of n rows with shares w is n / (n - 1) sum w^2 (y - mean)^2.
-    """
-    first = np.unique(cell, return_index=True)[1]
-    lowest, highest = np.full((2, len(first)), np.nan)
-    given = rows.treatments if rows.arms is None else rows.arms
-    np.fmin.at(lowest, cell, given)
-    np.fmax.at(highest, cell, given)
-    mixed = cell == (lowest < highest).argmax()
-    columns.reject(treatments, mixed & (lowest < highest).any(), "differs within one cell,")
-    weights = rows.weighted(rows.complete)
-    totals = np.bincount(cell, weights)
-    layers = np.nan_to_num([rows.outcomes, *rows.covariates])
-    means = np.array([np.bincount(cell, weights * layer) for layer in layers])
-    means = means / np.where(totals > 0, totals, np.nan)
-    counts = np.bincount(cell, rows.complete)
-    squares = np.bincount(cell, np.nan_to_num(weights * (layers[0] - means[0, cell])) ** 2)
-    merged = replace(
-        rows.only(first),
-        outcomes=means[0],
-        treatments=lowest,
-        covariates=means[1:],
-        weights=totals,
-        variances=ratio(squares * counts, totals**2 * (counts - 1)),
-    )
-    if rows.exposure is not None:
-        exposure = np.bincount(cell, weights * np.nan_to_num(rows.exposure))
-        merged = replace(merged, exposure=ratio(exposure, totals))
-    if rows.arms is not None:
-        merged = replace(merged, treatments=np.sign(lowest), arms=lowest)
-    return merged
+    row_covariates: list[str]
+    sampling: Sampling | None
 
 
 def _cells(
@@ -175,9 +143,13 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
     exposure = None
     if roles.exposure is not None:
         exposure = values.quantities(table[roles.exposure], decimal, used)
+    owners = None  # each row's sampling unit, if those lie within cells
+    if roles.cluster is not None and roles.average_rows:
+        owners = labels.fold(*labels.distinct(table[roles.cluster]))[0]
+        owners = owners if len(np.unique(cell * len(cell) + owners)) > cell.max() + 1 else None
     parts = {
         role: pd.factorize(labels.per_unit(table[role], unit, units))[0]
-        for role in (roles.cluster, roles.group)
+        for role in (roles.cluster if owners is None else None, roles.group)
         if role is not None
     }
     shape = len(units), len(periods.labels)
@@ -212,9 +184,22 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
     counted = by_cell.only(by_cell.weights > 0) if by_cell.weights is not None else by_cell
     for name, layer in [*variables(counted).items(), (str(roles.treatment), counted.treatments)]:
         notes += stray_values(name, layer, counted, units, periods.labels)
+    sampling = None
+    of_rows: list[str] = []
     if cell.max() + 1 < len(cell):
-        by_cell = _averaged(rows, cell, table.get(roles.treatment, times))
+        if layers and exposure is None:
+            names = [str(name).partition(": ")[0] for name in layers]
+            rows, own = adjusted(rows, cell, names)
+            of_rows = list(dict.fromkeys(np.array(names)[own].tolist()))
+            layers = {
+                name: layers[name] for name, used in zip(layers, own, strict=True) if not used
+            }
+        by_cell = averaged(rows, cell, table.get(roles.treatment, times))
+        if owners is not None:
+            sampling = sampled(rows, cell, owners)
+            by_cell = replace(by_cell, variances=(sampling.deviations**2).sum(axis=1))
         notes.append(f"{len(rows):,} rows are averaged into {len(by_cell):,} cells.")
+        notes += [f"They are first adjusted for {listing(of_rows)}."] * bool(of_rows)
     if not any(map(as_is, keys)):
         several = isinstance(units, pd.MultiIndex)
         nested = dict(zip(roles.unit, units.codes, strict=True)) if several else {}
@@ -236,4 +221,6 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
         notes=tuple(notes),
         arm_names=arm_names,
         group_name=_name(table, roles.group, "group"),
+        row_covariates=of_rows,
+        sampling=sampling,
     )

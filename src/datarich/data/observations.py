@@ -27,7 +27,7 @@ class Observations:
 
     A row may have the number of its named treatment among the `arms`, the `exposure` behind its
     count, and the `variances` of an outcome that is a mean. Units in different `groups` have
-    different period effects.
+    different period effects, and the (units, k) `traits` have a slope in each period.
     """
 
     shape: tuple[int, int]
@@ -41,6 +41,7 @@ class Observations:
     exposure: Array | None = None
     variances: Array | None = None
     groups: Array | None = None
+    traits: Array | None = None
 
     @classmethod
     def of_table(cls, outcomes: Array) -> "Observations":
@@ -101,6 +102,22 @@ class Observations:
             covariates=self.covariates[:, rows],
             **{name: values[rows] for name, values in self.optional().items()},
         )
+
+    def of_units(self, values: Array) -> Array:
+        """Each unit's first value that is not NaN, from those of the rows."""
+        found = np.full(self.shape[0], np.nan)
+        known = np.flatnonzero(~np.isnan(values))[::-1]
+        found[self.unit[known]] = values[known]
+        return found
+
+    def fixed_covariates(self) -> Array:
+        """Whether each differs between units, and never within one."""
+        fixed = np.zeros(len(self.covariates), bool)
+        for number, values in enumerate(self.covariates):
+            own = self.of_units(values)
+            changes = np.abs(values - own[self.unit]) > 1e-9 * np.abs(values)
+            fixed[number] = not changes.any() and len(np.unique(own[~np.isnan(own)])) > 1
+        return fixed
 
     def among(self, others: "Observations") -> Array:
         """Whether each row's cell is one of theirs."""

@@ -58,7 +58,10 @@ class Layout(Reading):
     )
     control: Any = option("If the treatments are named arms, that of the control.", metavar="NAME")
     covariates: Sequence[str] = column("Numbers or categories that treatment does not affect.", ())
-    cluster: str | None = column("Groups of units whose noise may be correlated.")
+    cluster: str | None = column(
+        "Groups of units whose noise may be correlated or, with averaged rows, a survey's sampling "
+        "units."
+    )
     weights: str | None = column("Population or survey weights, which define the averages.")
     group: str | None = column("Groups of units, each with its own period effects.")
     exposure: str | None = column("For counts, the time or the population behind each.")

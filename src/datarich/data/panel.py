@@ -14,6 +14,7 @@ from datarich.core.arrays import Array, as_columns, as_matrix
 from datarich.core.errors import InputError, listing
 from datarich.core.words import counted
 from datarich.data.anomalies import unexposed, unexposed_note
+from datarich.data.averaging import Sampling
 from datarich.data.indexes import as_index, name_of
 from datarich.data.io.arms import read_arms
 from datarich.data.io.periods import HOW_TO_ORDER, require_order_of_time
@@ -146,6 +147,8 @@ class Panel:
             self.weights = np.where(self.missing, 0, self.weights)
 
         self.variances: Array | None = None
+        self.row_covariates: list[str] = []  # for which rows were adjusted, before averaging
+        self.sampling: Sampling | None = None
         self.exposure = None if exposure is None else table(exposure, "exposure").copy()
         if self.exposure is not None:
             empty = unexposed(self.outcomes, self.exposure)
@@ -198,6 +201,8 @@ class Panel:
         panel.notes = table.notes
         panel.arm_names = table.arm_names
         panel.group_name = table.group_name
+        panel.row_covariates = table.row_covariates
+        panel.sampling = table.sampling
         return panel.with_observations(table.rows)
 
     @property
@@ -251,6 +256,7 @@ class Panel:
         panel.measurements = self.measurements[measurements]
         panel.positions = self.positions[measurements]
         panel.clusters = _renumbered(self.clusters, units)
+        panel.sampling = self.sampling and self.sampling.subset(units, measurements)
         return panel
 
     def __getattr__(self, name: str) -> Any:

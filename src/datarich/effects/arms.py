@@ -4,17 +4,9 @@ import numpy as np
 
 from datarich.core.arrays import Array
 from datarich.data.observations import Observations
-from datarich.data.panel import Panel
 from datarich.effects.estimates import Rows
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.interactive import Regressors, fit_interactive
-
-
-def one_arm(panel: Panel, arm: int) -> Panel:
-    """The panel of that arm and the control. Cells in other arms are missing."""
-    rows = panel.observations()
-    assert rows.arms is not None
-    return panel.with_observations(rows.only(~rows.treated | (rows.arms == arm)))
 
 
 def fixed_effects(rows: Observations, positions: Array, count: int) -> Array:

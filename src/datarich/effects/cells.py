@@ -8,7 +8,7 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.data.observations import Observations
 
-Estimand = Literal["ate", "att"]
+Estimand = Literal["ate", "att", "switchers"]
 
 
 def always_treated(rows: Observations) -> Array:
@@ -20,7 +20,7 @@ class Cells:
     """A panel's arrays, (units, measurements) with zeros where a cell is missing.
 
     `covariates` is (k, units, measurements), and standardised. Adopters may each have their own
-    `doses`.
+    `doses`, and cells their `arms`.
     """
 
     outcomes: Array
@@ -30,6 +30,8 @@ class Cells:
     weights: Array | None = None
     clusters: Array | None = None
     doses: Array | None = None
+    arms: Array | None = None
+    unadjusted: Array | None = None  # the outcomes, if covariates' effects were taken out
 
     @classmethod
     def of_rows(cls, rows: Observations) -> "Cells":

@@ -1,6 +1,5 @@
 """From a panel and what the user stated to a fit. This is the one place that refuses an option."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +17,10 @@ from datarich.effects.estimator import Estimator, Option, Problem
 from datarich.effects.specification import FactorAdjustment
 
 
-def options_of(panel: Panel) -> list[Option]:
+def options_of(problem: Problem) -> list[Option]:
     """Those that would change a fit. Equal weights do not, nor do clusters of one unit."""
-    rows = panel.observations()
+    panel = problem.panel
+    rows = problem.rows
     present: dict[Option, Any] = {
         "covariates": panel.covariate_names,
         "weights": rows.weights is not None and np.ptp(rows.weights[rows.complete]),
@@ -29,6 +29,7 @@ def options_of(panel: Panel) -> list[Option]:
         "exposure": rows.exposure is not None,
         "doses": not rows.on_off,
         "arms": panel.arm_names,
+        "sampling units": panel.sampling is not None and panel.sampling.spans_units,
     }
     return [name for name, value in present.items() if value]
 
@@ -42,6 +43,12 @@ def _lacking(kind: type[Estimator], options: list[Option], stated: dict[str, Any
     ]
 
 
+def _problem(panel: Panel, design: Design | None, seed: Seed, lags: bool = False) -> Problem:
+    """Stated `lags` ask for spells to count as switches."""
+    found, change = recognise(panel, lags)
+    return Problem(panel, design or found, seed, change if design in (None, found) else None)
+
+
 def problem_for(name: str, problem: Problem) -> Problem:
     """As that estimator reads the panel and its design."""
     kind = registry.estimator(name)
@@ -49,15 +56,15 @@ def problem_for(name: str, problem: Problem) -> Problem:
     if panel is problem.panel and problem.design in kind.designs:
         return problem
     design = problem.design if problem.design in kind.designs else kind.designs[0]
-    return replace(problem, panel=panel, design=design)
+    return _problem(panel, design, problem.seed)
 
 
 def refusal(name: str, problem: Problem, stated: Any, **more: Any) -> str:
     """Why the estimator cannot honour the panel, the `stated` fields and any `more`."""
     kind = registry.estimator(name)
     problem = problem_for(name, problem)
-    lacking = _lacking(kind, options_of(problem.panel), stated.values() | more)
-    reason = misfit(problem.panel, problem.design)
+    lacking = _lacking(kind, options_of(problem), stated.values() | more)
+    reason = misfit(problem.panel, problem.rows, problem.design)
     if lacking and not reason:
         reason = f"it takes no {in_a_row(lacking).replace(' and ', ' or ')}"
     return reason or kind.obstacle(problem, stated)
@@ -99,7 +106,7 @@ def fit(
     """`more` are options that the `stated` method has no field for."""
     values = stated.values()
     _check_limits(panel, values)
-    problem = Problem(panel, design or recognise(panel, "lags" in values), seed)
+    problem = _problem(panel, design, seed, "lags" in values and not design)
     spec = stated
     if stated.estimator is None:
         able = [n for n in registry.METHODS[1:] if not _lacking(registry.estimator(n), [], values)]

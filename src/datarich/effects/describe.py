@@ -12,7 +12,10 @@ from datarich.effects.estimator import Estimator
 
 def describe(estimator: Estimator) -> tuple[str, ...]:
     panel = estimator.problem.panel
-    notes = (*_panel_notes(panel, estimator.always_treated), *estimator.notes)
+    notes = (
+        *_panel_notes(panel, estimator.problem.rows, estimator.always_treated),
+        *estimator.notes,
+    )
     if not panel.covariate_names:
         return notes
     used = covariates_used(panel, estimator.covariates_used)
@@ -46,9 +49,8 @@ def _missing_note(panel: Panel, rows: Observations) -> str:
     )
 
 
-def _panel_notes(panel: Panel, fate: str) -> tuple[str, ...]:
+def _panel_notes(panel: Panel, rows: Observations, fate: str) -> tuple[str, ...]:
     """`fate` is that of the units which are always treated, if that sets them apart."""
-    rows = panel.observations()
     notes = list(panel.notes)
     complete = rows.complete
     if rows.recorded.sum() < rows.shape[0] * rows.shape[1]:

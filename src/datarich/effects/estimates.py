@@ -37,6 +37,7 @@ class Request:
     measurements: Array | None = None
     clusters: Array | None = None
     last_event: int | None = None
+    arms: tuple[int, ...] | None = None  # the only ones whose treated cells are in the subset
     placebos: bool = True  # whether an estimator that fits placebos for its errors should do so
 
     def subset(self, rows: Observations) -> Array:
@@ -45,6 +46,8 @@ class Request:
         for marks, groups in ((self.units, rows.unit), (self.measurements, rows.time)):
             if marks is not None:
                 chosen &= marks[groups]
+        if self.arms is not None and rows.arms is not None:
+            chosen &= np.isin(rows.arms, (0, *self.arms))
         return chosen
 
 
@@ -83,6 +86,41 @@ class Rows:
         }
         refusals = np.concatenate([part.refusals for part in parts])
         return Rows(estimates, refusals, counts, {}, np.concatenate([p.remarks for p in parts]))
+
+    def times(self, factor: float) -> "Rows":
+        """For effects in other units."""
+        if factor == 1:
+            return self
+        old = self.estimates
+        scores, shares = (None if v is None else factor * v for v in (old.scores, self.shares))
+        estimates = Estimates(factor * old.estimate, abs(factor) * old.se, old.df, scores)
+        parts = {name: factor**2 * part for name, part in self.parts.items()}
+        factors = {"log_ratio": factor, "log_ratio_se": abs(factor)}
+        details = {name: factors.get(name, 1) * values for name, values in self.details.items()}
+        return replace(self, estimates=estimates, shares=shares, parts=parts, details=details)
+
+    def less(self, other: "Rows") -> "Rows":
+        """The differences. Errors that are in no cluster's scores are taken as independent."""
+        one, two = self.estimates, other.estimates
+        rest = one.se**2 + two.se**2
+        scores = np.zeros((0, len(rest)))
+        if one.scores is not None and two.scores is not None:
+            scores = one.scores - two.scores
+            rest = (rest - (one.scores**2 + two.scores**2).sum(axis=0)).clip(min=0)
+        se = np.sqrt((scores**2).sum(axis=0) + rest)
+        df = np.minimum(one.stacked()[2], two.stacked()[2])
+        estimates = Estimates(one.estimate - two.estimate, se, df, scores)
+        shares = None
+        if self.shares is not None:
+            shares = np.nan_to_num(np.vstack([scores, np.diag(np.sqrt(rest))]))
+        refusals = np.where(self.refusals == "", other.refusals, self.refusals)
+        remarks = np.where(np.isnan(two.se), other.remarks, self.remarks)
+        return Rows(estimates, refusals, self.counts, {}, remarks, shares)
+
+    @property
+    def known(self) -> Array:
+        """The estimates, with zero for any that is refused."""
+        return np.nan_to_num(self.estimates.estimate * (self.refusals == ""))
 
     @property
     def usable(self) -> Array:
@@ -126,12 +164,16 @@ class Gaps:
 
 @dataclass(frozen=True)
 class EventStudy:
-    """Its first `leads` rows come before treatment. Those in `before` should be zero."""
+    """Its first `leads` rows come before treatment. Those in `before` should be zero.
+
+    So should the `last` period before treatment, as forecast from just before it.
+    """
 
     rows: Rows
     labels: pd.Index
     leads: int
     before: Rows
+    last: Rows | None = None
 
 
 @dataclass(frozen=True)

@@ -20,34 +20,65 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
+from datarich.core.linear import whitened
 from datarich.core.seeds import Seed
 from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
-from datarich.effects import arms
 from datarich.effects.cells import Estimand
-from datarich.effects.design import Design
+from datarich.effects.design import Change, Design
 from datarich.effects.estimates import EventStudy, Gaps, Placebos, Request, Rows
 
 if TYPE_CHECKING:
     from datarich.effects.switching.models import Models
 
-Option = Literal["covariates", "weights", "clusters", "groups", "exposure", "doses", "arms"]
+Option = Literal[
+    "covariates", "weights", "clusters", "groups", "exposure", "doses", "arms", "sampling units"
+]
 ADOPTION_ONLY = "this is for a treatment that units adopt"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A panel as an estimator gets it."""
+    """A panel as an estimator gets it. Under a `change`, its treatments are measured from each
+    unit's first level.
+    """
 
     panel: Panel
     design: Design
     seed: Seed = 0
+    change: Change | None = None
 
     @property
     def rows(self) -> Observations:
         """They are not kept, since a large panel's would take as much memory as it does."""
-        return self.panel.observations()
+        rows = self.panel.observations() if self.change is None else self.change.rows
+        return rows if self._traits is None else replace(rows, traits=self._traits)
+
+    @cached_property
+    def fixed_covariates(self) -> Array:
+        if not self.panel.covariate_names:
+            return np.zeros(0, bool)
+        return self.panel.observations().fixed_covariates()
+
+    @cached_property
+    def _traits(self) -> Array | None:
+        if not self.fixed_covariates.any():
+            return None
+        rows = self.panel.observations()
+        traits = np.column_stack(list(map(rows.of_units, rows.covariates[self.fixed_covariates])))
+        return whitened(np.nan_to_num((traits - np.nanmean(traits, 0)) / np.nanstd(traits, 0)))
+
+    @property
+    def step(self) -> float:
+        """What a treatment of 1 in the rows is in the panel."""
+        return self.change.step if self.change else 1.0
+
+    def with_rows(self, rows: Observations) -> "Problem":
+        """With other treatments, on the scale of its own."""
+        return replace(
+            self, change=replace(self.change, rows=rows) if self.change else Change(rows)
+        )
 
     @property
     def positions(self) -> Array:
@@ -62,7 +93,7 @@ class Problem:
         """The fits that choosing makes, and that estimating uses again."""
         from datarich.effects.switching.models import Models
 
-        return Models(self.panel)
+        return Models(self)
 
 
 @dataclass(frozen=True)
@@ -104,6 +135,7 @@ class Estimator(ABC):
         scale: Whether its model adds the effect, or multiplies by it and gives `log_ratio`.
         absorbs: Where a constant in the outcomes leaves it unmoved.
         reads_covariates_once: Whether it uses only their values before adoption.
+        estimands: Those that its tables can be asked for.
     """
 
     title: ClassVar[str]
@@ -116,6 +148,8 @@ class Estimator(ABC):
     scale: ClassVar[Literal["difference", "ratio"]] = "difference"
     absorbs: ClassVar[tuple[Literal["unit", "period"], ...]] = ("unit", "period")
     reads_covariates_once: ClassVar[bool] = False
+
+    estimands: ClassVar[tuple[Estimand, ...]] = ("ate", "att")
 
     adoption: Adoption | None = None  # if it has effects by event time and by cohort
     lags = 0
@@ -204,9 +238,8 @@ class Estimator(ABC):
     def _lacks(self, what: str) -> str:
         return f"the estimator {self.title} has no {what}"
 
-    def refit(self, panel: Panel, **changes: Any) -> Self:
-        """On that panel, with the same specification but for the changes."""
-        problem = Problem(panel, self.problem.design, self.problem.seed)
+    def refit(self, problem: Problem, **changes: Any) -> Self:
+        """With the same specification but for the changes."""
         return type(self)(problem, replace(self.spec, **changes))
 
     def other_ranks(self) -> list[int] | str:
@@ -214,10 +247,18 @@ class Estimator(ABC):
         return self._lacks("number of factors to vary")
 
     def by_arm(self, request: Request) -> Rows:
-        """Each arm beside the control, from a fit of those two alone."""
-        panel = self.problem.panel
-        fits = (self.refit(arms.one_arm(panel, 1 + arm)) for arm in range(len(panel.arm_names)))
-        return arms.stacked([fit.rows(request) for fit in fits])
+        """Each named arm against the control."""
+        return Rows.refused(len(self.problem.panel.arm_names), self._lacks("effects by arm"))
+
+    def fitted_effects(self) -> Array:
+        """(units, measurements): what the treatments add to the outcomes, by its estimates."""
+        rows = self.problem.rows
+        request = Request("overall", self.estimand, placebos=False)
+        if rows.arms is None:
+            effect = self.rows(request).known.item() * self.problem.step
+            return effect * rows.wide(np.nan_to_num(rows.treatments), 0)
+        arms = np.nan_to_num(np.asarray(self.problem.panel.arms)).astype(int)
+        return np.r_[0, self.by_arm(request).known][arms]
 
     def averaged(self, treated: Observations) -> Array:
         """Whether each of these cells is among those that the effects average."""

@@ -17,8 +17,7 @@ from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
 from datarich.effects import variance
 from datarich.effects.describe import covariates_used
-from datarich.effects.design import Design
-from datarich.effects.estimator import Record
+from datarich.effects.estimator import Problem, Record
 
 _OUTCOME_LAGS = "It has their outcomes too, and is corrected for the bias that such lags bring."
 # For each field: what the literature calls it, and a sentence from its value, if that needs one.
@@ -28,6 +27,7 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
         "the use of observations after a treatment",
         lambda used: "We assumed that the effect ends when the treatment does." if used else "",
     ),
+    "errors_from_rows": ("the source of the errors", lambda _: ""),
     "anticipation": (
         "the periods of anticipation",
         lambda count: (
@@ -122,21 +122,31 @@ def cell_name(panel: Panel) -> str:
     return "-".join(map(str, [*panel.units.names, panel.measurements.name]))
 
 
-def design_in_words(panel: Panel, design: Design) -> str:
-    rows = panel.observations()
+def design_in_words(problem: Problem) -> str:
+    panel = problem.panel
+    rows = problem.rows
+    design = problem.design
     if design == "doses":
         return "The treatment is a dose, and effects are for each unit of it"
     changing = rows.by_unit(rows.treated) * rows.by_unit(rows.treatments == 0) > 0
     if not changing.any():
         return "No unit changes treatment"
-    if not rows.on_off:
-        return "Each adopter has its own dose, and effects are for each unit of it"
+    if not panel.observations().on_off:
+        return "Units change their dose once, and effects are for each unit of it"
     if design != "staggered":
         return "Treatment switches on and off"
+    if problem.step < 0:
+        return "Units give up the treatment"
     if changing.sum() == 1:
         return "One unit adopts the treatment"
     together = len(Adoption(rows, panel.positions).cohorts) == 1
     return "Units adopt the treatment together" if together else "Adoption is staggered"
+
+
+def cells_in_words(panel: Panel, estimand: str) -> str:
+    if estimand == "switchers":
+        return f"the {cell_name(panel)} cells of units whose treatment changes"
+    return f"the {'treated' if estimand == 'att' else 'observed'} {cell_name(panel)} cells"
 
 
 def weighting(panel: Panel) -> str:
@@ -161,6 +171,9 @@ def _estimator(panel: Panel, record: Record, reasons: dict[str, str]) -> list[st
     if record.assumption:
         earlier = "earlier " if record.choices.get("anticipation") else ""
         sentences.append(f"This assumes no {earlier}anticipation, and {record.assumption}.")
+    if panel.row_covariates:
+        listed = ", ".join(panel.row_covariates)
+        sentences.append(f"Before they were averaged, the rows were adjusted for {listed}.")
     covariates = covariates_used(panel, record.covariates)
     if covariates:
         sentences.append(record.adjustment.format(", ".join(covariates)))
@@ -185,8 +198,9 @@ def standard_errors(panel: Panel, parts: pd.Series, record: Record) -> str:
         )
     if variance.ROWS in shares:
         return (
-            "With one control, the standard error is that of the rows in each cell. It takes them "
-            "as independent, and so allows for no shock to a group in one period."
+            "The standard error is that of the rows in each cell, "
+            + ("taken as independent" if panel.sampling is None else f"by {panel.cluster_name}")
+            + ". It allows for shocks to a group only if the untreated cells clearly show them."
         )
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
     text = ", ".join(filter(None, [f"Standard errors are clustered by {cluster}", record.errors]))
@@ -200,11 +214,10 @@ def method_paragraph(
     panel: Panel, record: Record, reasons: dict[str, str], estimand: str, parts: pd.Series
 ) -> str:
     """`reasons` are the specification's, and `parts` are those of the overall variance."""
-    cells = "treated" if estimand == "att" else "observed"
     per_unit = "" if panel.observations().on_off else "one more unit of "
     sentences = [
         f"We estimated the average effect of {per_unit}{panel.treatment_name} on "
-        f"{panel.outcome_name} over the {cells} {cell_name(panel)} cells{weighting(panel)}, in a "
+        f"{panel.outcome_name} over {cells_in_words(panel, estimand)}{weighting(panel)}, in a "
         f"panel of {sample(panel)}."
     ]
     sentences += _estimator(panel, record, reasons)

@@ -8,7 +8,7 @@ from datarich.core.arrays import Array
 from datarich.core.inference import critical_value
 from datarich.core.results import Check
 from datarich.core.words import number
-from datarich.effects.estimates import Rows
+from datarich.effects.estimates import EventStudy
 from datarich.panel_models.regression import shares
 
 NAME = "pre-trends"
@@ -20,8 +20,9 @@ _POWER = 0.8
 _ABSORBED = 0.02  # of a trend, below which the leads, and so the estimate, hardly feel it
 
 
-def pretrends(leads: Rows, response: Array, meaning: str) -> tuple[Check, float]:
+def pretrends(study: EventStudy, response: Array, meaning: str) -> tuple[Check, float]:
     """With the smallest trend that it would detect. A slope of 1 adds `response` to the leads."""
+    leads = study.before
     usable = leads.usable
     if not usable.any():
         reason = next(
@@ -34,6 +35,9 @@ def pretrends(leads: Rows, response: Array, meaning: str) -> tuple[Check, float]
     row = {name: values.item() for name, values in mean.columns().items()}
     each = _EACH if usable.sum() > 1 else FALSE_ALARMS
     largest = np.nanmin(leads.estimates.only(usable).columns()["p_adjusted"])
+    if study.last is not None and study.last.usable.all():
+        # A forecast from just before it shows a dip best. It shares its level with the largest.
+        largest = min(largest, 2 * study.last.estimates.columns()["p_value"].item())
     row["p_value"] = min(min(row["p_value"], largest) * FALSE_ALARMS / each, 1)
     gain = abs(weights @ np.where(usable, response, 0))
     detectable = np.nan

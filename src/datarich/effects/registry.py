@@ -17,6 +17,7 @@ OURS = {
     "cohorts": "staggered.estimator.Cohorts",
     "pooled": "switching.estimator.PooledOverPeriods",
     "by-period": "switching.by_period.ByPeriod",
+    "dose-response": "doses.adopted.DoseResponse",
     "distributed-lag": "doses.estimator.Doses",
 }
 PUBLISHED = {

@@ -80,8 +80,10 @@ class EffectsFit(Study):
 
     @property
     def estimand(self) -> Estimand:
-        """What tables show unless asked: the ATE, or the ATT if adoption is staggered or only the
-        ATT can be learnt.
+        """What tables show unless asked: the ATT if adoption is staggered, and otherwise the ATE.
+
+        Where that would be extrapolated to many units that never change treatment, it is the ATT
+        or, failing that, the effect on the "switchers".
         """
         return self._estimator.estimand
 
@@ -103,12 +105,12 @@ class EffectsFit(Study):
     @property
     def always_treated(self) -> Array:
         """Whether each unit is treated wherever its treatment is known."""
-        return always_treated(self.panel.observations())
+        return always_treated(self._estimator.problem.rows)
 
     @property
     def description(self) -> str:
         """The design and the estimator, in a line."""
-        return f"{design_in_words(self.panel, self.design)}. Estimator: {self._estimator.title}."
+        return f"{design_in_words(self._estimator.problem)}. Estimator: {self._estimator.title}."
 
     def variance(self, estimand: Estimand | None = None) -> pd.Series:
         """Split the overall effect's variance into its sources.
@@ -184,7 +186,8 @@ class EffectsFit(Study):
     ) -> pd.DataFrame:
         """Tabulate the effects.
 
-        The ATE averages the effects in the observed cells, and the ATT in the treated ones.
+        The ATE averages the effects in the observed cells, and the ATT in the treated ones. For a
+        treatment that switches, "switchers" averages the cells of units whose treatment changes.
 
         Args:
             by: What has a row. A "cohort" is the units that adopt at one measurement. By "lag", it
@@ -211,7 +214,7 @@ class EffectsFit(Study):
                 raise InputError(f'the {scale} effect is that on the treated, estimand "att"')
             return self._rescaled(by, scale, level, units, measurements)
         estimand = self.estimand if estimand is None else estimand
-        check_choice(estimand, "estimand", ["ate", "att"])
+        check_choice(estimand, "estimand", self._estimator.estimands)
         labels = self._labels(by, estimand)
         if isinstance(labels, str):
             return tabulate(Rows.refused(1, labels), pd.RangeIndex(1, name=by), level)
@@ -244,12 +247,14 @@ class EffectsFit(Study):
         labels = self._labels(by, "att")
         if isinstance(labels, str) or table["estimate"].isna().all():
             return table
-        if by in ("lag", "sustained", "arm") or self.design == "doses":
+        problem = self._estimator.problem
+        between_arms = problem.change is not None and problem.change.versus
+        if by in ("lag", "sustained", "arm") or self.design == "doses" or between_arms:
             reason = f"a {scale} effect is for treated cells, and not for lags, arms or slopes"
             return tabulate(Rows.refused(len(table), reason), table.index, level)
         request = Request(by, "att", units, measurements)
-        sums = treated_sums(self.panel.observations(), self._estimator, request)
-        return rescaled(table, scale, sums[:, labels.get_indexer(table.index)])
+        sums = treated_sums(problem.rows, self._estimator, request)
+        return rescaled(table, scale, sums[:, labels.get_indexer(table.index)], problem.step)
 
     def _by_arm(self, request: Request) -> Rows:
         panel = self.panel
@@ -323,7 +328,7 @@ class EffectsFit(Study):
             reason = estimator.obstacle(estimator.problem, replace(estimator.spec, rank=rank))
             if not reason:
                 same = rank == estimator.spec.rank
-                fit = estimator if same else estimator.refit(self.panel, rank=rank)
+                fit = estimator if same else estimator.refit(estimator.problem, rank=rank)
                 used = fit.ranks.get("outcome", max(fit.ranks.values(), default=rank))
                 reason = f"the panel supports a rank of at most {used}" if used < rank else ""
             rows = Rows.refused(1, reason) if reason else fit.rows(request)
@@ -400,7 +405,7 @@ class EffectsFit(Study):
         lines.append(brief(self.table("overall", estimand, level=level)))
         if self.panel.arm_names:
             lines += [
-                "That takes all arms as one. By arm:",
+                "By arm, against the control:",
                 brief(self.table("arm", estimand, level=level)),
             ]
         if self.carries_over:

@@ -30,9 +30,13 @@ def treated_sums(rows: Observations, estimator: Estimator, request: Request) -> 
     return cells.sums(request)
 
 
-def rescaled(table: pd.DataFrame, scale: Scale, sums: Array) -> pd.DataFrame:
-    """`sums` has each row's S and W, and its numbers of treated cells with an effect and in all."""
+def rescaled(table: pd.DataFrame, scale: Scale, sums: Array, step: float) -> pd.DataFrame:
+    """`sums` has each row's S and W, and its numbers of treated cells with an effect and in all.
+
+    Each dose is so large a `step`. After a step down, the observed outcome is that with less.
+    """
     outcomes, doses, known, wanted = sums
+    doses = doses * abs(step)
     table = table.drop(columns=_OTHER_ESTIMATES, errors="ignore")
     totals = table[_ON_THE_SCALE].to_numpy() * doses[:, None]
     se = table["se"].to_numpy() * doses
@@ -44,7 +48,7 @@ def rescaled(table: pd.DataFrame, scale: Scale, sums: Array) -> pd.DataFrame:
             for k, w in zip(known, wanted, strict=True)
         ]
         return table.assign(se=se, note=table["note"].mask(partial, np.array(remarks)))
-    untreated = outcomes[:, None] - totals
+    untreated = outcomes[:, None] - totals * (step > 0)
     table[_ON_THE_SCALE] = np.where(untreated <= 0, np.inf, ratio(totals, untreated))
     table["se"] = se * ratio(outcomes, untreated[:, 0] ** 2)
     baseless = (untreated[:, 0] <= 0) | ((outcomes < 0) & table["estimate"].notna())

@@ -14,6 +14,7 @@ _SHARES = ("serial_correlation", "weighted_share")
 _LISTS = ("ranks_by_unit", "modifiers", "omitted")
 _FLAGS = (
     "later_cells",
+    "errors_from_rows",
     "drop_short_cohorts",
     "equalize_noise",
     "correct_noise",
@@ -34,10 +35,13 @@ class FactorAdjustment(Choices):
         rank: The number of hidden factors in the outcomes. At 0, trends are taken as parallel.
         lags: Switching and doses: the number of earlier periods in the regression.
         estimator: For staggered adoption "cohorts", which compares each cohort with the units not
-            yet treated, or the name of a published estimator. For a switching treatment
-            "by-period" or "pooled". For a dose that is not adopted once, "distributed-lag".
+            yet treated, "dose-response", or the name of a published estimator. For a switching
+            treatment "by-period" or "pooled". For a dose that is not adopted once,
+            "distributed-lag".
         anticipation: Staggered: the periods before adoption that are left out of the history.
         later_cells: Staggered: whether a unit's cells after its treatment ends serve as controls.
+        errors_from_rows: Imputation: whether errors are from the rows that each cell averages, and
+            not from the spread between units.
         serial_correlation: Cohorts: the noise's autocorrelation. At 0 a unit is measured from the
             mean of its history, and at 1 from its last period. Doses: likewise, up to 0.99.
         weighted_share: Cohorts: the share of the estimate that comes from weighted controls.
@@ -68,6 +72,7 @@ class FactorAdjustment(Choices):
     estimator: str | None = None
     anticipation: int | None = None
     later_cells: bool | None = None
+    errors_from_rows: bool | None = None
     serial_correlation: float | None = None
     weighted_share: float | None = None
     drop_short_cohorts: bool | None = None

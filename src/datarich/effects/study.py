@@ -87,7 +87,7 @@ class Study(Fit):
         study = self._events(leads)
         if isinstance(study, str):
             return Check(pretrends.NAME, meaning, None, note=study), np.nan
-        return pretrends.pretrends(study.before, self._estimator.trend_response(study), meaning)
+        return pretrends.pretrends(study, self._estimator.trend_response(study), meaning)
 
     def paths(self, units: Iterable[Any] | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Set each treated unit's outcomes beside those expected without treatment.
@@ -210,7 +210,7 @@ class Study(Fit):
                 rows = rivals.overall(self.panel, name, problem.design)
                 tables[title] = tabulate(rows, pd.RangeIndex(1), level, None, self._size)
                 continue
-            if ours.index[0] == "ate" and problem.design != "doses":
+            if ours.index[0] != "att" and problem.design != "doses":
                 tables[f"{title}, on the treated"] = self._overall("att", level)
             tables[title] = ours
         table = pd.concat(tables, names=["method"]).droplevel(1)
@@ -223,9 +223,9 @@ class Study(Fit):
     def backtest(self, draws: int = 100, *, level: float = 0.95, seed: Seed = 0) -> pd.DataFrame:
         """Try each method on this panel's own design, where it can have no effect.
 
-        The design is given at random to the units that are never treated, or to the periods before
-        any treatment. Each method makes its choices afresh for each such placebo. That shows how it
-        fares on these outcomes, but not how it fares under selection.
+        The design is given at random to the units that are never treated or, if many are treated,
+        to all units once the fitted effects are taken out. Each method makes its choices afresh for
+        each such placebo. That shows how it fares on these outcomes, but not under selection.
 
         Args:
             draws: The most placebos to try. They are all distinct.
@@ -241,4 +241,4 @@ class Study(Fit):
         critical_value(level)
         methods = [name for name in self._methods() if name != "difference"]
         rng = np.random.default_rng(seed)
-        return backtest(self.panel, self._estimator.problem.design, methods, draws, level, rng)
+        return backtest(self._estimator, methods, draws, level, rng)

@@ -38,10 +38,14 @@ def heading(panel: Panel) -> str:
     return f"Effect of {panel.treatment_name} on {panel.outcome_name}. {panel}."
 
 
+def estimand_name(estimand: str) -> str:
+    return "Switchers' effect" if estimand == "switchers" else estimand.upper()
+
+
 def effect_label(panel: Panel, estimand: str) -> str:
     """For an axis."""
     if panel.observations().on_off:
-        return f"{estimand.upper()} on {panel.outcome_name}"
+        return f"{estimand_name(estimand)} on {panel.outcome_name}"
     return f"Effect on {panel.outcome_name}, per unit"
 
 

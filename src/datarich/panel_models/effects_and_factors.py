@@ -45,7 +45,8 @@ class Absorbed:
         weights = rows.weighted(np.ones(len(rows), bool))
         self.scale = np.sqrt(weights / weights.mean())
         self.by_unit = GroupBasis(rows.unit, units, self.loadings[self.columns], self.scale)
-        self.by_period = GroupBasis(self.columns, count, self.scores[rows.unit], self.scale)
+        features = self.scores if rows.traits is None else np.hstack([self.scores, rows.traits])
+        self.by_period = GroupBasis(self.columns, count, features[rows.unit], self.scale)
         self.rank = self.scores.shape[1]
         self.unit_sums = summing(rows.unit, units)
 

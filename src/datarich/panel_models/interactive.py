@@ -21,6 +21,7 @@ from datarich.panel_models.factors import fit_factors, refit
 from datarich.panel_models.rank import largest_rank, noise_edge
 from datarich.panel_models.regression import shares
 from datarich.panel_models.svd import leading_singular
+from datarich.panel_models.two_way import TwoWay
 
 _ROUNDS = 8  # Strong factors settle in three, and a spare one need not.
 _SETTLED = 0.1  # the root mean square of a step in the slopes, in standard errors
@@ -164,10 +165,19 @@ class Regression:
         periods = self.rows.typical_periods
         return DistributedLag(self.regressors.terms, self.slopes[OUTCOME], self.influence, periods)
 
-    def covariates_used(self) -> tuple[bool, ...]:
-        """Whether each has a slope in its own period."""
+    @property
+    def others(self) -> Array:
+        """The places of this period's covariates, and then of any further terms beside them."""
         terms = self.regressors.terms
-        return tuple(self.free[(terms.source == OTHER) & (terms.lag == 0) & (terms.modifier == 0)])
+        return np.flatnonzero((terms.source == OTHER) & (terms.lag == 0) & (terms.modifier == 0))
+
+    def covariates_used(self) -> Array:
+        return self.free[self.others[: len(self.rows.covariates)]]
+
+    @property
+    def effect(self) -> tuple[float, float]:
+        """The first slope, and its variance."""
+        return self.slopes[OUTCOME, 0], float(self.influence[:, 0] @ self.influence[:, 0])
 
     @property
     def settled(self) -> bool:
@@ -228,11 +238,15 @@ def alternate(fit: Regression, rank: int | None) -> Regression:
     by_arm = fit.absorbed.by_arm
     layers = [rows.treatments == 0, rows.treatments == 1] if by_arm else [np.ones(len(rows))]
     observed = rows.wide(np.array(layers), 0).mT > 0
+    two_way = TwoWay(rows)
     model = None
     moved: float = np.inf
     for _ in tracked(range(_ROUNDS)):
         previous = fit.slopes[OUTCOME]
-        values = rows.wide(rows.outcomes - fit.regressors.values @ previous, 0).T
+        left = rows.outcomes - fit.regressors.values @ previous
+        if not by_arm:  # The unit effects are fitted apart, so that no factor is spent on them.
+            left = left - two_way.fit(left[:, None])[0][rows.unit, 0]
+        values = rows.wide(left, 0).T
         if model is None or (rank is None and moved > _RECHOOSE):
             model = fit_factors(values, observed, rank=rank, most=affordable_rank(rows))
         elif model.rank:

@@ -8,62 +8,87 @@ from scipy.sparse.csgraph import connected_components
 
 from datarich.core.arrays import Array
 from datarich.data.observations import Observations
+from datarich.panel_models.absorption import summing
+
+_RIDGE = 1e-11  # on the slopes of traits, of which the unit effects cover one constant each
+_REACHED = 1e-4
+
+
+def period_terms(rows: Observations) -> sparse.csr_array:
+    """(rows, terms): an indicator for each period of each group, and each trait in each period."""
+    cells = rows.by_group()
+    blocks = [summing(cells.time, cells.shape[1])]
+    if rows.traits is not None:
+        blocks += [summing(rows.time, rows.shape[1], trait[rows.unit]) for trait in rows.traits.T]
+    return sparse.vstack(blocks).T.tocsr()
 
 
 class TwoWay:
-    """With C the (units, periods) incidence and n, m its margins, the period effects d solve
+    """With B the `period_terms`, W the weights, C the (units, terms) sums of W B, and n the units'
+    total weights, the coefficients d of those terms solve
 
-        (diag(m) - C' diag(1 / n) C) d = (sums by period) - C' (means by unit).
+        (B' W B - C' diag(1 / n) C) d = B' W y - C' (means by unit).
 
-    C may hold positive `weights` in place of ones. Each connected part of the panel has the
-    effect of its first period at zero. With groups of units, each has periods of its own.
+    Each connected part of the panel has the effect of its first period at zero.
     """
 
     def __init__(self, rows: Observations, weights: Array | None = None) -> None:
-        rows = rows.by_group()
         self.rows = rows
-        self.weights = (
-            np.ones(len(rows)) if weights is None or not len(rows) else weights / weights.mean()
-        )
-        self._incidence = self.table(self.weights) if rows.sparse else rows.wide(self.weights, 0)
-        self.counts = self._incidence.sum(axis=1)
+        self.weights = np.ones(len(rows))
+        if weights is not None and len(rows):
+            self.weights = weights / weights.mean()
+        self.terms = period_terms(rows)
+        self.counts = rows.by_unit(self.weights)
         self._divisors = np.where(self.counts > 0, self.counts, 1)[:, None]
+        incidence = self.table(self.weights)
+        self._incidence = incidence if rows.sparse else incidence.toarray()
         shared = sparse.csr_array(self._incidence.T @ (self._incidence / self._divisors))
-        self._parts = connected_components(shared, directed=False)[1]
-        matrix = np.diag(self._incidence.sum(axis=0)) - shared.toarray()
+        periods = rows.by_group().shape[1]
+        self._parts = connected_components(shared[:periods, :periods], directed=False)[1]
+        matrix = (self.terms.T * self.weights @ self.terms - shared).toarray()
         first = np.unique(self._parts, return_index=True)[1]
         matrix[first, first] += 1
+        slopes = np.arange(periods, len(matrix))
+        matrix[slopes, slopes] += _RIDGE * max(len(rows), 1)
         self._factor = linalg.cho_factor(matrix, overwrite_a=True)
 
     def table(self, values: Array) -> sparse.csr_array:
-        return sparse.csr_array((values, (self.rows.unit, self.rows.time)), shape=self.rows.shape)
+        """(units, terms) sums."""
+        return summing(self.rows.unit, self.rows.shape[0], values) @ self.terms
 
     def reaches(self, others: Observations) -> Array:
-        """Whether the rows fix the sum of the two effects in each of the other cells."""
-        others = others.by_group()
+        """Whether the rows fix the fitted value in each of the other cells."""
         unit_parts = np.full(self.rows.shape[0], -1)
-        unit_parts[self.rows.unit] = self._parts[self.rows.time]
-        return unit_parts[others.unit] == self._parts[others.time]
+        unit_parts[self.rows.unit] = self._parts[self.rows.by_group().time]
+        linked = unit_parts[others.unit] == self._parts[others.by_group().time]
+        if self.rows.traits is None:
+            return linked
+        probe = np.sin(np.arange(self.terms.shape[1]) ** 2)[:, None]
+        misses = self.predict(self.terms @ probe, others) - period_terms(others) @ probe
+        return linked & (np.abs(misses[:, 0]) < _REACHED)
 
-    def period_effects(self, by_unit: Array, by_period: Array) -> Array:
-        """(periods, k), from the sums by unit and by period, which may be sparse."""
-        right: Any = by_period - self._incidence.T @ (by_unit / self._divisors)
+    def period_effects(self, by_unit: Array, by_term: Array) -> Array:
+        """(terms, k), from the sums by unit and by term, which may be sparse."""
+        right: Any = by_term - self._incidence.T @ (by_unit / self._divisors)
         return linalg.cho_solve(self._factor, right.toarray() if sparse.issparse(right) else right)
 
     def unit_effects(self, by_unit: Array, periods: Array) -> Array:
         """(units, k), from the sums by unit and the period effects."""
         return (by_unit - self._incidence @ periods) / self._divisors
 
+    def fit(self, values: Array) -> tuple[Array, Array]:
+        """The unit effects and the terms' coefficients, for the rows' (rows, k) values."""
+        values = values * self.weights[:, None]
+        by_unit = summing(self.rows.unit, self.rows.shape[0]) @ values
+        periods = self.period_effects(by_unit, self.terms.T @ values)
+        return self.unit_effects(by_unit, periods), periods
+
     def residuals(self, values: Array) -> Array:
-        """The within transform of the rows' (rows, k) values."""
-        return values - self.predict(values, self.rows)
+        """The within transform."""
+        units, periods = self.fit(values)
+        return values - units[self.rows.unit] - self.terms @ periods
 
     def predict(self, values: Array, others: Observations) -> Array:
-        """The fit to the rows' (rows, k) values, in other cells."""
-        others = others.by_group()
-        values = values * self.weights[:, None]
-        by_unit = np.column_stack([self.rows.by_unit(column) for column in values.T])
-        by_period = np.column_stack([self.rows.by_time(column) for column in values.T])
-        periods = self.period_effects(by_unit, by_period)
-        units = self.unit_effects(by_unit, periods)
-        return units[others.unit] + periods[others.time]
+        """The fit, in other cells."""
+        units, periods = self.fit(values)
+        return units[others.unit] + period_terms(others) @ periods

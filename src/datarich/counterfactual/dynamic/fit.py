@@ -154,6 +154,8 @@ def _check_combination(panel: Panel, spec: Specification) -> None:
         raise InputError("a random drift takes the place of a basis; state only one of them")
     if panel.arm_names or panel.groups is not None:
         raise InputError("named arms and groups are for treatment_effects")
+    if panel.sampling is not None and panel.sampling.spans_units:
+        raise InputError("sampling units that several units share are for treatment_effects")
     if any(len(vector) != panel.shape[1] for vector in spec.basis):
         raise InputError(f"each vector of the basis must have a value for {panel.shape[1]} periods")
     if spec.link == "poisson" and (spec.lags or spec.unit_slopes):

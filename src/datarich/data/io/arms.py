@@ -17,7 +17,7 @@ def read_arms(
 ) -> tuple[Array, list[str]]:
     """Each row's arm, with 0 for the control and NaN for none, and the other arms' names.
 
-    Names that differ only in letter case or spacing are one. The control may be called "none".
+    Names that differ only in letter case or spacing are one. An arm may be called "none".
     Stata's labels name the arms, and the control may be given by its label or by its code.
     """
     wanted = columns.normal(control).removesuffix(".0")
@@ -38,7 +38,7 @@ def read_arms(
             f"column {column.name!r} has no arm {control!r}; {suggestion(control, spellings)}"
         )
     if not (codes.as_is(column) or isinstance(column.dtype, pd.CategoricalDtype)):
-        unclear = columns.text(column).str.lower().isin({"none", "-"} - {wanted})
+        unclear = columns.text(column).isin({"-"} - {wanted})
         columns.reject(column, unclear, "could mean no treatment or no record of it")
     others = sorted(spellings.drop(wanted).index, key=labels.natural)
     if not 1 <= len(others) <= MAX_ARMS:

@@ -1,4 +1,4 @@
-"""A panel's own design, given to units or periods in which it can have no effect."""
+"""A panel's own design, given to other units, in which it can have no effect."""
 
 import math
 from collections.abc import Iterator
@@ -11,9 +11,9 @@ from datarich.core.errors import EstimationError
 from datarich.core.words import counted
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
+from datarich.effects.estimator import Estimator
 
-_LEAST_UNITS = 4
-_LEAST_PERIODS = 3
+_NEARLY_ALL = 0.8  # of the units, without the rest of which errors are about a tenth larger
 MAX_CELLS = 1_000_000  # Each placebo fits every method again.
 
 
@@ -76,45 +76,31 @@ def _among_untreated(panel: Panel, blocks: Array, paths: Array) -> PlaceboDesign
     return PlaceboDesign(smaller, smaller.observations(), own, fake, words)
 
 
-def _before_treatment(panel: Panel, blocks: Array, paths: Array, periods: int) -> PlaceboDesign:
-    """With the paths squeezed into those periods. The first stays untreated."""
-    total = paths.shape[1]
-    squeezed = paths[:, np.ceil(np.arange(1, periods + 1) * total / periods).astype(int) - 1]
-    squeezed[:, 0] = 0
-    smaller = panel.subset(np.ones(len(blocks), bool), np.arange(total) < periods)
-    words = (
-        f"{_block_name(blocks)}s at random, in the {periods:,} periods before any treatment, where "
-        f"the real one has {total:,}"
-    )
-    return PlaceboDesign(smaller, smaller.observations(), blocks, squeezed, words)
-
-
 def _block_name(blocks: Array) -> str:
     return "unit" if len(set(blocks)) == len(blocks) else "cluster"
 
 
-def placebo_design(panel: Panel) -> PlaceboDesign:
-    """In the untreated units or in the untreated periods, whichever have more cells.
+def placebo_design(estimator: Estimator) -> PlaceboDesign:
+    """Among the untreated units, if they are nearly the whole panel.
 
-    If there are too few of both, the paths are shuffled over the whole panel.
+    Otherwise a smaller panel would overstate the errors, so the fitted effects are taken out of the
+    outcomes, and the paths of treatment are shuffled over all units.
     """
-    if panel.shape[0] * panel.shape[1] > MAX_CELLS:
+    problem = estimator.problem
+    if problem.panel.shape[0] * problem.panel.shape[1] > MAX_CELLS:
         raise EstimationError(f"a backtest takes at most {MAX_CELLS:,} cells")
+    rows = replace(problem.rows, traits=None)
+    rows = replace(rows, treatments=rows.treatments * abs(problem.step), arms=None)
+    panel = problem.panel.with_observations(rows)
+    panel.arm_names = []
     treatments = np.nan_to_num(panel.treatments)
     if not treatments.any():
         raise EstimationError("no cell is treated, so there is no design to imitate")
     blocks = _blocks(panel, treatments)
     paths = treatments[np.unique(blocks, return_index=True)[1]]
-    untreated = np.sum(~paths.any(axis=1))
-    earlier = int(paths.any(axis=0).argmax()) * panel.ordered
-    by_units = untreated / len(paths) * (untreated >= _LEAST_UNITS)
-    by_periods = earlier / paths.shape[1] * (earlier >= _LEAST_PERIODS)
-    if by_units and by_units >= by_periods:
+    untreated = ~paths.any(axis=1)
+    if untreated.mean() >= _NEARLY_ALL:
         return _among_untreated(panel, blocks, paths)
-    if by_periods:
-        return _before_treatment(panel, blocks, paths, earlier)
-    words = (
-        f"{_block_name(blocks)}s at random. Too few units and periods are untreated, so the real "
-        "effect stays in the outcomes, as noise"
-    )
-    return PlaceboDesign(panel, panel.observations(), blocks, paths, words)
+    outcomes = rows.outcomes - estimator.fitted_effects()[rows.unit, rows.time]
+    words = f"{_block_name(blocks)}s at random, once the fitted effects were taken out"
+    return PlaceboDesign(panel, replace(rows, outcomes=outcomes), blocks, paths, words)

@@ -8,12 +8,11 @@ from datarich.core.errors import EstimationError
 from datarich.core.inference import Estimates
 from datarich.core.progress import listening, tracked
 from datarich.core.words import counted, number
-from datarich.data.panel import Panel
 from datarich.effects import rivals
 from datarich.effects.backtest.measures import under_no_effect
 from datarich.effects.backtest.placebos import PlaceboDesign, placebo_design
-from datarich.effects.design import Design
 from datarich.effects.estimates import BY_PLACEBOS, Rows
+from datarich.effects.estimator import Estimator
 from datarich.effects.staggered.comparison import MIN_GROUP
 
 _CAVEAT = (
@@ -59,14 +58,14 @@ def _description(design: PlaceboDesign, count: int) -> str:
 
 
 def backtest(
-    panel: Panel,
-    design: Design,
+    estimator: Estimator,
     methods: list[str],
     draws: int,
     level: float,
     rng: np.random.Generator,
 ) -> pd.DataFrame:
-    placebos = placebo_design(panel)
+    placebos = placebo_design(estimator)
+    design = estimator.problem.design
     count = min(draws, placebos.count)
     if count < 2:
         raise EstimationError("all units have the same treatments, so there is no placebo")

@@ -6,6 +6,7 @@ import numpy as np
 
 from datarich.core.choices import explained, filled
 from datarich.core.inference import Estimates
+from datarich.effects.price import too_dear
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
@@ -56,6 +57,12 @@ def _with_lags(
     lags, reason = longest_significant([fit.p_value(chosen) for chosen in marks])
     if most and not lags:
         return explained(spec, f"one is always kept, though {reason}", lags=1)
+    if lags > 1:
+        fits = (
+            fit_doses(panel, replace(spec, lags=each, rank=spec.rank or 0)) for each in (lags, 1)
+        )
+        if price := too_dear(*(fit.effect for fit in fits)):
+            return explained(spec, f"{lags} lags {price}", lags=1)
     return explained(spec, reason, lags=lags)
 
 

@@ -42,7 +42,7 @@ class Doses(OverTime):
     title = "FactorAdjustment, a distributed lag"
     words = "The estimator is a regression with unit and period effects."
     designs = ("doses",)
-    takes = "covariates", "weights", "clusters", "groups", "doses", "arms"
+    takes = "covariates", "weights", "clusters", "groups", "doses"
     fields = "lags", "outcome_lags", "serial_correlation", "rank"
 
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
@@ -56,7 +56,7 @@ class Doses(OverTime):
 
     @property
     def covariates_used(self) -> tuple[bool, ...]:
-        return self.fit.covariates_used()
+        return tuple(self.fit.covariates_used() | self.problem.fixed_covariates)
 
     def record(self, estimand: Estimand) -> Record:
         record = super().record(estimand)

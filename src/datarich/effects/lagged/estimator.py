@@ -82,7 +82,9 @@ class Lagged(Estimator):
         if self.sequences is None:
             return (True,) * len(self.problem.panel.covariate_names)
         if self.spec.pooled:
-            return self.sequences.carry_over.fit.covariates_used()
+            return tuple(
+                self.sequences.carry_over.fit.covariates_used() | self.problem.fixed_covariates
+            )
         return Cells.of_rows(self.problem.rows).varying_covariates()
 
     @property

@@ -187,14 +187,14 @@ class CallawaySantAnna(ByCells):
         gaps = self._gaps([*earlier, *self._whole])[rows.unit, rows.time]
         return [Gaps(rows, Estimates(gaps, np.full(len(rows), np.nan)), self.unknown)]
 
-    def rows(self, request: Request) -> Rows:
+    def _rows(self, request: Request) -> Rows:
         treated = self.treated
         averages = self.averages(request)
         count = len(averages)
         if request.by == "unit":
             return Rows.refused(count, "Callaway and Sant'Anna's effects are for cohorts")
         comparisons = self._whole
-        if request.units is not None and len(treated.covariates):  # The logit is for these units.
+        if len(treated.covariates) and not request.subset(treated).all():  # A logit for these.
             wanted = treated.wide(averages.weights, 0) > 0
             comparisons = list(self._comparisons(wanted, later=True))
         gaps = self._gaps(comparisons)[treated.unit, treated.time]

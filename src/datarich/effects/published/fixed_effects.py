@@ -18,39 +18,42 @@ from datarich.effects.staggered.by_cells import ByCells
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
-_MOST_VALUES = 50_000_000  # of the regressors, which is 400 MB
+MOST_VALUES = 50_000_000  # of the regressors, which is 400 MB
+TOO_LARGE = "the panel is too large for a regression with so many terms"
 
 
-def _free(rows: Observations, raw: Array, within: Array) -> tuple[Array, Array]:
-    """The columns' sizes, and whether each varies beside the effects and those before it."""
-    weights = rows.weighted(rows.complete)
-    sizes = raw.std(axis=0)
-    x = ratio(within, sizes, empty=0)
-    return sizes, independent_columns(x.T * weights @ x, 1e-10 * weights.sum())
+class LeastSquares:
+    """Of the last column on the others, with the rows' weights.
+
+    `within` has the `raw` columns less the effects. A slope that is not `free` is zero, and the
+    `solver` takes outcomes to slopes.
+    """
+
+    def __init__(self, rows: Observations, raw: Array, within: Array) -> None:
+        weights = rows.weighted(rows.complete)
+        sizes = raw[:, :-1].std(axis=0) if len(rows) else np.ones(raw.shape[1] - 1)
+        x = ratio(within[:, :-1], sizes, empty=0)
+        self.free = free = independent_columns(x.T * weights @ x, 1e-10 * weights.sum())
+        solver = np.zeros(x.T.shape)
+        solver[free] = np.linalg.solve(x.T[free] * weights @ x[:, free], x.T[free] * weights)
+        self.residuals = within[:, -1] - x @ (solver @ within[:, -1])
+        self.solver = ratio(solver, sizes[:, None], empty=0)
+        self.slopes = self.solver @ within[:, -1]
 
 
 def slopes(
     rows: Observations, raw: Array, within: Array, count: int, clusters: Array | None
 ) -> Rows:
-    """Of the last column on the `count` before it, beside any others, by weighted least squares.
-
-    `within` has the `raw` columns less the effects. Errors are clustered, with the usual factor
-    G / (G - 1).
-    """
+    """The last so many of `LeastSquares`, with errors clustered and the usual G / (G - 1)."""
     weights = rows.weighted(rows.complete)
-    sizes, free = _free(rows, raw[:, :-1], within[:, :-1])
-    x = ratio(within[:, :-1], sizes, empty=0)
-    solver = np.zeros(x.T.shape)
-    solver[free] = np.linalg.solve(x.T[free] * weights @ x[:, free], x.T[free] * weights)
-    residuals = within[:, -1] - x @ (solver @ within[:, -1])
-    solver = ratio(solver, sizes[:, None], empty=0)[-count:]
-    scores = summing(rows.unit, rows.shape[0], residuals) @ solver.T
+    fit = LeastSquares(rows, raw, within)
+    scores = summing(rows.unit, rows.shape[0], fit.residuals) @ fit.solver[-count:].T
     groups = count_clusters(rows.by_unit(weights)[:, None] > 0, clusters).item()
     df = max(groups - 1, 1)
     shares = cluster_sums(scores, clusters) * np.sqrt(groups / df)
     se = np.linalg.norm(shares, axis=0)
-    estimates = Estimates(solver @ within[:, -1], se, np.full(count, df), shares)
-    refusals = np.where(free[-count:], "", "the treatment does not vary beside the other terms")
+    estimates = Estimates(fit.slopes[-count:], se, np.full(count, df), shares)
+    refusals = np.where(fit.free[-count:], "", "the treatment does not vary beside the other terms")
     members = summing(rows.unit, rows.shape[0]) @ np.abs(raw[:, -count - 1 : -1]) > 0
     thin = count_clusters(members, clusters) < MIN_CLUSTERS
     return Rows(estimates, refusals.astype(object), shares=shares).without_errors(thin)
@@ -82,8 +85,9 @@ class TwoWayFixedEffects(ByCells):
     @property
     def covariates_used(self) -> tuple[bool, ...]:
         rows = self._observations
-        raw = rows.covariates.T
-        return tuple(_free(rows, raw, self._two_way.residuals(raw))[1]) if raw.size else ()
+        raw = np.column_stack([rows.covariates.T, rows.outcomes])
+        free = LeastSquares(rows, raw, self._two_way.residuals(raw)).free
+        return tuple(free | self.problem.fixed_covariates)
 
     def averaged(self, treated: Observations) -> Array:
         return np.ones(len(treated), bool) if self.adoption is None else super().averaged(treated)
@@ -111,7 +115,7 @@ class TwoWayFixedEffects(ByCells):
         few = effective.round() < MIN_CLUSTERS
         return table.without_errors(few & ~np.isnan(table.estimates.se))
 
-    def rows(self, request: Request) -> Rows:
+    def _rows(self, request: Request) -> Rows:
         rows = self._observations
         whole = request.by == "overall" and request.subset(rows).all()
         if whole and self.adoption is None and request.estimand == "att":
@@ -122,13 +126,15 @@ class TwoWayFixedEffects(ByCells):
             return Rows.refused(count, "two-way fixed effects give no effects by unit")
         if self.adoption is None and not rows.on_off and request.estimand == "att":
             return Rows.refused(count, "a dose has one slope for all cells here")
-        if len(rows) * count > _MOST_VALUES:
-            return Rows.refused(count, "the panel is too large for a regression with so many terms")
-        # The first column is for the treated cells that are in no row.
-        columns = np.zeros(len(rows), int)
+        if len(rows) * count > MOST_VALUES:
+            return Rows.refused(count, TOO_LARGE)
+        # The first columns are for the treated cells that are in no row, by their arm.
+        arms = np.zeros(len(rows), int) if rows.arms is None else rows.arms.astype(int)
+        columns = arms.copy()
+        first = 1 + arms.max()
         adopting = rows.treated & np.isin(rows.unit, self.treated.unit)
-        columns[adopting] = np.where(averages.weights > 0, 1 + averages.groups, 0)
-        treatments = np.zeros((len(rows), 1 + count))
+        columns[adopting] = np.where(averages.weights > 0, first + averages.groups, arms[adopting])
+        treatments = np.zeros((len(rows), first + count))
         treatments[np.arange(len(rows)), columns] = rows.treatments
         table = self._regression(treatments, count, request.clusters)
         refusals = np.where(averages.refusals == "", table.refusals, averages.refusals)
@@ -137,10 +143,7 @@ class TwoWayFixedEffects(ByCells):
     def gaps(self) -> list[Gaps]:
         """The residuals, and in treated cells the slope too."""
         rows = self._observations
-        within = self._two_way.residuals(
-            np.column_stack([rows.covariates.T, rows.treatments, rows.outcomes])
-        )
-        root = np.sqrt(self._two_way.weights)[:, None]
-        fitted = np.linalg.lstsq(root * within[:, :-1], root[:, 0] * within[:, -1])[0]
-        gaps = within[:, -1] - within[:, :-1] @ fitted + fitted[-1] * rows.treatments
+        raw = np.column_stack([rows.covariates.T, rows.treatments, rows.outcomes])
+        fit = LeastSquares(rows, raw, self._two_way.residuals(raw))
+        gaps = fit.residuals + fit.slopes[-1] * rows.treatments
         return [Gaps(rows, Estimates(gaps, np.full(len(rows), np.nan)))]

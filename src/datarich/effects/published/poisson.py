@@ -20,9 +20,9 @@ from datarich.effects.estimates import Gaps, Rows, count_clusters
 from datarich.effects.estimator import Problem
 from datarich.effects.published.fixed_effects import TwoWayFixedEffects
 from datarich.effects.specification import FactorAdjustment
-from datarich.panel_models.absorption import summing
 from datarich.panel_models.equations import Solved
 from datarich.panel_models.poisson import Poisson
+from datarich.panel_models.two_way import period_terms
 
 _MOST_EFFECTS = 2000  # of periods, whose time grows as the cube
 
@@ -40,8 +40,7 @@ def _fit(rows: Observations, treatments: Array) -> tuple[Poisson, Solved, Array]
         [(rows.covariates - rows.covariates.mean(axis=1)[:, None]).T, treatments]
     )
     sizes = np.abs(columns).max(axis=0)
-    periods = summing(cells.time, cells.shape[1]).T
-    x = sparse.hstack([periods, ratio(columns, sizes, empty=0)], format="csr")
+    x = sparse.hstack([period_terms(rows), ratio(columns, sizes, empty=0)], format="csr")
     exposure = 1.0 if rows.exposure is None else rows.exposure
     weights = rows.weighted(telling) / rows.weighted(rows.complete).mean()
     model = Poisson(rows.outcomes, x, rows.unit, rows.shape[0], exposure, weights)
@@ -115,6 +114,11 @@ class PoissonFixedEffects(TwoWayFixedEffects):
         return replace(
             linear, estimates=estimates, refusals=refusals, details=details, shares=shares
         )
+
+    def fitted_effects(self) -> Array:
+        rows = self.problem.rows
+        slope = self._regression(self._observations.treatments, 1, None).details["log_ratio"]
+        return rows.wide(np.nan_to_num(-rows.outcomes * np.expm1(-slope * rows.treatments)), 0)
 
     def gaps(self) -> list[Gaps]:
         rows = self._observations

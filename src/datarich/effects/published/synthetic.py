@@ -94,7 +94,10 @@ class _Synthetic(ByCells):
         self._outcomes = rows.wide(rows.outcomes)
         self._adopters, self._place = np.unique(self.treated.unit, return_inverse=True)
         self._starts = adoption.starts[self._adopters]
-        # Units in another arm are never treated in this one, but lack their later cells.
+        self._cohorts = self._starts
+        if self.treated.arms is not None:  # Each arm has weights of its own.
+            arms = self.treated.of_units(self.treated.arms)[self._adopters]
+            self._cohorts = self._starts + rows.shape[1] * arms
         seen = np.bincount(self.controls.unit, minlength=rows.shape[0])
         seen *= adoption.starts == rows.shape[1]
         self._pool = np.flatnonzero((seen == seen.max()) & (seen > 0))
@@ -125,7 +128,7 @@ class _Synthetic(ByCells):
         """With these units in the adopters' places, and the other controls as the donors."""
         donors = self._outcomes[np.setdiff1d(self._pool, units)]
         seen = ~np.isnan(self._outcomes[self._adopters] + donors.sum(axis=0))
-        keys = self._starts if self._differenced else np.arange(len(units))
+        keys = self._cohorts if self._differenced else np.arange(len(units))
         for key in np.unique(keys):
             places = np.flatnonzero(keys == key)
             later = np.arange(seen.shape[1]) >= self._starts[places[0]]
@@ -157,11 +160,11 @@ class _Synthetic(ByCells):
         count = len(self._adopters)
         if not count or len(self._pool) < max(count + LEAST_CONTROLS, MIN_GROUP):
             return None
-        draws = stand_ins(self._pool, count, np.ptp(self._starts) == 0, _PLACEBOS)
+        draws = stand_ins(self._pool, count, np.ptp(self._cohorts) == 0, _PLACEBOS)
         gaps = [self._gaps_of(list(self._matched(units))) for units in tracked(draws)]
         return draws, np.array(gaps)
 
-    def rows(self, request: Request) -> Rows:
+    def _rows(self, request: Request) -> Rows:
         averages = self.averages(request)
         effects = averages.of(self._effects)
         if not self._by_placebos:
@@ -185,7 +188,11 @@ class _Synthetic(ByCells):
         used = averages.weights > 0
         scores = np.zeros((2, treated.shape[0], len(averages)))
         deviations = jackknife.deviations(
-            self._effects[used], np.ones(used.sum()), self.events[used], treated.unit[used]
+            self._effects[used],
+            np.ones(used.sum()),
+            self.events[used],
+            treated.unit[used],
+            (treated.outcomes - self._effects)[used],
         )
         places = treated.unit[used], averages.groups[used]
         np.add.at(scores[0], places, averages.weights[used] * deviations)

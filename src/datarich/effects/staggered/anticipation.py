@@ -10,6 +10,8 @@ from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.base import Staggered
 
 _ANTICIPATION_LEVEL = 0.05
+_LASTING = 0.5  # the autocorrelation from which a shock mostly stays
+_MOST_SELECTION = 3  # standard deviations, which even units chosen for a bad period seldom pass
 
 
 def with_anticipation(
@@ -31,6 +33,9 @@ def with_anticipation(
 def _anticipation(fit: Staggered) -> tuple[int, str]:
     """One period, if the last before adoption departs from its forecast and the one before that
     does not. If both do, it is a trend, which leaving out a period would make worse.
+
+    Where shocks last, a departure of a shock's size is taken as one that led to adoption. It stays
+    in the later outcomes, so leaving out its period would count it as an effect.
     """
     last = _p_value(fit, 1) if fit.evenly_spaced else np.nan
     if np.isnan(last):
@@ -43,6 +48,11 @@ def _anticipation(fit: Staggered) -> tuple[int, str]:
         return 0, f"{departs}, but the one before cannot be tested"
     if before < _ANTICIPATION_LEVEL:
         return 0, f"{departs}, but so does the one before (p = {before:.2g}), as in a trend"
+    row = fit.held_out(1)[:1]
+    spread = row.estimates.se * np.sqrt(row.counts["treated_cells"])
+    serial = fit.spec.serial_correlation or 0
+    if serial >= _LASTING and np.abs(row.estimates.estimate) < _MOST_SELECTION * spread:
+        return 0, f"{departs}, but as a shock would that lasts, at an autocorrelation of {serial:g}"
     return 1, f"{departs}, and the one before does not (p = {before:.2g})"
 
 

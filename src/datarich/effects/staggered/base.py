@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
-from datarich.core.choices import BY_DEFAULT, filled
+from datarich.core.choices import BY_DEFAULT, STATED, filled
 from datarich.core.errors import listing
 from datarich.core.words import counted
 from datarich.data.adoption import Adoption, after_leaving, unit_doses
 from datarich.data.observations import Observations
+from datarich.effects.arms import stacked
 from datarich.effects.cells import Estimand, always_treated
 from datarich.effects.design import Design
 from datarich.effects.estimates import EventStudy, Gaps, Placebos, Request, Rows
@@ -33,24 +34,25 @@ def without_anticipation(rows: Observations, adoption: Adoption, periods: int) -
     return rows.only(~adoption.anticipating(rows, periods)) if periods else rows
 
 
+def _first_arms(rows: Observations) -> Array:
+    """That which each unit adopts, or 0."""
+    assert rows.arms is not None
+    return np.nan_to_num(rows.of_units(np.where(rows.treated, rows.arms, np.nan)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Earlier(Problem):
-    """Rows that are `moved` to a column for every period, with other `starts` of adoption.
+    """Rows that are moved to a column for every period, with other `starts` of adoption.
 
     The cohorts that are `too_short` for their factors are to get no estimate.
     """
 
-    moved: Observations
     starts: Array
     too_short: tuple[int, ...]
 
     @property
-    def rows(self) -> Observations:
-        return self.moved
-
-    @property
     def positions(self) -> Array:
-        return np.arange(self.moved.shape[1])
+        return np.arange(self.rows.shape[1])
 
 
 class Staggered(Estimator):
@@ -92,6 +94,44 @@ class Staggered(Estimator):
         if problem.design != "staggered":
             return replace(stated, anticipation=None, later_cells=None)
         return filled(stated, BY_DEFAULT, anticipation=0, later_cells=False)
+
+    @abstractmethod
+    def _rows(self, request: Request) -> Rows:
+        """For a treatment of 1 in the problem's rows."""
+
+    def rows(self, request: Request) -> Rows:
+        change = self.problem.change
+        if change is None or not change.versus:
+            return self._rows(request).times(1 / self.problem.step)
+        arms = set(range(1, 1 + len(self.problem.panel.arm_names))) - {change.versus}
+        control = self._rows(replace(request, arms=(change.versus,)))
+        return self._rows(replace(request, arms=tuple(arms))).less(control)
+
+    def by_arm(self, request: Request) -> Rows:
+        """Each arm's cells are averaged apart, from one fit to them all."""
+        count = len(self.problem.panel.arm_names)
+        each = [self._rows(replace(request, arms=(1 + arm,))) for arm in range(count)]
+        versus = self.problem.change.versus if self.problem.change else 0
+        if not versus:
+            return stacked([rows.times(1 / self.problem.step) for rows in each])
+        control = each[versus - 1]
+        return stacked([rows.times(-1) if rows is control else rows.less(control) for rows in each])
+
+    def fitted_effects(self) -> Array:
+        rows = self.problem.rows
+        if self.adoption is None:
+            return super().fitted_effects()
+        rows = rows.only(rows.treated)
+        events = self.adoption.place(self.adoption.starts[rows.unit], rows.time)
+        events = events.clip(max=len(self.adoption.event_times) - 1)
+        effects = np.zeros(len(rows))
+        for arm in [None] if rows.arms is None else np.unique(rows.arms).astype(int):
+            request = Request("event_time", "att", arms=arm and (arm,), placebos=False)
+            table = self._rows(request)
+            seen = np.flatnonzero((table.refusals == "") & ~np.isnan(table.estimates.estimate))
+            if len(seen):
+                effects += request.subset(rows) * np.interp(events, seen, table.known[seen])
+        return rows.wide(effects * rows.treatments, 0)
 
     @abstractmethod
     def gaps(self) -> list[Gaps]: ...
@@ -144,7 +184,7 @@ class Staggered(Estimator):
             return ()
         panel = self.problem.panel
         reasons = self.spec.reasons()
-        notes = list(adoption_notes(panel, bool(self.spec.later_cells)))
+        notes = list(adoption_notes(self.problem, bool(self.spec.later_cells)))
         if self.anticipation:
             notes.append(
                 f"Each history ends {counted(self.anticipation, 'period')} early, to allow for "
@@ -188,7 +228,7 @@ class Staggered(Estimator):
     def earlier(self, leads: int, trend: float = 0.0) -> Self:
         """The same specification, had every unit adopted so many periods sooner.
 
-        A `trend` is added to the adopters.
+        A `trend` is added to the adopters, but for those of an arm that serves as the control.
         """
         if not trend and leads in self._earlier:
             return self._earlier[leads]
@@ -199,19 +239,26 @@ class Staggered(Estimator):
         starts = np.r_[positions - leads, span][self.adoption.starts].clip(min=0)
         time = positions[rows.time]
         treated = (time >= starts[rows.unit]) & ~after_leaving(rows)
+        drifting = starts < span
+        if self.problem.change and self.problem.change.versus:
+            drifting &= _first_arms(rows) != self.problem.change.versus
         moved = replace(
             rows,
             shape=(rows.shape[0], span),
             time=time,
-            outcomes=rows.outcomes + trend * (starts < span)[rows.unit] * time,
+            outcomes=rows.outcomes + trend * drifting[rows.unit] * time,
             treatments=treated * unit_doses(rows)[rows.unit] + 0 * rows.treatments,
         )
+        if rows.arms is not None:
+            moved = replace(moved, arms=moved.treatments * _first_arms(rows)[rows.unit])
         lost = max(leads - self.anticipation, 0)
         too_short = tuple(np.unique(starts[self._room_for_leads < max(lost, 1)]))
         still = max(self.anticipation - leads, 0)
         spec = replace(self.spec, anticipation=still, drop_short_cohorts=False)
-        panel = self.problem.panel
-        problem = Earlier(panel, "staggered", moved=moved, starts=starts, too_short=too_short)
+        change = self.problem.with_rows(moved).change
+        problem = Earlier(
+            self.problem.panel, "staggered", change=change, starts=starts, too_short=too_short
+        )
         fit = type(self)(problem, spec)
         return fit if trend else self._earlier.setdefault(leads, fit)
 
@@ -237,8 +284,11 @@ class Staggered(Estimator):
         before = replace(before, refusals=refusals)
         after = self.rows(Request("event_time", "att", clusters=self.problem.clusters))
         labels = pd.Index(np.r_[-leads:0, self.adoption.event_times], name="event_time")
-        tested = before[: max(leads - self.anticipation, 0)]
-        return EventStudy(before.followed_by(after), labels, leads, tested)
+        # Only anticipation that the user has stated is excused from the check.
+        excused = self.anticipation * (self.spec.reasons().get("anticipation") == STATED)
+        last = None if excused or leads == 1 else self.held_out(1)[:1]
+        tested = before[: max(leads - excused, 0)]
+        return EventStudy(before.followed_by(after), labels, leads, tested, last)
 
     def trend_response(self, study: EventStudy) -> Array:
         step = _TREND_STEP * (np.nanstd(self.observations.outcomes) or 1)
@@ -255,10 +305,12 @@ class Staggered(Estimator):
         before &= ~self.adoption.anticipating(rows, self.anticipation)
         soon = rows.time + self.anticipation + _PLACEBO_PERIODS >= starts
         soon &= starts < rows.shape[1]
+        if rows.arms is not None:
+            rows = replace(rows, arms=soon * _first_arms(rows)[rows.unit])
         rows = replace(rows, treatments=soon * unit_doses(rows)[rows.unit]).only(before)
         if not (rows.complete & rows.treated).any():
             return Rows.refused(1, "no untreated cell comes before a treated one")
-        return self.refit(self.problem.panel.with_observations(rows), anticipation=0).rows(request)
+        return self.refit(self.problem.with_rows(rows), anticipation=0).rows(request)
 
     def averaged(self, treated: Observations) -> Array:
         parts = [gaps.rows.only(~np.isnan(gaps.estimates.estimate)) for gaps in self.gaps()]
@@ -273,7 +325,11 @@ class Staggered(Estimator):
         clusters = self.problem.clusters
         if clusters is not None and len(set(clusters)) < len(clusters):
             return "units that share a cluster cannot stand in for each other"
-        return self._stand_ins()
+        found = self._stand_ins()
+        if isinstance(found, str):
+            return found
+        step = self.problem.step
+        return replace(found, estimates=found.estimates / step, ratios=found.ratios * np.sign(step))
 
     def _stand_ins(self) -> Placebos | str:
         return f"{self._lacks('placebos')}; a backtest tries it on them"

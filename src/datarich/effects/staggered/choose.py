@@ -1,17 +1,19 @@
 """The choices for staggered adoption. docs/methods/staggered.md states each rule."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from datarich.core.arrays import Array, ratio
-from datarich.core.choices import BY_DEFAULT, filled
+from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.core.words import counted
 from datarich.data.adoption import Adoption, unit_doses
 from datarich.data.observations import Observations
 from datarich.effects.cells import Cells
-from datarich.effects.covariates import less_covariates
+from datarich.effects.covariates import less_covariates, trait_effects
 from datarich.effects.estimator import Problem
+from datarich.effects.price import too_dear
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.base import without_anticipation
 from datarich.effects.staggered.cohorts import CellEffects
@@ -25,28 +27,60 @@ _MAX_SHARE = 0.75
 _SELECTED = 3  # times what chance gives
 
 
-def adjusted_cells(rows: Observations, clusters: Array | None) -> Cells:
+def adjusted_cells(rows: Observations, adoption: Adoption, clusters: Array | None) -> Cells:
     """With the covariates' pooled effect on the untreated outcomes taken out."""
     cells = Cells.of_rows(rows)
-    outcomes = less_covariates(cells, cells.control)
-    return replace(cells, outcomes=outcomes, clusters=clusters, doses=unit_doses(rows))
+    unadjusted = cells.outcomes
+    if rows.traits is not None:
+        cells = replace(
+            cells, outcomes=cells.outcomes - rows.wide(trait_effects(rows, adoption), 0)
+        )
+    return replace(
+        cells,
+        outcomes=less_covariates(cells, cells.control),
+        clusters=clusters,
+        doses=unit_doses(rows),
+        arms=None if rows.arms is None else rows.wide(rows.arms),
+        unadjusted=unadjusted,
+    )
 
 
 def given_anticipation(problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
     rows = usable_rows(problem.rows, later_cells=False)
-    clusters = problem.clusters
-    spec = filled(
-        stated, BY_DEFAULT, factor_periods=_FACTOR_PERIODS, equalize_noise=True, correct_noise=True
-    )
     adoption = Adoption(rows, problem.positions)
-    cells = adjusted_cells(without_anticipation(rows, adoption, spec.anticipation or 0), clusters)
-    if spec.rank is None or spec.serial_correlation is None:
-        spec = _with_factor_model(cells, adoption, spec)
+    rows = without_anticipation(rows, adoption, stated.anticipation or 0)
+    cells = adjusted_cells(rows, adoption, problem.clusters)
+
+    def completed(spec: FactorAdjustment) -> FactorAdjustment:
+        spec = filled(
+            spec,
+            BY_DEFAULT,
+            factor_periods=_FACTOR_PERIODS,
+            equalize_noise=True,
+            correct_noise=True,
+        )
+        known = spec.rank is not None and spec.serial_correlation is not None
+        return spec if known else _with_factor_model(cells, adoption, spec)
+
+    @cache
+    def regression(spec: FactorAdjustment) -> CellEffects:
+        return CellEffects(cells, adoption, cells.treated, replace(spec, weighted_share=0.0))
+
+    spec = completed(stated)
+    while spec.rank and stated.rank is None:
+        plain = regression(completed(replace(stated, rank=0)))
+        reason = too_dear(regression(spec).overall(), plain.overall())
+        if not reason:
+            break
+        if spec.correct_noise and stated.correct_noise is None:
+            spec = explained(spec, f"it {reason}", correct_noise=False)
+        else:
+            fewer = (spec.rank or 1) - 1
+            spec = completed(explained(stated, f"one more {reason}", rank=fewer))
     if not spec.rank:
         return filled(spec, "there are no factors", weighted_share=0.0, drop_short_cohorts=False)
     if spec.weighted_share is None or spec.drop_short_cohorts is None:
-        regression = CellEffects(cells, adoption, cells.treated, replace(spec, weighted_share=0.0))
-        spec = _with_short_cohorts(regression, _with_share(regression, spec))
+        spec = _with_short_cohorts(regression(spec), _with_share(regression(spec), spec))
     return spec
 
 

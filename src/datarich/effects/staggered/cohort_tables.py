@@ -8,6 +8,7 @@ import numpy as np
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates, effective_size
+from datarich.core.sandwich import cluster_sums
 from datarich.data.adoption import Adoption
 from datarich.effects import variance
 from datarich.effects.arm_means import ColumnEstimator, Refusal
@@ -16,6 +17,7 @@ from datarich.effects.cells import Cells
 from datarich.effects.estimates import (
     Request,
     Rows,
+    count_clusters,
     coverage_remark,
     error_shares,
     few_clusters,
@@ -25,10 +27,13 @@ from datarich.effects.staggered import jackknife
 from datarich.effects.staggered.cohorts import CellEffects
 from datarich.effects.staggered.common_history import CommonHistory
 from datarich.effects.staggered.comparison import MIN_GROUP, NO_HISTORY, histories_of
+from datarich.effects.staggered.own_noise import design_effect
 from datarich.effects.staggered.treated import NO_CELLS
 from datarich.panel_models.regression import shares
 
-FEW_ADOPTERS = f"fewer than {MIN_GROUP} treated units: their noise is judged from their past"
+FEW_ADOPTERS = (
+    f"fewer than {MIN_GROUP} treated units or clusters: their noise is judged from their past"
+)
 _UNSUPPORTED = "hidden factors matter, and the cohort has too few periods or controls to show them"
 _MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor
 
@@ -87,18 +92,24 @@ class CohortTables:
         owners = unit if clusters is None else clusters[unit]
         deviations = np.zeros(imputed.known.shape)
         effects = imputed.effects[unit, time]
-        deviations[unit, time] = weights * jackknife.deviations(effects, weights, events, owners)
+        assert self.cells.unadjusted is not None
+        untreated = self.cells.unadjusted[unit, time] - effects
+        found = jackknife.deviations(effects, weights, events, owners, untreated)
+        deviations[unit, time] = weights * found
         return deviations
 
     def rows(self, request: Request) -> Rows:
         if request.estimand == "ate":
-            if request.by in ("unit", "event_time", "cohort"):
+            if request.by in ("unit", "event_time", "cohort") or request.arms:
                 reason = "only the effect on the treated (estimand att) is estimated this way"
                 labels = {"event_time": self.adoption.event_times, "cohort": self.adoption.cohorts}
+                labels["overall"] = np.zeros(1)
                 return Rows.refused(len(labels.get(request.by, self.adoption.starts)), reason)
             return self._everyone.rows(request)
         target = self.cells.target("att", request.units)
         target = target if request.measurements is None else target & request.measurements
+        if request.arms is not None and self.cells.arms is not None:
+            target = target & np.isin(self.cells.arms, request.arms)
         imputed = self.whole if (target == self.cells.treated).all() else self._impute(target)
         return (
             self._units(target, imputed)
@@ -167,10 +178,11 @@ class CohortTables:
         sums, control_scores, noise = self._grouped(request, imputed)
         weights = sums(imputed.weights)
         scale = ratio(1, weights.sum(axis=0), empty=0)
-        few = np.round(effective_size(weights.T)) < MIN_GROUP
+        few = np.round(effective_size(cluster_sums(weights, request.clusters).T)) < MIN_GROUP
         treated_scores = sums(self._deviations(imputed, request.clusters)) * ~few
         scores = np.array([control_scores, treated_scores]) * scale
-        placebo = noise * np.outer(few * scale, few * scale)
+        sizes = few * scale * np.sqrt(design_effect(control_scores, weights, request.clusters))
+        placebo = noise * np.outer(sizes, sizes)
         estimates = Estimates.from_scores(
             sums(imputed.weights * imputed.effects).sum(axis=0) * scale,
             scores,
@@ -179,7 +191,9 @@ class CohortTables:
             other_variance=np.diag(placebo),
         )
         controls = control_scores != 0
-        placebo_df = _placebo_df(weights, imputed.unit_df, controls.sum(axis=0))
+        placebo_df = _placebo_df(
+            weights, imputed.unit_df, count_clusters(controls, request.clusters)
+        )
         jackknife_df = np.minimum(estimates.stacked()[2], controls.sum(axis=0) - 1).clip(min=1)
         estimates = replace(estimates, df=np.where(few, placebo_df, jackknife_df))
         parts = variance.by_adoption(scores, imputed.known.sum(axis=1) > 0, request.clusters)
@@ -195,8 +209,7 @@ class CohortTables:
         }
         parts[variance.PLACEBOS] = np.diag(placebo)
         rows = Rows(estimates, refusals, counts, remarks=remarks, shares=errors, parts=parts)
-        thin = few_clusters(known > 0, request.clusters) | few_clusters(controls, request.clusters)
-        return rows.without_errors(thin)
+        return rows.without_errors(few_clusters(controls, request.clusters))
 
     def _coverage(
         self, target: Array, imputed: CellEffects, sums: Callable[[Array], Array]

@@ -21,7 +21,7 @@ def comparisons(
     wanted = target.any(axis=1) & cells.control.any(axis=1)
     for start in tracked(np.unique(adoption.starts[wanted])):
         if cells.control[adoption.starts == start, :start].any():
-            yield Comparison(cells, adoption, int(start), spec)
+            yield Comparison(cells, adoption, int(start), spec, target)
 
 
 @dataclass(frozen=True)
@@ -88,6 +88,12 @@ class CellEffects:
         units = np.isin(self._adoption.starts, starts)
         scores = self.scores["cohort"] @ np.isin(self._adoption.cohorts, starts)
         return float(np.sqrt(self.unit_variance[units].sum() + scores @ scores))
+
+    def overall(self) -> tuple[float, float]:
+        """The mean effect, and its variance as judged by placebos."""
+        total = self.weights.sum() or 1
+        error = self.error_of(list(self.cohorts)) / total
+        return float((self.weights * self.effects).sum() / total), error**2
 
     def period_errors(self) -> Array:
         """The same for each period's sum."""

@@ -62,11 +62,17 @@ def regressors(cells: Cells, units: Array, start: int, history: Histories) -> tu
 class Comparison:
     """`units` are those with a history, `cohort` numbers the adopters among them, and `answerable`
     marks the cohort's cells that have an effect. The panel's weights apply to the cohort and to its
-    `controls` alike, so both stand for the same population.
+    `controls` alike, so both stand for the same population. Controls are weighted to match the
+    cohort's cells that are in the `target`.
     """
 
     def __init__(
-        self, cells: Cells, adoption: Adoption, start: int, spec: FactorAdjustment
+        self,
+        cells: Cells,
+        adoption: Adoption,
+        start: int,
+        spec: FactorAdjustment,
+        target: Array | None = None,
     ) -> None:
         self.start = start
         self._correct_noise = spec.correct_noise
@@ -90,7 +96,8 @@ class Comparison:
         self.answerable &= self.controls.sum(axis=1, keepdims=True) >= self._least
         weights = 1.0 if cells.weights is None else cells.weights[units, start:].T
         weights = np.broadcast_to(weights, self.controls.shape)
-        self._weights = self.answerable * weights[:, self.cohort]
+        wanted = self.answerable & (True if target is None else target[self.adopters, start:].T)
+        self._weights = wanted * weights[:, self.cohort]
         self._control_weights = self.controls * weights
         self.noise, self.noise_df = moderated(history.noise, history.noise_df)
 
@@ -129,7 +136,7 @@ class Comparison:
         shapes = self.history.shapes
         prior = self._weights.sum(axis=1) @ shares(self._control_weights)
         goal = shares(self._weights.sum(axis=0)) @ shapes[self.cohort]
-        return find_tilt(shapes[prior > 0], prior[prior > 0], goal, int(self.answerable.sum()))
+        return find_tilt(shapes[prior > 0], prior[prior > 0], goal, int((self._weights > 0).sum()))
 
     @cached_property
     def unit_weights(self) -> Array:

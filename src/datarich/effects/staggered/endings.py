@@ -12,6 +12,7 @@ from datarich.core.errors import listing
 from datarich.data.adoption import Adoption, after_leaving, is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
+from datarich.effects.design import Change
 from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.comparison import MIN_GROUP
@@ -92,9 +93,26 @@ def _leavers_note(panel: Panel, left: Observations, many: bool) -> str:
     )
 
 
-def adoption_notes(panel: Panel, later_cells: bool) -> tuple[str, ...]:
-    rows = panel.observations()
-    notes = []
+def _change_notes(panel: Panel, change: Change | None) -> list[str]:
+    if change is None or np.array_equal(change.rows.treated, panel.observations().treated):
+        return []
+    if change.versus:
+        start = panel.arm_names[change.versus - 1]
+        return [
+            f"Units start under {start}, so each arm is measured from that, and the control's "
+            "effect is then taken off. The overall effect is that of the remaining arms."
+        ]
+    return [
+        f"Units {'raise' if change.step > 0 else 'lower'} {panel.treatment_name} from its first "
+        "level, and are compared with those that keep theirs. Effects are those of more of it. "
+        "Treated cells are those after the change, and untreated means without the change."
+    ]
+
+
+def adoption_notes(problem: Problem, later_cells: bool) -> tuple[str, ...]:
+    panel = problem.panel
+    rows = problem.rows
+    notes = _change_notes(panel, problem.change)
     left_out = cells_left_out(rows, later_cells)
     if left_out.any():
         notes.append(_leavers_note(panel, rows.only(left_out), not is_staggered(rows)))

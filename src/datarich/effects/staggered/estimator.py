@@ -48,7 +48,7 @@ class Cohorts(Staggered):
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
         super().__init__(problem, spec)
         assert self.adoption is not None
-        cells = adjusted_cells(self.used, problem.clusters)
+        cells = adjusted_cells(self.used, self.adoption, problem.clusters)
         left_out = problem.too_short if isinstance(problem, Earlier) else ()
         self.tables = CohortTables(cells, self.adoption, spec, left_out)
 
@@ -61,7 +61,7 @@ class Cohorts(Staggered):
         spec = filled(stated, BY_DEFAULT, later_cells=False)
         return with_anticipation(cls, problem, spec, partial(given_anticipation, problem))
 
-    def rows(self, request: Request) -> Rows:
+    def _rows(self, request: Request) -> Rows:
         return self.tables.rows(request)
 
     @property
@@ -80,7 +80,7 @@ class Cohorts(Staggered):
         cells = self.tables.cells
         if any(cohort.by_period for cohort in self.tables.whole.cohorts.values()):
             return cells.varying_covariates()
-        return tuple(covariate_slopes(cells, cells.control) != 0)
+        return tuple((covariate_slopes(cells, cells.control) != 0) | self.problem.fixed_covariates)
 
     def record(self, estimand: Estimand) -> Record:
         record = super().record(estimand)

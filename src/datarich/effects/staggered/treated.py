@@ -75,10 +75,12 @@ class TreatedCells:
             self.events = adoption.place(adoption.starts[self.treated.unit], self.treated.time)
 
     def thin(self, averages: Averages, clusters: Array | None) -> Array:
-        """Whether each row has too few adopters, or too few controls, to show how much they vary.
+        """Whether each row has too few adopters or controls to show how much they vary."""
+        controls = self.effective_controls(averages, clusters)
+        return averages.thin(clusters) | (controls < MIN_CLUSTERS)
 
-        Controls count by Kish's effective number, with a period's cells compared with their mean.
-        """
+    def effective_controls(self, averages: Averages, clusters: Array | None) -> Array:
+        """Kish's number for each row, with a period's cells compared with its controls' mean."""
         treated = self.treated.by_group()
         controls = self.controls.by_group()
         own = controls.weighted(controls.complete)
@@ -88,8 +90,7 @@ class TreatedCells:
         cells = averages.weights, (treated.time, averages.groups)
         wanted = sparse.csc_array(cells, (treated.shape[1], len(averages)))
         squares = (wanted * ((by_period.T @ by_period) @ wanted)).sum(axis=0)
-        effective = ratio((by_period.sum(axis=0) @ wanted) ** 2, squares, empty=0)
-        return averages.thin(clusters) | (effective.round() < MIN_CLUSTERS)
+        return ratio((by_period.sum(axis=0) @ wanted) ** 2, squares, empty=0).round()
 
     def _groups(self, request: Request) -> tuple[Array, int]:
         """Each treated cell's row of the table, and the number of rows."""
@@ -138,7 +139,7 @@ class TreatedCells:
         partial = remarks != ""
         remarks[partial] += f"; for the others, {self.unknown}"
         refusals[asked == 0] = NO_CELLS
-        if request.estimand == "ate":
+        if request.estimand != "att":
             refusals[:] = ONLY_ATT
         by_unit = sparse.csc_array((weights, (treated.unit, groups)), (treated.shape[0], count))
         return Averages(groups, weights, by_unit, refusals, remarks)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datarich.core.arrays import Array
 from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.data.observations import Observations
+from datarich.effects.arms import stacked
 from datarich.effects.averages import ColumnRows
 from datarich.effects.cells import Estimand
 from datarich.effects.estimates import Request, Rows
@@ -26,6 +27,8 @@ class ByPeriod(PooledOverPeriods):
     takes = "covariates", "weights", "clusters", "arms"
     fields = "lags", "rank", "assignment_rank", "ranks_by_unit", "correct_noise"
     fixed = ("lags",)
+    absorbs = ("period",)  # A unit's level is one of its factors.
+    estimands = ("ate", "att")
 
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
         super().__init__(problem, spec)
@@ -90,6 +93,15 @@ class ByPeriod(PooledOverPeriods):
     @property
     def _unidentified(self) -> str:
         return ""
+
+    def by_arm(self, request: Request) -> Rows:
+        """From each arm's cells and the control's alone, which is enough without lags."""
+        rows = self.problem.rows
+        tables = []
+        for arm in range(1, 1 + len(self.problem.panel.arm_names)):
+            problem = self.problem.with_rows(rows.only(~rows.treated | (rows.arms == arm)))
+            tables.append(self.refit(problem).rows(request))
+        return stacked(tables)
 
     def averaged(self, treated: Observations) -> Array:
         return Estimator.averaged(self, treated)

@@ -5,6 +5,7 @@ import numpy as np
 from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
+from datarich.effects.price import too_dear
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.adjustment import Adjuster
 from datarich.effects.switching.lagged_panel import effect_varies, lags_of
@@ -87,12 +88,13 @@ def with_ranks(adjuster: Adjuster, spec: FactorAdjustment) -> FactorAdjustment:
     return filled(spec, SPARE, rank=ranks["outcome"], assignment_rank=ranks["assignment"])
 
 
-def choose_pooled(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
+def choose_pooled(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
     """From the most general model to the simplest that fits.
 
     An effect that differs between periods or units would pass for lags, so that is tested first.
     """
     panel = models.lagged
+    spec = stated
     most = panel.most_lags() if spec.lags is None else spec.lags
     may_vary = panel.ordered and spec.varying_effect is not False
     fit = panel.fit(most, spec.rank, varying=may_vary)
@@ -112,8 +114,18 @@ def choose_pooled(models: Models, spec: FactorAdjustment) -> FactorAdjustment:
     lags, reason = longest_significant(p_values)
     spec = filled(spec, reason, lags=lags)
     if spec.lags != most:
-        fit = panel.fit(lags, spec.rank, varying=bool(spec.varying_effect))
+        fit = panel.fit(spec.lags or 0, spec.rank, varying=bool(spec.varying_effect))
     spec = filled(spec, fit.rank_reason, rank=fit.absorbed.rank)
+    if fit.absorbed.rank and stated.rank is None and not Overlap(fit).unidentified:
+        plain = panel.fit(lags_of(fit), 0, varying=bool(spec.varying_effect))
+        if reason := too_dear(fit.effect, plain.effect):
+            spec = explained(spec, f"factors {reason}", rank=0)
+            fit = plain
+    if lags_of(fit) > 1 and stated.lags is None:
+        plain = panel.fit(1, spec.rank, varying=bool(spec.varying_effect))
+        if reason := too_dear(fit.effect, plain.effect):
+            spec = explained(spec, f"{spec.lags} lags {reason}", lags=1)
+            fit = plain
     if spec.modifiers is None:
         spec = _with_modifiers(fit, models.covariate_names, spec)
     return filled(spec, BY_DEFAULT, average_cells=True)

@@ -46,6 +46,7 @@ class PooledOverPeriods(OverTime):
         "interactive effects as in Bai (2009)."
     )
     designs = ("switching",)
+    estimands: ClassVar[tuple[Estimand, ...]] = ("ate", "att", "switchers")
     takes: ClassVar[tuple[Option, ...]] = "covariates", "weights", "clusters", "groups", "arms"
     fields: ClassVar[tuple[str, ...]] = (
         "lags",
@@ -111,7 +112,7 @@ class PooledOverPeriods(OverTime):
 
     @property
     def covariates_used(self) -> tuple[bool, ...]:
-        return self.pooled.fit.covariates_used()
+        return tuple(self.pooled.fit.covariates_used() | self.problem.fixed_covariates)
 
     def record(self, estimand: Estimand) -> Record:
         used = self.pooled.modifiers_used(estimand)
@@ -134,8 +135,12 @@ class PooledOverPeriods(OverTime):
     def _unidentified(self) -> str:
         return self.pooled.overlap.unidentified
 
+    def by_arm(self, request: Request) -> Rows:
+        return self.pooled.by_arm(request, self.history.arm_shares)
+
     def averaged(self, treated: Observations) -> Array:
-        return treated.among(self.pooled.fit.rows)
+        """The mean effect stands for the cells that lack their lags too."""
+        return np.ones(len(treated), bool)
 
     def _present(self, request: Request) -> Rows:
         """Effects in the period of treatment."""
@@ -281,18 +286,16 @@ def _notes(fit: PooledOverPeriods) -> tuple[str, ...]:
             "The factors and the slopes did not settle: the last round moved the slopes by "
             f"{number(regression.last_step, 1)} standard errors. Compare other ranks with by_rank."
         )
-    if fit.estimand == "att":
-        notes.append(
-            "Only the effect on the treated (ATT) can be learnt: most cells are in units or "
-            "periods that are never treated."
-        )
-    rows = regression.rows
-    seen = np.unique(rows.unit)
-    switches = rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments) > 0
-    constant = np.count_nonzero(~switches[seen])
+    seen = np.unique(regression.rows.unit)
+    constant = np.count_nonzero(~fit.pooled.switches[seen])
     if constant:
+        fates = {
+            "ate": "Their effect is extrapolated from the others', by the share of periods in "
+            "which each is treated.",
+            "att": "So the effect is that on the treated (ATT).",
+            "switchers": "So the effect is that on the others, and is not extrapolated to them.",
+        }
         notes.append(
-            f"{constant:,} of {len(seen):,} units never change treatment. Their effect is "
-            "extrapolated from the others', by the share of periods in which each is treated."
+            f"{constant:,} of {len(seen):,} units never change treatment. {fates[fit.estimand]}"
         )
     return tuple(notes)

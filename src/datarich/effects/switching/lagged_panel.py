@@ -13,6 +13,7 @@ from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Term
 from datarich.panel_models.generalised import GeneralisedRegression
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
 from datarich.panel_models.lags import KEPT_SHARE, most_lags
+from datarich.panel_models.regression import shares
 
 _PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
 _LEAST_PERIODS = 4  # for one lag
@@ -29,6 +30,13 @@ class LaggedPanel:
         centred = rows.covariates - np.nanmean(rows.covariates[:, rows.complete], 1, keepdims=True)
         self.centre = np.nanmean(rows.outcomes)
         self.rows = replace(rows, outcomes=rows.outcomes - self.centre, covariates=centred)
+        # Beside the treatment, whose slope is their mean, the arms differ by these terms' slopes.
+        self.arm_shares = np.zeros(0)
+        self._arm_terms = np.zeros((0, len(rows)))
+        if rows.arms is not None and np.nanmax(rows.arms) > 1:
+            arms = rows.arms == np.arange(2, np.nanmax(rows.arms) + 1)[:, None]
+            self.arm_shares = arms @ shares(rows.weighted(rows.complete & rows.treated))
+            self._arm_terms = arms - np.outer(self.arm_shares, rows.treatments)
         self.positions = positions
         self.ordered = ordered
         self.uneven = False
@@ -41,7 +49,7 @@ class LaggedPanel:
     def _at(self, lag: int) -> Array:
         """The treatment, the outcome and the covariates, `lag` periods before each row."""
         rows = self.rows
-        values = np.vstack([rows.treatments, rows.outcomes, rows.covariates])
+        values = np.vstack([rows.treatments, rows.outcomes, rows.covariates, self._arm_terms])
         earlier = rows.earlier(self.positions, lag)
         return np.where(earlier >= 0, values[:, earlier], np.nan)
 
@@ -64,7 +72,9 @@ class LaggedPanel:
 
         The lags are of every variable or, without `outcomes`, of the treatment alone.
         """
-        sources = np.r_[TREATMENT, OUTCOME, np.full(len(self.rows.covariates), OTHER)]
+        sources = np.r_[
+            TREATMENT, OUTCOME, np.full(len(self.rows.covariates) + len(self.arm_shares), OTHER)
+        ]
         parts = {0: sources != OUTCOME}
         parts |= dict.fromkeys(range(1, lags + 1), (sources == TREATMENT) | outcomes)
         parts |= dict.fromkeys(range(-leads, 0), sources == TREATMENT)

@@ -3,16 +3,17 @@
 from functools import cached_property
 
 from datarich.data.observations import Observations
-from datarich.data.panel import Panel
 from datarich.effects.cells import Cells
+from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.adjustment import Adjuster
 from datarich.effects.switching.lagged_panel import LaggedPanel
 
 
 class Models:
-    def __init__(self, panel: Panel) -> None:
-        self._panel = panel
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        panel = problem.panel
         self.positions = panel.positions
         self.ordered = panel.ordered
         self.covariate_names = list(map(str, panel.covariate_names))
@@ -20,8 +21,7 @@ class Models:
 
     @property
     def rows(self) -> Observations:
-        """They are not kept, since a large panel's would take as much memory as it does."""
-        return self._panel.observations()
+        return self._problem.rows
 
     @cached_property
     def lagged(self) -> LaggedPanel:

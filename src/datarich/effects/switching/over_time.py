@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from datarich.core.arrays import Array
 from datarich.effects.cells import Estimand
+from datarich.effects.estimates import Request
 from datarich.effects.estimator import ADOPTION_ONLY, Estimator, Problem, Record
 from datarich.effects.sensitivity.table import to_confounders
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.lagged_panel import LaggedPanel
+from datarich.panel_models.lags import lagged
 from datarich.panel_models.rank import largest_rank, nearby_ranks, rank_obstacle
 
 HORIZON = 12  # the last lag in a table, at most
@@ -43,6 +47,18 @@ class OverTime(Estimator):
     def record(self, estimand: Estimand) -> Record:
         assumption = "that those terms capture any other confounder"
         return replace(super().record(estimand), assumption=assumption)
+
+    def fitted_effects(self) -> Array:
+        """With those of earlier treatments, if the effect carries over."""
+        effects = super().fitted_effects()
+        if not self.carries_over:
+            return effects
+        by_lag = self.rows(Request("lag", self.estimand)).known
+        doses = np.nan_to_num(self.problem.panel.treatments)
+        for lag, effect in enumerate(by_lag[1:], 1):
+            earlier = np.nan_to_num(lagged(doses, lag) - doses[:, :1])
+            effects = effects + effect * earlier
+        return effects
 
     def other_ranks(self) -> list[int]:
         return nearby_ranks(self.ranks["outcome"], largest_rank(min(self.problem.panel.shape)))

@@ -57,7 +57,7 @@ class Overlap:
     def _clipped(self, chances: Array, request: Request) -> Array:
         """The ATT needs controls like the treated, but no treated like the controls."""
         return (chances > self._limits[1]) | (
-            (chances < self._limits[0]) & (request.estimand == "ate")
+            (chances < self._limits[0]) & (request.estimand != "att")
         )
 
     @cached_property
@@ -142,7 +142,7 @@ class Overlap:
             squares = np.bincount(groups, weights**2, count)
             details[f"effective_{name}"] = ratio(total**2, squares, empty=0)
         details["ipw"] = means[0] - means[1]
-        target = chosen & ((rows.treatments == 1) | (request.estimand == "ate"))
+        target = chosen & ((rows.treatments == 1) | (request.estimand != "att"))
         clipped = self._clipped(self._fitted, request)
         wanted = np.bincount(groups, target, count).clip(min=1)
         return counts, details | {

@@ -8,6 +8,7 @@ wanted, the treatment's own slope is their plain average (as in Lin, 2013).
 
 from collections.abc import Container
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,14 @@ from scipy import sparse
 from datarich.core.arrays import Array, ratio, varies
 from datarich.core.inference import Estimates
 from datarich.effects.cells import Estimand
-from datarich.effects.estimates import NO_WEIGHT, Request, Rows, few_clusters
+from datarich.effects.estimates import (
+    MIN_CLUSTERS,
+    NO_WEIGHT,
+    Request,
+    Rows,
+    count_clusters,
+    few_clusters,
+)
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.overlap import Overlap
 from datarich.panel_models.absorption import summing
@@ -28,6 +36,7 @@ PROPENSITY = "propensity"
 THE_PAST = "the last period"
 SHARE_TERMS = ("the unit's treated share", "the period's treated share")
 _MAX_INFLATION = 2
+_MOST_EXTRAPOLATED = 0.1  # of the cells behind the effect that a fit leads with
 _NO_CELLS = "no cell of this kind has all of its values and lags"
 _MIN_SWITCHES = 5  # effective ones, behind one period's or one unit's effect
 
@@ -85,9 +94,17 @@ class Pooled:
         self._averaging: dict[Estimand, Regression] = {}
         self._omitted: dict[Estimand, tuple[str, ...]] = {}
 
+    @cached_property
+    def switches(self) -> Array:
+        """Whether each unit is seen both treated and untreated."""
+        rows = self.fit.rows
+        return rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments) > 0
+
     def _target(self, request: Request) -> Array:
         rows = self.fit.rows
-        target = (rows.treatments == 1) | (request.estimand == "ate")
+        target = (rows.treatments == 1) | (request.estimand != "att")
+        if request.estimand == "switchers":
+            target &= self.switches[rows.unit]
         return target & request.subset(rows)
 
     def _treated_shares(self) -> list[Array]:
@@ -113,6 +130,8 @@ class Pooled:
         subset = 1.0 * request.subset(rows)
         if varies(subset):
             regressors = regressors.times(subset / subset.std(), treatments)
+            arms = self.fit.others[len(rows.covariates) :]
+            regressors = regressors.times(1 - subset, arms) if len(arms) else regressors
         of_subset = slice(first, len(regressors.terms.lag))
         for name, share in zip(SHARE_TERMS, self._treated_shares(), strict=False):
             if varies(share):
@@ -135,9 +154,14 @@ class Pooled:
 
     @cached_property
     def estimand(self) -> Estimand:
-        """The ATT, if only that can be learnt."""
-        ate, att = (self.refusal(Request("overall", estimand)) for estimand in ("ate", "att"))
-        return "att" if ate and not att else "ate"
+        """The widest that can be learnt with little extrapolation to units that never change."""
+        estimands: tuple[Estimand, ...] = get_args(Estimand)
+        for estimand in estimands:
+            request = Request("overall", estimand)
+            units = self.fit.rows.unit[self._target(request)]
+            if not self.refusal(request) and np.mean(~self.switches[units]) <= _MOST_EXTRAPOLATED:
+                return estimand
+        return "ate"
 
     def omitted(self) -> tuple[str, ...]:
         """The modifiers that the overall effect's regression does without."""
@@ -175,6 +199,26 @@ class Pooled:
         details["oi"] = self.fit.slopes[OUTCOME, :1]
         table = Rows(estimates, np.array([""], object), counts, details)
         return self.overlap.without_thin_errors(table, request)
+
+    def by_arm(self, request: Request, arm_shares: Array) -> Rows:
+        """An arm's effect is the treatment's slope, and its own term's, less the terms' mean."""
+        count = 1 + len(arm_shares)
+        reason = self.refusal(request)
+        if reason:
+            return Rows.refused(count, reason)
+        fit = self.averaging(request)
+        rows = fit.rows
+        contrasts = np.zeros((count, len(fit.free)))
+        contrasts[:, 0] = 1
+        contrasts[:, fit.others[len(rows.covariates) :]] = np.eye(count)[:, 1:] - arm_shares
+        influence = fit.influence @ contrasts.T
+        estimates = self.overlap.estimates(contrasts @ fit.slopes[OUTCOME], influence, request)
+        cells = (rows.arms == np.arange(1, count + 1)[:, None]) & request.subset(rows)
+        members = np.column_stack([rows.by_unit(arm) > 0 for arm in cells]) & self.switches[:, None]
+        lacking = (np.abs(contrasts) @ ~fit.free > 0) | ~cells.any(axis=1)
+        refusals = np.where(lacking, "the arms cannot be told apart in these cells", "")
+        table = Rows(estimates, refusals.astype(object), {"treated_cells": cells.sum(axis=1)})
+        return table.without_errors(count_clusters(members, request.clusters) < MIN_CLUSTERS)
 
     def _each(self, request: Request) -> Rows:
         """A group's effect is the model's, plus what its residuals r add: sum z r / sum z a.

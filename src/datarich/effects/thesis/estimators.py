@@ -124,6 +124,13 @@ class ByRegression(_DoublyRobust):
     designs = ("staggered",)
     takes = ("clusters",)
 
+    def rows(self, request: Request) -> Rows:
+        found = super().rows(request).times(1 / self.problem.step)
+        details = {
+            n: v / self.problem.step if n in ("oi", "ipw") else v for n, v in found.details.items()
+        }
+        return replace(found, details=details)
+
     def _cells(self) -> Cells:
         rows: Observations = usable_rows(self.problem.rows, later_cells=False)
         return replace(Cells.of_rows(rows), weights=None)
@@ -150,4 +157,4 @@ class ByRegression(_DoublyRobust):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return adoption_notes(self.problem.panel, later_cells=False)
+        return adoption_notes(self.problem, later_cells=False)

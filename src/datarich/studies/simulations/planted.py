@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit, logit
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.core.errors import ConfigError, InputError
 from datarich.data.panel import Panel
 from datarich.data.source import PanelSource
@@ -83,32 +83,51 @@ class Method:
 
 @dataclass(frozen=True)
 class Untreated:
-    """The (units, periods) `outcomes` of the `panel`'s units that are never treated."""
+    """A panel's units that are never treated, with their weights, covariates and the rest."""
 
-    outcomes: Array
     panel: Panel
 
     @classmethod
     def of(cls, panel: Panel) -> "Untreated":
-        y = panel.outcomes[~(np.nan_to_num(panel.treatments) != 0).any(axis=1)]
-        y = y[~np.isnan(y).all(axis=1)]
+        kept = ~(np.nan_to_num(panel.treatments) != 0).any(axis=1)
+        panel = panel.subset(
+            kept & ~np.isnan(panel.outcomes).all(axis=1), np.ones(panel.shape[1], bool)
+        )
+        y = panel.outcomes
         if min(y.shape) < _SHORTEST or not np.nanstd(y):
             raise InputError(
                 f"it needs outcomes that vary, in {_SHORTEST} or more untreated units and periods; "
                 f"there are {y.shape[0]} and {y.shape[1]}"
             )
-        return cls(y, panel)
+        return cls(panel)
+
+    @property
+    def outcomes(self) -> Array:
+        return self.panel.outcomes
+
+    def until(self, end: int) -> "Untreated":
+        """With only the periods before that."""
+        units, periods = self.panel.shape
+        return Untreated(self.panel.subset(np.ones(units, bool), np.arange(periods) < end))
 
     def panel_of(self, outcomes: Array, treatments: Array) -> Panel:
-        read = self.panel
-        return Panel(outcomes, treatments, measurements=read.positions, ordered=read.ordered)
+        rows = self.panel.observations()
+        cells = rows.unit, rows.time
+        planted = replace(rows, outcomes=outcomes[cells], treatments=1.0 * treatments[cells])
+        return self.panel.with_observations(planted)
 
 
 @cache
 def _read(source: PanelSource, standardize: bool) -> Untreated:
     untreated = Untreated.of(source.panel())
-    y = untreated.outcomes
-    return replace(untreated, outcomes=(y - np.nanmean(y)) / np.nanstd(y) if standardize else y)
+    if not standardize:
+        return untreated
+    rows = untreated.panel.observations()
+    sd = np.nanstd(rows.outcomes)
+    rows = replace(rows, outcomes=(rows.outcomes - np.nanmean(rows.outcomes)) / sd)
+    if rows.variances is not None:
+        rows = replace(rows, variances=rows.variances / sd**2)
+    return Untreated(untreated.panel.with_observations(rows))
 
 
 def _untreated(data: Data) -> Untreated:
@@ -218,9 +237,10 @@ def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
     if data.lift is None:
         return data.effect
     treated = sample["treatments"]
-    return (
-        np.nanmean(effects(_untreated(data), data, treated)[treated]) if treated.any() else np.nan
-    )
+    untreated = _untreated(data)
+    rows = untreated.panel_of(effects(untreated, data, treated), treated).observations()
+    weights = rows.weighted(rows.complete & rows.treated)
+    return ratio(weights @ np.nan_to_num(rows.outcomes), weights.sum()).item()
 
 
 def answer(

@@ -1,0 +1,84 @@
+"""A change from any level is an adoption, and any arm can be compared with any other."""
+
+import numpy as np
+import pytest
+
+import datarich as dr
+from datarich.effects import registry
+from tests.test_cases import panel
+
+ROLES = {"unit": "region", "measurement": "year", "treatment": "d", "outcome": "y"}
+CS = "callaway-santanna"
+
+
+def overall(*tables, method=None, **options):
+    return (
+        dr.treatment_effects(dr.Panel(*tables, **options), method=method).table("overall").iloc[0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "estimate", "se"),
+    [
+        ("go_dark", None, 2.14, 0.16),
+        ("repeals", None, 1.93, 0.12),
+        ("repeals", CS, 2.04, 0.20),
+        ("dose_negative", None, -3.47, 0.09),
+    ],
+)
+def test_a_change_downward(name, method, estimate, se):
+    row = dr.treatment_effects(panel(name, ROLES), method=method).table("overall").iloc[0]
+    np.testing.assert_allclose([row["estimate"], row["se"]], [estimate, se], atol=0.006)
+
+
+@pytest.mark.parametrize(("method", "estimate", "se"), [(None, 3.20, 0.08), (CS, 3.30, 0.16)])
+def test_an_arm_against_another(method, estimate, se):
+    fit = dr.treatment_effects(panel("arm_against_arm", ROLES, control="weak"), method=method)
+    row = fit.table("arm").loc["strong"]
+    np.testing.assert_allclose([row["estimate"], row["se"]], [estimate, se], atol=0.006)
+    assert fit.checks().loc["pre-trends", "detectable_trend"] > 0
+
+
+@pytest.mark.parametrize(
+    "method", [None, *sorted({*registry.PUBLISHED} - {"poisson-fixed-effects"})]
+)
+@pytest.mark.parametrize(("first", "step"), [(1, -1), (100, 50), (0, -2)])
+def test_any_level_gives_the_effect_of_the_same_adoption_from_zero(method, first, step):
+    a = np.outer(np.arange(20) < 6, np.arange(9) >= 6)
+    y = np.random.default_rng(0).normal(size=a.shape) + 2 * a
+    plain, moved = (overall(y, each, method=method) for each in (a, first + step * a))
+    assert moved["estimate"] * step == pytest.approx(plain["estimate"])
+    assert moved["se"] * abs(step) == pytest.approx(plain["se"])
+
+
+def test_a_go_dark_test_gives_the_share_that_the_treatment_adds():
+    dark = np.outer(np.arange(20) < 6, np.arange(9) >= 6)
+    y = np.random.default_rng(0).normal(100, 0.1, dark.shape) + 25 * ~dark
+    fit = dr.treatment_effects(dr.Panel(y, ~dark))
+    relative, total = (
+        fit.table("overall", scale=s)["estimate"].item() for s in ("relative", "total")
+    )
+    np.testing.assert_allclose([relative, total], [0.25, 25 * dark.sum()], rtol=0.01)
+
+
+def test_units_of_dose_zero_make_no_cliff():
+    rng = np.random.default_rng(0)
+    y, doses = rng.normal(size=(50, 10)), rng.uniform(0.2, 2, 50)
+    tables = [np.outer(doses * (np.arange(50) >= k), np.arange(10) >= 6) for k in (0, 1, 3)]
+    rows = [overall(y + a, a) for a in tables]
+    assert all(row["lower"] < 1 < row["upper"] for row in rows)
+    assert max(row["se"] for row in rows) < 1.3 * min(row["se"] for row in rows)
+
+
+@pytest.mark.parametrize("square", [False, True])
+def test_arms_that_switch_are_fitted_together(square):
+    """In a Latin square each unit takes the arms in turn."""
+    rng = np.random.default_rng(0)
+    arms = np.indices((48, 24)).sum(axis=0) % 4 if square else rng.integers(4, size=(48, 24))
+    y = rng.normal(size=arms.shape).cumsum(axis=1) / 2 + arms
+    names = np.array(["none", "a", "b", "c"])[arms]
+    tables = [
+        dr.treatment_effects(dr.Panel(y, names, control=c)).table("arm") for c in ("none", "a")
+    ]
+    np.testing.assert_allclose(tables[0].loc[["a", "b", "c"], "estimate"], [1, 2, 3], atol=0.2)
+    np.testing.assert_allclose(tables[1].loc[["none", "b", "c"], "estimate"], [-1, 1, 2], atol=0.2)

@@ -87,7 +87,4 @@ def test_odd_panels_that_a_plain_regression_can_answer_get_a_number():
     panels = [panel for panel in map(odd_panel, range(2000)) if answerable(panel)]
     assert len(panels) >= 15
     for panel in panels:
-        # If all units alternate, an effect cannot be told from its carry-over by the data.
-        alternates = not (np.diff(panel.treatments) == 0).any()
-        method = dr.FactorAdjustment(lags=0 if alternates else None)
-        assert dr.treatment_effects(panel, method=method).table("overall")["se"].item() > 0
+        assert dr.treatment_effects(panel).table("overall")["se"].item() > 0

@@ -82,3 +82,12 @@ def test_arms_that_switch_are_fitted_together(square):
     ]
     np.testing.assert_allclose(tables[0].loc[["a", "b", "c"], "estimate"], [1, 2, 3], atol=0.2)
     np.testing.assert_allclose(tables[1].loc[["none", "b", "c"], "estimate"], [-1, 1, 2], atol=0.2)
+
+
+@pytest.mark.parametrize("cycle", [[0, 1], [0, 0, 1], [0, 0, 1, 1]])
+def test_a_fixed_cycle_has_an_effect_and_says_what_it_assumes(cycle):
+    a = np.array(cycle)[np.indices((48, 24)).sum(axis=0) % len(cycle)]
+    fit = dr.treatment_effects(dr.Panel(np.random.default_rng(0).normal(size=a.shape) + a, a))
+    assert fit.table("overall")["estimate"].item() == pytest.approx(1, abs=0.2)
+    assert "fixed cycle" in repr(fit)
+    assert fit.table("sustained")["estimate"].isna().all()

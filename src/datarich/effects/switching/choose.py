@@ -20,6 +20,7 @@ _LARGE_ARM = 20  # With fewer, pooling is clearly more precise on real outcomes.
 _COVERED = 0.9  # of the cells, which must be in periods that can be estimated on their own
 _PERSISTENT = 2 / 3  # the noise's autocorrelation, past which its lags nearly halve the variance
 _SPELLS = 0.5  # the treatment's, past which factors that imitate lasting noise can imitate it too
+CYCLE = "with more, the treatment would follow exactly from its past"
 SPARE = "those beyond the most that noise gives, and one to spare"
 
 
@@ -98,6 +99,10 @@ def choose_pooled(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
     most = panel.most_lags() if spec.lags is None else spec.lags
     may_vary = panel.ordered and spec.varying_effect is not False
     fit = panel.fit(most, spec.rank, varying=may_vary)
+    while most and stated.lags is None and not fit.free[0]:
+        most -= 1
+        fit = panel.fit(most, spec.rank, varying=may_vary)
+        spec = explained(stated, CYCLE, lags=most)
     terms = fit.regressors.terms
     p_value = fit.p_value((terms.modifier > 0) & (terms.lag == 0))
     reason = (

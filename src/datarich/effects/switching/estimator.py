@@ -17,7 +17,7 @@ from datarich.effects.cells import Estimand
 from datarich.effects.estimates import EventStudy, Gaps, Request, Rows
 from datarich.effects.estimator import Option, Problem, Record, no_factors
 from datarich.effects.specification import FactorAdjustment
-from datarich.effects.switching.choose import choose_pooled
+from datarich.effects.switching.choose import CYCLE, choose_pooled
 from datarich.effects.switching.events import switches
 from datarich.effects.switching.lagged_panel import LEVEL_TERM, TIME_TERMS
 from datarich.effects.switching.over_time import HORIZON, UNEVEN, OverTime
@@ -285,6 +285,11 @@ def _notes(fit: PooledOverPeriods) -> tuple[str, ...]:
         notes.append(
             "The factors and the slopes did not settle: the last round moved the slopes by "
             f"{number(regression.last_step, 1)} standard errors. Compare other ranks with by_rank."
+        )
+    if fit.spec.reasons().get("lags") == CYCLE:
+        notes.append(
+            "The treatment follows a fixed cycle, so its effect cannot be told from that of earlier "
+            f"periods. It is taken to end after {counted(1 + fit.lags, 'period')}."
         )
     seen = np.unique(regression.rows.unit)
     constant = np.count_nonzero(~fit.pooled.switches[seen])

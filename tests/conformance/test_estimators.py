@@ -166,7 +166,8 @@ def test_the_standard_error_is_the_spread_of_refits(name, design):
         for seed, each in enumerate(draws)
     ]
     errors = [row["estimate"] - each.truth for row, each in zip(found, draws, strict=True)]
-    assert 0.8 < np.sqrt(np.nanmean([row["se"] ** 2 for row in found])) / np.std(errors) < 1.25
+    assert np.isnan(errors).mean() < 0.05
+    assert 0.8 < np.sqrt(np.nanmean([row["se"] ** 2 for row in found])) / np.nanstd(errors) < 1.25
 
 
 def test_a_refusal_names_a_method_that_can():

@@ -188,3 +188,9 @@ def test_labels_and_the_window_reach_the_report_and_leave_the_files_headings(tmp
 def test_a_placebos_error_is_the_spread_of_the_other_placebos():
     estimates = np.array([9.0, 1, 2, 3, 4, 5])
     assert _errors_from_other_draws(estimates).se[0] == pytest.approx(np.sqrt(2.5))
+
+
+def test_a_plan_keeps_the_units_that_stayed_at_their_level():
+    real = panel(3)
+    untreated = planted.Untreated.of(dr.Panel(real.outcomes, 100 + 50 * real.treatments))
+    assert untreated.outcomes.shape == (27, 12)

@@ -51,14 +51,14 @@ def test_any_level_gives_the_effect_of_the_same_adoption_from_zero(method, first
     assert moved["se"] * abs(step) == pytest.approx(plain["se"])
 
 
-def test_a_go_dark_test_gives_the_share_that_the_treatment_adds():
+def test_a_go_dark_test_gives_the_share_and_the_total_that_were_lost():
     dark = np.outer(np.arange(20) < 6, np.arange(9) >= 6)
     y = np.random.default_rng(0).normal(100, 0.1, dark.shape) + 25 * ~dark
     fit = dr.treatment_effects(dr.Panel(y, ~dark))
     relative, total = (
         fit.table("overall", scale=s)["estimate"].item() for s in ("relative", "total")
     )
-    np.testing.assert_allclose([relative, total], [0.25, 25 * dark.sum()], rtol=0.01)
+    np.testing.assert_allclose([relative, total], [-0.2, -25 * dark.sum()], rtol=0.01)
 
 
 def test_units_of_dose_zero_make_no_cliff():
@@ -91,3 +91,45 @@ def test_a_fixed_cycle_has_an_effect_and_says_what_it_assumes(cycle):
     assert fit.table("overall")["estimate"].item() == pytest.approx(1, abs=0.2)
     assert "fixed cycle" in repr(fit)
     assert fit.table("sustained")["estimate"].isna().all()
+
+
+@pytest.mark.parametrize(("first", "step"), [(1, -1), (100, 50), (100, -50), (0, -2)])
+def test_totals_and_shares_are_those_of_the_paths(first, step):
+    a = np.outer(np.arange(20) < 6, np.arange(9) >= 6)
+    y = np.random.default_rng(0).normal(100, 1, a.shape) - 30 * a
+    fit = dr.treatment_effects(dr.Panel(y, first + step * a))
+    paths = fit.paths().query("treated")
+    total, share = (fit.table("overall", scale=s).iloc[0] for s in ("total", "relative"))
+    assert total["estimate"] == pytest.approx(paths["gap"].sum())
+    assert share["estimate"] == pytest.approx(paths["gap"].sum() / paths["untreated"].sum())
+    assert share["lower"] < -0.3 < share["upper"]
+    assert ("change from its first treatment" in fit.methods()) == bool(first)
+
+
+@pytest.mark.parametrize("control", ["none", "weak", "strong"])
+@pytest.mark.parametrize("method", [None, "two-way-fixed-effects"])
+def test_arms_that_are_reached_only_from_another(control, method):
+    unit, time = np.indices((60, 14))
+    arms = np.select([unit < 15, unit < 30, unit < 45], [1 + (time >= 7), 1 * (time >= 9), 0], 1)
+    y = np.random.default_rng(0).normal(size=arms.shape) + np.array([0, 2, 7])[arms]
+    panel = dr.Panel(y, np.array(["none", "weak", "strong"])[arms], control=control)
+    table = dr.treatment_effects(panel, method=method).table("arm")
+    truth = {"none": 0, "weak": 2, "strong": 7}
+    for arm, row in table.iterrows():
+        assert abs(row["estimate"] - truth[arm] + truth[control]) < 3 * row["se"] < 2
+
+
+def test_the_trend_that_the_check_could_detect_is_in_proportion_to_the_dose():
+    rng = np.random.default_rng(0)
+    a = np.outer(rng.uniform(1, 5, 60), np.arange(14) >= 8)
+    fit = dr.treatment_effects(dr.Panel(rng.normal(size=a.shape), a))
+    assert fit.checks().loc["pre-trends", "detectable_trend"] > 0
+
+
+def test_what_an_adoption_cannot_have_is_refused():
+    a = np.outer(np.arange(60) < 30, np.arange(24) >= 12)
+    panel = dr.Panel(np.random.default_rng(0).normal(size=a.shape), a)
+    with pytest.raises(dr.InputError, match="changes more than once"):
+        dr.treatment_effects(panel, method="by-period")
+    with pytest.raises(dr.InputError, match="may be pooled"):
+        dr.treatment_effects(panel).table("overall", "switchers")

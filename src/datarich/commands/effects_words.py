@@ -54,7 +54,11 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
     if has_percentage(fit, tables):
         share = 100 * tables["scales"].loc["relative", ["estimate", "lower", "upper"]].astype(float)
         ends = f" ({number(share['lower'])}% to {number(share['upper'])}%)"
-        text += f", or by {number(abs(share['estimate']))}% of what it would have been"
+        if share["estimate"] * row["estimate"] < 0:
+            text += f". So the cut {'raised' if share['estimate'] > 0 else 'lowered'} it"
+        else:
+            text += ", or"
+        text += f" by {number(abs(share['estimate']))}% of what it would have been"
         text += ends if np.isfinite(share).all() else ""
     text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
     if not fit.carries_over:

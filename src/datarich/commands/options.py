@@ -66,7 +66,9 @@ class Power(FileOptions, Layout):
     """
 
     not_offered: ClassVar = "control"
-    treatment: str | None = column("A real one. Units that ever have it are left out.")
+    treatment: str | None = column(
+        "A real one. Units that ever have it, or change it, are left out."
+    )
     treated_units: Sequence[int] = option("How many are treated, chosen at random.", (), "N")
     units: Sequence[str] = option("Or those that are treated, by name.", (), "NAME")
     duration: Sequence[int] = option("The periods of treatment.", MISSING, "N")

@@ -29,6 +29,14 @@ class Sampling:
         """Those in the errors of (cells, k) weighted sums of these cells."""
         return self.deviations[np.searchsorted(self.cells, unit * self.periods + time)].T @ weights
 
+    def note(self, column: str) -> str:
+        if self.spans_units:
+            return (
+                f"Rows with the same {column} are one sampling unit, even in different units. If "
+                "each unit numbers its own, give them distinct labels."
+            )
+        return f"Each {column} lies within one unit, so errors that are by unit allow for it too."
+
     def subset(self, units: Array, measurements: Array) -> "Sampling":
         """Of the marked units and measurements alone."""
         unit, time = np.divmod(self.cells, self.periods)

@@ -198,6 +198,7 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
         if owners is not None:
             sampling = sampled(rows, cell, owners)
             by_cell = replace(by_cell, variances=(sampling.deviations**2).sum(axis=1))
+            notes.append(sampling.note(str(roles.cluster)))
         notes.append(f"{len(rows):,} rows are averaged into {len(by_cell):,} cells.")
         notes += [f"They are first adjusted for {listing(of_rows)}."] * bool(of_rows)
     if not any(map(as_is, keys)):

@@ -98,7 +98,8 @@ def _aggregates(
     share = ratio(cells.by_unit(values), cells.by_unit(rest), empty=0)[cells.unit]
     yield cells.matching(share * rest, tolerances(share), level=False), "a multiple of the total"
     nearly = (rest <= values) & (values <= _WITHHELD * rest) & (count >= _MANY) & (rest > 0)
-    if (values >= 0).all() and len(np.unique(values)) > _MANY:
+    # Among many small parts, some would have so large a unit by chance.
+    if (values >= 0).all() and len(np.unique(values)) > _MANY and not parts.any():
         periods = np.bincount(cells.unit, minlength=cells.units)
         yield (cells.by_unit(nearly) == periods) & (periods >= _SEVERAL), "just above the total"
 

@@ -27,6 +27,10 @@ class Change:
     step: float = 1.0
     versus: int = 0
 
+    def from_other_levels(self, panel: Panel) -> bool:
+        """Whether some units start with a treatment other than none."""
+        return not np.array_equal(self.rows.treated, panel.observations().treated)
+
 
 def _from_first_level(rows: Observations) -> Change | None:
     """If all changes go one way."""
@@ -54,6 +58,16 @@ def _in_steps(change: Change) -> Change:
     return replace(change, rows=ones, step=change.step * float(sizes[0]))
 
 
+def _moves_between_arms(rows: Observations) -> bool:
+    """Whether some arm shows only in units that move between arms, and never have the control."""
+    if rows.arms is None:
+        return False
+    unseen = (rows.by_unit(rows.treatments == 0) == 0)[rows.unit]
+    moved = unseen & rows.treated & (rows.arms != rows.of_units(rows.arms)[rows.unit])
+    of_movers = rows.arms[np.isin(rows.unit, rows.unit[moved]) & rows.treated]
+    return not np.isin(of_movers, rows.arms[~unseen]).all()
+
+
 def recognise(panel: Panel, spells_switch: bool = False) -> tuple[Design, Change | None]:
     """A change that each unit makes at most once is an adoption, from whatever level.
 
@@ -66,7 +80,7 @@ def recognise(panel: Panel, spells_switch: bool = False) -> tuple[Design, Change
 
     def adopted(rows: Observations) -> bool:
         once = is_staggered if spells_switch else is_adopted_once
-        return has_one_dose_each(rows) and once(rows)
+        return has_one_dose_each(rows) and once(rows) and not _moves_between_arms(rows)
 
     if adopted(rows):
         return "staggered", None if rows.on_off else _in_steps(Change(rows))
@@ -90,6 +104,8 @@ def misfit(panel: Panel, rows: Observations, design: Design) -> str:
         )
     if not has_one_dose_each(rows):
         return "adoption is not staggered: a dose changes more than once, or in both directions"
+    if _moves_between_arms(rows):
+        return "adoption is not staggered: units move between arms, from no period with the control"
     left = after_leaving(rows)
     if left.any() and not is_adopted_once(rows):
         leavers = listing(panel.units[np.unique(rows.unit[left])])

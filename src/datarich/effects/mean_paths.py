@@ -75,6 +75,10 @@ def mean_paths(
         table = table.assign(lower=table["untreated"] - margin, upper=table["untreated"] + margin)
     one = names(panel.units[unit[:1]])[0]
     aligned = ", aligned at their earlier levels" if by == "event_time" else ""
-    table.attrs["title"] = one if count == 1 else f"Mean of the {count:,} that are treated{aligned}"
+    rows = panel.observations()
+    changed = starts is not None and rows.of_units(rows.treatments)[unit].all()
+    verb = "change" if changed else "are treated"
+    table.attrs["title"] = one if count == 1 else f"Mean of the {count:,} that {verb}{aligned}"
     table.attrs["by"] = by
+    table.attrs["changed"] = changed
     return table

@@ -65,17 +65,18 @@ def event_study(table: pd.DataFrame, panel: Panel, design: str) -> Figure:
 
 def paths(table: pd.DataFrame, panel: Panel) -> Figure:
     """From `mean_paths`. Times at which all are treated are shaded."""
+    shaded, cause = (
+        ("Changed", "the change") if table.attrs["changed"] else ("Treated", "treatment")
+    )
     at = np.arange(len(table))
     with style.styled():
         figure, ((axes,),) = style.grid(1, 1, 3.4, style.COLUMN)
         treated = np.r_[False, table["treated"] > 1 - 1e-9, False]
         for first, last in np.flatnonzero(np.diff(treated)).reshape(-1, 2):
-            label = "" if axes.patches else "Treated"
+            label = "" if axes.patches else shaded
             axes.axvspan(first - 0.5, last - 0.5, color="#F0F0F0", lw=0, label=label)
         axes.plot(at, table["observed"], color="black", label="Observed")
-        axes.plot(
-            at, table["untreated"], "--", color=style.BLUE, label="Expected without treatment"
-        )
+        axes.plot(at, table["untreated"], "--", color=style.BLUE, label=f"Expected without {cause}")
         band = table["lower"], table["upper"]
         if band[0].notna().any():
             axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array, check_choice
-from datarich.core.errors import InputError
+from datarich.core.errors import InputError, listing
 from datarich.core.results import brief, checks_table
 from datarich.data.indexes import mark
 from datarich.data.panel import Panel
@@ -214,7 +214,13 @@ class EffectsFit(Study):
                 raise InputError(f'the {scale} effect is that on the treated, estimand "att"')
             return self._rescaled(by, scale, level, units, measurements)
         estimand = self.estimand if estimand is None else estimand
-        check_choice(estimand, "estimand", self._estimator.estimands)
+        check_choice(estimand, "estimand", get_args(Estimand))
+        if estimand not in self._estimator.estimands:
+            able = [n for n in registry.METHODS[1:] if estimand in registry.estimator(n).estimands]
+            raise InputError(
+                f"the estimator {self._estimator.title} has no estimand {estimand!r}, which is for "
+                f"a treatment that switches. The method may be {listing(able)}"
+            )
         labels = self._labels(by, estimand)
         if isinstance(labels, str):
             return tabulate(Rows.refused(1, labels), pd.RangeIndex(1, name=by), level)

@@ -18,6 +18,7 @@ from datarich.effects.staggered.treated import TreatedCells
 
 Scale = Literal["absolute", "relative", "total"]
 _ON_THE_SCALE = ["estimate", "lower", "upper", "band_lower", "band_upper"]
+_MIRRORED = ["estimate", "upper", "lower", "band_upper", "band_lower"]
 _OTHER_ESTIMATES = ["oi", "ipw", "fixed_effects"]
 _NO_BASE = "the outcome expected without treatment is not above zero"
 
@@ -33,13 +34,16 @@ def treated_sums(rows: Observations, estimator: Estimator, request: Request) -> 
 def rescaled(table: pd.DataFrame, scale: Scale, sums: Array, step: float) -> pd.DataFrame:
     """`sums` has each row's S and W, and its numbers of treated cells with an effect and in all.
 
-    Each dose is so large a `step`. After a step down, the observed outcome is that with less.
+    Each dose is a `step` from the unit's first level. The scales are those of that change, so after
+    a step down they have the other sign.
     """
     outcomes, doses, known, wanted = sums
-    doses = doses * abs(step)
+    doses = doses * step
     table = table.drop(columns=_OTHER_ESTIMATES, errors="ignore")
-    totals = table[_ON_THE_SCALE].to_numpy() * doses[:, None]
-    se = table["se"].to_numpy() * doses
+    totals = table[_ON_THE_SCALE if step > 0 else _MIRRORED].to_numpy() * doses[:, None]
+    se = table["se"].to_numpy() * np.abs(doses)
+    if step < 0:
+        table["note"] = table["note"].mask(table["note"] == "", "that of the cut in the treatment")
     if scale == "total":
         table[_ON_THE_SCALE] = totals
         partial = (known < wanted) & table["estimate"].notna()
@@ -48,7 +52,7 @@ def rescaled(table: pd.DataFrame, scale: Scale, sums: Array, step: float) -> pd.
             for k, w in zip(known, wanted, strict=True)
         ]
         return table.assign(se=se, note=table["note"].mask(partial, np.array(remarks)))
-    untreated = outcomes[:, None] - totals * (step > 0)
+    untreated = outcomes[:, None] - totals
     table[_ON_THE_SCALE] = np.where(untreated <= 0, np.inf, ratio(totals, untreated))
     table["se"] = se * ratio(outcomes, untreated[:, 0] ** 2)
     baseless = (untreated[:, 0] <= 0) | ((outcomes < 0) & table["estimate"].notna())

@@ -171,6 +171,12 @@ class Staggered(Estimator):
             return record
         rows = self.problem.rows
         remarks = []
+        change = self.problem.change
+        if change and change.from_other_levels(self.problem.panel):
+            remarks.append(
+                "We took a unit's change from its first treatment as its adoption, so the controls "
+                "are units that had not changed."
+            )
         unseen = int(always_treated(rows).sum())
         if unseen:
             remarks.append(f"We left out {counted(unseen, 'unit')} never observed untreated.")
@@ -228,7 +234,7 @@ class Staggered(Estimator):
     def earlier(self, leads: int, trend: float = 0.0) -> Self:
         """The same specification, had every unit adopted so many periods sooner.
 
-        A `trend` is added to the adopters, but for those of an arm that serves as the control.
+        A `trend` is added for each unit of dose, but not in an arm that serves as the control.
         """
         if not trend and leads in self._earlier:
             return self._earlier[leads]
@@ -239,9 +245,9 @@ class Staggered(Estimator):
         starts = np.r_[positions - leads, span][self.adoption.starts].clip(min=0)
         time = positions[rows.time]
         treated = (time >= starts[rows.unit]) & ~after_leaving(rows)
-        drifting = starts < span
+        drifting = (starts < span) * unit_doses(rows)
         if self.problem.change and self.problem.change.versus:
-            drifting &= _first_arms(rows) != self.problem.change.versus
+            drifting *= _first_arms(rows) != self.problem.change.versus
         moved = replace(
             rows,
             shape=(rows.shape[0], span),

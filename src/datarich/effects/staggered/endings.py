@@ -94,7 +94,7 @@ def _leavers_note(panel: Panel, left: Observations, many: bool) -> str:
 
 
 def _change_notes(panel: Panel, change: Change | None) -> list[str]:
-    if change is None or np.array_equal(change.rows.treated, panel.observations().treated):
+    if change is None or (change.step > 0 and not change.from_other_levels(panel)):
         return []
     if change.versus:
         start = panel.arm_names[change.versus - 1]
@@ -104,8 +104,8 @@ def _change_notes(panel: Panel, change: Change | None) -> list[str]:
         ]
     return [
         f"Units {'raise' if change.step > 0 else 'lower'} {panel.treatment_name} from its first "
-        "level, and are compared with those that keep theirs. Effects are those of more of it. "
-        "Treated cells are those after the change, and untreated means without the change."
+        "level, and are compared with those that keep theirs. Effects are those of more of it, "
+        "in the cells after the change. Totals, shares and paths are those of the change itself."
     ]
 
 

@@ -5,6 +5,8 @@ Its effects on later periods, its event study and its paths are the pooled regre
 
 from dataclasses import replace
 
+import numpy as np
+
 from datarich.core.arrays import Array
 from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.data.observations import Observations
@@ -43,6 +45,10 @@ class ByPeriod(PooledOverPeriods):
         rows = problem.rows
         if rows.sparse:
             return "the panel is too sparse"
+        given = rows.treatments if rows.arms is None else rows.arms
+        changes = (np.abs(np.diff(given)) > 0) & (np.diff(rows.unit) == 0)
+        if problem.panel.ordered and np.bincount(rows.unit[1:], changes).max(initial=0) == 1:
+            return "it needs a treatment that switches, and no unit's changes more than once"
         return super().obstacle(problem, stated) or too_small(
             rows.shape, rows.by_unit(rows.complete)
         )

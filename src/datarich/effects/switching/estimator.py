@@ -107,6 +107,12 @@ class PooledOverPeriods(OverTime):
         return self.pooled.estimand
 
     @property
+    def always_treated(self) -> str:
+        if self.estimand == "switchers":
+            return "They get no effect of their own."
+        return super().always_treated
+
+    @property
     def given_past(self) -> bool:
         return bool(self.lags)
 
@@ -288,8 +294,8 @@ def _notes(fit: PooledOverPeriods) -> tuple[str, ...]:
         )
     if fit.spec.reasons().get("lags") == CYCLE:
         notes.append(
-            "The treatment follows a fixed cycle, so its effect cannot be told from that of earlier "
-            f"periods. It is taken to end after {counted(1 + fit.lags, 'period')}."
+            "The treatment follows a fixed cycle, so its effect cannot be told from that of "
+            f"earlier periods. It is taken to end after {counted(1 + fit.lags, 'period')}."
         )
     seen = np.unique(regression.rows.unit)
     constant = np.count_nonzero(~fit.pooled.switches[seen])

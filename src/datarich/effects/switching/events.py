@@ -66,7 +66,9 @@ def switches(
     usable = rows.complete
     indicators = np.array(marks)[:, usable]
     rows = rows.only(usable)
-    values = np.vstack([rows.treatments, indicators, rows.covariates]).T
+    values = np.vstack(
+        [rows.treatments, indicators, rows.covariates, history.arm_terms[:, usable]]
+    ).T
     fit = fit_interactive(rows, history.positions, Regressors.present(values), rank)
 
     contrasts = np.eye(values.shape[1])[1 : 1 + len(marks)]

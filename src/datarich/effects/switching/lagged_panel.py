@@ -32,11 +32,11 @@ class LaggedPanel:
         self.rows = replace(rows, outcomes=rows.outcomes - self.centre, covariates=centred)
         # Beside the treatment, whose slope is their mean, the arms differ by these terms' slopes.
         self.arm_shares = np.zeros(0)
-        self._arm_terms = np.zeros((0, len(rows)))
+        self.arm_terms = np.zeros((0, len(rows)))
         if rows.arms is not None and np.nanmax(rows.arms) > 1:
             arms = rows.arms == np.arange(2, np.nanmax(rows.arms) + 1)[:, None]
             self.arm_shares = arms @ shares(rows.weighted(rows.complete & rows.treated))
-            self._arm_terms = arms - np.outer(self.arm_shares, rows.treatments)
+            self.arm_terms = arms - np.outer(self.arm_shares, rows.treatments)
         self.positions = positions
         self.ordered = ordered
         self.uneven = False
@@ -49,7 +49,7 @@ class LaggedPanel:
     def _at(self, lag: int) -> Array:
         """The treatment, the outcome and the covariates, `lag` periods before each row."""
         rows = self.rows
-        values = np.vstack([rows.treatments, rows.outcomes, rows.covariates, self._arm_terms])
+        values = np.vstack([rows.treatments, rows.outcomes, rows.covariates, self.arm_terms])
         earlier = rows.earlier(self.positions, lag)
         return np.where(earlier >= 0, values[:, earlier], np.nan)
 

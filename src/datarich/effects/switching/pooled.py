@@ -96,9 +96,10 @@ class Pooled:
 
     @cached_property
     def switches(self) -> Array:
-        """Whether each unit is seen both treated and untreated."""
+        """Whether each unit is seen under more than one treatment."""
         rows = self.fit.rows
-        return rows.by_unit(rows.treatments) * rows.by_unit(1 - rows.treatments) > 0
+        given = rows.treatments if rows.arms is None else rows.arms
+        return rows.by_unit(given != rows.of_units(given)[rows.unit]) > 0
 
     def _target(self, request: Request) -> Array:
         rows = self.fit.rows

@@ -81,6 +81,13 @@ class ByCompletion(_DoublyRobust):
             method = replace(method, partition=Partition(rows, columns))
         return method.nuisances(cells)
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (
+            "The thesis's intervals are for each measurement. That of the overall effect leaves "
+            "out the completion's own error, which may matter there.",
+        )
+
     def by_arm(self, request: Request) -> Rows:
         """The ATE of each arm, over all of the cells wanted.
 

@@ -11,6 +11,7 @@ from datarich.core.arrays import Array, ratio
 from datarich.core.errors import ConfigError, InputError
 from datarich.data.panel import Panel
 from datarich.data.source import PanelSource
+from datarich.effects.design import recognise
 from datarich.studies.engine.protocol import Arrays, require
 from datarich.studies.estimators import Name, att_of_panel
 from datarich.studies.simulations.scoring import judge
@@ -83,13 +84,15 @@ class Method:
 
 @dataclass(frozen=True)
 class Untreated:
-    """A panel's units that are never treated, with their weights, covariates and the rest."""
+    """A panel's units that are never treated or never change, with all their columns."""
 
     panel: Panel
 
     @classmethod
     def of(cls, panel: Panel) -> "Untreated":
-        kept = ~(np.nan_to_num(panel.treatments) != 0).any(axis=1)
+        change = recognise(panel)[1]
+        rows = panel.observations() if change is None else change.rows
+        kept = rows.by_unit(rows.treated) == 0
         panel = panel.subset(
             kept & ~np.isnan(panel.outcomes).all(axis=1), np.ones(panel.shape[1], bool)
         )

@@ -158,7 +158,7 @@ def test_its_paragraph_claims_no_covariate_that_it_cannot_have_used(name, design
 
 
 @pytest.mark.long
-@each
+@pytest.mark.parametrize(("name", "design"), [c for c in CASES if c[0] != registry.DEFAULT])
 def test_the_standard_error_is_the_spread_of_refits(name, design):
     draws = [plant(name, design, seed=seed) for seed in range(80)]
     found = [

@@ -15,7 +15,6 @@ from datarich.effects.estimates import Gaps, Request, Rows, count_clusters
 from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.by_cells import ByCells
-from datarich.effects.staggered.treated import TreatedCells
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
@@ -71,11 +70,10 @@ class TwoWayFixedEffects(ByCells):
     designs = "staggered", "switching", "doses"
     takes = "covariates", "weights", "clusters", "groups", "doses", "arms"
     fixed = ()
+    every_unit = True  # One that is never untreated may still change its arm.
 
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
         super().__init__(problem, spec)
-        if self.adoption is None:  # A unit that is never untreated may still change its arm.
-            TreatedCells.__init__(self, self.used, None, every_unit=True)
         self._observations = self.used.only(self.used.complete)
         self._two_way = TwoWay(self._observations, self._observations.weights)
 

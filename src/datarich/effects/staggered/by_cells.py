@@ -20,13 +20,18 @@ _QUICK_WORK = 200_000
 
 
 class ByCells(Staggered, TreatedCells):
-    """One that works `by_cohort` repeats its work for each, on the whole table."""
+    """One that works `by_cohort` repeats its work for each, on the whole table.
+
+    Under switching, it may average over `every_unit`, and not just those seen untreated.
+    """
 
     by_cohort = False
+    every_unit = False
 
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
         Staggered.__init__(self, problem, spec)
-        TreatedCells.__init__(self, self.used, self.adoption)
+        every_unit = self.every_unit and self.adoption is None
+        TreatedCells.__init__(self, self.used, self.adoption, every_unit)
 
     @classmethod
     def _work(cls, problem: Problem) -> int:

@@ -133,3 +133,11 @@ def test_what_an_adoption_cannot_have_is_refused():
         dr.treatment_effects(panel, method="by-period")
     with pytest.raises(dr.InputError, match="may be pooled"):
         dr.treatment_effects(panel).table("overall", "switchers")
+
+
+def test_every_rival_of_a_go_dark_test_has_the_same_sign():
+    dark = np.outer(np.arange(20) < 6, np.arange(9) >= 6)
+    y = np.random.default_rng(0).normal(100, 1, dark.shape).round() + 25 * ~dark
+    table = dr.treatment_effects(dr.Panel(y, ~dark)).compare()
+    assert len(table) > 5
+    np.testing.assert_allclose(table["estimate"], 25, atol=1.5)

@@ -32,6 +32,8 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
             "total": "in total",
             PARTIAL: "in part of the total",
         }
+        if tables["overall"]["estimate"].item() * scaled["estimate"].iloc[0] < 0:
+            labels = {name: f"the cut, {label}" for name, label in labels.items()}
         counts = not np.nansum(panel.observations().outcomes % 1)  # Rates have no total.
         parts.append(scaled[: 1 + counts].rename(labels).replace(np.inf, np.nan))
     if panel.arm_names:

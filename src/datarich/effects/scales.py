@@ -43,7 +43,9 @@ def rescaled(table: pd.DataFrame, scale: Scale, sums: Array, step: float) -> pd.
     totals = table[_ON_THE_SCALE if step > 0 else _MIRRORED].to_numpy() * doses[:, None]
     se = table["se"].to_numpy() * np.abs(doses)
     if step < 0:
-        table["note"] = table["note"].mask(table["note"] == "", "that of the cut in the treatment")
+        table["note"] = ("that of the cut in the treatment; " + table["note"]).str.removesuffix(
+            "; "
+        )
     if scale == "total":
         table[_ON_THE_SCALE] = totals
         partial = (known < wanted) & table["estimate"].notna()

@@ -35,7 +35,7 @@ class Difference(Estimator):
         return True
 
     def rows(self, request: Request) -> Rows:
-        rows = self.problem.rows
+        rows = self.problem.panel.observations()  # with its levels, and not just their changes
         used = rows.only(rows.complete & request.subset(rows))
         pair = np.column_stack([used.treatments, used.outcomes])
         centred = pair - np.average(pair, axis=0, weights=used.weights)

@@ -102,3 +102,14 @@ def test_adoption_after_a_bad_year_is_right_and_reported(persistence, anticipati
     assert fit.specification.anticipation == anticipation
     assert fit.table("overall")["estimate"].item() == pytest.approx(1, abs=0.45)
     assert fit.checks().loc["pre-trends", "p_value"] < 0.01
+
+
+def test_a_modifier_that_explains_most_of_the_effect_is_kept():
+    """The effect is a share of each unit's size, and one unit is far the largest."""
+    rng = np.random.default_rng(23)
+    a = rng.random((40, 14)) < 0.4
+    y = 100 + 5 * rng.normal(size=(40, 1)) + rng.normal(size=14) + rng.normal(size=a.shape)
+    y *= np.exp(rng.normal(size=(40, 1)))
+    fit = dr.treatment_effects(dr.Panel(y * (1 + 0.3 * a), a))
+    att = fit.table("overall", "att")["estimate"].item()
+    assert att == pytest.approx(0.3 * y[a].mean(), rel=0.1)

@@ -295,18 +295,23 @@ def _extrapolating(fit: Regression, needed: Array) -> tuple[str, ...]:
 
     That error grows with the distance of the cells wanted from those whose treatment changes. If
     these all have nearly the same value of a modifier, a line through them could reach any effect
-    at another value. The error is taken as for equal noise, so only the regressors decide.
-    The `needed` terms stay.
+    at another value. The error is taken as for equal noise, of the size that each model leaves, so
+    a modifier that explains much can earn its place. The `needed` terms stay.
     """
     regressors = fit.regressors
     modifiers = regressors.terms.modifier
-    gram = fit.within.T @ fit.within
+    columns = np.column_stack([fit.within, fit.absorbed.residuals(fit.rows.outcomes[:, None])])
+    gram = columns.T @ columns
+
+    def left(column: int, others: Array) -> float:
+        """What the others leave of its sum of squares."""
+        slopes = np.linalg.solve(gram[np.ix_(others, others)], gram[others, column])
+        return float(gram[column, column] - gram[column, others] @ slopes)
 
     def precision(terms: Array) -> float:
-        """What the other terms leave of the treatment's sum of squares."""
-        others = np.flatnonzero(terms & fit.free)[1:]
-        slopes = np.linalg.solve(gram[np.ix_(others, others)], gram[others, 0])
-        return float(gram[0, 0] - gram[0, others] @ slopes)
+        used = np.flatnonzero(terms & fit.free)
+        spare = fit.absorbed.residual_share.sum() - len(used)
+        return left(0, used[1:]) * spare / (left(-1, used) + 1e-12 * gram[-1, -1] + 1e-100)
 
     if not fit.free[0]:
         return ()

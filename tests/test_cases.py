@@ -213,3 +213,11 @@ def test_counts_whose_treated_units_all_have_one_pattern():
     model = dr.fit_dynamic_panel(dr.Panel(y, a), treatment_lags=0, lags=0, ignore_checks=True)
     slope = model.table().loc["treatment", "estimate"]
     assert slope == pytest.approx(np.log(ratios[1] / ratios[0]), abs=1e-4)
+
+
+def test_a_large_unit_in_a_small_group_is_no_total():
+    sizes = np.tile(np.r_[12.0, np.ones(11)], 3)[:, None] * np.repeat([1, 2, 3], 12)[:, None]
+    unit, year = np.indices((36, 8)).reshape(2, -1)
+    jobs = (sizes * np.random.default_rng(0).normal(100, 1, (36, 8))).ravel()
+    frame = pd.DataFrame({"town": unit, "year": year, "policy": 0, "jobs": jobs, "g": unit // 12})
+    assert dr.Panel.from_frame(frame, **TOWNS, group="g").shape == (36, 8)

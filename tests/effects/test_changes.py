@@ -141,3 +141,9 @@ def test_every_rival_of_a_go_dark_test_has_the_same_sign():
     table = dr.treatment_effects(dr.Panel(y, ~dark)).compare()
     assert len(table) > 5
     np.testing.assert_allclose(table["estimate"], 25, atol=1.5)
+
+
+def test_two_units_with_their_own_doses_get_an_interval():
+    a = np.outer(np.r_[1, 2, np.zeros(28)], np.arange(12) >= 8)
+    row = overall(np.random.default_rng(0).normal(size=a.shape) + a, a)
+    assert row["lower"] < 1 < row["upper"]

@@ -48,14 +48,25 @@ def test_a_richer_model_stays_if_it_is_cheap_or_moves_the_estimate():
 
 def test_a_faint_factor_does_not_multiply_the_variance():
     """It barely shows before adoption, and who adopts has nothing to do with it."""
-    ratios = []
-    for rng in map(np.random.default_rng, range(12)):
-        a = np.outer(np.arange(400) < 100, np.arange(12) >= 5)
-        y = rng.normal(size=a.shape) + rng.normal(size=(400, 1)) * (
-            0.12 * (np.arange(12) - 4.0) ** 2 * (np.arange(12) >= 4)
-        )
-        ratios.append(overall(y, a)["se"] / overall(y, a, method=dr.FactorAdjustment(0))["se"])
-    assert np.median(ratios) < 1.5
+    a = np.outer(np.arange(400) < 100, np.arange(12) >= 5)
+    loadings = 0.12 * (np.arange(12) - 4).clip(min=0) ** 2
+    for rng in map(np.random.default_rng, range(6)):
+        y = rng.normal(size=a.shape) + rng.normal(size=(400, 1)) * loadings
+        assert overall(y, a)["se"] < 1.5 * overall(y, a, method=dr.FactorAdjustment(0))["se"]
+
+
+@pytest.mark.parametrize("dose", [False, True])
+def test_a_long_lag_does_not_cost_the_periods_in_which_treatment_varies(dose):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=(100, 36))
+    for t in range(5, 36):
+        y[:, t] += 0.25 * y[:, t - 5]
+    lively = (np.arange(36) < 5) | (rng.random(y.shape) < 0.02)
+    a = lively * (rng.normal(size=y.shape) if dose else rng.random(y.shape) < 0.5)
+    y += a + 0.3 * dose * np.pad(a, ((0, 0), (5, 0)))[:, :-5]
+    row = overall(y, a)
+    assert row["lower"] < 1 < row["upper"]
+    assert row["se"] < 0.6 * overall(y, a, method=dr.FactorAdjustment(lags=5))["se"]
 
 
 @pytest.mark.parametrize(("clustered", "grouped"), [(1, 0), (0, 1), (1, 1)])

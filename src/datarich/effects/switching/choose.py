@@ -121,11 +121,6 @@ def choose_pooled(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
     if spec.lags != most:
         fit = panel.fit(spec.lags or 0, spec.rank, varying=bool(spec.varying_effect))
     spec = filled(spec, fit.rank_reason, rank=fit.absorbed.rank)
-    if fit.absorbed.rank and stated.rank is None and not Overlap(fit).unidentified:
-        plain = panel.fit(lags_of(fit), 0, varying=bool(spec.varying_effect))
-        if reason := too_dear(fit.effect, plain.effect):
-            spec = explained(spec, f"factors {reason}", rank=0)
-            fit = plain
     if lags_of(fit) > 1 and stated.lags is None:
         plain = panel.fit(1, spec.rank, varying=bool(spec.varying_effect))
         if reason := too_dear(fit.effect, plain.effect):

@@ -177,6 +177,7 @@ def test_reproduce_takes_json_indented_with_tabs(tmp_path):
     assert "figure_2_1.png" not in done.stdout + done.stderr
 
 
+@pytest.mark.long
 def test_reproduce_merges_repeated_options_and_keeps_its_profile(tmp_path):
     (tmp_path / "profiles" / "default").mkdir(parents=True)
     (tmp_path / "profiles" / "default" / "config.yaml").write_text("cores: 1")

@@ -105,6 +105,7 @@ def test_the_counterfactuals_tutorial(run):
     assert (cells["estimate"] - cells["fitted"]).to_numpy() == pytest.approx(cells["effect"])
 
 
+@pytest.mark.long
 def test_adding_a_figure(run):
     follow("architecture.md", run)
     table = pd.read_csv("results/tables/tilt.csv")

@@ -73,6 +73,7 @@ def test_staggered_estimates_are_near_a_peers(columns, peer, se):
     assert overall["se"] == pytest.approx(se, rel=0.4)
 
 
+@pytest.mark.long
 def test_promotions_shared_by_all_stores_have_no_overlap():
     overall = fit("orange_juice", ["store", "brand"], "week", "deal", "logmove").table("overall")
     assert overall["estimate"].isna().all()

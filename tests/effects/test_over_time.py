@@ -72,6 +72,7 @@ def test_cross_fitted_regression_is_exact_when_the_factors_are(link):
     np.testing.assert_allclose(fit.table(estimand="ate")["estimate"][10:], effects[10:], atol=1e-5)
 
 
+@pytest.mark.long
 def test_lagged_effects_and_alpha_are_recovered():
     results = repeat(10, "lagged", periods=100)
     for name in ("always", "mixed", "alpha"):

@@ -13,6 +13,7 @@ from datarich.core.seeds import derive_seed
 from tests.pipeline.harness import COMMAND, TOY, jobs, snakemake, toy_sweep
 
 
+@pytest.mark.long
 def test_a_second_run_is_refused_and_a_killed_one_resumes(tmp_path):
     results = toy_sweep(tmp_path, trials=8)
     (tmp_path / "hang").touch()

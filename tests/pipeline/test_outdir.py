@@ -18,6 +18,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.long
 def test_a_users_files_are_never_removed_or_replaced(tmp_path):
     paper = tmp_path / "paper"
     (paper / "figures").mkdir(parents=True)

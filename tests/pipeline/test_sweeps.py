@@ -32,6 +32,7 @@ def test_the_shipped_examples(tmp_path, monkeypatch):
     np.testing.assert_allclose(mild["value"], mild["level"], atol=0.09)
 
 
+@pytest.mark.long
 def test_methods_see_the_same_data_and_failures_are_counted(tmp_path):
     cases = {"shift": [0, "1e1"], "fail_above": [None, 0.25]}
     results = toy_sweep(tmp_path, method=cases, trials=30, batch=30)

@@ -69,6 +69,7 @@ def test_the_family_tutorial(run):
     assert set(edges["variable"] + " " + edges["neighbour"]) == {"age owner", "income owner"}
 
 
+@pytest.mark.long
 def test_the_effects_tutorial(run):
     follow("effects.md", run)
     command, pipeline = Path("results/stores"), Path("results/analyses/stores/sales")

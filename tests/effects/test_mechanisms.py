@@ -52,6 +52,7 @@ def test_weighting_periods_by_the_noise_gains_much_if_dose_and_noise_wander():
     assert weighted.long_run()["se"].item() < 0.7 * unweighted.long_run()["se"].item()
 
 
+@pytest.mark.long
 def test_fake_laws_in_real_outcomes_have_calibrated_intervals():
     """Coverage of 0.985 would give 4 misses in 300, and 0.90 would give 30."""
     data = study.Data("staggered: rank", "real outcomes, a fake law")

@@ -60,6 +60,7 @@ def test_a_failing_job_leaves_no_output_and_names_its_log(tmp_path, fault, messa
     assert not left & {".npz", ".datarich-partial", ".csv", ".parquet", ".pickle"}
 
 
+@pytest.mark.long
 def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):
     results = toy_sweep(tmp_path, trials=12, batch=12)
     (tmp_path / "singular").touch()

@@ -72,6 +72,7 @@ def test_only_new_work_is_scheduled_and_stable_names_follow_the_config(tmp_path)
     assert (other / "summary.csv").read_bytes() == second
 
 
+@pytest.mark.long
 def test_a_setting_may_mix_words_and_numbers(tmp_path, monkeypatch):
     results = toy_sweep(tmp_path, method={"rank": ["auto", 3]}, trials=2)
     study = tmp_path / "toy.py"

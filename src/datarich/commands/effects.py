@@ -46,7 +46,9 @@ class Analysis(options.Effects, PanelSource):
         fields = read_fields(self.specification, FactorAdjustment.names())
         with inside(str(self.specification)):
             method = FactorAdjustment(**fields)
-        stated = FactorAdjustment(self.rank, self.lags, anticipation=self.anticipation)
+        stated = FactorAdjustment(
+            self.rank, self.lags, link=self.link, anticipation=self.anticipation
+        )
         return replace(method, **stated.values())
 
     def run(self, track: Track) -> Results:

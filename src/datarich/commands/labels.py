@@ -8,7 +8,14 @@ from datarich.core.errors import InputError, suggestion
 from datarich.data.io.columns import normal
 from datarich.data.panel import Panel
 
-_NAMES = ("outcome_name", "treatment_name", "cluster_name", "weight_name", "group_name")
+_NAMES = (
+    "outcome_name",
+    "treatment_name",
+    "cluster_name",
+    "weight_name",
+    "group_name",
+    "exposure_name",
+)
 
 
 def relabel(panel: Panel, labels: Sequence[str], adopted: str | None) -> dict[str, str]:

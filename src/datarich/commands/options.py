@@ -49,6 +49,10 @@ class Effects(FileOptions, Layout):
     )
     leads: int | None = _count("Periods before treatment in the event study (default: up to 5).", 1)
     rank: int | None = _count("Hidden factors, or 0 for parallel trends (default: from the data).")
+    link: Literal["identity", "log"] | None = option(
+        "Whether effects add to the outcome or multiply it (default: log with an exposure, or if "
+        "it predicts clearly better)."
+    )
     method: str | None = _method()
     specification: str | None = _specification()
     backtest: bool = option(

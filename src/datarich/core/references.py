@@ -26,6 +26,8 @@ _REFERENCES = {
     "difference-in-differences estimators. Journal of Econometrics, 219(1), 101-122.",
     "Shah (2025)": "Shah, A. (2025). Data-Rich Personalized Causal Inference. PhD thesis, "
     "Massachusetts Institute of Technology.",
+    "Wooldridge, 1999": "Wooldridge, J. M. (1999). Distribution-free estimation of some nonlinear "
+    "panel data models. Journal of Econometrics, 90(1), 77-97.",
 }
 
 

@@ -56,6 +56,7 @@ class LongTable:
     notes: tuple[str, ...]
     arm_names: list[str]
     group_name: str
+    exposure_name: str
     row_covariates: list[str]
     sampling: Sampling | None
 
@@ -222,6 +223,7 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
         notes=tuple(notes),
         arm_names=arm_names,
         group_name=_name(table, roles.group, "group"),
+        exposure_name=_name(table, roles.exposure, ""),
         row_covariates=of_rows,
         sampling=sampling,
     )

@@ -27,7 +27,8 @@ class Observations:
 
     A row may have the number of its named treatment among the `arms`, the `exposure` behind its
     count, and the `variances` of an outcome that is a mean. Units in different `groups` have
-    different period effects, and the (units, k) `traits` have a slope in each period.
+    different period effects, and the (units, k) `traits` have a slope in each period. Any `factors`
+    are known ones: the (units, r) scores and the (periods, r) loadings.
     """
 
     shape: tuple[int, int]
@@ -42,6 +43,7 @@ class Observations:
     variances: Array | None = None
     groups: Array | None = None
     traits: Array | None = None
+    factors: tuple[Array, Array] | None = None
 
     @classmethod
     def of_table(cls, outcomes: Array) -> "Observations":
@@ -74,6 +76,12 @@ class Observations:
     def on_off(self) -> bool:
         """Whether every treatment is 0 or 1."""
         return not (self.treated & (self.treatments != 1)).any()
+
+    @property
+    def changing(self) -> Array:
+        """Whether each unit is seen under more than one treatment."""
+        given = self.treatments if self.arms is None else self.arms
+        return self.by_unit(np.abs(given - self.of_units(given)[self.unit]) > 0) > 0
 
     @property
     def complete(self) -> Array:

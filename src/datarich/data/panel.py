@@ -149,6 +149,7 @@ class Panel:
         self.variances: Array | None = None
         self.row_covariates: list[str] = []  # for which rows were adjusted, before averaging
         self.sampling: Sampling | None = None
+        self.exposure_name = name_of(exposure, "the given one")
         self.exposure = None if exposure is None else table(exposure, "exposure").copy()
         if self.exposure is not None:
             empty = unexposed(self.outcomes, self.exposure)
@@ -200,6 +201,7 @@ class Panel:
         panel.clusters = table.clusters
         panel.notes = table.notes
         panel.arm_names = table.arm_names
+        panel.exposure_name = table.exposure_name
         panel.group_name = table.group_name
         panel.row_covariates = table.row_covariates
         panel.sampling = table.sampling

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.choices import explained
+from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.core.errors import InputError, listing
 from datarich.core.seeds import Seed
 from datarich.core.words import counted, in_a_row
@@ -14,6 +14,8 @@ from datarich.effects import registry
 from datarich.effects.default import with_estimator
 from datarich.effects.design import Design, misfit, recognise
 from datarich.effects.estimator import Estimator, Option, Problem
+from datarich.effects.ratios import choose as ratios
+from datarich.effects.ratios.estimator import LogLink
 from datarich.effects.specification import FactorAdjustment
 
 
@@ -36,11 +38,19 @@ def options_of(problem: Problem) -> list[Option]:
 
 def _lacking(kind: type[Estimator], options: list[Option], stated: dict[str, Any]) -> list[str]:
     """A field of 0 or False asks for nothing, so any estimator that lacks it honours it."""
-    asked = [name for name, value in stated.items() if value and name != "estimator"]
+    asked = [name for name, value in stated.items() if value and name not in ("estimator", "link")]
+    link = stated.get("link", kind.links[-1])
+    takes = (*kind.takes, "exposure") if "log" in kind.links else kind.takes
     return [
-        *(name for name in options if name not in kind.takes),
+        *(name for name in options if name not in takes),
+        *([f"{link} link"] if link not in kind.links else []),
         *(f"`{name}`" for name in asked if name not in kind.fields or name in kind.fixed),
     ]
+
+
+def _link(kind: type[Estimator], problem: Problem, stated: str | None) -> str:
+    """That of an estimator which is asked for by name."""
+    return stated or kind.links[0 if problem.rows.exposure is None else -1]
 
 
 def _problem(panel: Panel, design: Design | None, seed: Seed, lags: bool = False) -> Problem:
@@ -67,6 +77,11 @@ def refusal(name: str, problem: Problem, stated: Any, **more: Any) -> str:
     reason = misfit(problem.panel, problem.rows, problem.design)
     if lacking and not reason:
         reason = f"it takes no {in_a_row(lacking).replace(' and ', ' or ')}"
+    link = stated.values().get("link")
+    if problem.rows.exposure is not None and link == "identity":
+        reason = reason or "an exposure needs the log link"
+    if _link(kind, problem, link) == "log":
+        reason = reason or ratios.obstacle(problem)
     return reason or kind.obstacle(problem, stated)
 
 
@@ -100,6 +115,12 @@ def _check_limits(panel: Panel, stated: dict[str, Any]) -> None:
         )
 
 
+def _able(stated: FactorAdjustment, **more: Any) -> list[str]:
+    """The estimators that honour all of the stated fields."""
+    values = stated.values() | more
+    return [n for n in registry.METHODS[1:] if not _lacking(registry.estimator(n), [], values)]
+
+
 def fit(
     panel: Panel, stated: Any, design: Design | None = None, seed: Seed = 0, **more: Any
 ) -> Estimator:
@@ -108,14 +129,23 @@ def fit(
     _check_limits(panel, values)
     problem = _problem(panel, design, seed, "lags" in values and not design)
     spec = stated
+    linear = None
     if stated.estimator is None:
-        able = [n for n in registry.METHODS[1:] if not _lacking(registry.estimator(n), [], values)]
-        spec = with_estimator(problem, stated, able)
+        spec = ratios.with_link(problem, spec, _able(spec))
+        if spec.link == "log" and not ratios.obstacle(problem):
+            spec, linear = ratios.with_factors(problem, spec)
+        spec = with_estimator(linear or problem, spec, _able(stated, link=spec.link))
     require(spec.estimator, problem, stated, **more)
     kind = registry.estimator(spec.estimator)
     problem = problem_for(spec.estimator, problem)
-    spec = kind.choose(problem, spec)
-    unused = set(spec.values()) - {"estimator", *kind.fields}
+    if len(kind.links) > 1:
+        reason = BY_DEFAULT if problem.rows.exposure is None else "there is an exposure"
+        spec = filled(spec, reason, link=_link(kind, problem, None))
+    logarithmic = len(kind.links) > 1 and spec.link == "log"
+    if logarithmic and linear is None:
+        spec, linear = ratios.with_factors(problem, spec)
+    spec = kind.choose(linear or problem, spec)
+    unused = set(spec.values()) - {"estimator", "link", *kind.fields}
     if unused:
         spec = explained(spec, "", **dict.fromkeys(unused))
-    return kind(problem, spec)
+    return (LogLink if logarithmic else kind)(problem, spec)

@@ -29,6 +29,8 @@ def with_estimator(
 
 
 def _switching(problem: Problem, spec: FactorAdjustment, able: Container[str]) -> FactorAdjustment:
+    if spec.link == "log":
+        return explained(spec, "it has the log link", estimator="pooled")
     if problem.panel.groups is not None:
         return explained(spec, "groups have their own period effects", estimator="pooled")
     if len(problem.panel.arm_names) > 1 and "pooled" in able:

@@ -133,6 +133,7 @@ class Estimator(ABC):
         fields: Those of the specification that it has.
         fixed: Those among them that it can take only as 0 or False.
         scale: Whether its model adds the effect, or multiplies by it and gives `log_ratio`.
+        links: Those that it has. One that adds the effect gets "log" from `ratios/estimator.py`.
         absorbs: Where a constant in the outcomes leaves it unmoved.
         reads_covariates_once: Whether it uses only their values before adoption.
         estimands: Those that its tables can be asked for.
@@ -146,6 +147,7 @@ class Estimator(ABC):
     fields: ClassVar[tuple[str, ...]] = ()
     fixed: ClassVar[tuple[str, ...]] = ()
     scale: ClassVar[Literal["difference", "ratio"]] = "difference"
+    links: ClassVar[tuple[str, ...]] = ("identity",)
     absorbs: ClassVar[tuple[Literal["unit", "period"], ...]] = ("unit", "period")
     reads_covariates_once: ClassVar[bool] = False
 

@@ -21,7 +21,7 @@ from datarich.effects.estimates import By, Request, Rows
 from datarich.effects.estimator import Estimator
 from datarich.effects.mean_paths import mean_paths
 from datarich.effects.paragraph import design_in_words, method_paragraph, standard_errors
-from datarich.effects.scales import Scale, rescaled, treated_sums
+from datarich.effects.scales import Scale, from_log_ratios, rescaled, treated_sums
 from datarich.effects.study import Study
 from datarich.effects.tables import effect_label, heading, tabulate, within_window
 from datarich.effects.variance import SAMPLING
@@ -86,6 +86,11 @@ class EffectsFit(Study):
         or, failing that, the effect on the "switchers".
         """
         return self._estimator.estimand
+
+    @property
+    def link(self) -> str:
+        """It is "log" if the treatment multiplies the outcome's mean, and otherwise "identity"."""
+        return "log" if self._estimator.scale == "ratio" else "identity"
 
     @property
     def lags(self) -> int:
@@ -201,7 +206,7 @@ class EffectsFit(Study):
             measurements: Likewise, for the measurements.
             scale: "absolute" is the mean effect. "relative" is the effect on the treated as a share
                 of their outcome without treatment, and "total" is its sum over the treated cells,
-                each times any weight.
+                each times any weight. Under a log link, any table may be relative.
 
         Returns:
             A row for each label, with NaN and a `note` where the data cannot answer. `lower` and
@@ -209,6 +214,9 @@ class EffectsFit(Study):
         """
         check_choice(by, "by", get_args(By))
         check_choice(scale, "scale", get_args(Scale))
+        if scale == "relative" and self.link == "log" and self._beyond_treated_cells(by, estimand):
+            table = self.table(by, estimand, level=level, units=units, measurements=measurements)
+            return from_log_ratios(table) if "log_ratio" in table else table
         if scale != "absolute":
             if estimand not in (None, "att"):
                 raise InputError(f'the {scale} effect is that on the treated, estimand "att"')
@@ -239,6 +247,11 @@ class EffectsFit(Study):
             )
         return table
 
+    def _beyond_treated_cells(self, by: By, estimand: Estimand | None) -> bool:
+        """Whether a table is of other treatments, or other cells, than those that were treated."""
+        other_cells = estimand not in (None, "att")
+        return other_cells or by in ("lag", "sustained", "arm") or self.design == "doses"
+
     def _rescaled(
         self,
         by: By,
@@ -255,12 +268,13 @@ class EffectsFit(Study):
             return table
         problem = self._estimator.problem
         between_arms = problem.change is not None and problem.change.versus
-        if by in ("lag", "sustained", "arm") or self.design == "doses" or between_arms:
+        if self._beyond_treated_cells(by, None) or between_arms:
             reason = f"a {scale} effect is for treated cells, and not for lags, arms or slopes"
             return tabulate(Rows.refused(len(table), reason), table.index, level)
         request = Request(by, "att", units, measurements)
         sums = treated_sums(problem.rows, self._estimator, request)
-        return rescaled(table, scale, sums[:, labels.get_indexer(table.index)], problem.step)
+        sums = sums[:, labels.get_indexer(table.index)]
+        return rescaled(table, scale, sums, problem.step, self.link == "log")
 
     def _by_arm(self, request: Request) -> Rows:
         panel = self.panel

@@ -1,6 +1,7 @@
 """Every choice that the default estimator of treatment effects makes."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -38,6 +39,8 @@ class FactorAdjustment(Choices):
             yet treated, "dose-response", or the name of a published estimator. For a switching
             treatment "by-period" or "pooled". For a dose that is not adopted once,
             "distributed-lag".
+        link: "identity" if the treatment and the confounders add to the outcome's mean, and "log"
+            if they multiply it. With a stated `estimator` and no exposure, it is "identity".
         anticipation: Staggered: the periods before adoption that are left out of the history.
         later_cells: Staggered: whether a unit's cells after its treatment ends serve as controls.
         errors_from_rows: Imputation: whether errors are from the rows that each cell averages, and
@@ -70,6 +73,7 @@ class FactorAdjustment(Choices):
     lags: int | None = None
     _: KW_ONLY
     estimator: str | None = None
+    link: Literal["identity", "log"] | None = None
     anticipation: int | None = None
     later_cells: bool | None = None
     errors_from_rows: bool | None = None
@@ -91,6 +95,7 @@ class FactorAdjustment(Choices):
         check_choice(
             self.estimator, "estimator", [None, *registry.METHODS[1:], *registry.BASELINES]
         )
+        check_choice(self.link, "link", [None, "identity", "log"])
         for name, value in self.values().items():
             if name in _COUNTS:
                 check_count(value, name, least=0)

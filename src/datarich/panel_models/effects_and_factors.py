@@ -40,8 +40,10 @@ class Absorbed:
         units, periods = grouped.shape
         self.columns = grouped.time + periods * (by_arm & (rows.treatments == 1))
         count = periods * (1 + by_arm)
-        self.loadings = np.zeros((count, 0)) if model is None else _beyond_unit_effects(model)
-        self.scores = np.zeros((units, 0)) if model is None else model.scores
+        self.scores, self.loadings = rows.factors or (np.zeros((units, 0)), np.zeros((count, 0)))
+        if model is not None:
+            self.scores = model.scores
+            self.loadings = _beyond_unit_effects(model)
         weights = rows.weighted(np.ones(len(rows), bool))
         self.scale = np.sqrt(weights / weights.mean())
         self.by_unit = GroupBasis(rows.unit, units, self.loadings[self.columns], self.scale)
@@ -52,7 +54,7 @@ class Absorbed:
 
     def residuals(self, variables: Array) -> Array:
         # Where few units share a period, iterating would take a step for each link between periods.
-        if self.rows.sparse and self.model is None:
+        if self.rows.sparse and not self.rank:
             return self.scale[:, None] * self._two_way.residuals(variables)
         return absorb(self.scale[:, None] * variables, self.by_unit, self.by_period)
 

@@ -172,6 +172,11 @@ def _candidates(model: FactorModel, time_axis: int) -> tuple[Array, int]:
     return directions * np.sqrt(n), int((standing & strong).sum())
 
 
+def shown_directions(values: Array, observed: Array) -> tuple[Array, int]:
+    """The leading directions over units, and how many of them stand out from noise."""
+    return _candidates(_start(values, observed), 0)
+
+
 def fit_factors(
     values: Array,
     observed: Array,

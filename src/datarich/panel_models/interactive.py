@@ -130,12 +130,13 @@ class Regression:
 
     def _lag_sums(self) -> Array:
         factors = [np.ones(len(self.rows)), *self.regressors.modifiers.T]
+        scale = self.absorbed.scale  # A lag has its row's weight, and its own row's noise.
         sums = np.zeros((2, len(factors), self.rows.shape[1]))
         for equation, residuals in enumerate(self.residuals.T):
             variances = self.absorbed.variances(residuals)
             variances = ratio(variances, residuals @ residuals, empty=0)
             for number, factor in enumerate(factors if equation == OUTCOME else factors[:1]):
-                sums[equation, number] = self.absorbed.lag_sums(factor, variances)
+                sums[equation, number] = self.absorbed.lag_sums(factor * scale, variances / scale)
         return sums
 
     @property
@@ -275,7 +276,7 @@ def fit_interactive(
     """
     fit = Regression(Absorbed(rows, positions, None, by_arm), regressors)
     most = affordable_rank(rows)
-    if not most or rank == 0:
+    if not most or rank == 0 or rows.factors is not None:
         return fit
     if rank is not None or is_long(rows):
         return alternate(fit, rank)

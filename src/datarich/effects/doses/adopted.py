@@ -31,6 +31,7 @@ class DoseResponse(ByCells):
     )
     assumption = "parallel trends, with an effect in proportion to the dose"
     takes = "covariates", "weights", "clusters", "groups", "doses"
+    links = "identity", "log"
     unknown = "the doses do not vary at their time since adoption"
 
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:

@@ -8,6 +8,7 @@ of the switching estimator, which allows for feedback and for effects that persi
 
 from dataclasses import replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,7 @@ class Doses(OverTime):
     words = "The estimator is a regression with unit and period effects."
     designs = ("doses",)
     takes = "covariates", "weights", "clusters", "groups", "doses"
+    links: ClassVar[tuple[str, ...]] = "identity", "log"
     fields = "lags", "outcome_lags", "serial_correlation", "rank"
 
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
@@ -166,6 +168,7 @@ class Doses(OverTime):
 class FirstDifferences(Doses):
     title = "first differences"
     words = "The estimator is a regression of changes on changes, with period effects."
+    links = ("identity",)
     fixed = "lags", "outcome_lags", "serial_correlation", "rank"
 
     @classmethod

@@ -55,20 +55,13 @@ class PoissonFixedEffects(TwoWayFixedEffects):
         "The estimator is Poisson pseudo-likelihood with unit and period effects, whose errors "
         "allow for any dispersion (Wooldridge, 1999)."
     )
-    references = (
-        "Wooldridge, J. M. (1999). Distribution-free estimation of some nonlinear panel data "
-        "models. Journal of Econometrics, 90(1), 77-97.",
-    )
     assumption = "parallel trends in the logarithm of the mean"
-    takes = (*TwoWayFixedEffects.takes, "exposure")  # type: ignore[assignment]
+    links = ("log",)
     scale = "ratio"
 
     @classmethod
     def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
         rows = problem.rows
-        outcomes = rows.outcomes[rows.complete]
-        if outcomes.min() < 0 or not outcomes.any():
-            return "it needs outcomes that are never negative, and not all zero"
         if rows.by_group().shape[1] > _MOST_EFFECTS:
             return f"it takes at most {_MOST_EFFECTS:,} period effects"
         return super().obstacle(problem, stated)
@@ -78,7 +71,7 @@ class PoissonFixedEffects(TwoWayFixedEffects):
         """It is usual for counts."""
         rows = problem.rows
         outcomes = rows.outcomes[rows.complete]
-        return bool(outcomes.max() > 1 and not (outcomes % 1).any())
+        return rows.exposure is not None or bool(outcomes.max() > 1 and not (outcomes % 1).any())
 
     def _regression(self, treatments: Array, count: int, clusters: Array | None) -> Rows:
         """With the refusals of the linear regression on the same terms, and its lack of errors."""

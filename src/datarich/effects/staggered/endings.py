@@ -23,7 +23,7 @@ _FALSE_ALARMS = 0.05
 _LONGEST = 20  # Later periods of a treatment are left out of the test, to bound its memory.
 
 
-def _all_take_turns(rows: Observations) -> bool:
+def all_take_turns(rows: Observations) -> bool:
     """Whether treatments end, and too few units go without one to be the last cohort's controls."""
     untreated = rows.by_unit(rows.complete & (rows.treatments == 0)) > 0
     never_treated = untreated & (rows.by_unit(rows.treated) == 0)
@@ -52,7 +52,7 @@ def later_cells_serve(rows: Observations, positions: Array) -> tuple[bool, str]:
     """Whether the cells after a treatment should serve as controls, and why."""
     if not after_leaving(rows).any():
         return False, "no treatment ends"
-    if not _all_take_turns(rows):
+    if not all_take_turns(rows):
         return False, "the effect may outlast the treatment, and there are other controls"
     p_value = _p_value_of_end(rows, positions)
     if np.isnan(p_value):

@@ -36,6 +36,7 @@ class Cohorts(Staggered):
         "and period effects."
     )
     takes = "covariates", "weights", "clusters", "doses", "arms"
+    links = "identity", "log"
     fields = (
         *Staggered.fields,
         "rank",

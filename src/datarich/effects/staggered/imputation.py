@@ -53,6 +53,7 @@ class Imputation(ByCells):
     )
     designs = "staggered", "switching"
     takes = "covariates", "weights", "clusters", "groups", "doses", "arms", "sampling units"
+    links = "identity", "log"
     fields = (*ByCells.fields, "errors_from_rows")
     fixed = ()
 

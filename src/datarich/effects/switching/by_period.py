@@ -28,6 +28,7 @@ class ByPeriod(PooledOverPeriods):
     words = "The estimator is a doubly robust regression in each period."
     takes = "covariates", "weights", "clusters", "arms"
     fields = "lags", "rank", "assignment_rank", "ranks_by_unit", "correct_noise"
+    links = ("identity",)
     fixed = ("lags",)
     absorbs = ("period",)  # A unit's level is one of its factors.
     estimands = ("ate", "att")

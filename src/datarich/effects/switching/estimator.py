@@ -19,7 +19,7 @@ from datarich.effects.estimator import Option, Problem, Record, no_factors
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.choose import CYCLE, choose_pooled
 from datarich.effects.switching.events import switches
-from datarich.effects.switching.lagged_panel import LEVEL_TERM, TIME_TERMS
+from datarich.effects.switching.lagged_panel import LEVEL_TERMS, TIME_TERMS
 from datarich.effects.switching.over_time import HORIZON, UNEVEN, OverTime
 from datarich.effects.switching.overlap import partial_treatment
 from datarich.effects.switching.placebo import next_treatment
@@ -48,6 +48,7 @@ class PooledOverPeriods(OverTime):
     designs = ("switching",)
     estimands: ClassVar[tuple[Estimand, ...]] = ("ate", "att", "switchers")
     takes: ClassVar[tuple[Option, ...]] = "covariates", "weights", "clusters", "groups", "arms"
+    links: ClassVar[tuple[str, ...]] = "identity", "log"
     fields: ClassVar[tuple[str, ...]] = (
         "lags",
         "rank",
@@ -64,7 +65,7 @@ class PooledOverPeriods(OverTime):
     @classmethod
     def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
         modifiers = [PROPENSITY, *PAST_MODIFIERS, *map(str, problem.panel.covariate_names)]
-        terms = [*modifiers, THE_PAST, LEVEL_TERM, *TIME_TERMS, *SHARE_TERMS]
+        terms = [*modifiers, THE_PAST, *LEVEL_TERMS, *TIME_TERMS, *SHARE_TERMS]
         omitted = stated.omitted or ()
         for names, known in ((stated.modifiers or (), modifiers), (omitted, terms)):
             for name in names:
@@ -127,7 +128,7 @@ class PooledOverPeriods(OverTime):
             "lags": self.lags,
             "outcome_lags": bool(self.lags),
             "rank": self.pooled.fit.absorbed.rank,
-            "varying_effect": [name for name in (*TIME_TERMS, LEVEL_TERM) if name in used],
+            "varying_effect": [name for name in (*TIME_TERMS, *LEVEL_TERMS) if name in used],
             "modifiers": [name for name in self.spec.modifiers if name in (*used, *past)],
             "average_cells": [name for name in SHARE_TERMS if name in used],
         }
@@ -211,14 +212,19 @@ class PooledOverPeriods(OverTime):
             effects, gradients = fit.distributed_lag.by_lag(self.horizon)
         else:
             effect, gradient, reason = fit.distributed_lag.sustained()
-            effects = np.array([effect])
-            gradients = gradient[None]
+            effects = np.array([effect]) - fit.slopes[OUTCOME, 0]
+            gradients = gradient[None] - np.eye(len(gradient))[:1]
         estimates = pooled.overlap.estimates(effects, fit.influence @ gradients.T, request)
         refusals = np.full(count, reason, object)
+        first = self.rows(replace(request, by="overall"))
         if request.by == "lag":
-            first = self.rows(replace(request, by="overall"))
             estimates = estimates.with_first(first.estimates)
             refusals[0] = first.refusals[0]
+        else:
+            later = Rows(estimates, refusals)
+            total = first.less(later.times(-1))
+            estimates = total.estimates
+            refusals = total.refusals
         remarks = "follows from the earlier lags" if request.by == "lag" else ""
         table = Rows(
             estimates, refusals, remarks=np.where(np.arange(count) > self._shown_lags, remarks, "")

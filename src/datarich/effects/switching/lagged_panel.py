@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, varies
 from datarich.core.errors import InputError
 from datarich.core.words import counted
 from datarich.data.observations import Observations
@@ -17,7 +17,7 @@ from datarich.panel_models.regression import shares
 
 _PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
 _LEAST_PERIODS = 4  # for one lag
-LEVEL_TERM = "the unit's mean outcome"
+LEVEL_TERMS = ("the unit's mean outcome", "that times its treated share")
 TIME_TERMS = ("time", "its square", "its cube")  # which are exact for up to four treated periods
 _TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
@@ -117,9 +117,13 @@ def _with_variation(rows: Observations, positions: Array, regressors: Regressors
     degree = min(len(np.unique(treated)) - 1, len(TIME_TERMS))
     if degree < 1:
         return regressors
-    levels = (rows.by_unit(rows.outcomes) / rows.by_unit(np.ones(len(rows))).clip(min=1))[rows.unit]
-    if np.ptp(levels) > 0:
-        regressors = regressors.times(levels / levels.std(), np.array([0]), name=LEVEL_TERM)
+    counts = rows.by_unit(np.ones(len(rows))).clip(min=1)
+    level, share = ((rows.by_unit(v) / counts)[rows.unit] for v in (rows.outcomes, rows.treatments))
+    # A unit's mean outcome has its effect times its share in it, which their product takes out.
+    product = (level - level.mean()) * (share - share.mean())
+    for name, modifier in zip(LEVEL_TERMS, (level, product), strict=True):
+        if varies(modifier):
+            regressors = regressors.times(modifier / modifier.std(), np.array([0]), name=name)
     time = np.interp(positions[rows.time], [treated.min(), treated.max()], [-1, 1])
     terms = regressors.terms
     recent = np.flatnonzero(terms.plain & (terms.source == TREATMENT) & (terms.lag <= _TREND_LAGS))

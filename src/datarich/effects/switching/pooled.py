@@ -97,9 +97,7 @@ class Pooled:
     @cached_property
     def switches(self) -> Array:
         """Whether each unit is seen under more than one treatment."""
-        rows = self.fit.rows
-        given = rows.treatments if rows.arms is None else rows.arms
-        return rows.by_unit(given != rows.of_units(given)[rows.unit]) > 0
+        return self.fit.rows.changing
 
     def _target(self, request: Request) -> Array:
         rows = self.fit.rows

@@ -1,0 +1,1 @@
+"""Effects that multiply the outcome: the log link."""

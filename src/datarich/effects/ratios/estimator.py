@@ -1,0 +1,237 @@
+"""An additive estimator under a log link, with its tables in the outcome's units.
+
+Let b be the common log ratio, m a cell's mean without treatment, and u the linear estimator's
+excess over b for a row of a table. That row's effect is the mean over its cells of
+
+    y (1 - exp(-b a)) + m a u        where they are treated,
+    y (exp(b) - 1) + m exp(b) u      where they are not,
+
+over the mean of a. The outcomes y are taken as observed, so all error is in u. A dose that moves
+has the mean slope, (b + u) times the mean outcome.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from datarich.core.arrays import Array, ratio
+from datarich.data.observations import Observations
+from datarich.effects import registry
+from datarich.effects.arms import stacked
+from datarich.effects.cells import Estimand
+from datarich.effects.estimates import EventStudy, Gaps, Request, Rows
+from datarich.effects.estimator import Estimator, Problem, Record
+from datarich.effects.ratios.working import Working
+from datarich.effects.specification import FactorAdjustment
+from datarich.effects.staggered.treated import TreatedCells
+
+_ADDITIVE_DETAILS = "oi", "ipw", "fixed_effects"
+
+
+def _linear(name: str) -> Any:
+    """An attribute that is the linear estimator's."""
+    return property(attrgetter(f"linear.{name}"))
+
+
+class LogLink(Estimator):
+    scale = "ratio"
+    adoption = _linear("adoption")
+    adopters = _linear("adopters")
+    always_treated = _linear("always_treated")
+    averaged = _linear("averaged")
+    carries_over = _linear("carries_over")
+    control_weights = _linear("control_weights")
+    covariates_used = _linear("covariates_used")
+    estimand = _linear("estimand")
+    estimands = _linear("estimands")
+    given_past = _linear("given_past")
+    horizon = _linear("horizon")
+    lags = _linear("lags")
+    notes = _linear("notes")
+    other_ranks = _linear("other_ranks")
+    placebo = _linear("placebo")
+    placebos = _linear("placebos")
+    propensity = _linear("propensity")
+    ranks = _linear("ranks")
+    specification = _linear("specification")
+    trend_response = _linear("trend_response")
+
+    def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
+        super().__init__(problem, spec)
+        self.working = Working.of(problem, spec.rank, spec.lags)
+        self.linear = registry.estimator(str(spec.estimator))(self.working.problem, spec)
+
+    @property
+    def title(self) -> str:  # type: ignore[override]
+        return f"{self.linear.title}, with a log link"
+
+    def record(self, estimand: Estimand) -> Record:
+        record = self.linear.record(estimand)
+        assumption = record.assumption.replace("parallel trends", "parallel trends in the log mean")
+        exposure = (
+            self.problem.panel.exposure_name if self.problem.rows.exposure is not None else ""
+        )
+        link = (
+            "The terms multiply the outcome's mean (a log link)"
+            + (f", with {exposure} as the exposure" if exposure else "")
+            + ". They were fitted by Poisson pseudo-likelihood, with errors that allow for any "
+            "dispersion (Wooldridge, 1999)."
+        )
+        return replace(record, method=f"{record.method} {link}", assumption=assumption)
+
+    @cached_property
+    def _treated(self) -> TreatedCells:
+        cells = TreatedCells(self.working.rows, self.adoption)
+        cells.known = self.averaged(cells.treated)
+        return cells
+
+    def _places(self, rows: Observations) -> Array:
+        """Of these cells among the working rows, or of the next if they are not there."""
+        own, theirs = (r.unit * r.shape[1] + r.time for r in (self.working.rows, rows))
+        return np.searchsorted(own, theirs).clip(max=len(own) - 1)
+
+    def _cells(self, request: Request) -> tuple[Array, Array, Array]:
+        """The places of the cells that a table averages, their rows in it, and their weights."""
+        rows = self.working.rows
+        if self.adoption is not None and request.estimand == "att":
+            averages = self._treated.averages(request)
+            return self._places(self._treated.treated), averages.groups, averages.weights
+        target = request.subset(rows) & (rows.treated | (request.estimand != "att"))
+        if self.problem.design == "doses":
+            target = request.subset(rows)
+        if request.estimand == "switchers":
+            target &= rows.changing[rows.unit]
+        groups = {"unit": rows.unit, "measurement": rows.time}.get(request.by, 0 * rows.unit)
+        weights = rows.weighted(target)
+        return np.arange(len(rows)), groups, ratio(weights, np.bincount(groups, weights)[groups], 0)
+
+    def _in_outcomes(self, found: Rows, request: Request) -> Rows:
+        working = self.working
+        places, groups, weights = self._cells(request)
+        count = len(found.refusals)
+
+        def mean(values: Array) -> Array:
+            return np.bincount(groups, weights * values[places], count)[:count]
+
+        step = self.problem.step
+        b = working.ratio
+        y = working.rows.outcomes
+        a = working.rows.treatments
+        m = working.untreated
+        se = found.estimates.se / working.level
+        excess = found.estimates.estimate * step / working.level - working.common
+        if self.problem.design == "doses":
+            effects = mean(y) * (b + excess)
+            slopes = mean(y)
+            details = {"log_ratio": b + excess, "log_ratio_se": se}
+        else:
+            dose = np.where(a == 0, 1, a)
+            slopes = mean(m * np.where(a == 0, np.exp(b), a))
+            effects = mean(y * np.exp(-b * a) * np.expm1(b * dose)) + slopes * excess
+            base = mean(y * np.exp(-b * a)) - mean(m * a) * excess
+            share = ratio(effects, np.where(base > 0, base, 0))
+            per_dose = mean(np.ones(len(y))) / step
+            details = {
+                "log_ratio": np.log1p(np.where(share > -1, share, np.nan)) * per_dose,
+                "log_ratio_se": se * ratio(mean(m * dose), base) * abs(per_dose * step),
+            }
+        return _mapped(found, effects / step, slopes / working.level, details)
+
+    def _as_ratios(self, found: Rows, request: Request, sustained: bool = False) -> Rows:
+        """For rows that are log ratios of other treatments than the cells' own."""
+        working = self.working
+        places, _, weights = self._cells(replace(request, by="overall"))
+        logs = found.estimates.estimate / working.level
+        details = {"log_ratio": logs, "log_ratio_se": found.estimates.se / working.level}
+        if self.problem.design == "doses":
+            level = weights @ working.rows.outcomes[places]
+            return _mapped(found, level * logs, level / working.level, details)
+        base = weights @ (working.untreated * np.exp(-working.earlier * sustained))[places]
+        return _mapped(found, base * np.expm1(logs), base * np.exp(logs) / working.level, details)
+
+    def rows(self, request: Request) -> Rows:
+        found = self.linear.rows(request)
+        if request.by == "sustained":
+            return self._as_ratios(found, request, sustained=True)
+        if request.by != "lag":
+            return self._in_outcomes(found, request)
+        first = self._in_outcomes(found[:1], replace(request, by="overall"))
+        later = self._as_ratios(found, request)
+        details = {n: np.r_[first.details[n], values[1:]] for n, values in later.details.items()}
+        return replace(
+            later, estimates=later.estimates.with_first(first.estimates), details=details
+        )
+
+    def by_arm(self, request: Request) -> Rows:
+        found = self.linear.by_arm(request)
+        if self.adoption is None:
+            return self._as_ratios(found, request)
+        arms = range(len(found.refusals))
+        return stacked(
+            [self._in_outcomes(found[[k]], replace(request, arms=(k + 1,))) for k in arms]
+        )
+
+    def event_study(self, leads: int | None) -> EventStudy | str:
+        """The leads are at the level of the treated cells."""
+        study = self.linear.event_study(leads)
+        if isinstance(study, str):
+            return study
+        request = Request("event_time", "att", clusters=self.problem.clusters)
+        if self.adoption is None:
+            return replace(
+                study, rows=self._as_ratios(study.rows, replace(request, estimand="ate"))
+            )
+        after = self._in_outcomes(study.rows[study.leads :], request)
+        return replace(study, rows=study.rows[: study.leads].followed_by(after))
+
+    def paths(self) -> tuple[list[Gaps], Array] | str:
+        found = self.linear.paths()
+        if isinstance(found, str):
+            return found
+        return [self._gaps(gaps) for gaps in found[0]], found[1]
+
+    def _gaps(self, gaps: Gaps) -> Gaps:
+        working = self.working
+        known = gaps.rows.among(working.rows)
+        places = self._places(gaps.rows)[known]
+        rows = working.rows.only(places)
+        slopes = working.untreated[places] / working.level
+        linear, se, df = gaps.estimates.stacked()[:, known]
+        effects = -rows.outcomes * np.expm1(-working.ratio * rows.treatments)
+        effects += slopes * (linear - working.level * working.common * rows.treatments)
+        estimates = replace(gaps.estimates, estimate=effects, se=se * slopes, df=df)
+        return Gaps(rows, estimates, np.broadcast_to(gaps.reasons, known.shape)[known])
+
+    def fitted_effects(self) -> Array:
+        working = self.working
+        rows = working.rows
+        logs = self.linear.fitted_effects()[rows.unit, rows.time] / working.level
+        logs += (working.ratio - working.common) * rows.treatments
+        return rows.wide(-rows.outcomes * np.expm1(-logs), 0)
+
+    def sensitivity(
+        self, overall: pd.Series, sizes: Iterable[float] | None, **options: Any
+    ) -> pd.DataFrame | str:
+        return self.linear.sensitivity(overall, sizes, **options)
+
+
+def _mapped(found: Rows, effects: Array, slopes: Array | float, details: dict[str, Array]) -> Rows:
+    """With other `effects`, whose derivatives in the old ones are the `slopes`."""
+    old = found.estimates
+    scores, shares = (
+        None if v is None else v * np.nan_to_num(slopes) for v in (old.scores, found.shares)
+    )
+    kept = {name: values for name, values in found.details.items() if name not in _ADDITIVE_DETAILS}
+    shown = np.where(found.refusals == "", 0, np.nan)
+    return replace(
+        found,
+        estimates=replace(old, estimate=effects, se=old.se * slopes, scores=scores),
+        shares=shares,
+        parts={name: part * slopes**2 for name, part in found.parts.items()},
+        details=kept | {name: values + shown for name, values in details.items()},
+    )

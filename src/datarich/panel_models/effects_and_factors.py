@@ -40,7 +40,8 @@ class Absorbed:
         units, periods = grouped.shape
         self.columns = grouped.time + periods * (by_arm & (rows.treatments == 1))
         count = periods * (1 + by_arm)
-        self.scores, self.loadings = rows.factors or (np.zeros((units, 0)), np.zeros((count, 0)))
+        known: tuple[Array, Array] = rows.factors or (np.zeros((units, 0)), np.zeros((count, 0)))
+        self.scores, self.loadings = known
         if model is not None:
             self.scores = model.scores
             self.loadings = _beyond_unit_effects(model)

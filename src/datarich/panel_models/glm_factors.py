@@ -71,7 +71,7 @@ class Factors:
         offset = model.x @ self.slopes
         counts = np.bincount(rows.unit, minlength=rows.shape[0])
         levels = ratio(rows.by_unit(self.index - offset), counts, empty=0)
-        seen = self._seen.any(axis=1)
+        seen: Array = np.count_nonzero(self._seen, axis=1) > 0
         prior = np.diag(np.r_[1e-12, np.ones(scores.shape[1])])
         spread: Array = np.zeros((len(scores), *prior.shape))
         for _ in range(_EM_STEPS):

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from datarich.core.arrays import Array, ratio
+from datarich.core.inference import effective_size
 from datarich.core.linear import independent_columns
 from datarich.core.progress import tracked
 from datarich.data.observations import Observations
@@ -194,8 +195,11 @@ class Regression:
         return f"those beyond the most that noise gives{spare}"
 
     def p_value(self, chosen: Array) -> float:
-        """Wald's, that the chosen slopes of the outcome are all zero."""
-        from scipy.special import chdtrc
+        """Wald's, that the chosen slopes of the outcome are all zero.
+
+        It is referred to Hotelling's law, with the effective number of units that inform them.
+        """
+        from scipy.special import fdtrc
 
         chosen = chosen & self.free
         errors = np.linalg.norm(self.influence[:, chosen], axis=0)
@@ -203,7 +207,12 @@ class Regression:
             return 1.0
         z = self.slopes[OUTCOME, chosen] / errors
         scores = self.influence[:, chosen] / errors
-        return float(chdtrc(chosen.sum(), z @ np.linalg.pinv(scores.T @ scores) @ z))
+        wald = z @ np.linalg.pinv(scores.T @ scores) @ z
+        squares = (self.within[:, chosen] * self.absorbed.scale[:, None]) ** 2
+        units = effective_size((self.absorbed.unit_sums @ squares).T).mean()
+        count = chosen.sum()
+        df = max(units - count, 1)
+        return float(fdtrc(count, df, wald * df / (count * (df + count - 1))))
 
 
 def _shorter_side(rows: Observations) -> float:

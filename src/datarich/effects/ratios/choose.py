@@ -10,10 +10,11 @@ from datarich.core.choices import explained, filled
 from datarich.data.observations import Observations
 from datarich.effects.estimator import Problem
 from datarich.effects.price import too_dear
-from datarich.effects.ratios.working import Working, most_factors
+from datarich.effects.ratios.working import Working
 from datarich.effects.specification import FactorAdjustment
 from datarich.panel_models.glm import Model
 from datarich.panel_models.glm_factors import Factors
+from datarich.panel_models.interactive import affordable_rank
 
 _MOST_UNITS = 200  # that choose the link
 _MOST_PERIODS = 100
@@ -60,51 +61,54 @@ def _sample(rows: Observations) -> tuple[Observations, Array]:
     return smaller, places[rows.unit]
 
 
-def _errors(problem: Problem, rows: Observations, held: Array) -> Array:
-    """(2, units): the squared errors in the `held` cells, under the log link and under none.
-
-    Each is over the size of its cell's predictions, as a count's variance is. Both models have the
-    number of factors that the first shows, and a dose gets a slope.
-    """
-    cells = rows.by_group()
-    held = held & (cells.by_unit(~held)[cells.unit] > 0) & (cells.by_time(~held)[cells.time] > 0)
-    if not (held.any() and rows.outcomes[~held].any()):
-        return np.zeros((2, rows.shape[0]))
+def _predictions(rows: Observations, held: Array, same_rank: bool) -> Array:
+    """(2, rows) from the other cells, under the log link and under none. A dose gets a slope."""
     x = np.vstack([rows.covariates, *[rows.treatments] * bool(rows.treated.any())]).T
     predictions = []
     rank = None
     for link in ("log", "identity"):
         model = Model.of(rows, x - x.mean(axis=0), ~held, link)
-        factors = Factors(model, rank, most_factors(problem, rows.only(~held)))
-        rank = factors.rank
+        factors = Factors(model, rank, affordable_rank(rows.only(~held)))
+        rank = factors.rank if same_rank else None
         predictions.append(model.means(factors.index))
-    weights = rows.weighted(held) / np.clip(predictions, 0, None).sum(axis=0)
-    return np.array([rows.by_unit(weights * (rows.outcomes - each) ** 2) for each in predictions])
+    return np.array(predictions)
 
 
 def log_predicts_better(problem: Problem) -> str:
-    """The evidence that it clearly does, if it does.
+    """The evidence that it clearly does, in held-out untreated cells, if it does.
 
-    Let A and L be a unit's squared errors in held-out untreated cells, without the link and with.
-    The mean of 2 (A - L) / (A + L) must be clear, and the L must sum to less than the A. Further
-    cells are held out while that is in doubt. A dose has no untreated cells to speak of, and so
-    uses them all.
+    Let A and L be a unit's squared errors without the link and with it, each over its cell's
+    predictions, as a count's variance follows its mean. The mean of 2 (A - L) / (A + L) must be
+    clear, and the plain squared errors must sum to less. Further cells are held out while that is
+    in doubt. A dose has no untreated cells to speak of, and so uses them all.
+
+    Further factors can imitate a log link. Under adoption that does no harm. Otherwise they would
+    take up some of an effect that follows them, so the additive model gets no more than the other.
     """
     rows = problem.rows
     rows, places = _sample(rows.only(rows.complete & ~(rows.treated & rows.on_off)))
+    cells = rows.by_group()
     errors = np.zeros((2, rows.shape[0]))
+    totals = np.zeros(2)
     for fold in range(_FOLDS):
-        errors += _errors(problem, rows, (places + rows.time) % _FOLDS == fold)
+        held = (places + rows.time) % _FOLDS == fold
+        held &= (cells.by_unit(~held)[cells.unit] > 0) & (cells.by_time(~held)[cells.time] > 0)
+        if not (held.any() and rows.outcomes[~held].any()):
+            continue
+        predictions = _predictions(rows, held, same_rank=problem.design != "staggered")
+        squares = rows.weighted(held) * (rows.outcomes - predictions) ** 2
+        totals += squares.sum(axis=1)
+        errors += [rows.by_unit(each / predictions.clip(min=0).sum(axis=0)) for each in squares]
         log, additive = errors[:, errors.any(axis=0)]
         gains = 2 * (additive - log) / (additive + log)
         if len(gains) < 2 or gains.mean() <= 0:
             break
         gain = gains.mean()
         se = gains.std(ddof=1) / np.sqrt(len(gains))
-        if gain > max(_LEAST_GAIN, _CLEAR * se) and log.sum() < additive.sum():
-            return (
-                f"it cuts a unit's squared error in held-out cells by {2 * gain / (2 + gain):.0%}"
-            )
+        clear = _CLEAR * se * np.sqrt(_FOLDS / (fold + 1))  # as O'Brien and Fleming (1979) have it
+        if gain > max(_LEAST_GAIN, clear) and totals[0] < totals[1]:
+            share = 2 * gain / (2 + gain)
+            return f"its squared error in a unit's held-out cells is {share:.0%} less"
     return ""
 
 
@@ -119,6 +123,8 @@ def with_link(problem: Problem, stated: FactorAdjustment, able: Container[str]) 
         reason = "the stated fields are for an estimator that has no other"
     if problem.rows.variances is not None:
         reason = "the cells are means of rows"
+    if np.isin(problem.rows.outcomes[problem.rows.complete], (0, 1)).all():
+        reason = "the outcome is 0 or 1, and a log link would let its mean pass 1"
     if reason:
         return explained(stated, reason, link="identity")
     if reason := log_predicts_better(problem):

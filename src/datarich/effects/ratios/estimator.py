@@ -173,7 +173,7 @@ class LogLink(Estimator):
             return self._as_ratios(found, request)
         arms = range(len(found.refusals))
         return stacked(
-            [self._in_outcomes(found[[k]], replace(request, arms=(k + 1,))) for k in arms]
+            [self._in_outcomes(found[k : k + 1], replace(request, arms=(k + 1,))) for k in arms]
         )
 
     def event_study(self, leads: int | None) -> EventStudy | str:

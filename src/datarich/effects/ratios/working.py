@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from datarich.core.arrays import Array
+from datarich.core.arrays import Array, ratio
 from datarich.data.adoption import after_leaving
 from datarich.data.observations import Observations
 from datarich.effects.estimator import Problem
@@ -20,10 +20,6 @@ from datarich.effects.staggered.endings import all_take_turns
 from datarich.panel_models.glm import Model
 from datarich.panel_models.glm_factors import Factors
 from datarich.panel_models.interactive import affordable_rank
-
-
-def most_factors(problem: Problem, rows: Observations) -> int:
-    return 0 if problem.design == "staggered" else affordable_rank(rows)
 
 
 def _doses(problem: Problem, lags: int) -> Array:
@@ -35,6 +31,18 @@ def _doses(problem: Problem, lags: int) -> Array:
         known = (earlier >= 0) & ~np.isnan(rows.treatments[earlier])
         columns.append(np.where(known, rows.treatments[earlier], columns[-1]))
     return np.column_stack(columns)[rows.complete]
+
+
+def _lift(model: Model, index: Array, groups: Array, outcomes: Array) -> Array:
+    """What gives half of the least count to each group whose counts are all in unused cells.
+
+    Their ratios to a mean of zero would be infinite. The linear estimator takes the lift out again.
+    """
+    used, every = (np.bincount(groups, marks * outcomes) for marks in (model.used, 1))
+    fitted = np.bincount(groups, model.used * model.means(index))
+    lacking = (used == 0) & (every > 0) & (fitted > 0)
+    factors = ratio(outcomes[outcomes > 0].min() / 2, fitted * lacking, empty=1)
+    return np.log(factors)[groups]
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,7 @@ class Working:
         moves = problem.design != "staggered" and problem.panel.ordered
         doses = _doses(problem, moves * (1 if lags is None else lags))
         model = Model.of(rows, np.hstack([doses, covariates]), np.ones(len(rows), bool))
-        fit = Factors(model, rank, most_factors(problem, rows))
+        fit = Factors(model, rank, affordable_rank(rows) * (problem.design != "staggered"))
         earlier = doses[:, 1:] @ fit.slopes[1 : doses.shape[1]]
         return cls(problem, rows, model, fit.index, fit.slopes[0], earlier, fit.pair)
 
@@ -72,13 +80,13 @@ class Working:
         model = Model.of(rows, covariates, used)
         index = model.fit()[0]
         cells = rows.by_group()
+        for groups in (cells.unit, cells.time):
+            index = index + _lift(model, index, groups, rows.outcomes)
         predicted = (cells.by_unit(used)[cells.unit] > 0) & (cells.by_time(used)[cells.time] > 0)
         weights = rows.weighted(rows.treated & predicted & ~after_leaving(rows))
         totals = weights @ model.rows.outcomes, weights @ model.means(index)
-        ratio = float(np.log(totals[0] / totals[1])) if weights.any() else 0.0
-        return cls(
-            problem, rows, model, index + ratio * rows.treatments, ratio, np.zeros(len(rows))
-        )
+        b = float(np.log(totals[0] / totals[1])) if weights.any() else 0.0
+        return cls(problem, rows, model, index + b * rows.treatments, b, np.zeros(len(rows)))
 
     @property
     def rank(self) -> int:

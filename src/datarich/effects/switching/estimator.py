@@ -282,7 +282,7 @@ def _notes(fit: PooledOverPeriods) -> tuple[str, ...]:
         periods = "the period" if fit.lags == 1 else f"the {fit.lags} periods"
         notes.append(
             f"An effect is that of one period's treatment, given the outcomes and treatments of "
-            f"{periods} before. Cells that lack those ({lost:,}) are left out."
+            f"{periods} before. Cells that lack those ({lost:,}) are left out of the regression."
         )
     elif history.ordered and not history.most_lags():
         notes.append(

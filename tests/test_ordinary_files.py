@@ -7,7 +7,7 @@ import pytest
 import datarich as dr
 from datarich.cli import main
 from datarich.commands.effects import Analysis
-from datarich.commands.effects_words import has_percentage
+from datarich.commands.effects_answer import has_percentage
 from tests.test_cases import CASES
 
 ROLES = ["--unit", "region", "--measurement", "year", "--treatment", "d", "--outcome", "y"]

@@ -16,7 +16,7 @@ EFFECT = 2.0
 LEVEL = 20.0
 OPTIONS = (
     *("covariate", "fixed covariate", "weights", "weight zero", "clusters", "groups", "exposure"),
-    *("doses", "arms", "anticipation", "lags", "rank"),
+    *("doses", "arms", "anticipation", "lags", "rank", "log link"),
 )
 # Every estimator under each design that it takes. The baselines do not claim to adjust.
 CASES = [
@@ -109,7 +109,8 @@ def plant(name, design, options=(), seed=0):
     untreated = untreated + sum(values for key, values in parts.items() if has(key))
     noise = rng.normal(size=(n, m)) + has("clusters") * rng.normal(0, 0.7, (n // size, m))[cluster]
     exposure = 1 + has("exposure") * on * rng.uniform(0, 1, (n, m))
-    if kind.scale == "ratio":  # The same terms multiply.
+    multiplies = kind.scale == "ratio" or has("exposure") or has("log link")
+    if multiplies:  # The same terms multiply.
         untreated = LEVEL * np.exp(untreated / LEVEL - 1)
         treated = untreated * np.exp(effects / LEVEL * a)
         slopes = treated * effects / LEVEL
@@ -132,7 +133,8 @@ def plant(name, design, options=(), seed=0):
     roles = {role: column for role, (column, given) in roles.items() if given}
     roles["covariates"] = [*"x" * has("covariate"), *"z" * has("fixed covariate")]
     fields = {field: 1 for field in ("anticipation", "lags", "rank") if has(field)}
-    if kind.scale == "ratio" and design == "doses":
+    fields |= {"link": "log"} if has("log link") else {}
+    if multiplies and design == "doses":
         effects = slopes
     wanted = weights * (a == 1 if has("arms") else on)
     return Planted(frame, roles, fields, np.average(effects * exposure, weights=wanted))

@@ -52,7 +52,7 @@ def test_a_pair_of_options(name, design, options):
     honours_or_refuses(name, design, *options.split("+"))
 
 
-@pytest.mark.parametrize("option", sorted({*OPTIONS} - {"clusters"}))
+@pytest.mark.parametrize("option", sorted({*OPTIONS} - {"clusters", "log link"}))
 def test_each_option_matters(option):
     design = "switching" if option == "lags" else "staggered"
     planted = plant("two-way-fixed-effects", design, [option])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from datarich.commands import effects_words, options
+from datarich.commands import effects_answer, effects_checks, options
 from datarich.commands.effects_report import report_files
 from datarich.commands.labels import relabel, with_columns
 from datarich.commands.output import Results, Track, labelled_csv
@@ -20,6 +20,7 @@ from datarich.data.source import PanelSource, inside
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
+from datarich.effects.subgroups import read_labels
 
 _THREADED_CELLS = 1_000_000  # With fewer, further threads only wait for each other.
 
@@ -62,16 +63,19 @@ class Analysis(options.Effects, PanelSource):
         steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, *REPORTED_TABLES, "drawing"]))
         next(steps)
         method = self._stated()
-        panel = self.panel()
+        panel, subgroups = self.panel_and_labels(self.by)
         covariates = panel.covariate_names
-        columns = relabel(panel, self.label, self.adopted)
+        columns = relabel(panel, self.label, self.adopted, subgroups)
+        if subgroups is not None:
+            read_labels(panel, subgroups)  # which refuses too many, before any work
         labelled = dict(zip(covariates, panel.covariate_names, strict=True))
         method = _with_modifiers(method, labelled)
         if published:
             method = replace(method, estimator=published)
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
-            return self._results(treatment_effects(panel, method=method), steps, columns, labelled)
+            fit = treatment_effects(panel, method=method)
+            return replace(self, by=subgroups)._results(fit, steps, columns, labelled)
 
     def _results(
         self,
@@ -97,6 +101,7 @@ class Analysis(options.Effects, PanelSource):
         files["specification.yaml"] = to_yaml(_with_modifiers(fit.specification, unlabelled))
         report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
         next(steps, None)
-        verdicts = [text for text, _ in effects_words.verdicts(fit, tables)]
-        lines = [fit.summary(self.estimand, self.level), *verdicts, report.summary]
+        verdicts = [text for text, _ in effects_checks.verdicts(fit, tables)]
+        further = effects_answer.subgroups_in_words(tables)
+        lines = [fit.summary(self.estimand, self.level), further, *verdicts, report.summary]
         return Results({**files, **report.files}, "\n".join(filter(None, lines)))

@@ -8,10 +8,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from datarich.commands import effects_words
+from datarich.commands import effects_answer, effects_checks
+from datarich.commands.effects_answer import Tables
 from datarich.commands.effects_table import main_table
 from datarich.commands.output import Results
 from datarich.commands.specifications import choices_table
+from datarich.core.errors import listing
 from datarich.core.words import number
 from datarich.data.indexes import names
 from datarich.effects import plots, registry
@@ -19,14 +21,18 @@ from datarich.effects.describe import weights_note
 from datarich.effects.paragraph import unit_name
 from datarich.effects.result import EffectsFit
 from datarich.effects.staggered.cohort_tables import FEW_ADOPTERS
+from datarich.effects.staggered.treated import NO_CELLS
 from datarich.effects.tables import effect_label, within_window
 from datarich.plotting.estimates import by_size, intervals
 from datarich.plotting.page import figure_source, fill, has_number, pdf, reasons, table_cells
 
-_SHOWN = ("estimate", "se", "lower", "upper", "p_value", "fixed_effects", "cumulative", "note")
+_SHOWN = (
+    *("estimate", "se", "lower", "upper", "p_value", "fixed_effects", "cumulative"),
+    *("difference", "difference_lower", "difference_upper", "units", "controls", "note"),
+)
 _EVENT_STUDIES = {
-    "staggered": "The leads are forecasts from the history before them, which were held out of the "
-    "fit. They are not the slopes of a regression on leads and lags.",
+    "staggered": "Each lead is the error of a forecast from earlier periods, and should be near "
+    "zero. They are not the slopes of a regression on leads and lags.",
     "switching": "All rows are from one regression, which does not condition on earlier outcomes.",
     "doses": "The leads are from later doses, and the other rows sum the effects by lag.",
 }
@@ -47,11 +53,11 @@ def _title(name: Any) -> Any:
     return registry.title(name) if isinstance(name, str) else name
 
 
-def _label(fit: EffectsFit, tables: effects_words.Tables) -> str:
+def _label(fit: EffectsFit, tables: Tables) -> str:
     return effect_label(fit.panel, tables["overall"].index[0])
 
 
-def _drawn(tables: effects_words.Tables, name: str) -> pd.DataFrame:
+def _drawn(tables: Tables, name: str) -> pd.DataFrame:
     """The rows from the first estimate to the last, or the units that have one, by its size."""
     table = tables[name]
     if name == "by_unit":
@@ -62,9 +68,21 @@ def _drawn(tables: effects_words.Tables, name: str) -> pd.DataFrame:
     return table[answered.cummax() & answered[::-1].cummax()[::-1]]
 
 
-def _sections(
-    fit: EffectsFit, tables: effects_words.Tables, level: float, window: Any
-) -> list[Section]:
+def _subgroups(fit: EffectsFit, tables: Tables) -> list[Section]:
+    name = effects_answer.subgroups_shown(tables)
+    table = tables[name]
+    if "p_equal" not in table:
+        return []
+    shared = names(table.index[(table["controls"] == "all") & table["estimate"].notna()])
+    text = "Each is compared with its own controls"
+    if shared:
+        text += f", but for {listing(shared)}, where those give no interval and all units serve"
+    text += f". In the table, differences are from the subgroup {table['versus'].iloc[0]}."
+    draw = partial(plots.subgroups, table, fit.panel, percent=name != "by_subgroup")
+    return [Section(name, f"Effects by subgroup ({table.index.name})", text, draw)]
+
+
+def _sections(fit: EffectsFit, tables: Tables, level: float, window: Any) -> list[Section]:
     """Those that have something to show, with that which suits the design first."""
     panel = fit.panel
     period = panel.measurements.name
@@ -77,13 +95,13 @@ def _sections(
     paths = Section(
         "paths",
         "Observed and counterfactual paths",
-        effects_words.fit_before_adoption(fit, tables["paths"]),
+        effects_checks.fit_before_adoption(fit, tables["paths"]),
         partial(fit.plot, "paths", level=level, window=window),
     )
     events = Section(
         "event_study",
         "Event study",
-        f"{_EVENT_STUDIES[fit.design]} {effects_words.lags_beside_events(fit, tables)}",
+        f"{_EVENT_STUDIES[fit.design]} {effects_checks.beside_events(fit, tables)}",
         partial(plots.event_study, tables["event_study"], panel, fit.design),
     )
     text = "An interval covers its own effect, and the band covers all at once."
@@ -107,6 +125,11 @@ def _sections(
             text += f" Beyond lag {fit.lags}, they follow from how outcomes persist."
         by_lag = by("by_lag", "Effects by lag", text)
         sections = [events, by_lag] if fit.design == "doses" else [over_time, by_lag, events]
+    if effects_answer.has_total(fit, tables):
+        text = f"The effect, summed over all treated units up to each {period}."
+        draw = partial(plots.running_total, tables["running_total"], panel)
+        sections.insert(0, Section("running_total", "The total as it grows", text, draw))
+    sections[:0] = _subgroups(fit, tables)
     text = "Each against the control. The other sections take all arms as one."
     sections.insert(0, by("by_arm", "Effects by arm", text))
     sections += [
@@ -186,9 +209,7 @@ def _variance(fit: EffectsFit, estimand: Any) -> pd.DataFrame:
     return parts.to_frame().assign(share=(parts / parts.sum()).map("{:.0%}".format))
 
 
-def report_files(
-    settings: Mapping[str, Any], fit: EffectsFit, tables: effects_words.Tables
-) -> Results:
+def report_files(settings: Mapping[str, Any], fit: EffectsFit, tables: Tables) -> Results:
     """Its summary is any warning about the figures."""
     panel = fit.panel
     level = settings["level"]
@@ -210,7 +231,7 @@ def report_files(
         vars(section)
         | {
             "cells": _cells(shown_tables[section.table], overall["note"]),
-            "reasons": reasons(shown_tables[section.table], overall["note"]),
+            "reasons": reasons(shown_tables[section.table], overall["note"], NO_CELLS),
         }
         for section in sections
     ]
@@ -221,20 +242,25 @@ def report_files(
             _drawn(tables, "by_measurement"), _label(fit, tables), _drawn(tables, "by_lag")
         )
         leading = 2
+    elif sections and sections[0].table.startswith(("by_subgroup", "running_total", "by_arm")):
+        leading = 2
+    verdicts = effects_checks.verdicts(fit, tables)
     pages, lacking_fonts = pdf(figures.values())
     page = fill(
         __package__,
         "effects.html",
         settings=settings,
         fit=fit,
-        answer=effects_words.answer(fit, tables, level),
+        answer=effects_answer.answer(fit, tables, level),
         answered=answered,
-        verdicts=effects_words.verdicts(fit, tables),
+        further=effects_answer.further(fit, tables),
+        failed=[text for text, warning in verdicts if warning],
+        passed=[text for text, warning in verdicts if not warning],
         method=fit.methods(settings["estimand"]).split("\n"),
         choices=table_cells(choices_table(fit.specification)),
         variance=table_cells(_variance(fit, settings["estimand"])),
         notes=[*_notes(fit, overall), *filter(None, [lacking_fonts])],
-        always=names(panel.units[fit.always_treated]),
+        always=names(panel.units[fit.always_treated & panel.observations().on_off]),
         leading=shown[:leading],
         others=shown[leading:],
         images=images,

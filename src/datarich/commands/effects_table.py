@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from datarich.commands.effects_words import Tables, has_percentage
+from datarich.commands.effects_answer import Tables, has_percentage, has_total
 from datarich.commands.outputs import PARTIAL
 from datarich.effects import paragraph, registry
 from datarich.effects.result import EffectsFit
@@ -34,10 +34,12 @@ def main_table(fit: EffectsFit, tables: Tables, level: float) -> str:
         }
         if tables["overall"]["estimate"].item() * scaled["estimate"].iloc[0] < 0:
             labels = {name: f"the cut, {label}" for name, label in labels.items()}
-        counts = not np.nansum(panel.observations().outcomes % 1)  # Rates have no total.
-        parts.append(scaled[: 1 + counts].rename(labels).replace(np.inf, np.nan))
+        parts.append(scaled[: 1 + has_total(fit, tables)].rename(labels).replace(np.inf, np.nan))
     if panel.arm_names:
         parts.append(tables["by_arm"])
+    if "p_equal" in tables["by_subgroup"]:
+        subgroups = tables["by_subgroup"]
+        parts.append(subgroups.rename(lambda label: f"{subgroups.index.name}: {label}"))
     if fit.carries_over:
         later = tables["by_lag"].iloc[[*range(1, fit.lags + 1), -1]]
         parts.append(later.rename(lambda lag: "Sustained" if lag == "sustained" else f"Lag {lag}"))

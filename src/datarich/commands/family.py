@@ -116,6 +116,7 @@ class Analysis(options.Family, Source):
             headline=headline,
             notes=notes if self.graph else [*notes, *fit.remarks],
             image=figure_source(fit.plot()),
+            network=figure_source(fit.plot("graph")) if self.graph else None,
             section=table_cells(
                 table.set_index(table.columns[0]).iloc[:, : 2 if self.graph else None]
             ),

@@ -13,15 +13,17 @@ _NAMES = (
     "treatment_name",
     "cluster_name",
     "weight_name",
-    "group_name",
     "exposure_name",
 )
 
 
-def relabel(panel: Panel, labels: Sequence[str], adopted: str | None) -> dict[str, str]:
+def relabel(
+    panel: Panel, labels: Sequence[str], adopted: str | None, subgroups: pd.Series | None = None
+) -> dict[str, str]:
     """Rename the panel's variables in place. Returns the column behind each new name."""
     axes = [*panel.units.names, panel.measurements.name]
-    known = [str(name) for name in (*(getattr(panel, name) for name in _NAMES), *axes)]
+    others = [*panel.group_names, *([] if subgroups is None else [subgroups.name])]
+    known = [str(name) for name in (*(getattr(panel, name) for name in _NAMES), *axes, *others)]
     columns = {
         normal(name): name for name in (*known, *panel.covariate_columns, *panel.row_covariates)
     }
@@ -50,6 +52,11 @@ def relabel(panel: Panel, labels: Sequence[str], adopted: str | None) -> dict[st
     panel.row_covariates = [texts.get(name, name) for name in panel.row_covariates]
     if len(set(panel.covariate_names)) < len(panel.covariate_names):
         raise InputError("two covariates need different labels")
+    panel.group_names = [texts.get(name, name) for name in panel.group_names]
+    if subgroups is not None:
+        axes.append(subgroups.name)
+        subgroups.name = texts.get(str(subgroups.name), subgroups.name)
+        names.append(subgroups.name)
     return {str(new): str(old) for new, old in zip(names, axes, strict=True)}
 
 

@@ -47,8 +47,11 @@ class Effects(FileOptions, Layout):
         "Periods before adoption in which units may already react (default: 1 if the last shows a "
         "dip or a jump)."
     )
-    leads: int | None = _count("Periods before treatment in the event study (default: up to 5).", 1)
+    leads: int | None = _count(
+        "Periods before treatment that are held out and checked (default: from the data).", 1
+    )
     rank: int | None = _count("Hidden factors, or 0 for parallel trends (default: from the data).")
+    by: str | None = column("Subgroups of the units, whose effects are compared.")
     link: Literal["identity", "log"] | None = option(
         "Whether effects add to the outcome or multiply it (default: log with an exposure, or if "
         "it predicts clearly better)."
@@ -60,6 +63,10 @@ class Effects(FileOptions, Layout):
     )
     label: Sequence[str] = option("A variable's name in figures and text.", (), "COLUMN=TEXT")
     window: tuple[int, int] | None = option("The event times to show.", metavar="FIRST LAST")
+
+    @property
+    def used_columns(self) -> list[str]:
+        return [*super().used_columns, *filter(None, [self.by])]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from datarich.commands.options import Effects
     from datarich.effects.result import EffectsFit
 
-Maker = Callable[["EffectsFit", "Effects"], Any]
+Maker = Callable[["EffectsFit", "Effects"], Any]  # whose `by` has each unit's label by then
 PARTIAL = "partial total"  # if some treated cells have no estimate
 _MOST_PATHS = 1_000_000  # cells, which is about what a spreadsheet holds
 
@@ -48,10 +48,25 @@ def _scales(fit: "EffectsFit", options: "Effects") -> Any:
     import pandas as pd
 
     names: list[Any] = ["relative", "total"]
-    tables = {name: fit.table("overall", level=options.level, scale=name) for name in names}
+    estimand = (options.estimand or fit.estimand) if fit.link == "log" else None
+    tables = {
+        name: fit.table("overall", each, level=options.level, scale=name)
+        for name, each in zip(names, (estimand, None), strict=True)
+    }
     if tables["total"]["note"].item().startswith("sums the"):
         tables[PARTIAL] = tables.pop("total")
     return pd.concat(tables, names=["scale"]).droplevel(1)
+
+
+def _subgroups(scale: Any) -> Maker:
+    def table(fit: "EffectsFit", options: "Effects") -> Any:
+        if options.by is None:
+            raise EstimationError("pass --by to have this table")
+        if scale == "relative" and fit.link != "log":
+            raise EstimationError("this is for a log link")
+        return fit.subgroups(options.by, options.estimand, scale=scale, level=options.level)
+
+    return table
 
 
 def _backtest(fit: "EffectsFit", options: "Effects") -> Any:
@@ -69,6 +84,9 @@ EFFECTS_TABLES: dict[str, Maker] = {
     "by_cohort": _table("cohort"),
     "by_lag": _by_lag,
     "by_arm": _table("arm"),
+    "by_subgroup": _subgroups("absolute"),
+    "by_subgroup_relative": _subgroups("relative"),
+    "running_total": lambda fit, options: fit.running_total(level=options.level),
     "event_study": lambda fit, options: fit.event_study(options.leads, level=options.level),
     "paths": _paths,
     "placebos": _placebos,

@@ -55,10 +55,11 @@ class LongTable:
     covariate_names: list[str]
     notes: tuple[str, ...]
     arm_names: list[str]
-    group_name: str
+    group_names: list[str]
     exposure_name: str
     row_covariates: list[str]
     sampling: Sampling | None
+    subgroups: pd.Series | None
 
 
 def _cells(
@@ -101,11 +102,22 @@ def _check_sizes(table: Mapping[Any, pd.Series], roles: Layout, rows: Observatio
     return rows
 
 
+def _subgroups(column: pd.Series, unit: Array, units: pd.Index) -> pd.Series:
+    """Each unit's label, as the first unit that has it spells it."""
+    numbers = labels.per_unit(column, unit, units)
+    rows = np.unique(numbers[unit], return_index=True)[1]
+    spellings = labels.text(column.iloc[rows]).to_numpy()
+    numeric = pd.to_numeric(spellings, errors="coerce")
+    spellings = spellings if np.isnan(numeric).any() else numeric
+    return pd.Series(spellings[np.unique(numbers, return_inverse=True)[1]], name=column.name)
+
+
 def _name(table: Mapping[Any, pd.Series], role: str | None, otherwise: str) -> str:
     return otherwise if role is None else str(table[role].name)
 
 
-def read_long(frame: Any, roles: Layout) -> LongTable:
+def read_long(frame: Any, roles: Layout, by: str | None = None) -> LongTable:
+    """The column `by` has each unit's subgroup, and must be among those that are used."""
     written = _select(frame, roles)
     table = Stated.of(roles).applied(written)
     decimal = roles.decimal
@@ -150,7 +162,7 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
         owners = owners if len(np.unique(cell * len(cell) + owners)) > cell.max() + 1 else None
     parts = {
         role: pd.factorize(labels.per_unit(table[role], unit, units))[0]
-        for role in (roles.cluster if owners is None else None, roles.group)
+        for role in (roles.cluster if owners is None else None, *roles.group)
         if role is not None
     }
     shape = len(units), len(periods.labels)
@@ -164,8 +176,7 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
         weights=weights,
         arms=arms,
         exposure=exposure,
-        groups=parts.get(roles.group or ""),
-    )
+    ).grouped([parts[name] for name in roles.group])
     rows = _check_sizes(table, roles, rows)
     if exposure is not None:
         empty = unexposed(outcomes, exposure)
@@ -222,8 +233,9 @@ def read_long(frame: Any, roles: Layout) -> LongTable:
         covariate_names=list(layers),
         notes=tuple(notes),
         arm_names=arm_names,
-        group_name=_name(table, roles.group, "group"),
+        group_names=[_name(table, name, "") for name in roles.group],
         exposure_name=_name(table, roles.exposure, ""),
         row_covariates=of_rows,
         sampling=sampling,
+        subgroups=None if by is None else _subgroups(table[by], unit, units),
     )

@@ -1,5 +1,6 @@
 """A panel's rows, which take memory for the cells that are present and for no others."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,13 @@ def is_sparse(shape: tuple[int, int], rows: int) -> bool:
     return shape[0] * shape[1] > max(_CELLS_PER_ROW * rows, _SMALL_TABLE)
 
 
+def largest_first(groupings: Sequence[Array]) -> tuple[Array | None, tuple[Array, ...]]:
+    """The grouping that has the most groups, and the others, each numbered from 0."""
+    numbered = [np.unique(each, return_inverse=True)[1] for each in groupings]
+    numbered.sort(key=lambda each: -each.max())
+    return numbered[0] if numbered else None, tuple(numbered[1:])
+
+
 @dataclass(frozen=True)
 class Observations:
     """Rows in order of `unit` and then of `time`, which number those of a panel of this `shape`.
@@ -27,8 +35,9 @@ class Observations:
 
     A row may have the number of its named treatment among the `arms`, the `exposure` behind its
     count, and the `variances` of an outcome that is a mean. Units in different `groups` have
-    different period effects, and the (units, k) `traits` have a slope in each period. Any `factors`
-    are known ones: the (units, r) scores and the (periods, r) loadings.
+    different period effects, to which each of the further groupings that are `crossed` with them
+    adds its own. The (units, k) `traits` have a slope in each period. Any `factors` are known ones:
+    the (units, r) scores and the (periods, r) loadings.
     """
 
     shape: tuple[int, int]
@@ -42,6 +51,7 @@ class Observations:
     exposure: Array | None = None
     variances: Array | None = None
     groups: Array | None = None
+    crossed: tuple[Array, ...] = ()
     traits: Array | None = None
     factors: tuple[Array, Array] | None = None
 
@@ -143,7 +153,26 @@ class Observations:
         units, periods = self.shape
         shape = units, periods * (int(self.groups.max()) + 1)
         time = self.groups[self.unit] * periods + self.time
-        return replace(self, shape=shape, time=time, groups=None)
+        return replace(self, shape=shape, time=time, groups=None, crossed=())
+
+    def grouped(self, groupings: Sequence[Array]) -> "Observations":
+        groups, crossed = largest_first(groupings)
+        return replace(self, groups=groups, crossed=crossed)
+
+    @property
+    def groupings(self) -> tuple[Array, ...]:
+        return () if self.groups is None else (self.groups, *self.crossed)
+
+    def subset(self, units: Array, periods: Array) -> "Observations":
+        """With the marked units and periods alone, numbered afresh."""
+        rows = self.only(units[self.unit] & periods[self.time])
+        return replace(
+            rows,
+            shape=(int(units.sum()), int(periods.sum())),
+            unit=np.cumsum(units)[rows.unit] - 1,
+            time=np.cumsum(periods)[rows.time] - 1,
+            traits=None if self.traits is None else self.traits[units],
+        ).grouped([each[units] for each in self.groupings])
 
     def weighted(self, marks: Array) -> Array:
         """The weights of the marked rows, and zero for the others."""

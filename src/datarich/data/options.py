@@ -63,7 +63,10 @@ class Layout(Reading):
         "units."
     )
     weights: str | None = column("Population or survey weights, which define the averages.")
-    group: str | None = column("Groups of units, each with its own period effects.")
+    group: Sequence[str] = column(
+        "Groups of units with their own period effects. Two columns give triple differences.",
+        (),
+    )
     exposure: str | None = column("For counts, the time or the population behind each.")
     average_rows: bool = option(
         "Whether a cell's rows are averaged. Their number, or their weights' sum, is then its "
@@ -78,8 +81,9 @@ class Layout(Reading):
     )
 
     def __post_init__(self) -> None:
-        for name in ("unit", "covariates", "as_is"):
+        for name in ("unit", "covariates", "as_is", "group"):
             names = getattr(self, name)
+            names = () if names is None else names
             object.__setattr__(self, name, (names,) if isinstance(names, str | int) else (*names,))
 
     @property
@@ -90,7 +94,7 @@ class Layout(Reading):
 
     @property
     def used_columns(self) -> list[str]:
-        optional = self.cluster, self.weights, self.group, self.exposure
+        optional = self.cluster, self.weights, *self.group, self.exposure
         return [*self.distinct_columns, *(name for name in optional if name is not None)]
 
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from datarich.data.indexes import as_index, name_of
 from datarich.data.io.arms import read_arms
 from datarich.data.io.periods import HOW_TO_ORDER, require_order_of_time
 from datarich.data.long_table import LongTable, read_long
-from datarich.data.observations import OPTIONAL, Observations
+from datarich.data.observations import OPTIONAL, Observations, largest_first
 from datarich.data.options import Layout, taking
 
 MAX_CELLS = 100_000_000  # of a table with a place for every cell
@@ -44,6 +43,14 @@ def _numbered(labels: ArrayLike | None, name: str, units: pd.Index) -> Array | N
     return numbers
 
 
+def _groupings(groups: Any) -> list[Any]:
+    if groups is None or np.ndim(groups) < 2:
+        return [groups] * (groups is not None)
+    if isinstance(groups, pd.DataFrame):
+        return [column for _, column in groups.items()]
+    return list(np.transpose(groups))
+
+
 def _renumbered(numbers: Array | None, kept: Array) -> Array | None:
     return None if numbers is None else np.unique(numbers[kept], return_inverse=True)[1]
 
@@ -65,7 +72,8 @@ class Panel:
         units: The rows' labels.
         measurements: The columns' labels.
         ordered: Whether the measurements are in order of time.
-        groups: A label for each unit. Each group has its own period effects.
+        groups: A label for each unit, or a column of them for each way to group the units. Each
+            group has its own period effects.
         exposure: For counts, the time or the population behind each unit or cell.
         control: If the treatments are the names of arms, that of the control.
     """
@@ -98,7 +106,7 @@ class Panel:
             *covariates.values(),
             clusters,
             weights,
-            groups,
+            *_groupings(groups),
             exposure,
         ]
         self.units, rows = _axis(units, arguments, 0, n, "unit")
@@ -161,8 +169,10 @@ class Panel:
                     "the exposure must be above zero in every cell that has an outcome"
                 )
         self.clusters = _numbered(clusters, "clusters", rows)
-        self.groups = _numbered(groups, "groups", rows)
-        self.group_name = name_of(groups, "group")
+        groupings = _groupings(groups)
+        numbers: Any = [_numbered(each, "groups", rows) for each in groupings]
+        self.groups, self.crossed = largest_first(numbers)
+        self.group_names = [name_of(each, "group") for each in groupings]
 
     @classmethod
     @taking(Layout)
@@ -202,7 +212,7 @@ class Panel:
         panel.notes = table.notes
         panel.arm_names = table.arm_names
         panel.exposure_name = table.exposure_name
-        panel.group_name = table.group_name
+        panel.group_names = table.group_names
         panel.row_covariates = table.row_covariates
         panel.sampling = table.sampling
         return panel.with_observations(table.rows)
@@ -210,6 +220,10 @@ class Panel:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.units), len(self.measurements)
+
+    @property
+    def group_name(self) -> str:
+        return " and each ".join(self.group_names)
 
     @property
     def covariate_columns(self) -> list[str]:
@@ -227,13 +241,14 @@ class Panel:
             None if table is None else table.reshape(*table.shape[:-2], present.size)[..., cells]
             for table in (getattr(self, name) for name in _TABLES)
         )
-        return Observations(self.shape, unit, time, *values, self.groups)  # type: ignore[call-arg]
+        return Observations(self.shape, unit, time, *values, self.groups, self.crossed)  # type: ignore[call-arg]
 
     def with_observations(self, rows: Observations) -> "Panel":
         """A sparse panel keeps only its rows, until a method asks for its tables."""
         panel = copy.copy(self)
         panel._rows = rows if rows.sparse else None
         panel.groups = rows.groups
+        panel.crossed = rows.crossed
         for name in _TABLES:
             vars(panel).pop(name, None)
             if getattr(rows, name) is None:
@@ -244,16 +259,7 @@ class Panel:
 
     def subset(self, units: Array, measurements: Array) -> "Panel":
         """With the marked units and measurements alone."""
-        rows = self.observations()
-        rows = rows.only(units[rows.unit] & measurements[rows.time])
-        rows = replace(
-            rows,
-            shape=(int(units.sum()), int(measurements.sum())),
-            unit=np.cumsum(units)[rows.unit] - 1,
-            time=np.cumsum(measurements)[rows.time] - 1,
-            groups=_renumbered(self.groups, units),
-        )
-        panel = self.with_observations(rows)
+        panel = self.with_observations(self.observations().subset(units, measurements))
         panel.units = self.units[units]
         panel.measurements = self.measurements[measurements]
         panel.positions = self.positions[measurements]

@@ -37,8 +37,13 @@ class Source(FileOptions):
 @dataclass(frozen=True, kw_only=True)
 class PanelSource(Source, Layout):
     def panel(self) -> Panel:
+        return self.panel_and_labels(None)[0]
+
+    def panel_and_labels(self, by: str | None) -> tuple[Panel, pd.Series | None]:
+        """With each unit's label in that column."""
         frame = self.read(self.used_columns)
         with inside(self.file):
-            panel = Panel.of_table(read_long(frame, self))
+            table = read_long(frame, self, by)
+            panel = Panel.of_table(table)
             check_panel(panel)
-        return panel
+        return panel, table.subgroups

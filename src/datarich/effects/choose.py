@@ -107,7 +107,7 @@ def _check_limits(panel: Panel, stated: dict[str, Any]) -> None:
     for name in ("anticipation", "lags"):
         if stated.get(name, 0) >= span:
             raise InputError(f"{name} must be fewer than the {counted(span, 'period')}")
-    count = 0 if panel.groups is None else panel.shape[1] * (panel.groups.max() + 1)
+    count = panel.shape[1] * sum(each.max() + 1 for each in panel.observations().groupings)
     if count > MAX_SPARSE_MEASUREMENTS:
         raise InputError(
             f"{count:,} effects for each {panel.group_name} and period are above the limit of "

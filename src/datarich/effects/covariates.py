@@ -54,5 +54,5 @@ def trait_effects(rows: Observations, adoption: Adoption | None) -> Array:
     else:
         used = replace(rows.only(rows.complete), groups=groups)
     periods = TwoWay(used, used.weights).fit(used.outcomes[:, None])[1][:, 0]
-    slopes = periods[used.by_group().shape[1] :].reshape(-1, rows.shape[1])
+    slopes = periods[used.by_group().shape[1] :].reshape(-1, rows.shape[1])[: rows.traits.shape[1]]
     return np.vecdot(rows.traits[rows.unit], slopes.T[rows.time])

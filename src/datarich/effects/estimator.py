@@ -269,6 +269,10 @@ class Estimator(ABC):
     def event_study(self, leads: int | None) -> EventStudy | str:
         return self._lacks("event study")
 
+    def earlier_leads(self, study: EventStudy) -> Rows:
+        """Those that the data have before the study's own."""
+        return study.rows[:0]
+
     def trend_response(self, study: EventStudy) -> Array:
         """What each lead gains if the treated units drift from the rest by one in each period."""
         return np.arange(1.0, study.leads + 1)
@@ -300,6 +304,6 @@ def no_factors(reason: str) -> str:
     """The note of a default that fits none."""
     return (
         f"No hidden factor is fitted ({reason}), so only unit and period effects are taken out. "
-        "That assumes that whatever confounds treatment is constant for a unit or shared by a "
+        "That assumes that whatever confounds treatment is constant for a unit or shared in a "
         "period (parallel trends)."
     )

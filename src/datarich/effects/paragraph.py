@@ -17,19 +17,22 @@ from datarich.data.adoption import Adoption
 from datarich.data.panel import Panel
 from datarich.effects import variance
 from datarich.effects.describe import covariates_used
-from datarich.effects.estimator import Problem, Record
+from datarich.effects.estimator import Estimator, Problem, Record
 
-_OUTCOME_LAGS = "It has their outcomes too, and is corrected for the bias that such lags bring."
-# For each field: what the literature calls it, and a sentence from its value, if that needs one.
+_NO_FACTOR = "No latent factor was fitted."
+_OUTCOME_LAGS = "It includes their outcomes too, and is corrected for the bias that those bring."
+# For each field: its name, if a paper would say that the data chose it, and a sentence from its
+# value, if that needs one.
 WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
-    "estimator": ("the estimator", lambda _: ""),
+    "estimator": ("", lambda _: ""),
+    "link": ("the link", lambda _: ""),
     "later_cells": (
-        "the use of observations after a treatment",
+        "",
         lambda used: "We assumed that the effect ends when the treatment does." if used else "",
     ),
-    "errors_from_rows": ("the source of the errors", lambda _: ""),
+    "errors_from_rows": ("", lambda _: ""),
     "anticipation": (
-        "the periods of anticipation",
+        "",
         lambda count: (
             f"We left out {counted(count, 'period')} before each adoption, for anticipation."
             if count
@@ -38,7 +41,7 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     ),
     "rank": (
         "the number of factors",
-        lambda rank: f"We adjusted for {counted(rank, 'latent factor')}." if rank else "",
+        lambda rank: f"We adjusted for {counted(rank, 'latent factor')}." if rank else _NO_FACTOR,
     ),
     "serial_correlation": (
         "the autocorrelation",
@@ -47,7 +50,7 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
         ),
     ),
     "weighted_share": (
-        "the share of weighted controls",
+        "",
         lambda share: (
             "A second comparison weighted the controls to match the cohort's earlier outcomes, as "
             "in Arkhangelsky et al. (2021). The estimate is the mean of the two, with weight "
@@ -57,7 +60,7 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
         ),
     ),
     "drop_short_cohorts": (
-        "whether to keep short cohorts",
+        "",
         lambda dropped: (
             "Any cohort with too few periods or controls for the factors was left out."
             if dropped
@@ -83,23 +86,27 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
     ),
     "lags": (
         "the number of lags",
-        lambda lags: f"It has the treatments of {counted(lags, 'earlier period')}." if lags else "",
+        lambda lags: (
+            f"The regression includes the treatments of {counted(lags, 'earlier period')}."
+            if lags
+            else ""
+        ),
     ),
     "outcome_lags": (
-        "whether it has lags of the outcome",
+        "",
         lambda has: _OUTCOME_LAGS if has else "",
     ),
     "assignment_rank": (
         "the treatment's factors",
         lambda rank: f"Propensities were fitted on {counted(rank, 'factor')} of the treatments.",
     ),
-    "ranks_by_unit": ("the factors behind units' effects", lambda _: ""),
+    "ranks_by_unit": ("", lambda _: ""),
     "varying_effect": (
-        "whether the effect varies over time",
+        "",
         lambda terms: f"The effect could follow {in_a_row(terms)}." if terms else "",
     ),
     "modifiers": (
-        "the effect's modifiers",
+        "the terms that the effect varies with",
         lambda names: f"The effect could vary with {in_a_row(names)}." if names else "",
     ),
     "average_cells": (
@@ -159,15 +166,58 @@ def sample(panel: Panel) -> str:
     return f"{units} and {counted(m, 'period')} ({panel.measurements.name})"
 
 
+def _compared(estimator: Estimator) -> str:
+    rows = estimator.problem.rows
+    units = f"({unit_name(estimator.problem.panel)})"
+    seen = rows.by_unit(rows.complete) > 0
+    if estimator.adoption is None:
+        changing = counted(int((rows.changing & seen).sum()), "unit")
+        return f"It follows {changing} {units} whose treatment changes, of {seen.sum():,}"
+    adopters = counted(int(estimator.adopters.sum()), "unit")
+    never = int((seen & (rows.by_unit(rows.treated) == 0)).sum())
+    controls = [f"{never:,} that never had it"] * bool(never)
+    controls += ["those that had not yet"] * (len(estimator.adoption.cohorts) > 1)
+    others = in_a_row(controls or ["each other"])
+    return f"It compares {adopters} {units} before and after the change with {others}"
+
+
+def _assumed(estimator: Estimator, record: Record) -> str:
+    """The record's first assumption, in a reader's words."""
+    panel = estimator.problem.panel
+    outcome = panel.outcome_name
+    period = panel.measurements.name
+    assumption = record.assumption.partition(". ")[0]
+    shared = f"is shared in a {period}"
+    if panel.groups is not None:
+        shared += f" within each {panel.group_name}".replace(" and each ", " or each ")
+    if panel.crossed or (estimator.adoption is None and assumption):
+        kinds = ["is fixed for a unit", shared]
+        kinds += ["follows the hidden factors"] * bool(estimator.ranks.get("outcome"))
+        cause = f"that anything else which moves both the treatment and {outcome}"
+        return f"{cause} {', '.join(kinds[:-1])} or {kinds[-1]}"
+    if assumption.startswith("parallel trends") and "weighted" not in assumption:
+        size = "share" if estimator.scale == "ratio" else "amount"
+        within = f", within each {panel.group_name}" if panel.groups is not None else ""
+        return f"that {outcome} would otherwise have changed by the same {size} in both{within}"
+    return assumption
+
+
+def basis_in_words(estimator: Estimator, record: Record) -> str:
+    """In one sentence: who is compared, and what that assumes."""
+    assumption = _assumed(estimator, record)
+    return _compared(estimator) + (f", and assumes {assumption}." if assumption else ".")
+
+
 def _estimator(panel: Panel, record: Record, reasons: dict[str, str]) -> list[str]:
     sentences = [record.method, *(WORDS[name][1](used) for name, used in record.choices.items())]
     if panel.groups is not None:
-        sentences.append(f"Each {panel.group_name} had its own period effects.")
+        triple = ", as in triple differences" if panel.crossed else ""
+        sentences.append(f"Each {panel.group_name} had its own period effects{triple}.")
     sentences += record.remarks
-    names = [name for name in ("estimator", *record.choices) if name in reasons]
+    names = [name for name in record.choices if name in reasons]
     chosen = [WORDS[name][0] for name in names if reasons[name] not in (STATED, BY_DEFAULT)]
-    if chosen:
-        sentences.append(f"The data decided {in_a_row(chosen)}.")
+    if any(chosen):
+        sentences.append(f"We chose {in_a_row(filter(None, chosen))} from the data.")
     if record.assumption:
         earlier = "earlier " if record.choices.get("anticipation") else ""
         sentences.append(f"This assumes no {earlier}anticipation, and {record.assumption}.")
@@ -205,7 +255,7 @@ def standard_errors(panel: Panel, parts: pd.Series, record: Record) -> str:
     cluster = unit_name(panel) if panel.clusters is None else panel.cluster_name
     text = ", ".join(filter(None, [f"Standard errors are clustered by {cluster}", record.errors]))
     for name, share in shares.items():
-        if name not in (variance.SAMPLING, variance.CONTROLS) and share:
+        if name not in (variance.SAMPLING, variance.CONTROLS, variance.ADOPTERS) and share:
             text += f"; {share:.0%} of the variance comes from the {name}"
     return f"{text}."
 

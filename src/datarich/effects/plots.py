@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from datarich.core.arrays import Array, ratio
+from datarich.core.words import number
 from datarich.data.adoption import Adoption
 from datarich.data.indexes import names
 from datarich.data.observations import Observations
@@ -41,6 +42,8 @@ def _events(axes: Axes, table: pd.DataFrame) -> None:
         (times >= 0, style.BLUE, "Effect"),
     ):
         rows = table[part]
+        if rows["estimate"].isna().all():
+            continue
         axes.vlines(times[part], rows["lower"], rows["upper"], color=colour, lw=width)
         axes.plot(times[part], rows["estimate"], "o", color=colour, ms=1 + 2.5 * width, label=name)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -131,6 +134,31 @@ def comparison(table: pd.DataFrame, panel: Panel) -> Figure:
         axes.plot(table["estimate"], at, "o", color="black")
         axes.set_yticks(at, table.index)
         axes.set(xlabel=_effect(panel), ylim=(-0.5, len(table) - 0.5))
+    return figure
+
+
+def subgroups(table: pd.DataFrame, panel: Panel, percent: bool) -> Figure:
+    shown = table[["estimate", "lower", "upper"]] * (100 if percent else 1)
+    labels = [style.plain(f"{table.index.name}: {name}"[:50]) for name in names(table.index)]
+    figure = comparison(shown.set_axis(labels), panel)
+    if percent:
+        figure.axes[0].set_xlabel(f"{_effect(panel)} (%)")
+    return figure
+
+
+def running_total(table: pd.DataFrame, panel: Panel) -> Figure:
+    at = np.arange(len(table))
+    with style.styled():
+        figure, ((axes,),) = style.grid(1, 1, 3.2, style.COLUMN)
+        axes.axhline(0, color=style.GREY, linewidth=0.6)
+        axes.plot(at, table["estimate"], color=style.BLUE, label="Total so far")
+        band = table["lower"], table["upper"]
+        if band[0].notna().any():
+            axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")
+        label_ticks(axes, table.index, 10)
+        axes.yaxis.set_major_formatter(lambda value, _: number(value, 6).replace("-", "\u2212"))
+        axes.set_ylabel(style.plain(f"Total effect on {panel.outcome_name}"))
+        figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 

@@ -9,20 +9,29 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array, check_choice
+from datarich.core.choices import as_stated
 from datarich.core.errors import InputError, listing
 from datarich.core.results import brief, checks_table
 from datarich.data.indexes import mark
-from datarich.data.panel import Panel
-from datarich.effects import arms, diagnostics, registry
+from datarich.data.panel import Panel, check_panel
+from datarich.effects import arms, choose, diagnostics, registry
 from datarich.effects.cells import Estimand, always_treated
 from datarich.effects.describe import describe
 from datarich.effects.design import Design
 from datarich.effects.estimates import By, Request, Rows
 from datarich.effects.estimator import Estimator
 from datarich.effects.mean_paths import mean_paths
-from datarich.effects.paragraph import design_in_words, method_paragraph, standard_errors
+from datarich.effects.paragraph import (
+    basis_in_words,
+    design_in_words,
+    method_paragraph,
+    standard_errors,
+)
+from datarich.effects.running_total import running_total
 from datarich.effects.scales import Scale, from_log_ratios, rescaled, treated_sums
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.study import Study
+from datarich.effects.subgroups import Subgroup, fit_subgroups, read_labels, subgroups_table
 from datarich.effects.tables import effect_label, heading, tabulate, within_window
 from datarich.effects.variance import SAMPLING
 
@@ -127,19 +136,23 @@ class EffectsFit(Study):
             The named parts, which sum to the square of the standard error, or NaN if there is none.
         """
         overall = self.table("overall", estimand)
-        parts = self._overall_rows(overall.index[0]).parts or {SAMPLING: overall["se"].array ** 2}
+        request = Request("overall", overall.index[0], clusters=self.panel.clusters)
+        parts = self._rows(request).parts or {SAMPLING: overall["se"].array ** 2}
         values = {name: part[0] + 0 * overall["se"].item() for name, part in parts.items()}
         return pd.Series(values, name="variance").rename_axis("part")
 
     @cached_property
-    def _overalls(self) -> dict[Estimand, Rows]:
+    def _overalls(self) -> dict[Any, Rows]:
         return {}
 
-    def _overall_rows(self, estimand: Estimand) -> Rows:
-        if estimand not in self._overalls:
-            request = Request("overall", estimand, clusters=self.panel.clusters)
-            self._overalls[estimand] = self._estimator.rows(request)
-        return self._overalls[estimand]
+    def _rows(self, request: Request) -> Rows:
+        """An overall effect in all measurements is kept, since many tables need it."""
+        if request.by != "overall" or request.measurements is not None:
+            return self._estimator.rows(request)
+        key = request.estimand, None if request.units is None else request.units.tobytes()
+        if key not in self._overalls:
+            self._overalls[key] = self._estimator.rows(request)
+        return self._overalls[key]
 
     def methods(self, estimand: Estimand | None = None) -> str:
         """Write a paragraph for a paper: the estimator, its choices, assumptions and errors.
@@ -158,6 +171,9 @@ class EffectsFit(Study):
     def _errors_in_words(self, estimand: Estimand) -> str:
         record = self._estimator.record(estimand)
         return standard_errors(self.panel, self.variance(estimand), record)
+
+    def _basis_in_words(self, estimand: Estimand) -> str:
+        return basis_in_words(self._estimator, self._estimator.record(estimand))
 
     def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
         """Those of a table's rows, or why this fit has no such table."""
@@ -236,10 +252,8 @@ class EffectsFit(Study):
             "unit": mark(self.panel.units, units, "units"),
             "measurement": mark(self.panel.measurements, measurements, "measurements"),
         }
-        if by == "overall" and units is None and measurements is None:
-            return tabulate(self._overall_rows(estimand), labels, level, None, self._size)
         request = Request(by, estimand, chosen["unit"], chosen["measurement"], self.panel.clusters)
-        rows = self._by_arm(request) if by == "arm" else self._estimator.rows(request)
+        rows = self._by_arm(request) if by == "arm" else self._rows(request)
         table = tabulate(rows, labels, level, chosen.get(by), self._size)
         if by == "lag":
             table.insert(
@@ -281,6 +295,69 @@ class EffectsFit(Study):
         slopes = arms.fixed_effects(panel.observations(), panel.positions, len(panel.arm_names))
         rows = self._estimator.by_arm(replace(request, by="overall"))
         return replace(rows, details={"fixed_effects": slopes})
+
+    def _alike(self, panel: Panel) -> "EffectsFit":
+        """The same method on other units. It makes its choices afresh, but for the link."""
+        method = self.method
+        if isinstance(method, FactorAdjustment):
+            method = replace(as_stated(method), link=self._estimator.spec.link)
+        check_panel(panel)
+        estimator = choose.fit(panel, method, self.design, self._estimator.problem.seed)
+        return EffectsFit(estimator.problem.panel, self.design, method, estimator)
+
+    @cached_property
+    def _subgroups(self) -> dict[Any, list[Subgroup]]:
+        return {}
+
+    def subgroups(
+        self,
+        labels: Any,
+        estimand: Estimand | None = None,
+        *,
+        versus: Any = None,
+        scale: Literal["absolute", "relative"] = "absolute",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Estimate the effect in each subgroup of the units, and test whether they are equal.
+
+        A subgroup is compared with its own controls if they are enough for an interval, and
+        otherwise with all.
+
+        Args:
+            labels: One for each unit, in the panel's order, or by unit as a Series or a dict. The
+                treatment must not affect them.
+            estimand: "ate" or "att". By default it is the fit's `estimand`.
+            versus: The label that differences are from. By default the first with an interval.
+            scale: "relative" compares shares, as in `table`.
+            level: That of the intervals.
+
+        Returns:
+            A row for each label, with its effect, its `difference` and that one's interval, and
+            whose `controls` it has. `p_equal` tests that all effects with an interval are equal.
+        """
+        check_choice(scale, "scale", ["absolute", "relative"])
+        numbers, names = read_labels(self.panel, labels)
+        estimand = estimand or (
+            self.estimand if scale == "absolute" or self.link == "log" else "att"
+        )
+        self.table("overall", estimand, level=level, scale=scale)  # which checks the arguments
+        key = numbers.tobytes(), estimand
+        if key not in self._subgroups:
+            self._subgroups[key] = fit_subgroups(self, numbers, estimand)
+        sizes = pd.Series(np.bincount(numbers), names)
+        return subgroups_table(self._subgroups[key], sizes, estimand, versus, scale, level)
+
+    def running_total(self, *, level: float = 0.95) -> pd.DataFrame:
+        """Sum the effect over the treated cells up to each period, where units adopt together.
+
+        Args:
+            level: That of the intervals.
+
+        Returns:
+            A row for each treated period, with what it adds as `in_period`. The last is the total.
+        """
+        total = self.table("overall", level=level, scale="total").iloc[0]
+        return running_total(self._estimator, total, level)
 
     def placebo(self, estimand: Estimand | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Estimate the "effect" of future treatment on untreated cells, which should be zero.

@@ -68,8 +68,8 @@ class Study(Fit):
         """Estimate effects by periods since adoption, or since treatment switches on and off.
 
         Args:
-            leads: The number of negative rows. By default it is up to 5, and a third of the typical
-                history if its factors leave so much, beyond any periods of anticipation.
+            leads: The number of negative rows, which are held out together. By default an adoption
+                has all that the data allow, up to 20, and they are held out a few at a time.
             level: That of the intervals.
 
         Returns:
@@ -79,7 +79,13 @@ class Study(Fit):
         study = self._events(leads)
         if isinstance(study, str):
             return tabulate(Rows.refused(1, study), pd.RangeIndex(1, name="event_time"), level)
-        return tabulate(study.rows, study.labels, level, None, self._size)
+        earlier = study.rows[:0] if leads else self._estimator.earlier_leads(study)
+        count = len(earlier.refusals)
+        if not count:
+            return tabulate(study.rows, study.labels, level, None, self._size)
+        labels = pd.Index([*range(-study.leads - count, -study.leads), *study.labels])
+        rows = earlier.followed_by(study.rows)
+        return tabulate(rows, labels.rename("event_time"), level, None, self._size)
 
     def _pretrends(self, leads: int | None) -> tuple[Check, float]:
         given_past = self._estimator.given_past

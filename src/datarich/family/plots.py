@@ -1,13 +1,11 @@
 """The plots of fitted families and graphs."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 
 from datarich.core.arrays import Array
 from datarich.family.graph.scales import MAX_LEVELS
 from datarich.plotting import style
-from datarich.plotting.estimates import label_ticks
 
 MAX_PANELS = 15
 
@@ -50,17 +48,4 @@ def against_model(data: Array, draws: Array, variables: list[str]) -> Figure:
         for panel in axes.flat[count:]:
             panel.remove()
         figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
-    return figure
-
-
-def weight_matrix(weights: Array, variables: list[str]) -> Figure:
-    with style.styled():
-        figure, ((axes,),) = style.grid(1, 1, 5.2, 6.2)
-        largest = max(np.abs(weights).max(), 1e-9)
-        image = axes.imshow(
-            weights, cmap="RdBu", vmin=-largest, vmax=largest, interpolation="nearest"
-        )
-        label_ticks(axes, pd.Index(variables, name=""))
-        axes.set_yticks(axes.get_xticks(), [label.get_text() for label in axes.get_xticklabels()])
-        figure.colorbar(image, label="Weight, for standardised variables", shrink=0.7)
     return figure

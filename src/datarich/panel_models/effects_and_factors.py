@@ -55,7 +55,7 @@ class Absorbed:
 
     def residuals(self, variables: Array) -> Array:
         # Where few units share a period, iterating would take a step for each link between periods.
-        if self.rows.sparse and not self.rank:
+        if (self.rows.sparse or self.rows.crossed) and not self.rank:
             return self.scale[:, None] * self._two_way.residuals(variables)
         return absorb(self.scale[:, None] * variables, self.by_unit, self.by_period)
 

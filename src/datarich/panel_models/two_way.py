@@ -1,5 +1,6 @@
 """Unit and period effects, fitted to rows in any pattern, for very many right-hand sides."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,21 @@ from datarich.core.arrays import Array
 from datarich.data.observations import Observations
 from datarich.panel_models.absorption import summing
 
-_RIDGE = 1e-11  # on the slopes of traits, of which the unit effects cover one constant each
+_RIDGE = 1e-11  # on the terms after the groups' own, which those and the unit effects partly cover
 _REACHED = 1e-4
 
 
 def period_terms(rows: Observations) -> sparse.csr_array:
-    """(rows, terms): an indicator for each period of each group, and each trait in each period."""
+    """(rows, terms): an indicator for each period of each group, each trait in each period, and
+    an indicator for each period of each group that is crossed with the first.
+    """
     cells = rows.by_group()
     blocks = [summing(cells.time, cells.shape[1])]
     if rows.traits is not None:
         blocks += [summing(rows.time, rows.shape[1], trait[rows.unit]) for trait in rows.traits.T]
+    for groups in rows.crossed:
+        others = replace(rows, groups=groups).by_group()
+        blocks.append(summing(others.time, others.shape[1]))
     return sparse.vstack(blocks).T.tocsr()
 
 
@@ -61,7 +67,7 @@ class TwoWay:
         unit_parts = np.full(self.rows.shape[0], -1)
         unit_parts[self.rows.unit] = self._parts[self.rows.by_group().time]
         linked = unit_parts[others.unit] == self._parts[others.by_group().time]
-        if self.rows.traits is None:
+        if self.rows.traits is None and not self.rows.crossed:
             return linked
         probe = np.sin(np.arange(self.terms.shape[1]) ** 2)[:, None]
         misses = self.predict(self.terms @ probe, others) - period_terms(others) @ probe

@@ -136,10 +136,10 @@ def has_number(table: pd.DataFrame) -> pd.Series:
     return (table.filter(["weight"]) if main.empty else main).notna().any(axis=1)
 
 
-def reasons(table: pd.DataFrame, said: str = "") -> dict[str, int]:
-    """How many rows lack an estimate for each reason, but that which was `said` already."""
+def reasons(table: pd.DataFrame, *said: str) -> dict[str, int]:
+    """How many rows lack an estimate for each reason, but those that were `said` already."""
     notes = table.loc[~has_number(table), "note"]
-    return notes[notes != said].str.replace(r": \d.*", "", regex=True).value_counts().to_dict()
+    return notes[~notes.isin(said)].str.replace(r": \d.*", "", regex=True).value_counts().to_dict()
 
 
 def section(table: pd.DataFrame, label: str | None, *, ranked: bool = False) -> dict[str, Any]:

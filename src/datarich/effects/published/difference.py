@@ -28,7 +28,7 @@ class Difference(Estimator):
         plain = copy.copy(panel)
         plain.covariate_names = []
         plain.notes += ("The plain difference uses no covariates and no groups.",)
-        return plain.with_observations(replace(rows, covariates=rows.covariates[:0], groups=None))
+        return plain.with_observations(replace(rows, covariates=rows.covariates[:0]).grouped([]))
 
     @classmethod
     def is_rival(cls, problem: Problem) -> bool:

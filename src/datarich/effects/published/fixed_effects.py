@@ -15,6 +15,7 @@ from datarich.effects.estimates import Gaps, Request, Rows, count_clusters
 from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.by_cells import ByCells
+from datarich.effects.staggered.treated import controls_for_an_error
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.two_way import TwoWay
 
@@ -113,7 +114,11 @@ class TwoWayFixedEffects(ByCells):
             rows.by_unit(rows.weighted(rows.complete)), rows.by_unit(rows.complete), empty=0
         )
         effective = effective_size(cluster_sums(controls * sizes[:, None], clusters).T)
-        few = effective.round() < MIN_CLUSTERS
+        own = (
+            summing(rows.unit, rows.shape[0], rows.weighted(rows.complete))
+            @ raw[:, -count - 1 : -1]
+        )
+        few = effective.round() < controls_for_an_error(rows, own, clusters)
         return table.without_errors(few & ~np.isnan(table.estimates.se))
 
     def _rows(self, request: Request) -> Rows:

@@ -62,7 +62,7 @@ class PoissonFixedEffects(TwoWayFixedEffects):
     @classmethod
     def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
         rows = problem.rows
-        if rows.by_group().shape[1] > _MOST_EFFECTS:
+        if period_terms(rows).shape[1] > _MOST_EFFECTS:
             return f"it takes at most {_MOST_EFFECTS:,} period effects"
         return super().obstacle(problem, stated)
 

@@ -1,7 +1,6 @@
 """The choices of a log link. docs/methods/ratios.md states each rule."""
 
 from collections.abc import Container
-from dataclasses import replace
 
 import numpy as np
 
@@ -39,26 +38,16 @@ def obstacle(problem: Problem) -> str:
 def _sample(rows: Observations) -> tuple[Observations, Array]:
     """Units that span the sizes, in the last periods, and each row's unit's place by size."""
     late = np.isin(rows.time, np.unique(rows.time)[-_MOST_PERIODS:])
-    rows = rows if rows.sparse else rows.only(late)
+    rows = rows.only(late) if np.bincount(rows.unit[late]).max() > _MOST_PERIODS / 2 else rows
     counts = np.bincount(rows.unit, minlength=rows.shape[0])
     order = np.argsort(ratio(rows.by_unit(rows.outcomes), counts, empty=0), kind="stable")
     order = order[counts[order] > 1]
     order = order[:: 1 + len(order) // (_MOST_UNITS + 1)]
     places = np.full(rows.shape[0], -1)
     places[order] = np.arange(len(order))
-    rows = rows.only(places[rows.unit] >= 0)
     kept = places >= 0
-    periods, time = np.unique(rows.time, return_inverse=True)
-    groups = None if rows.groups is None else np.unique(rows.groups[kept], return_inverse=True)[1]
-    smaller = replace(
-        rows,
-        shape=(len(order), len(periods)),
-        unit=np.cumsum(kept)[rows.unit] - 1,
-        time=time,
-        groups=groups,
-        traits=None if rows.traits is None else rows.traits[kept],
-    )
-    return smaller, places[rows.unit]
+    smaller = rows.subset(kept, rows.by_time(kept[rows.unit]) > 0)
+    return smaller, places[kept][smaller.unit]
 
 
 def _predictions(rows: Observations, held: Array, same_rank: bool) -> Array:
@@ -86,7 +75,10 @@ def log_predicts_better(problem: Problem) -> str:
     take up some of an effect that follows them, so the additive model gets no more than the other.
     """
     rows = problem.rows
-    rows, places = _sample(rows.only(rows.complete & ~(rows.treated & rows.on_off)))
+    rows = rows.only(rows.complete & ~(rows.treated & rows.on_off))
+    if np.bincount(rows.unit).max(initial=0) < 2:
+        return ""
+    rows, places = _sample(rows)
     cells = rows.by_group()
     errors = np.zeros((2, rows.shape[0]))
     totals = np.zeros(2)

@@ -47,6 +47,7 @@ class LogLink(Estimator):
     carries_over = _linear("carries_over")
     control_weights = _linear("control_weights")
     covariates_used = _linear("covariates_used")
+    earlier_leads = _linear("earlier_leads")
     estimand = _linear("estimand")
     estimands = _linear("estimands")
     given_past = _linear("given_past")
@@ -77,12 +78,14 @@ class LogLink(Estimator):
             self.problem.panel.exposure_name if self.problem.rows.exposure is not None else ""
         )
         link = (
-            "The terms multiply the outcome's mean (a log link)"
+            "The model is for the logarithm of the outcome's mean"
             + (f", with {exposure} as the exposure" if exposure else "")
-            + ". They were fitted by Poisson pseudo-likelihood, with errors that allow for any "
+            + ". We fitted it by Poisson pseudo-likelihood, with errors that allow for any "
             "dispersion (Wooldridge, 1999)."
         )
-        return replace(record, method=f"{record.method} {link}", assumption=assumption)
+        choices = record.choices if exposure else {"link": "log"} | record.choices
+        method = f"{record.method} {link}"
+        return replace(record, method=method, assumption=assumption, choices=choices)
 
     @cached_property
     def _treated(self) -> TreatedCells:

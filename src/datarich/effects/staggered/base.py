@@ -24,6 +24,8 @@ from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.endings import adoption_notes, usable_rows
 
 _MAX_LEADS = 5  # by default, which is enough to see a trend
+_MOST_SHOWN = 20  # leads, with the earlier ones that no check uses
+_MOST_RUNS = 3  # of those, each of which takes a fit
 _PERIODS_PER_LEAD = 3  # of the typical history, so that what is left still shows its factors
 _MAX_SPREAD = 5  # times the measurements, for the periods that they span
 _PLACEBO_PERIODS = 2  # by which an adoption is brought forward
@@ -32,6 +34,10 @@ _TREND_STEP = 1e-5  # of the outcomes' spread for each period, for a derivative 
 
 def without_anticipation(rows: Observations, adoption: Adoption, periods: int) -> Observations:
     return rows.only(~adoption.anticipating(rows, periods)) if periods else rows
+
+
+def _too_short(periods: int) -> str:
+    return f"no adopter is seen more than {counted(periods, 'period')} before"
 
 
 def _first_arms(rows: Observations) -> Array:
@@ -273,6 +279,42 @@ class Staggered(Estimator):
         request = Request("event_time", "att", clusters=self.problem.clusters, last_event=leads)
         return self.earlier(leads, trend).rows(request)
 
+    @cached_property
+    def _histories(self) -> Array:
+        """The number of each adopter's cells before its adoption."""
+        rows = self.observations
+        before = rows.complete & (rows.treatments == 0) & ~after_leaving(rows)
+        return rows.by_unit(before)[self.adopters]
+
+    def _leads(self, first: int, count: int) -> Rows:
+        """So many from the `first` on, all from the history before that."""
+        found = self.held_out(first)[:count]
+        short = _too_short(first)
+        if self._histories.max(initial=0) > first:
+            short += ", for long enough to show its factors and beside enough controls"
+        seen = found.counts["treated_cells"]
+        every = int(self.adopters.sum())
+        lacking = f"of the {every:,} adopters are seen here, with a history before lead {first}"
+        partial = [f"only {some:,} {lacking}" for some in seen]
+        return replace(
+            found,
+            refusals=np.where(seen, found.refusals, short),
+            remarks=np.where((seen < every) & found.usable, partial, found.remarks),
+        )
+
+    def earlier_leads(self, study: EventStudy) -> Rows:
+        """In runs as long as the study's own, each forecast from the history before it."""
+        room = np.minimum(
+            self._histories - 1, self._room_for_leads[self.adopters] + self.anticipation
+        )
+        most = int(min(room.max(initial=0), _MOST_SHOWN))
+        length = max(study.leads, -(-(most - study.leads) // _MOST_RUNS))
+        found = study.rows[:0]
+        for last in range(study.leads, most, length):
+            first = min(last + length, most)
+            found = self._leads(first, first - last).followed_by(found)
+        return found[np.cumsum(found.refusals == "") > 0]
+
     def event_study(self, leads: int | None) -> EventStudy | str:
         if self.adoption is None:
             return super().event_study(leads)
@@ -281,13 +323,7 @@ class Staggered(Estimator):
                 "the measurements are too far from evenly spaced to count periods before adoption"
             )
         leads = leads or self.default_leads
-        before = self.held_out(leads)[:leads]
-        short = (
-            f"no adopter is seen more than {counted(leads, 'period')} before, for long enough to "
-            "show its factors and beside enough controls"
-        )
-        refusals = np.where(before.counts["treated_cells"], before.refusals, short)
-        before = replace(before, refusals=refusals)
+        before = self._leads(leads, leads)
         after = self.rows(Request("event_time", "att", clusters=self.problem.clusters))
         labels = pd.Index(np.r_[-leads:0, self.adoption.event_times], name="event_time")
         # Only anticipation that the user has stated is excused from the check.
@@ -316,6 +352,8 @@ class Staggered(Estimator):
         rows = replace(rows, treatments=soon * unit_doses(rows)[rows.unit]).only(before)
         if not (rows.complete & rows.treated).any():
             return Rows.refused(1, "no untreated cell comes before a treated one")
+        if self._histories.max(initial=0) <= self.anticipation + _PLACEBO_PERIODS:
+            return Rows.refused(1, _too_short(self.anticipation + _PLACEBO_PERIODS))
         return self.refit(self.problem.with_rows(rows), anticipation=0).rows(request)
 
     def averaged(self, treated: Observations) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.choices import explained
 from datarich.core.errors import listing
+from datarich.data import indexes
 from datarich.data.adoption import Adoption, after_leaving, is_staggered
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
@@ -83,10 +84,10 @@ def usable_rows(rows: Observations, later_cells: bool) -> Observations:
 def _leavers_note(panel: Panel, left: Observations, many: bool) -> str:
     advice = " To use those cells, state `lags`, which asks for the switching estimator."
     units, first = np.unique(left.unit, return_index=True)
-    names = [
-        f"{panel.units[u]} from {panel.measurements[t]}"
-        for u, t in zip(units, left.time[first], strict=True)
-    ]
+    leavers = indexes.names(panel.units[units])
+    leavers = [f"({name})" if panel.units.nlevels > 1 else name for name in leavers]
+    dates = indexes.names(panel.measurements[left.time[first]])
+    names = [f"{name} from {date}" for name, date in zip(leavers, dates, strict=True)]
     return (
         f"Units that leave treatment ({len(units):,}) have later cells left out ({len(left):,}), "
         f"since the effect may outlast it: {listing(names)}.{advice if many else ''}"

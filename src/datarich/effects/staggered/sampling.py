@@ -27,6 +27,7 @@ def dispersion(rows: Observations) -> tuple[float, float]:
     rows = rows.only(rows.complete & (rows.treatments == 0) & (rows.variances > 0))
     assert rows.variances is not None
     df = len(rows) - len(set(rows.unit)) - len(set(rows.by_group().time)) + 1
+    df -= sum(groups.max() for groups in rows.crossed) * (len(set(rows.time)) - 1)
     if df < 1:
         return 1.0, np.inf
     residuals = TwoWay(rows, 1 / rows.variances).residuals(rows.outcomes[:, None])[:, 0]

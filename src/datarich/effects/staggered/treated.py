@@ -1,6 +1,7 @@
 """The treated cells of a panel, and how they are averaged into the rows of a table."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from datarich.data.adoption import Adoption
 from datarich.data.observations import Observations
 from datarich.effects.estimates import Request, Rows, coverage_remark, few_clusters
 from datarich.effects.staggered.comparison import MIN_GROUP
+from datarich.panel_models.absorption import summing
 
 NO_CELLS = "no treated cells of units that were seen untreated"
 ONLY_ATT = "this estimator shows only the effect on the treated (att)"
@@ -52,6 +54,19 @@ class Averages:
         return Rows(estimates, self.refusals, counts, remarks=self.remarks, shares=shares)
 
 
+def controls_for_an_error(rows: Observations, weights: Any, clusters: Array | None) -> Array | int:
+    """The effective number that rows of a table need, from their adopters' (units, rows) weights.
+
+    Where groups give each adopter controls of its own, their noise shows in the adopters' spread.
+    """
+    if rows.groups is None:
+        return MIN_CLUSTERS
+    owners = np.arange(rows.shape[0]) if clusters is None else clusters
+    sums = summing(owners, owners.max() + 1) @ weights
+    adopters = ratio(sums.sum(axis=0) ** 2, (sums**2).sum(axis=0), empty=0)
+    return np.floor(adopters).clip(2, MIN_CLUSTERS)
+
+
 class TreatedCells:
     """What estimators that work from rows share. They set which of the `treated` cells are `known`.
 
@@ -77,7 +92,8 @@ class TreatedCells:
     def thin(self, averages: Averages, clusters: Array | None) -> Array:
         """Whether each row has too few adopters or controls to show how much they vary."""
         controls = self.effective_controls(averages, clusters)
-        return averages.thin(clusters) | (controls < MIN_CLUSTERS)
+        needed = controls_for_an_error(self.treated, averages.by_unit, clusters)
+        return averages.thin(clusters) | (controls < needed)
 
     def effective_controls(self, averages: Averages, clusters: Array | None) -> Array:
         """Kish's number for each row, with a period's cells compared with its controls' mean."""

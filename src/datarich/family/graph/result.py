@@ -1,13 +1,13 @@
 """A fitted graph."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from datarich.core.alignment import align
-from datarich.core.arrays import Array, as_matrix
+from datarich.core.arrays import Array, as_matrix, check_choice
 from datarich.core.errors import InputError, listing
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, checks_table
@@ -81,16 +81,21 @@ class GraphFit(Fit):
             [scale.natural(node.grid) @ node.chances(z) for node, scale in pairs]
         )
 
-    def plot(self) -> "Figure":
+    def plot(self, kind: Literal["weights", "graph"] = "weights") -> "Figure":
         """Draw the weights, for variables scaled to unit variance.
+
+        Args:
+            kind: "weights" draws them as a matrix, and "graph" as lines between the variables.
 
         Returns:
             A Matplotlib figure.
         """
-        from datarich.family.plots import weight_matrix
+        from datarich.family.graph.plots import network, weight_matrix
 
+        check_choice(kind, "kind", ["weights", "graph"])
+        draw = network if kind == "graph" else weight_matrix
         units = [scale.unit for scale in self._scales]
-        return weight_matrix(self.weights * np.outer(units, units), self.variables)
+        return draw(self.weights * np.outer(units, units), self.variables)
 
     def summary(self) -> str:
         """Describe the edges, with the notes.

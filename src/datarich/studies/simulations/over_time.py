@@ -153,7 +153,9 @@ def estimate(
 ) -> Arrays:
     process = DESIGNS[data.design]
     fit = treatment_effects(Panel(sample["outcomes"], sample["treatments"]))
-    cells = ~np.isnan(sample["outcomes"]) & (np.arange(data.periods) >= fit.lags)
+    cells = ~np.isnan(sample["outcomes"]) & (
+        np.arange(data.periods) >= fit.lags * (fit.link != "log")
+    )
     effects = np.ma.array(sample["effects"], mask=~cells)
     results: Arrays = {"lags": fit.lags, "fitted_rank": fit.ranks.get("outcome", 0)}
     results |= judge("overall", fit.table("overall", "ate"), effects.mean())

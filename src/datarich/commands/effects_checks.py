@@ -1,81 +1,18 @@
-"""The answer of `datarich effects` and its checks, in sentences."""
-
-from collections.abc import Mapping
+"""The checks of `datarich effects`, and what other methods give, in sentences."""
 
 import numpy as np
 import pandas as pd
 
+from datarich.commands.effects_answer import Tables, interval
 from datarich.core.words import counted, number
 from datarich.effects import registry
-from datarich.effects.paragraph import cells_in_words
 from datarich.effects.result import EffectsFit
-
-Tables = Mapping[str, pd.DataFrame]
-_LARGEST_LOGARITHM = 40  # of anything that is counted or paid
-
-
-def _interval(row: pd.Series) -> str:
-    return f"{number(row['lower'])} to {number(row['upper'])}"
-
-
-def has_percentage(fit: EffectsFit, tables: Tables) -> bool:
-    """Whether the effect makes sense as one: it is the ATT on an outcome that has a true zero.
-
-    Small numbers with decimals may be logarithms, which have none.
-    """
-    rows = fit.panel.observations()
-    relative = tables["scales"]["estimate"].get("relative", np.nan)
-    if tables["overall"].index[0] != "att" or not rows.on_off or np.isnan(relative):
-        return False
-    outcomes = rows.outcomes[rows.complete]
-    return bool(
-        outcomes.min() >= 0 and (outcomes.max() > _LARGEST_LOGARITHM or not (outcomes % 1).any())
-    )
-
-
-def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
-    row = tables["overall"].iloc[0]
-    panel = fit.panel
-    if np.isnan(row["estimate"]):
-        return f"There is no estimate: {row['note']}."
-    estimand = tables["overall"].index[0]
-    interval = f"{100 * level:g}% interval {_interval(row)}"
-    if np.isnan(row["se"]):
-        interval = f"no interval, as {row['note']}"
-    cause = f"one more unit of {panel.treatment_name}"
-    if panel.observations().on_off:
-        cause = f"any arm of {panel.treatment_name}" if panel.arm_names else panel.treatment_name
-        interval = interval if estimand == "switchers" else f"{estimand.upper()}; {interval}"
-    text = (
-        f"On average over {cells_in_words(panel, estimand)}, "
-        f"{cause} {'raises' if row['estimate'] >= 0 else 'lowers'} "
-        f"{panel.outcome_name} by {number(abs(row['estimate']))} ({interval})"
-    )
-    if has_percentage(fit, tables):
-        share = 100 * tables["scales"].loc["relative", ["estimate", "lower", "upper"]].astype(float)
-        ends = f" ({number(share['lower'])}% to {number(share['upper'])}%)"
-        if share["estimate"] * row["estimate"] < 0:
-            text += f". So the cut {'raised' if share['estimate'] > 0 else 'lowered'} it"
-        else:
-            text += ", or"
-        text += f" by {number(abs(share['estimate']))}% of what it would have been"
-        text += ends if np.isfinite(share).all() else ""
-    text += ", which cannot be told from no effect." if row["lower"] <= 0 <= row["upper"] else "."
-    if not fit.carries_over:
-        return text
-    text += " That is in the same period, and the effect carries over. "
-    sustained = tables["by_lag"].iloc[-1]
-    if sustained["se"] > 0:
-        return (
-            f"{text}If sustained, it is {number(sustained['estimate'])} ({_interval(sustained)})."
-        )
-    return f"{text}If sustained, it has no number: {sustained['note']}."
 
 
 def _check(name: str, row: pd.Series) -> tuple[str, bool]:
     if pd.isna(row["passed"]):
         return f"The {name} check could not be run: {row['note']}.", False
-    finding = f"future treatment has an effect of {number(row['estimate'])} ({_interval(row)})"
+    finding = f"future treatment has an effect of {number(row['estimate'])} ({interval(row)})"
     if name != "placebo":
         finding = f"p = {row['p_value']:.2g}, and {row['note']}"
     if row["passed"]:
@@ -100,7 +37,7 @@ def _sensitivity(fit: EffectsFit, table: pd.DataFrame) -> list[tuple[str, bool]]
     else:
         text = (
             "The conclusion does not survive a straight trend of the adopters' own, fitted to the "
-            f"leads: the interval is then {_interval(table.iloc[0])}."
+            f"leads: the interval is then {interval(table.iloc[0])}."
         )
     return [(text, not size)]
 
@@ -149,6 +86,15 @@ def lags_beside_events(fit: EffectsFit, tables: Tables) -> str:
     )
 
 
+def beside_events(fit: EffectsFit, tables: Tables) -> str:
+    """Which leads are of only some adopters, or how the rows relate to those by lag."""
+    study = tables["event_study"]
+    partial = study.index[study["note"].str.contains("adopters are seen here")]
+    if len(partial):
+        return f"From {-partial.max()} periods before, some adopters lack the history for one."
+    return lags_beside_events(fit, tables)
+
+
 def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bool]]:
     """For a dose, what the usual regression gives, and why it may differ."""
     others = tables["comparison"].drop(index=registry.title(fit.name), errors="ignore")
@@ -169,7 +115,7 @@ def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bo
     sustained = tables["by_lag"].iloc[-1]
     if sustained["se"] > 0:
         size = number(sustained["estimate"])
-        text += f" Our effect of a lasting change is {size} ({_interval(sustained)})."
+        text += f" Our effect of a lasting change is {size} ({interval(sustained)})."
     return [(text, False)]
 
 

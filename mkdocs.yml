@@ -57,6 +57,7 @@ nav:
       - methods/staggered.md
       - methods/switching.md
       - methods/doses.md
+      - methods/ratios.md
       - methods/published.md
       - methods/paper.md
       - methods/lagged.md

@@ -22,7 +22,10 @@ def table() -> str:
     for name, call in shown.items():
         kind = registry.estimator(name)
         stated = [f"`{n}`" for n in _OPTIONS if n in kind.fields and n not in kind.fixed]
-        cells = (", ".join(words) for words in ([f"`{call}`"], kind.designs, kind.takes, stated))
+        stated += ["`link`"] * (len(kind.links) > 1)
+        cells = (
+            ", ".join(words) for words in ([f"`{call}`"], kind.designs, kind.options(), stated)
+        )
         lines.append(f"| {' | '.join(cells)} |\n")
     return _HEAD + "".join(lines)
 

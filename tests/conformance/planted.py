@@ -169,7 +169,8 @@ def fit(name, planted):
 def rows(estimator, placebos=True):
     """Of the overall effect or, if there are arms, of the first."""
     panel = estimator.problem.panel
-    request = Request("overall", estimator.estimand, clusters=panel.clusters, placebos=placebos)
+    estimand = estimator.estimand if panel.exposure is None else "att"  # whose exposure is larger
+    request = Request("overall", estimand, clusters=panel.clusters, placebos=placebos)
     return estimator.by_arm(request)[:1] if panel.arm_names else estimator.rows(request)
 
 

@@ -63,7 +63,7 @@ def test_the_pooled_effect_is_least_squares_with_centred_modifiers(weighted):
     y = a + rng.normal(size=a.shape)
     weights = rng.uniform(1, 3, 30) if weighted else np.ones(30)
     panel = dr.Panel(y, a, weights=weights if weighted else None)
-    fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(rank=0, lags=0))
+    fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(0, 0, varying_effect=False))
 
     unit, period = np.indices(a.shape).reshape(2, -1)
     w = weights[unit]

@@ -94,7 +94,8 @@ def test_a_modifier_and_a_subset_are_measured_from_the_cells_wanted(estimand):
 def test_a_varying_effect_follows_a_cubic_and_the_units_mean():
     y, a, _ = spells()
     fit = dr.treatment_effects(dr.Panel(y, a), method=replace(SINGLE, varying_effect=True))
-    modifiers = [y.mean(axis=1)[UNIT], TIME, TIME**2, TIME**3]
+    level, share = (v.mean(axis=1)[UNIT] - v.mean() for v in (y, a))
+    modifiers = [level, level * share, TIME, TIME**2, TIME**3]
     slopes = two_way(y, a, *(a.ravel() * (h - h.mean()) for h in modifiers))[0]
     close(fit.table("overall", "ate")["estimate"], slopes[0], rtol=1e-6)
 

@@ -40,9 +40,8 @@ def _lacking(kind: type[Estimator], options: list[Option], stated: dict[str, Any
     """A field of 0 or False asks for nothing, so any estimator that lacks it honours it."""
     asked = [name for name, value in stated.items() if value and name not in ("estimator", "link")]
     link = stated.get("link", kind.links[-1])
-    takes = (*kind.takes, "exposure") if "log" in kind.links else kind.takes
     return [
-        *(name for name in options if name not in takes),
+        *(name for name in options if name not in kind.options()),
         *([f"{link} link"] if link not in kind.links else []),
         *(f"`{name}`" for name in asked if name not in kind.fields or name in kind.fixed),
     ]

@@ -161,6 +161,11 @@ class Estimator(ABC):
         self.spec = spec
 
     @classmethod
+    def options(cls) -> tuple[Option, ...]:
+        """Those that it `takes`, and an exposure if it has the log link."""
+        return (*cls.takes, "exposure") if "log" in cls.links else cls.takes
+
+    @classmethod
     def prepared(cls, panel: Panel) -> Panel:
         """The panel as it reads it. Any change is in the panel's notes."""
         return panel

@@ -68,7 +68,7 @@ class Subgroup:
         request = Request("overall", estimand, self.units, clusters=self.fit.panel.clusters)
         found = self.fit._rows(request).estimates
         scores = np.zeros(count)
-        if found.scores is not None and found.se.item() > 0:
+        if found.scores is not None and len(found.scores) and found.se.item() > 0:
             scores[self.owners] = found.scores[:, 0] / found.se.item()
         return scores
 

@@ -53,7 +53,7 @@ class Design:
         size = " x ".join(map(str, self.base.shape))
         return ", ".join([self.pattern, kind, self.door, size, *self.options])
 
-    def _treatments(self, order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def treatments(self, order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Units that are early in the `order` are those that are treated."""
         n, m = self.base.shape
         time = np.arange(m)
@@ -101,7 +101,7 @@ class Design:
         has = self.options.__contains__
         trait = rng.normal(size=n)
         order = np.argsort(np.argsort(has("fixed covariate") * trait + 2 * rng.normal(size=n)))
-        a = self._treatments(order, rng)
+        a = self.treatments(order, rng)
         y, effects = self._outcomes(a, rng)
         i, t = np.indices((n, m)).reshape(2, -1)
         columns = {"i": i, "t": t, "a": a.ravel(), "y": y.ravel(), "effect": effects.ravel()}

@@ -20,6 +20,31 @@ from datarich.cli import analysis_of
 
 _APART = 2  # of the larger standard error
 _WIDE = 1.5  # times the peer's
+_COUNTIES = "--unit county --measurement year"
+# Further ones, whose peer is Poisson fixed effects for the log ratio, or a triple difference.
+_FURTHER = {
+    "tx_clinics_counts": (
+        "tx_clinics.csv",
+        f"{_COUNTIES} --treatment distance --outcome abortions --exposure women",
+        *(-0.2159, 0.0518),
+    ),
+    "executions_counts": (
+        "executions.csv.gz",
+        f"{_COUNTIES} --treatment anyexec --outcome murders --exposure pop",
+        *(-0.0716, 0.0692),
+    ),
+    "aca_mortality_counts": (
+        "aca_mortality.csv.gz",
+        f"{_COUNTIES} --adopted expansion --outcome deaths --exposure pop --cluster state",
+        *(0.0035, 0.0127),
+    ),
+    "gonorrhea_ddd": (
+        "gonorrhea_ddd.csv",
+        "--unit state age --measurement year --treatment treated --outcome lnr --weights totpop "
+        "--cluster state --group state age",
+        *(-0.1511, 0.0945),
+    ),
+}
 
 
 def studies() -> pd.DataFrame:
@@ -27,6 +52,8 @@ def studies() -> pd.DataFrame:
     if not folder:
         return pd.DataFrame()
     table = pd.read_csv(Path(folder, "studies.csv"), index_col="name")
+    columns = ["file", "arguments", "peer_estimate", "peer_se"]
+    table = pd.concat([table, pd.DataFrame.from_dict(_FURTHER, "index", columns=columns)])
     return table.assign(file=[str(Path(folder, file)) for file in table["file"]])
 
 
@@ -37,6 +64,8 @@ def score(study: pd.Series) -> pd.Series:
     fit.methods()
     fit.checks()
     row = fit.table("overall").iloc[0]
+    if fit.panel.exposure is not None:
+        row = row[["log_ratio", "log_ratio_se"]].set_axis(["estimate", "se"])
     distance = abs(row["estimate"] - study["peer_estimate"]) / np.fmax(row["se"], study["peer_se"])
     ratio = row["se"] / study["peer_se"]
     faults = {"no interval": np.isnan(ratio), "apart": distance > _APART, "wide": ratio > _WIDE}

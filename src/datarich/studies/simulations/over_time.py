@@ -153,9 +153,8 @@ def estimate(
 ) -> Arrays:
     process = DESIGNS[data.design]
     fit = treatment_effects(Panel(sample["outcomes"], sample["treatments"]))
-    cells = ~np.isnan(sample["outcomes"]) & (
-        np.arange(data.periods) >= fit.lags * (fit.link != "log")
-    )
+    first = 0 if fit.link == "log" else fit.lags  # A ratio stands for the cells without lags too.
+    cells = ~np.isnan(sample["outcomes"]) & (np.arange(data.periods) >= first)
     effects = np.ma.array(sample["effects"], mask=~cells)
     results: Arrays = {"lags": fit.lags, "fitted_rank": fit.ranks.get("outcome", 0)}
     results |= judge("overall", fit.table("overall", "ate"), effects.mean())

@@ -118,13 +118,11 @@ figures:
     experiments: [imputation]
     summary: datarich.studies.summaries.imputation
     plot: datarich.figures.imputation
-    undecidable: >-
-      The experiment cannot be recovered from the text. Its matrix is not published, and its printed
-      constants would allow a row less than one entry. So the result measures our matrix and bounds.
     caption: >-
       Errors of the two-stage estimator against the number of units: in the population parameter
       (top), in the worst unit's parameter (middle) and in the worst unit's measurement error
-      (bottom). The dashed line is the error of leaving the covariates uncorrected.
+      (bottom). The dashed line is the error of leaving the covariates uncorrected. The thesis's
+      matrix is not published, so this one is ours.
   figure_4_3_2:
     experiments: [ranks_3_5]
     summary: datarich.studies.summaries.histogram

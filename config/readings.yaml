@@ -3,8 +3,19 @@ readings:
   printed_radius:
     figure: figure_2_1
     choice: the radius
-    reason: Sections 2.7.1 and 2.7.3 print r = 1, though that excludes the truth.
+    reason: Sections 2.7.1 and 2.7.3 print r = 1 for a norm, though they assume that the truth is within it.
+    erratum: true
     experiments: [frobenius_radius, nuclear_radius]
+  stated_rank:
+    figure: figure_2_1
+    choice: r as a rank
+    reason: Section 2.7.3 makes each row a multiple of the first to ensure r = 1, which is true of the rank and of no norm.
+    experiments: [nuclear_rank]
+  slack_radius:
+    figure: figure_2_1
+    choice: a radius that does not bind
+    reason: Theorem 2.2 has the truth inside the set, and our radius puts it on the edge. Here the radius is 100.
+    experiments: [frobenius_slack, nuclear_slack]
   fewer_samples:
     figure: figure_2_1
     choice: the sample sizes
@@ -49,6 +60,19 @@ readings:
     choice: the true matrix
     reason: The thesis's matrix is not published. Here each trial draws its own.
     experiments: [imputation_redrawn]
+  printed_constants:
+    figure: figure_3_7_1
+    choice: beta as a count
+    reason: >-
+      The printed constants agree if beta = 4 counts a row's non-zeros, alpha = 6 is the largest entry,
+      and D has all coordinates. Then scikit-learn's own draws serve.
+    experiments: [imputation_printed]
+  printed_and_bounded:
+    figure: figure_3_7_1
+    choice: beta as a count, with errors of at most 1
+    reason: The same, with an l1 radius of 24 and the errors' bound known. Both were chosen after a look at results.
+    suggested_by_result: true
+    experiments: [imputation_printed_bounded]
   other_factors_4_3_2:
     figure: figure_4_3_2
     choice: a second seed for the true factors
@@ -80,10 +104,22 @@ experiments:
     like: nuclear
     method: {constraint: nuclear, radius: 1}
     trials: *few
+  nuclear_rank:
+    like: nuclear
+    method: {rank: 1}
+    trials: &many {smoke: 4, quick: 40, thesis: 100}
+  frobenius_slack:
+    like: frobenius
+    method: {radius: 100}
+    trials: &reading {smoke: 4, quick: 10, thesis: 30}
+  nuclear_slack:
+    like: nuclear
+    method: {radius: 100}
+    trials: *many
   frobenius_fewer:
     like: frobenius
     data: {n: &fewer [1e3, 3e3, 1e4, 3e4, 1e5]}
-    trials: &many {smoke: 4, quick: 40, thesis: 100}
+    trials: *many
   max_fewer:
     like: max
     data: {n: [1e2, 3e2, 1e3, 3e3, 1e4]}
@@ -95,7 +131,7 @@ experiments:
   max_wider:
     like: max
     data: {sampler: rejection, dim: [8, 10, 12, 14]}
-    trials: &reading {smoke: 4, quick: 10, thesis: 30}
+    trials: *reading
   nuclear_stopped:
     like: nuclear
     method: {constraint: nuclear, solver: projected-gradient, max_iterations: 100}
@@ -103,7 +139,7 @@ experiments:
   imputation_bounded:
     like: imputation
     method: {alpha: 6, beta: 4, error_bound: 1}
-    trials: &dear {smoke: 3, quick: 4, thesis: 8}
+    trials: &dear {smoke: 3, quick: 4, thesis: 25}
   imputation_slack:
     like: imputation
     method: {alpha: 6, beta: 8}
@@ -116,6 +152,16 @@ experiments:
     like: imputation
     truth_seed: each
     trials: *dear
+  imputation_printed:
+    like: imputation
+    data: {matrix: printed}
+    method: {beta: null}
+    trials: *dear
+  imputation_printed_bounded:
+    like: imputation
+    data: {matrix: printed}
+    method: {beta: 24, error_bound: 1}
+    trials: {smoke: 3, quick: 4, thesis: 8}
   ranks_3_3_redrawn:
     like: ranks_3_3
     truth_seed: 1

@@ -2,6 +2,7 @@
 theorems:
   - theorem_2_2
   - theorem_corollary_2_1
+  - theorem_section_2_7_1
   - theorem_remark_2_3
   - theorem_3_1
   - theorem_3_1_limit
@@ -22,6 +23,20 @@ experiments:
     data: {model: banded, support: box, sampler: gaussian, dim: 4, n: [1e3, 1e4, 1e5]}
     method: {constraint: [l1, spectral]}
     trials: {smoke: 3, quick: 60, thesis: 300}
+  lopsided_norms:
+    study: datarich.studies.simulations.family
+    data: {model: polynomial, support: l2-ball, sampler: grid, dim: 2, n: [1e4, 1e5, 1e6]}
+    method: {constraint: [group, column-sum, row-sum]}
+    trials: {smoke: 3, quick: 20, thesis: 300}
+    smoke:
+      data: {n: [1e4, 3e4]}
+  star_on_the_box:
+    study: datarich.studies.simulations.family
+    data: {model: star, support: box, sampler: rejection, dim: [2, 3, 4, 5, 6, 7], n: [1e3, 3e3, 1e4, 3e4]}
+    method: {constraint: frobenius}
+    trials: {smoke: 3, quick: 8, thesis: 100}
+    smoke:
+      data: {dim: [2, 3], n: [1e3, 1e4]}
   node_screening:
     study: datarich.studies.simulations.theorems.node_screening
     data: {nodes: [16, 32, 64, 128], samples_per_log_nodes: [100, 400, 1600]}
@@ -119,7 +134,7 @@ figures:
       covariance of Theorem 2.2. The last panel is its squared error less the MLE's, over the
       Cramér-Rao bound.
   theorem_corollary_2_1:
-    experiments: [other_norms]
+    experiments: [other_norms, lopsided_norms]
     summary: datarich.studies.summaries.theorems
     options:
       results:
@@ -134,7 +149,30 @@ figures:
     plot: datarich.figures.theorems
     caption: >-
       The screening estimator's error under the entry-wise l1 norm and the operator norm, on the
-      model of section 2.7.2.
+      model of section 2.7.2, and under three norms that treat rows and columns differently, on that
+      of section 2.7.3.
+  theorem_section_2_7_1:
+    experiments: [star_on_the_box]
+    summary: datarich.studies.summaries.theorems
+    options:
+      results:
+        error: {title: Frobenius error, against: n, exponent: -0.5}
+      statements:
+        section-2.7.1-samples:
+          statement: On the box too, the error falls at the parametric rate.
+          thesis: analogous to between -0.50 and -0.44
+          result: error
+          exponent_of: n
+          low: -0.55
+          high: -0.39
+        section-2.7.1-dimension:
+          statement: On the box too, the error grows with p no faster than Corollary 2.2 allows.
+          thesis: at most p^2
+          result: error
+          exponent_of: dim
+          high: 2.05
+    plot: datarich.figures.theorems
+    caption: The model of section 2.7.1 on the box, whose results the thesis calls analogous to those on the ball.
   theorem_remark_2_3:
     experiments: [node_screening]
     summary: datarich.studies.summaries.theorems

@@ -11,10 +11,13 @@ _MODULES = {
     "core.errors": ("ConfigError", "DatarichError", "EstimationError", "InputError"),
     "distributions.gaussian": ("TruncatedGaussian",),
     "distributions.norms": (
+        "ColumnSumBall",
         "FrobeniusBall",
+        "GroupNormBall",
         "L1NormBall",
         "MaxNormBall",
         "NuclearNormBall",
+        "RowSumBall",
         "SpectralNormBall",
     ),
     "distributions.statistics": (
@@ -40,6 +43,7 @@ _MODULES = {
     "family.degree": ("compare_degrees",),
     "family.fit": ("fit_family",),
     "family.graph.fit": ("fit_graph",),
+    "family.low_rank": ("Rank",),
     "family.penalty": ("Penalty",),
     "family.model": ("Family",),
     "studies.engine.protocol": ("Cost",),

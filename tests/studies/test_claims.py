@@ -78,13 +78,13 @@ def test_a_verdict_over_readings_gives_its_reason(verdicts, overall, reason):
     assert reason in row["reason"]
 
 
-def judged(verdicts, suggested=(), undecidable=""):
+def judged(verdicts, suggested=(), errata=()):
     choices = {"a": "the grid", "b": "the solver"}
     claims = {
         name: pd.DataFrame([dict.fromkeys(COLUMNS, "x") | {"verdict": verdict}])
         for name, verdict in zip([OURS, *choices], verdicts.split(), strict=True)
     }
-    return sensitivity(claims, choices, suggested, {"x": undecidable}).iloc[0]
+    return sensitivity(claims, choices, suggested, errata).iloc[0]
 
 
 def test_a_reading_that_a_result_suggested_is_shown_and_does_not_count():
@@ -93,6 +93,5 @@ def test_a_reading_that_a_result_suggested_is_shown_and_does_not_count():
     assert "the solver that the result suggested" in row["reason"]
 
 
-def test_an_experiment_that_cannot_be_recovered_decides_nothing():
-    row = judged("reproduced reproduced reproduced", undecidable="No matrix is given.")
-    assert (row["overall"], row["reason"]) == (UNDECIDABLE, "No matrix is given.")
+def test_an_erratum_is_no_evidence_against_a_claim():
+    assert judged("reproduced differs reproduced", errata=["a"])["overall"] == "reproduced"

@@ -16,7 +16,7 @@ from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.planner import Planner
 from datarich.studies.engine.schema import check_config
 from datarich.studies.engine.settings import parse
-from datarich.studies.golden import shipped_config
+from datarich.studies.engine.shipped import shipped_config
 from tests.pipeline.harness import ROOT
 
 FAMILY = "study: datarich.studies.simulations.family, trials: 2"

@@ -6,6 +6,7 @@ import shutil
 
 import pandas as pd
 
+from datarich.figures.marks import mark_as_changed
 from datarich.plotting.style import save, styled
 from datarich.studies.engine.job import running
 
@@ -15,6 +16,9 @@ with running() as job, styled():
     pdf, png, caption, table, settings = job.partials
     shutil.copyfile(job.inputs[0], table)
     figure = plot.draw(pd.read_csv(table, keep_default_na=False, na_values=""))
+    changes = job.step.settings["changes"]
+    if changes:
+        mark_as_changed(figure, changes)
     save(figure, png, "png")
     figure.set_layout_engine("none")  # Saving it again need not lay it out again.
     save(figure, pdf, "pdf")

@@ -17,5 +17,5 @@ with running() as job:
             ours.loc[row["id"], column] = row[column]
     claims = {OURS: ours.reset_index()} | dict(zip(choices, tables[figures:], strict=True))
     settings = job.step.settings
-    table = sensitivity(claims, choices, settings["suggested"], settings["undecidable"])
+    table = sensitivity(claims, choices, settings["suggested"], settings["errata"])
     write_table(job.partials[0], table)

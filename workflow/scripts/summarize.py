@@ -15,4 +15,5 @@ with running() as job:
     trials = pd.concat(map(pd.read_parquet, job.inputs), ignore_index=True)
     claims = summary.claims(trials, **options) if hasattr(summary, "claims") else []
     write_table(job.partials[0], summary.table(trials, **options))
-    write_table(job.partials[1], claims_table(job.step.settings["figure"], claims))
+    figure, changes = (job.step.settings[name] for name in ("figure", "changes"))
+    write_table(job.partials[1], claims_table(figure, claims, changes))

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from datarich.core.arrays import Array, check_positive
+from datarich.core.arrays import Array, check_positive, ratio
 
 
 def project_l1(rows: Array, radius: float, cap: float = np.inf) -> Array:
@@ -37,6 +38,7 @@ class NormBall(ABC):
     """The parameters whose norm is at most `radius`."""
 
     radius: float
+    keeps_symmetry: ClassVar[bool] = True  # whether a symmetric matrix's projection is symmetric
 
     def __post_init__(self) -> None:
         check_positive(self.radius, "radius")
@@ -149,3 +151,67 @@ class SpectralNormBall(NormBall):
     def project(self, theta: Array) -> Array:
         left, values, right = np.linalg.svd(np.atleast_2d(theta), full_matrices=False)
         return ((left * values.clip(max=self.radius)) @ right).reshape(theta.shape)
+
+
+class GroupNormBall(NormBall):
+    """Bounds the sum of the columns' lengths, the L(2,1) norm, which favours columns of zeros.
+
+    Args:
+        radius: The bound, above zero.
+    """
+
+    keeps_symmetry = False
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return float(np.linalg.norm(theta, axis=0).sum())
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return float(np.linalg.norm(gradient, axis=0).max())
+
+    def project(self, theta: Array) -> Array:
+        lengths = np.atleast_1d(np.linalg.norm(theta, axis=0))
+        return theta * ratio(project_l1(lengths, self.radius), lengths, empty=0)
+
+
+class ColumnSumBall(NormBall):
+    """Bounds each column's sum of absolute values, which is the operator norm of order 1.
+
+    Args:
+        radius: The bound, above zero.
+    """
+
+    keeps_symmetry = False
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return float(np.abs(theta).sum(axis=0).max())
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return float(np.abs(gradient).max(axis=0).sum())
+
+    def project(self, theta: Array) -> Array:
+        return project_l1(theta.T, self.radius).T
+
+
+class RowSumBall(NormBall):
+    """Bounds each row's sum of absolute values, which is the operator norm of order infinity.
+
+    Args:
+        radius: The bound, above zero.
+    """
+
+    keeps_symmetry = False
+
+    @staticmethod
+    def norm(theta: Array) -> float:
+        return ColumnSumBall.norm(np.atleast_2d(theta.T))
+
+    @staticmethod
+    def dual_norm(gradient: Array) -> float:
+        return ColumnSumBall.dual_norm(np.atleast_2d(gradient.T))
+
+    def project(self, theta: Array) -> Array:
+        return project_l1(theta.reshape(len(theta), -1), self.radius).reshape(theta.shape)

@@ -16,6 +16,7 @@ from datarich.family.losses.likelihood import Likelihood
 from datarich.family.losses.pseudo_likelihood import PseudoLikelihood
 from datarich.family.losses.screening import Screening
 from datarich.family.losses.stein import Stein
+from datarich.family.low_rank import LowRank, Rank
 from datarich.family.model import Family
 from datarich.family.penalty import Penalty, choose_ball
 from datarich.family.proximal_newton import Loss, Minimum, minimize
@@ -84,7 +85,7 @@ class Estimator:
     """All of a fit's settings but its family and method."""
 
     names: list[str]
-    constraint: NormBall | Penalty | None
+    constraint: NormBall | Penalty | Rank | None
     rng: np.random.Generator
     tolerance: float
     max_iterations: int
@@ -112,11 +113,14 @@ class Estimator:
         if steps is not None:
             steps = steps * points.std(axis=0) / data.std(axis=0).clip(min=1e-300)
         loss = _loss(fitted, method, points, steps)
-        ball = (
-            None if constraint is None else _ball(constraint, loss, family, method, data, self.rng)
-        )
+        ball = None
+        if isinstance(constraint, NormBall | Penalty):
+            ball = _ball(constraint, loss, family, method, data, self.rng)
         solver: Any = minimize if self.solver == "newton" else descend
         solve = partial(solver, loss, basis, ball, self.tolerance, self.max_iterations)
+        low_rank = LowRank(loss, basis, constraint.rank) if isinstance(constraint, Rank) else None
+        if low_rank:
+            solve = partial(_of_rank, low_rank, self.tolerance, self.max_iterations)
         minimum = (
             loss.refined(solve, ball is None) if isinstance(loss, PseudoLikelihood) else solve()
         )
@@ -140,13 +144,21 @@ class Estimator:
         if not reason:
             if spare:
                 check_statistics(basis, points, self.names)
-            covariance = back @ loss.covariance() @ back.T
+            own = low_rank.covariance(point) if low_rank else loss.covariance()
+            covariance = back @ own @ back.T
             if isinstance(loss, Likelihood):
                 integration = np.sqrt(np.vecdot(back @ loss.integration_error(), back))
         size = float(effective_size(loss.weights)) if type(loss) is Screening else len(data)
         return Estimated(
             family, method, point, covariance, integration, reason, size, weight, minimum
         )
+
+
+def _of_rank(
+    low_rank: LowRank, tolerance: float, max_iterations: int, start: Array | None = None
+) -> Minimum | None:
+    """It takes no `start`, as it has two of its own."""
+    return low_rank.minimize(tolerance, max_iterations)
 
 
 def _no_interval(minimum: Minimum, rows: int, binds: bool, penalised: bool) -> str:
@@ -173,6 +185,12 @@ def _ball(
         raise InputError(
             "a norm of theta means little when the statistics differ this much in size; put the "
             "columns on one scale, such as -1 to 1, to use a constraint or a penalty"
+        )
+    kind = constraint if isinstance(constraint, NormBall) else constraint.norm
+    if not kind.keeps_symmetry and len(family.basis) < np.prod(family.basis.shape):
+        raise InputError(
+            "this norm treats rows and columns differently, and theta is symmetric; choose another "
+            "norm, or give the statistics as a matrix of Monomials"
         )
     if isinstance(constraint, NormBall):
         return constraint

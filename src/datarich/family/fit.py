@@ -9,6 +9,7 @@ from datarich.core.seeds import Seed
 from datarich.distributions.norms import NormBall
 from datarich.family.default import fit_default
 from datarich.family.estimation import Estimator, Method, Solver, methods
+from datarich.family.low_rank import Rank
 from datarich.family.model import Family
 from datarich.family.penalty import Penalty
 from datarich.family.result import FamilyFit
@@ -20,7 +21,7 @@ def fit_family(
     family: Family,
     *,
     method: Method | None = None,
-    constraint: NormBall | Penalty | None = None,
+    constraint: NormBall | Penalty | Rank | None = None,
     seed: Seed = 0,
     tolerance: float = 1e-9,
     max_iterations: int = 100,
@@ -37,7 +38,7 @@ def fit_family(
         x: The (n, dim) sample. Its columns lend their names, if they have any.
         family: The support and the statistics.
         method: "screening" is the thesis's (eq. 2.4), and is imprecise on concentrated data.
-        constraint: A norm ball for theta, or a `Penalty`.
+        constraint: A norm ball for theta, a `Penalty`, or a `Rank`.
         seed: It splits the rows, if a `Penalty` is to be chosen.
         tolerance: At which the solver stops.
         max_iterations: The solver's limit.
@@ -51,8 +52,8 @@ def fit_family(
     check_choice(method or allowed[0], "method, for this family,", allowed)
     check_positive(tolerance, "tolerance")
     check_count(max_iterations, "max_iterations")
-    if not isinstance(constraint, NormBall | Penalty | None):
-        raise InputError(f"constraint must be a norm ball or a Penalty, not {constraint!r}")
+    if not isinstance(constraint, NormBall | Penalty | Rank | None):
+        raise InputError(f"constraint must be a norm ball, a Penalty or a Rank, not {constraint!r}")
     check_choice(solver, "solver", ["newton", "projected-gradient"])
     if solver != "newton" and not (method == "screening" and isinstance(constraint, NormBall)):
         raise InputError("projected gradient descent is for screening in a norm ball")

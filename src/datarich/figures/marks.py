@@ -1,5 +1,6 @@
 """What the pipeline's figures share beyond the style."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from datarich.plotting.style import BLUE, GREEN, RED
+from datarich.plotting.style import BLUE, GREEN, RED, plain
 
 ESTIMATORS: dict[str, dict[str, Any]] = {
     "dr": {"color": GREEN, "marker": "o"},
@@ -57,3 +58,11 @@ def caption(figure: Figure, cells: pd.DataFrame, text: str, warning: str = "") -
 def printed(exponents: tuple[float, float]) -> str:
     """A range of exponents that the thesis reports."""
     return "thesis: ${:.2f}$ to ${:.2f}$".format(*exponents)
+
+
+def mark_as_changed(figure: Figure, changes: str) -> None:
+    """Under the figure, and at the end of its caption."""
+    text = f"Not the thesis's experiment: {changes}."
+    shown = f"{figure.get_supxlabel()} {plain(textwrap.shorten(text, 300))}"
+    figure.supxlabel(shown.strip(), fontsize=7, color=RED, wrap=True)
+    figure.set_label(f"{figure.get_label()} {text}".strip())

@@ -10,6 +10,7 @@ import pandas as pd
 from markdown_it import MarkdownIt
 
 from datarich.plotting.page import fill, image_source
+from datarich.studies.summaries.claims import NO_VERDICT
 from datarich.studies.summaries.readings import VERDICTS
 
 
@@ -41,16 +42,11 @@ def _section(markdown: str) -> str:
     return parser.renderer.render(tokens, parser.options, {})
 
 
-def _chapters(claims: pd.DataFrame, figures: Mapping[str, Any]) -> dict[str, Any]:
-    """Each chapter's counts of verdicts, and its claims that are not reproduced at full scale.
-
-    One whose experiment cannot be recovered is not tallied.
-    """
+def _chapters(claims: pd.DataFrame) -> dict[str, Any]:
+    """Each chapter's counts of verdicts, and its claims that are not reproduced at full scale."""
     chapters = {}
     for chapter, rows in claims.groupby(claims["id"].str.extract(r"(\d)")[0]):
-        reasons = {figures[name].get("undecidable", "") for name in rows["figure"]}
         chapters[str(chapter)] = {
-            "undecidable": "" if "" in reasons else " ".join(sorted(reasons)),
             "verdicts": rows["verdict"].value_counts().to_dict(),
             "overall": rows["overall"].value_counts().to_dict(),
             "doubted": rows[~rows["overall"].isin(["", "reproduced"])].to_dict("records"),
@@ -77,7 +73,8 @@ def render(
         __package__,
         "report.html",
         claims=claims.to_dict("records"),
-        chapters=_chapters(claims, provenance["config"]["figures"]),
+        chapters=_chapters(claims),
+        changed=int((claims["verdict"] == NO_VERDICT).sum()),
         overall=VERDICTS if reference else (),
         findings=_section(pages["findings"]),
         figures={

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import yaml
 from threadpoolctl import threadpool_limits
 
 from datarich.core.locations import PIPELINE
@@ -17,6 +16,7 @@ from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.estimation import estimate
 from datarich.studies.engine.grids import expand
 from datarich.studies.engine.schema import check_config
+from datarich.studies.engine.shipped import shipped_config
 
 FOLDER = PIPELINE / "results" / "golden"
 # Relative. Another processor or BLAS moves a result by up to a tenth of this.
@@ -26,15 +26,6 @@ _NEGLIGIBLE = 1e-7  # such as a solver's gap, which is only rounding
 
 def _seconds(cell: Cell) -> float:
     return cell.module.cost(*cell.settings).seconds
-
-
-def shipped_config() -> dict[str, Any]:
-    """The files that the Snakefile names, whose sections it merges in the same way."""
-    config: dict[str, Any] = {}
-    for path in [PIPELINE / "config.yaml", *sorted(PIPELINE.glob("config/*.yaml"))]:
-        for key, value in yaml.safe_load(path.read_bytes()).items():
-            config[key] = config.get(key, {}) | value if isinstance(value, dict) else value
-    return config
 
 
 def golden_cells() -> Iterator[Cell]:

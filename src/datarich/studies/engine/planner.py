@@ -11,6 +11,7 @@ from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.modules import import_function, import_module, require_module
 from datarich.studies.engine.plan import Step
+from datarich.studies.engine.shipped import changes
 from datarich.studies.engine.trials import Experiment, hashes
 from datarich.studies.measures import EXTRA, MEASURES
 from datarich.studies.reference import full_scale_claims
@@ -77,9 +78,11 @@ class Planner:
             self.keyed["collect", name] = collection = experiment.collection(batches)
             self.steps |= {step.name: step for step in [*batches, collection]}
 
-    def _summary(self, name: str, experiments: list[str], module: str, options: Any) -> Step:
+    def _summary(
+        self, name: str, experiments: list[str], module: str, options: Any, changed: str = ""
+    ) -> Step:
         trials = [self.keyed["collect", experiment] for experiment in experiments]
-        settings = {"module": module, "options": options, "figure": name}
+        settings = {"module": module, "options": options, "figure": name, "changes": changed}
         key = self._key("summarize", settings, trials)
         step = Step(f"summarize/{name}/{key}", key, settings, [step.name for step in trials])
         self.steps[step.name] = self.keyed["summarize", name] = step
@@ -124,8 +127,9 @@ class Planner:
         for name, entry in config["figures"].items():
             self._check_figure(f"figures.{name}", entry)
             options = entry.get("options", {})
-            table = self._summary(name, entry["experiments"], entry["summary"], options)
-            plot = {"module": entry["plot"], "caption": entry["caption"]}
+            changed = changes(config, name)
+            table = self._summary(name, entry["experiments"], entry["summary"], options, changed)
+            plot = {"module": entry["plot"], "caption": entry["caption"], "changes": changed}
             self._publish(f"draw/{name}", plot, [table], self._excerpt([name]))
         for key in ("run", "extensions", "theorems"):
             for name in config[key]:
@@ -150,7 +154,9 @@ class Planner:
 
     def _reference(self, figures: Iterable[str]) -> list[dict[str, Any]]:
         """The full-scale claims of the figures that this run repeats."""
-        return [] if self._config["scale"] == "smoke" else full_scale_claims(self._config, figures)
+        if self._config["scale"] == "smoke":
+            return []
+        return full_scale_claims(self._config, [f for f in figures if not changes(self._config, f)])
 
     def _sensitivity(self) -> None:
         figures = self._config["figures"]
@@ -158,6 +164,7 @@ class Planner:
         tables = [self.keyed["summarize", name] for name in ours]
         choices = {}
         suggested = []
+        errata = []
         for name, reading in self._config["readings"].items():
             key = f"readings.{name}"
             if name in figures:
@@ -173,11 +180,12 @@ class Planner:
                 )
                 choices[name] = reading["choice"]
                 suggested += [name] if reading.get("suggested_by_result") else []
+                errata += [name] if reading.get("erratum") else []
         reference = self._reference(ours) if self._config["scale"] == "quick" else []
         settings = {
             "choices": choices,
             "suggested": suggested,
-            "undecidable": {name: figures[name].get("undecidable", "") for name in ours},
+            "errata": errata,
             "reference": reference,
         }
         self._publish("judge_readings", settings, tables, {})

@@ -143,19 +143,18 @@ class Sweep(Study):
     time_limit: Annotated[Number, Field(gt=0)] = TIME_LIMIT
 
 
-def _spelt(value: Any) -> Any:
+def spelt(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {str(key): _spelt(item) for key, item in value.items()}
-    return list(map(_spelt, value)) if isinstance(value, list) else unquote(value)
+        return {str(key): spelt(item) for key, item in value.items()}
+    return list(map(spelt, value)) if isinstance(value, list) else unquote(value)
 
 
 class Figure(Section):
     experiments: Names
     summary: Module
-    options: Annotated[dict[str, Any], BeforeValidator(_spelt)] = {}
+    options: Annotated[dict[str, Any], BeforeValidator(spelt)] = {}
     plot: Module
     caption: str
-    undecidable: str = ""  # why the text cannot settle this figure's claims, if it cannot
 
 
 class Reading(Section):
@@ -165,8 +164,9 @@ class Reading(Section):
     choice: str
     reason: str
     suggested_by_result: bool = False  # and so no evidence for the claim
+    erratum: bool = False  # It contradicts the text's own assumption, and is no evidence either.
     experiments: Names
-    options: Annotated[dict[str, Any], BeforeValidator(_spelt)] = {}
+    options: Annotated[dict[str, Any], BeforeValidator(spelt)] = {}
 
 
 class Config(Section):
@@ -205,9 +205,21 @@ def _resolved(name: str, experiments: Mapping[str, Any]) -> Any:
     return merged
 
 
+def _migrated(figure: Any) -> Any:
+    """Up to format version 3, `undecidable` had a caveat, which now ends the caption."""
+    if not (isinstance(figure, Mapping) and "undecidable" in figure):
+        return figure
+    figure = dict(figure)
+    caveat = figure.pop("undecidable")
+    return figure | {"caption": f"{figure.get('caption', '')} {caveat}".strip()}
+
+
 def check_config(config: Mapping[str, Any]) -> dict[str, Any]:
     """The values in their types, or a `ConfigError` for the first fault."""
     experiments = config.get("experiments")
     if isinstance(experiments, Mapping):
         config = {**config, "experiments": {n: _resolved(n, experiments) for n in experiments}}
+    figures = config.get("figures")
+    if isinstance(figures, Mapping):
+        config = {**config, "figures": {name: _migrated(each) for name, each in figures.items()}}
     return Config.check(config)

@@ -17,6 +17,7 @@ from datarich.studies.engine.grids import expand
 from datarich.studies.engine.loaded import Keys
 from datarich.studies.engine.plan import Step
 from datarich.studies.engine.protocol import Cost, method_class
+from datarich.studies.engine.shipped import smoke_settings
 from datarich.studies.measures import MEASURES
 
 RESULTS = "cache/results"  # where the rule `estimate` writes, in a folder for each experiment
@@ -37,10 +38,7 @@ def experiment_cells(name: str, section: str, config: Mapping[str, Any]) -> list
     cells = expand(name, entry, f"{section}.{name}", *seeds)
     if config["scale"] != "smoke" or "smoke" not in entry:
         return cells
-    tiny = dict(entry)
-    for group, values in entry["smoke"].items():
-        tiny[group] = values if group == "cases" else {**entry.get(group, {}), **values}
-    return expand(name, tiny, f"{section}.{name}.smoke", *seeds)
+    return expand(name, smoke_settings(name, entry), f"{section}.{name}.smoke", *seeds)
 
 
 def _trial_count(entry: Mapping[str, Any], key: str, scale: str) -> tuple[int, Any]:

@@ -11,16 +11,20 @@ from datarich.core.errors import EstimationError
 from datarich.distributions.discrete import MAX_GRID_CELLS, discretize
 from datarich.distributions.gaussian import TruncatedGaussian
 from datarich.distributions.norms import (
+    ColumnSumBall,
     FrobeniusBall,
+    GroupNormBall,
     L1NormBall,
     MaxNormBall,
     NormBall,
     NuclearNormBall,
+    RowSumBall,
     SpectralNormBall,
 )
 from datarich.distributions.statistics import Monomials, Quadratic
 from datarich.distributions.supports import Box, L1Ball, L2Ball, Support
 from datarich.family.fit import fit_family
+from datarich.family.low_rank import Rank
 from datarich.family.model import Family
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
 
@@ -30,6 +34,9 @@ BALLS: dict[str, type[NormBall]] = {
     "nuclear": NuclearNormBall,
     "l1": L1NormBall,
     "spectral": SpectralNormBall,
+    "group": GroupNormBall,
+    "column-sum": ColumnSumBall,
+    "row-sum": RowSumBall,
 }
 
 
@@ -47,8 +54,11 @@ class Data:
 @dataclass(frozen=True)
 class Method:
     estimator: Literal["screening", "default", "pseudo-likelihood"] = "screening"
-    constraint: Literal["frobenius", "max", "nuclear", "l1", "spectral", "none"] = "frobenius"
+    constraint: Literal[
+        "frobenius", "max", "nuclear", "l1", "spectral", "group", "column-sum", "row-sum", "none"
+    ] = "frobenius"
     radius: float | None = None  # unset: the norm of the truth
+    rank: int | None = None  # in place of the nuclear norm, which relaxes it
     max_iterations: int = 100
     # The second is taken as it stands after `max_iterations` steps, converged or not.
     solver: Literal["newton", "projected-gradient"] = "newton"
@@ -64,7 +74,14 @@ def _parameters(data: Data) -> int:
 
 def check(data: Data, method: Method) -> None:
     require_positive(data, "dim", "n", "bins", "strength")
-    require_positive(method, "radius", "max_iterations")
+    require_positive(method, "radius", "rank", "max_iterations")
+    if method.rank:
+        alone = (method.constraint, method.radius, method.solver) == ("nuclear", None, "newton")
+        require(alone, "rank", "takes the place of the nuclear constraint's radius and solver")
+        require(method.rank <= min(true_theta(data).shape), "rank", "is above theta's shorter side")
+    symmetric = data.model != "polynomial"
+    keeps = BALLS.get(method.constraint, NormBall).keeps_symmetry
+    require(keeps or not symmetric, "constraint", "is for the polynomial model")
     suits = method.estimator == "screening" and method.constraint != "none"
     require(suits or method.solver == "newton", "solver", "needs screening and a constraint")
     require(data.n > _parameters(data), "n", f"must exceed the {_parameters(data)} parameters")
@@ -128,11 +145,12 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
 
 def _fit(sample: Arrays, data: Data, method: Method) -> Any:
     ball = BALLS.get(method.constraint)
+    constraint = ball(method.radius or ball.norm(true_theta(data))) if ball else None
     return fit_family(
         sample["x"],
         family(data),
         method=None if method.estimator == "default" else method.estimator,
-        constraint=ball(method.radius or ball.norm(true_theta(data))) if ball else None,
+        constraint=Rank(method.rank) if method.rank else constraint,
         max_iterations=method.max_iterations,
         solver=method.solver,
     )

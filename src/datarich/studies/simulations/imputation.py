@@ -1,7 +1,7 @@
 """Covariates measured with error in half of the units (section 3.7.2)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,10 @@ from datarich.counterfactual.covariates.fit import impute_covariates
 from datarich.distributions.gaussian import TruncatedGaussian
 from datarich.distributions.supports import Box
 from datarich.studies.engine.protocol import Arrays, Cost, require, require_positive
+
+_ALPHA = 6
+_DENSITY = 0.6  # a row's mean non-zeros off the diagonal; with many more, some row passes four
+_MOST_DRAWS = 5000
 
 
 @dataclass(frozen=True)
@@ -22,18 +26,19 @@ class Data:
     error_low: float = 0.9  # measurement errors are uniform between these two
     error_high: float = 1.0
     sweeps: int = 10  # of the Gibbs sampler
+    # With "printed", the matrix is scikit-learn's own, and `row_norm` counts a row's non-zeros.
+    matrix: Literal["constructed", "printed"] = "constructed"
 
 
 @dataclass(frozen=True)
 class Method:
     alpha: float = 6.0
-    beta: float = 4.0
+    beta: float | None = 4.0  # unset: the largest l1 norm of a row of the truth
     error_bound: float | None = None  # unset: alpha
 
 
-TRUTH = ("dim", "covariates", "kappa", "row_norm")
-
-
+TRUTH = ("dim", "covariates", "kappa", "row_norm", "matrix")
+ADDED = ("matrix",)
 HIDDEN = ("errors",)
 
 
@@ -48,6 +53,8 @@ def check(data: Data, method: Method) -> None:
         f"{data.dim} less {data.covariates} covariates must split evenly into outcomes and "
         "interventions, with more outcomes than covariates",
     )
+    if data.matrix == "printed":
+        return
     strength = _coupling((data.dim - data.covariates) // 2, data.covariates, data.kappa)[1]
     require(np.isfinite(strength), "kappa", f"{data.kappa} cannot be reached at dim {data.dim}")
     require(strength < data.row_norm, "row_norm", f"must exceed {strength:.3g} at this kappa")
@@ -71,12 +78,39 @@ def _coupling(p_y: int, p_v: int, kappa: float) -> tuple[np.ndarray, float]:
     return signs, np.sqrt(kappa * p_y / (4 * least)) if least > 0 else np.inf
 
 
+def _printed(
+    rng: np.random.Generator, dim: int, covariates: int, kappa: float, entries: float
+) -> np.ndarray:
+    """The first of scikit-learn's draws that has the printed constants, read so that they agree.
+
+    Its largest entry is alpha = 6, a row has at most beta `entries`, and D has all coordinates.
+    """
+    from sklearn.datasets import make_sparse_spd_matrix
+
+    for _ in range(_MOST_DRAWS):
+        seed = int(rng.integers(2**32))
+        matrix = make_sparse_spd_matrix(dim, alpha=1 - _DENSITY / dim, random_state=seed)
+        matrix *= _ALPHA / np.abs(matrix).max()
+        design = np.column_stack([np.ones(dim), -2 * matrix[:, -covariates:]])
+        least = np.linalg.eigvalsh(design.T @ design)[0]
+        if np.count_nonzero(matrix, axis=1).max() <= entries and least >= kappa * dim:
+            return matrix
+    raise EstimationError(f"none of {_MOST_DRAWS:,} draws has this kappa and this row_norm")
+
+
 def draw_truth(
-    rng: np.random.Generator, dim: int, covariates: int, kappa: float, row_norm: float
+    rng: np.random.Generator,
+    dim: int,
+    covariates: int,
+    kappa: float,
+    row_norm: float,
+    matrix: str = "constructed",
 ) -> Arrays:
     """A positive definite P, for the density exp(1'x - x'Px) of x = (y, a, v)."""
     from sklearn.datasets import make_sparse_spd_matrix
 
+    if matrix == "printed":
+        return {"quadratic": _printed(rng, dim, covariates, kappa, row_norm)}
     p_y = (dim - covariates) // 2
     signs, strength = _coupling(p_y, covariates, kappa)
     cross = strength * np.vstack([signs, np.zeros_like(signs)])
@@ -104,10 +138,11 @@ def _clean(data: Data) -> np.ndarray:
     return np.arange(data.n) >= data.n // 2
 
 
-def _fit(sample: Arrays, data: Data, method: Method) -> Any:
+def _fit(sample: Arrays, data: Data, method: Method, truth: Arrays) -> Any:
     p_y = (data.dim - data.covariates) // 2
     y, a, v = np.split(sample["x"], [p_y, 2 * p_y], axis=1)
     options: Any = {"bounds": (-1, 1), "method": "two-stage"} | vars(method)
+    options["beta"] = method.beta or float(np.abs(truth["quadratic"][:p_y]).sum(axis=1).max())
     return impute_covariates(y, a, v, clean=_clean(data), **options)
 
 
@@ -119,7 +154,7 @@ def target(sample: Arrays, data: Data, truth: Arrays) -> Any:
 def answer(
     sample: Arrays, data: Data, method: Method, truth: Arrays, rng: np.random.Generator
 ) -> Any:
-    fit = _fit(sample, data, method)
+    fit = _fit(sample, data, method, truth)
     if not fit.converged:
         raise EstimationError("did not converge")
     return fit.errors[~_clean(data)]
@@ -130,7 +165,7 @@ def estimate(
 ) -> Arrays:
     p_y = (data.dim - data.covariates) // 2
     clean = _clean(data)
-    fit = _fit(sample, data, method)
+    fit = _fit(sample, data, method, truth)
     assert fit.fields is not None and fit.interactions is not None
     interactions = -truth["quadratic"][:p_y]
     fields = 1 - 2 * sample["errors"] @ interactions[:, -data.covariates :].T

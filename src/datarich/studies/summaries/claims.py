@@ -5,6 +5,7 @@ A claim says that some measured quantities all lie in an accepted range.
 reproduced     each is inside the range, by a one-sided 95% bound at either end
 differs        one is outside it, by a two-sided 95% interval widened for their number (Bonferroni)
 inconclusive   neither: the trials are too few to tell
+no verdict     the user has changed the experiment, so it is not the thesis's
 """
 
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from scipy.special import stdtrit
 from datarich.core.arrays import Array
 
 COLUMNS = ["id", "figure", "claim", "thesis", "measured", "mc_se", "verdict"]
+NO_VERDICT = "no verdict"
 _GROUPS = 20
 
 
@@ -82,7 +84,7 @@ def jackknife(where: str, statistic: Callable[[Array], float], trials: Array) ->
     )
 
 
-def claims_table(figure: str, claims: Sequence[Claim]) -> pd.DataFrame:
+def claims_table(figure: str, claims: Sequence[Claim], changes: str = "") -> pd.DataFrame:
     """A row for each claim, which shows its least favourable measure."""
     rows = []
     for claim in claims:
@@ -96,10 +98,14 @@ def claims_table(figure: str, claims: Sequence[Claim]) -> pd.DataFrame:
                 f" Its {len(values)} values run from {np.nanmin(values):.3g} to "
                 f"{np.nanmax(values):.3g}; the least favourable is at {worst.where}."
             )
+        verdict = claim.verdict()
+        if changes:
+            verdict = NO_VERDICT
+            detail += f" Not the thesis's experiment: {changes}."
         rows.append(
             [
                 *(claim.id, figure, f"{claim.statement} {detail}", claim.thesis),
-                *(float(f"{worst.value:.4g}"), float(f"{worst.se:.2g}"), claim.verdict()),
+                *(float(f"{worst.value:.4g}"), float(f"{worst.se:.2g}"), verdict),
                 *(claim.statement, detail),
             ]
         )

@@ -2,9 +2,9 @@
 
 reproduced                     it holds under some reading, and differs under none
 differs                        it differs under every reading
-not decidable from the text    the readings disagree, or the experiment cannot be recovered
+not decidable from the text    the readings disagree, or none has the trials to tell
 
-A reading that a result suggested is shown, and does not count.
+A reading that a result suggested, or an erratum, is shown and does not count.
 """
 
 from collections.abc import Collection, Mapping
@@ -13,6 +13,7 @@ import pandas as pd
 
 from datarich.core.words import counted, in_a_row
 from datarich.studies.reference import OURS
+from datarich.studies.summaries.claims import NO_VERDICT
 
 COLUMNS = ["id", "figure", "statement", "reading", "choice", "measured", "mc_se", "verdict"]
 UNDECIDABLE = "not decidable from the text"
@@ -30,6 +31,8 @@ def _overall(rows: pd.DataFrame) -> tuple[str, str]:
     tried = "our reading"
     if len(others):
         tried += f", and under {counted(len(others), 'other')} ({_choices(others)})"
+    if NO_VERDICT in verdicts:
+        return NO_VERDICT, "The experiment was changed, and is not the thesis's."
     if verdicts == {"differs"}:
         return "differs", f"It differs under {tried}."
     if verdicts == {"reproduced"}:
@@ -46,13 +49,10 @@ def _overall(rows: pd.DataFrame) -> tuple[str, str]:
     return UNDECIDABLE if "differs" in verdicts else "reproduced", reason
 
 
-def _judged(rows: pd.DataFrame, undecidable: Mapping[str, str]) -> pd.DataFrame:
+def _judged(rows: pd.DataFrame) -> pd.DataFrame:
     figure = rows["figure"].iloc[0]
-    counting = rows[~rows["suggested_by_result"]]
+    counting = rows[~(rows["suggested_by_result"] | rows["erratum"])]
     overall, reason = _overall(counting)
-    if undecidable.get(figure):
-        overall = UNDECIDABLE
-        reason = undecidable[figure]
     afterwards = rows[rows["suggested_by_result"] & (rows["verdict"] == "reproduced")]
     if len(afterwards) and "reproduced" not in set(counting["verdict"]):
         reason += f" It holds under a reading of {_choices(afterwards)} that the result suggested."
@@ -63,7 +63,7 @@ def sensitivity(
     claims: Mapping[str, pd.DataFrame],
     choices: Mapping[str, str],
     suggested: Collection[str],
-    undecidable: Mapping[str, str],
+    errata: Collection[str],
 ) -> pd.DataFrame:
     """A row for each claim under each reading that bears on it.
 
@@ -75,4 +75,5 @@ def sensitivity(
     ]
     rows = pd.concat(parts, ignore_index=True)[COLUMNS]
     rows["suggested_by_result"] = rows["reading"].isin(suggested)
-    return pd.concat(_judged(claim, undecidable) for _, claim in rows.groupby("id", sort=False))
+    rows["erratum"] = rows["reading"].isin(errata)
+    return pd.concat(_judged(claim) for _, claim in rows.groupby("id", sort=False))

@@ -84,7 +84,7 @@ def test_rare_counts_with_adopters_and_periods_that_have_none(seed):
     assert ((y * (1 - a)).sum(axis=1) < 0.5 * (y.sum(axis=1) > 0)).any()
     fit = dr.treatment_effects(dr.Panel(y, a, exposure=exposure))
     table = fit.table("event_time")
-    assert (table["se"] < 3 * y.std()).all()
+    assert (table["se"][:-1] < y.std()).all()
     assert fit.table("measurement")["estimate"].iloc[-1] == pytest.approx(
         y[a[:, -1] == 1, -1].mean(), rel=0.05
     )
@@ -169,3 +169,46 @@ def test_what_a_log_link_cannot_do_is_refused(shift, fields, message):
     y, exposure = counts(ADOPTED)
     with pytest.raises(dr.InputError, match=message):
         overall(dr.Panel(y + shift, ADOPTED, exposure=exposure), **fields)
+
+
+@pytest.mark.parametrize("adopted", [False, True])
+def test_a_treatment_that_leaves_no_count_takes_all(adopted):
+    a = ADOPTED if adopted else 1.0 * (np.random.default_rng(1).random((N, M)) < 0.4)
+    y, exposure = counts(0 * a)
+    fit = dr.treatment_effects(dr.Panel(y * (1 - a), a, exposure=exposure))
+    row = fit.table("overall", "att").iloc[0]
+    assert row["estimate"] == pytest.approx(-y[a == 1].mean(), rel=0.03)
+    assert 0 < row["se"] < 0.03 * -row["estimate"]
+    assert fit.table("overall", scale="relative")["estimate"].item() == -1
+
+
+@pytest.mark.parametrize("adopted", [False, True])
+def test_each_arm_has_its_own_ratio(adopted):
+    arms = np.random.default_rng(1).integers(3, size=(N, M))
+    arms = (ADOPTED * np.resize([1, 1, 1, 2, 2], (N, 1))).astype(int) if adopted else arms
+    y, exposure = counts(arms == 2, ratio=0.3, level=100)
+    fit = dr.treatment_effects(dr.Panel(y, arms, exposure=exposure, control=0))
+    shares = fit.table("arm", scale="relative")["estimate"]
+    assert shares.tolist() == pytest.approx([0, -0.7], abs=0.02)
+    effects = y - counts(0 * arms, level=100)[0]
+    row = fit.table("overall", "att").iloc[0]
+    assert row["estimate"] == pytest.approx(effects[arms > 0].mean(), rel=0.04)
+
+
+def test_an_adopter_with_no_count_before_has_no_interval_and_no_share():
+    a = ADOPTED * (np.arange(N) == 0)[:, None]
+    y, exposure = counts(a)
+    y[0, :5] = 0
+    fit = dr.treatment_effects(dr.Panel(y, a, exposure=exposure))
+    row = fit.table("overall").iloc[0]
+    assert row["estimate"] == pytest.approx(y[0, 5:].mean(), rel=1e-3)
+    assert np.isnan(row["se"]) and "no count" in row["note"]
+    assert fit.table("overall", scale="relative")["estimate"].isna().all()
+
+
+def test_a_dominant_adopter_is_not_given_the_noise_of_small_units():
+    rng = np.random.default_rng(0)
+    people = rng.lognormal(3, 2, N)
+    people[0] = 3 * people.sum()
+    panel = dr.Panel(rng.poisson(people[:, None] * 0.8**ADOPTED), ADOPTED, exposure=people)
+    assert overall(panel)["se"] < 3 * overall(panel, estimator="imputation")["se"]

@@ -122,3 +122,12 @@ def test_the_event_study_has_all_leads_and_says_which_lack_adopters():
     assert study.loc[-12, "estimate"] == pytest.approx(3, abs=0.6)
     assert study.loc[-1, "note"] == ""
     assert fit.event_study(10).loc[-1, "note"].startswith("only 40 of the 80 adopters")
+
+
+def test_a_subgroup_whose_controls_all_adopt_keeps_its_later_effects():
+    starts = np.where(np.arange(N) < 30, np.resize([3, 5, 7], N), np.resize([3, 5, 7, M], N))
+    effects = (np.arange(M) - starts[:, None] + 1).clip(min=0)
+    fit = dr.treatment_effects(dr.Panel(outcomes() / 4 + effects, effects > 0))
+    table = fit.subgroups(np.arange(N) < 30)
+    assert table["controls"].tolist() == ["own", "all"]
+    assert table["p_equal"].iloc[0] > 0.05

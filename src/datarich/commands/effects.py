@@ -102,6 +102,6 @@ class Analysis(options.Effects, PanelSource):
         report = report_files(vars(self) | {"file": Path(self.file).name}, fit, tables)
         next(steps, None)
         verdicts = [text for text, _ in effects_checks.verdicts(fit, tables)]
-        further = effects_answer.subgroups_in_words(tables)
+        further = effects_answer.subgroups_in_words(fit, tables)
         lines = [fit.summary(self.estimand, self.level), further, *verdicts, report.summary]
         return Results({**files, **report.files}, "\n".join(filter(None, lines)))

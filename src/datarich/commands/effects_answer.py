@@ -57,6 +57,14 @@ def _cause(fit: EffectsFit) -> str:
     return f"any arm of {panel.treatment_name}" if panel.arm_names else panel.treatment_name
 
 
+def _whole_change(fit: EffectsFit) -> str:
+    """What shares and totals are of, if that is not one more unit of treatment."""
+    if fit._estimator.problem.step < 0:
+        return "the cut"
+    dosed = fit.design == "staggered" and not fit.panel.observations().on_off
+    return "the whole change" * dosed
+
+
 def _where(fit: EffectsFit, estimand: str) -> str:
     cell = cell_name(fit.panel)
     kinds = {"att": f"treated {cell}", "switchers": f"{cell} of those whose treatment changes"}
@@ -69,7 +77,6 @@ def _effect(fit: EffectsFit, row: pd.Series, share: pd.Series | None) -> str:
     """Only an effect that is told from zero raises or lowers anything."""
     outcome = fit.panel.outcome_name
     where = _where(fit, str(row.name))
-    of_cut = share is not None and share["estimate"] * row["estimate"] < 0
     clear = row["lower"] * row["upper"] > 0
     if clear:
         verb = "raises" if row["estimate"] > 0 else "lowers"
@@ -80,19 +87,22 @@ def _effect(fit: EffectsFit, row: pd.Series, share: pd.Series | None) -> str:
         text += f" {where}"
     if share is None:
         return f"{text}."
-    if of_cut:
-        return f"{text}, so the cut changed it by {_size(share['estimate'], True)}."
+    if _whole_change(fit):
+        verb = "raised" if share["estimate"] > 0 else "lowered"
+        size = _size(abs(share["estimate"]), True)
+        outcome = f"{verb} it by {size}" if clear else f"comes to {_size(share['estimate'], True)}"
+        return f"{text}, so {_whole_change(fit)} {outcome}."
     size = f"by {_size(abs(share['estimate']), True)}" if clear else _size(share["estimate"], True)
     return f"{text}, or {size}."
 
 
-def _uncertainty(row: pd.Series, share: pd.Series | None, level: float) -> str:
+def _uncertainty(fit: EffectsFit, row: pd.Series, share: pd.Series | None, level: float) -> str:
     if np.isnan(row["se"]):
         return f"It has no interval, as {row['note']}."
     text = f"The {100 * level:g}% interval for the effect is {interval(row)}"
     if share is not None and np.isfinite(share[["lower", "upper"]].astype(float)).all():
-        of_cut = "for the cut, " * bool(share["estimate"] * row["estimate"] < 0)
-        text += f" ({of_cut}{interval(share, True)})"
+        of_change = f"for {_whole_change(fit)}, " * bool(_whole_change(fit))
+        text += f" ({of_change}{interval(share, True)})"
     unclear = row["lower"] <= 0 <= row["upper"]
     return text + (", so it cannot be told from no effect." if unclear else ".")
 
@@ -104,18 +114,17 @@ def answer(fit: EffectsFit, tables: Tables, level: float) -> str:
         return f"There is no estimate: {row['note']}."
     share = tables["scales"].iloc[0] if has_percentage(fit, tables) else None
     basis = fit._basis_in_words(tables["overall"].index[0])
-    return f"{_effect(fit, row, share)} {_uncertainty(row, share, level)} {basis}"
+    return f"{_effect(fit, row, share)} {_uncertainty(fit, row, share, level)} {basis}"
 
 
 def _total(fit: EffectsFit, tables: Tables) -> str:
     if not has_total(fit, tables):
         return ""
     row = tables["scales"].iloc[-1]
-    overall = tables["overall"].iloc[0]
     cells = f"treated {cell_name(fit.panel)}"
     cells = f"all {cells}s" if row.name == "total" else f"the {cells}s that have an estimate"
     ends = f" ({interval(row)})" if row["se"] > 0 else ""
-    cut = " of the cut" * bool(row["estimate"] * overall["estimate"] < 0)
+    cut = f" of {_whole_change(fit)}" * bool(_whole_change(fit))
     return f"Summed over {cells}, the effect{cut} is {number(row['estimate'])}{ends}."
 
 
@@ -138,7 +147,7 @@ def subgroups_shown(tables: Tables) -> str:
     return "by_subgroup_relative" if relative else "by_subgroup"
 
 
-def subgroups_in_words(tables: Tables) -> str:
+def subgroups_in_words(fit: EffectsFit, tables: Tables) -> str:
     name = subgroups_shown(tables)
     table = tables[name]
     if "p_equal" not in table:
@@ -150,7 +159,8 @@ def subgroups_in_words(tables: Tables) -> str:
     percent = name != "by_subgroup"
     verdict = "differs" if p_value < 0.05 else "cannot be shown to differ"
     chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.2g}"
-    text = f"The effect {verdict} between the subgroups of {by} ({chance})"
+    whose = f" of {_whole_change(fit)}" * bool(percent and _whole_change(fit))
+    text = f"The effect{whose} {verdict} between the subgroups of {by} ({chance})"
     table = table[table["se"] > 0]
     if len(table) > _MOST_NAMED:
         return f"{text}."
@@ -165,5 +175,5 @@ def further(fit: EffectsFit, tables: Tables) -> str:
     """What follows the answer: any later effects, total and subgroups."""
     if tables["overall"]["estimate"].isna().all():
         return ""
-    parts = _carry_over(fit, tables), _total(fit, tables), subgroups_in_words(tables)
+    parts = _carry_over(fit, tables), _total(fit, tables), subgroups_in_words(fit, tables)
     return " ".join(filter(None, parts))

@@ -74,9 +74,9 @@ def _subgroups(fit: EffectsFit, tables: Tables) -> list[Section]:
     if "p_equal" not in table:
         return []
     shared = names(table.index[(table["controls"] == "all") & table["estimate"].notna()])
-    text = "Each is compared with its own controls"
+    text = "Each is estimated from its own units"
     if shared:
-        text += f", but for {listing(shared)}, where those give no interval and all units serve"
+        text += f", but for {listing(shared)}, where those are too few, and all serve as controls"
     text += f". In the table, differences are from the subgroup {table['versus'].iloc[0]}."
     draw = partial(plots.subgroups, table, fit.panel, percent=name != "by_subgroup")
     return [Section(name, f"Effects by subgroup ({table.index.name})", text, draw)]

@@ -10,12 +10,19 @@ from numpy.typing import ArrayLike, NDArray
 from datarich.core.errors import InputError, listing
 
 Array = NDArray[Any]
+_BLOCK_CELLS = 32_000
 _MOST_COUNT = 10**12  # of anything, so that sums of counts stay within NumPy's whole numbers
 
 
 def pairs_of(vectors: Array) -> Array:
     """The outer product of each row with itself, flattened."""
     return (vectors[:, :, None] * vectors[:, None, :]).reshape(len(vectors), vectors.shape[1] ** 2)
+
+
+def row_blocks(shape: tuple[int, ...]) -> list[slice]:
+    """Of a matrix. Several passes over each in turn stay in the processor's cache."""
+    rows = max(_BLOCK_CELLS // shape[1], 1)
+    return [slice(first, first + rows) for first in range(0, shape[0], rows)]
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike, empty: float = np.nan) -> Array:

@@ -164,9 +164,11 @@ class Panel:
             self.outcomes[empty] = np.nan
             self.notes += tuple(unexposed_note(empty))
             used = ~self.missing if self.weights is None else self.weights > 0
-            if (~(self.exposure > 0) & used & ~empty).any():
+            lacking = np.argwhere(~(self.exposure > 0) & used & ~empty)
+            if len(lacking):
                 raise InputError(
-                    "the exposure must be above zero in every cell that has an outcome"
+                    "the exposure must be above zero in every cell that has an outcome, but is not "
+                    f"for unit {self.units[lacking[0, 0]]} at {self.measurements[lacking[0, 1]]}"
                 )
         self.clusters = _numbered(clusters, "clusters", rows)
         groupings = _groupings(groups)

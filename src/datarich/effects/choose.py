@@ -77,8 +77,6 @@ def refusal(name: str, problem: Problem, stated: Any, **more: Any) -> str:
     if lacking and not reason:
         reason = f"it takes no {in_a_row(lacking).replace(' and ', ' or ')}"
     link = stated.values().get("link")
-    if problem.rows.exposure is not None and link == "identity":
-        reason = reason or "an exposure needs the log link"
     if _link(kind, problem, link) == "log":
         reason = reason or ratios.obstacle(problem)
     return reason or kind.obstacle(problem, stated)
@@ -106,6 +104,11 @@ def _check_limits(panel: Panel, stated: dict[str, Any]) -> None:
     for name in ("anticipation", "lags"):
         if stated.get(name, 0) >= span:
             raise InputError(f"{name} must be fewer than the {counted(span, 'period')}")
+    if stated.get("link") == "identity" and panel.observations().exposure is not None:
+        raise InputError(
+            "an exposure needs the log link. For the identity, divide the outcome by the exposure, "
+            "and give that as the weights"
+        )
     count = panel.shape[1] * sum(each.max() + 1 for each in panel.observations().groupings)
     if count > MAX_SPARSE_MEASUREMENTS:
         raise InputError(

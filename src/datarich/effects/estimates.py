@@ -75,7 +75,7 @@ class Rows:
         return Rows(estimates, self.refusals[kept], counts, details, remarks, shares)
 
     def followed_by(self, other: "Rows") -> "Rows":
-        """With zeros for any counts that one of them lacks."""
+        """With zeros for any counts that one of them lacks, and the details that both have."""
         parts = self[:], other[:]
         estimates = Estimates(*np.hstack([part.estimates.stacked() for part in parts]))
         counts = {
@@ -85,7 +85,11 @@ class Rows:
             for name in self.counts | other.counts
         }
         refusals = np.concatenate([part.refusals for part in parts])
-        return Rows(estimates, refusals, counts, {}, np.concatenate([p.remarks for p in parts]))
+        shared = [name for name in self.details if name in other.details]
+        details = {name: np.concatenate([p.details[name] for p in parts]) for name in shared}
+        return Rows(
+            estimates, refusals, counts, details, np.concatenate([p.remarks for p in parts])
+        )
 
     def times(self, factor: float) -> "Rows":
         """For effects in other units."""

@@ -305,10 +305,10 @@ class Estimator(ABC):
         return self._lacks("analysis of sensitivity")
 
 
-def no_factors(reason: str) -> str:
+def no_factors(reason: str, problem: Problem) -> str:
     """The note of a default that fits none."""
+    within = " within a group" * (problem.panel.groups is not None)
     return (
-        f"No hidden factor is fitted ({reason}), so only unit and period effects are taken out. "
-        "That assumes that whatever confounds treatment is constant for a unit or shared in a "
-        "period (parallel trends)."
+        f"No hidden factor is fitted ({reason}). That assumes that whatever confounds treatment is "
+        f"constant for a unit or shared in a period{within} (parallel trends)."
     )

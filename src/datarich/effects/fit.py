@@ -19,6 +19,7 @@ from datarich.effects.lagged.specification import LaggedSpecification
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.thesis.doubly_robust import Settings
+from datarich.panel_models.glm import Link
 
 Method = FactorAdjustment | Settings | str
 
@@ -28,6 +29,7 @@ def treatment_effects(
     *,
     method: Method | None = None,
     anticipation: int | None = None,
+    link: Link | None = None,
     seed: Seed = 0,
 ) -> EffectsFit:
     """Estimate the effects of a treatment, under confounding by hidden factors.
@@ -48,6 +50,8 @@ def treatment_effects(
             error, which names those that can.
         anticipation: Under staggered adoption, the periods before it in which units may already
             react. By default it is 1 if the last of them shows a dip or a jump, and otherwise 0.
+        link: "identity" if effects add to the outcome, and "log" if they multiply it. By default it
+            is the log if there is an exposure, or if that predicts clearly better.
         seed: For `CrossFittedRegression`. The default draws no random numbers.
 
     Returns:
@@ -61,7 +65,7 @@ def treatment_effects(
         >>> round(fit.table("overall")["estimate"].item())
         2
     """
-    return _fit(panel, method, anticipation, seed)
+    return _fit(panel, method, {"anticipation": anticipation, "link": link}, seed)
 
 
 def staggered_effects(
@@ -69,6 +73,7 @@ def staggered_effects(
     *,
     method: Method | None = None,
     anticipation: int | None = None,
+    link: Link | None = None,
     seed: Seed = 0,
 ) -> EffectsFit:
     """Estimate the effects of a treatment that units adopt at different times (appendix 4.J).
@@ -83,12 +88,13 @@ def staggered_effects(
             estimator, as for `treatment_effects`.
         anticipation: The periods before adoption in which units may already react. By default it
             is 1 if the last of them shows a dip or a jump, and otherwise 0.
+        link: As for `treatment_effects`.
         seed: It splits the units for `CrossFittedRegression`.
 
     Returns:
         The fit, whose `table` and `event_study` have the effects on the treated.
     """
-    fit = _fit(panel, method, anticipation, seed, "staggered")
+    fit = _fit(panel, method, {"anticipation": anticipation, "link": link}, seed, "staggered")
     if fit.design != "staggered":
         raise InputError("this method is not for staggered adoption; use treatment_effects")
     return fit
@@ -162,16 +168,16 @@ def as_method(method: Method | None) -> FactorAdjustment | Settings:
 def _fit(
     panel: Panel,
     method: Method | None,
-    anticipation: int | None,
+    options: dict[str, Any],
     seed: Seed,
     design: Design | None = None,
 ) -> EffectsFit:
     _check(panel)
     method = as_method(method)
+    more = {name: value for name, value in options.items() if value is not None}
     stated = method
     if isinstance(method, FactorAdjustment):
-        method = method if anticipation is None else replace(method, anticipation=anticipation)
+        method = replace(method, **more)
         stated = as_stated(method)
-    more = {} if anticipation is None else {"anticipation": anticipation}
     estimator = choose.fit(panel, stated, design, seed, **more)
     return EffectsFit(estimator.problem.panel, estimator.problem.design, method, estimator)

@@ -175,10 +175,12 @@ def _compared(estimator: Estimator) -> str:
         return f"It follows {changing} {units} whose treatment changes, of {seen.sum():,}"
     adopters = counted(int(estimator.adopters.sum()), "unit")
     never = int((seen & (rows.by_unit(rows.treated) == 0)).sum())
-    controls = [f"{never:,} that never had it"] * bool(never)
-    controls += ["those that had not yet"] * (len(estimator.adoption.cohorts) > 1)
+    controls = [f"{never:,} that had none"] * bool(never)
+    controls += ["those that had none yet"] * (len(estimator.adoption.cohorts) > 1)
     others = in_a_row(controls or ["each other"])
-    return f"It compares {adopters} {units} before and after the change with {others}"
+    return (
+        f"It compares {adopters} {units} before and after their change of treatment with {others}"
+    )
 
 
 def _assumed(estimator: Estimator, record: Record) -> str:
@@ -194,7 +196,8 @@ def _assumed(estimator: Estimator, record: Record) -> str:
         kinds = ["is fixed for a unit", shared]
         kinds += ["follows the hidden factors"] * bool(estimator.ranks.get("outcome"))
         cause = f"that anything else which moves both the treatment and {outcome}"
-        return f"{cause} {', '.join(kinds[:-1])} or {kinds[-1]}"
+        by_share = ", as a share" * (estimator.scale == "ratio")
+        return f"{cause} {', '.join(kinds[:-1])} or {kinds[-1]}{by_share}"
     if assumption.startswith("parallel trends") and "weighted" not in assumption:
         size = "share" if estimator.scale == "ratio" else "amount"
         within = f", within each {panel.group_name}" if panel.groups is not None else ""

@@ -232,7 +232,8 @@ class EffectsFit(Study):
         check_choice(scale, "scale", get_args(Scale))
         if scale == "relative" and self.link == "log" and self._beyond_treated_cells(by, estimand):
             table = self.table(by, estimand, level=level, units=units, measurements=measurements)
-            return from_log_ratios(table) if "log_ratio" in table else table
+            if "log_ratio" in table:
+                return from_log_ratios(table)
         if scale != "absolute":
             if estimand not in (None, "att"):
                 raise InputError(f'the {scale} effect is that on the treated, estimand "att"')
@@ -292,8 +293,10 @@ class EffectsFit(Study):
 
     def _by_arm(self, request: Request) -> Rows:
         panel = self.panel
-        slopes = arms.fixed_effects(panel.observations(), panel.positions, len(panel.arm_names))
         rows = self._estimator.by_arm(replace(request, by="overall"))
+        if self.link == "log":
+            return rows
+        slopes = arms.fixed_effects(panel.observations(), panel.positions, len(panel.arm_names))
         return replace(rows, details={"fixed_effects": slopes})
 
     def _alike(self, panel: Panel) -> "EffectsFit":
@@ -320,8 +323,8 @@ class EffectsFit(Study):
     ) -> pd.DataFrame:
         """Estimate the effect in each subgroup of the units, and test whether they are equal.
 
-        A subgroup is compared with its own controls if they are enough for an interval, and
-        otherwise with all.
+        A subgroup is compared with its own controls if they give an interval for nearly all of its
+        cells, and otherwise with all.
 
         Args:
             labels: One for each unit, in the panel's order, or by unit as a Series or a dict. The

@@ -22,6 +22,7 @@ Scale = Literal["absolute", "relative", "total"]
 _ON_THE_SCALE = ["estimate", "lower", "upper", "band_lower", "band_upper"]
 _MIRRORED = ["estimate", "upper", "lower", "band_upper", "band_lower"]
 _OTHER_ESTIMATES = ["oi", "ipw", "fixed_effects"]
+NEGLIGIBLE = 1e-4  # of the treated outcomes, for the untreated ones under a log link
 _NO_COUNT = "these cells have no count, so their ratio has no interval"
 _NO_BASE = "the outcome expected without treatment is not above zero"
 
@@ -39,7 +40,10 @@ def _of_log_ratios(table: pd.DataFrame, logs: Array, se: Array) -> pd.DataFrame:
     ends = table[_ON_THE_SCALE].sub(table["estimate"], axis=0).div(table["se"], axis=0)
     ends["estimate"] = 0.0
     table = table.assign(se=np.exp(logs) * se)
-    table[_ON_THE_SCALE] = np.expm1(logs[:, None] + np.nan_to_num(se)[:, None] * ends.to_numpy())
+    with np.errstate(over="ignore"):
+        table[_ON_THE_SCALE] = np.expm1(
+            logs[:, None] + np.nan_to_num(se)[:, None] * ends.to_numpy()
+        )
     statistics = Estimates(logs, se, table["df"].to_numpy()).columns()
     return table.assign(p_value=statistics["p_value"], p_adjusted=statistics["p_adjusted"])
 
@@ -78,6 +82,7 @@ def rescaled(
         return table.assign(se=se, note=table["note"].mask(partial, np.array(remarks)))
     untreated = outcomes[:, None] - totals
     if logarithmic:
+        untreated = np.where(untreated > NEGLIGIBLE * outcomes[:, None], untreated, 0 * untreated)
         base = np.where(untreated[:, 0] > 0, untreated[:, 0], np.nan)
         counted = np.where(outcomes > 0, outcomes, np.nan)
         table = _of_log_ratios(table, np.log(counted / base), se / base)

@@ -1,10 +1,11 @@
 """Each subgroup's effect, the differences between them, and the test that they are equal.
 
-A subgroup is fitted alone if that gives it an interval, and otherwise shares the whole panel's
-controls. The scores of all are by the panel's own clusters, which gives their covariance.
+A subgroup is fitted alone if its own controls serve, and otherwise shares the whole panel's.
+ The scores of all are by the panel's own clusters, which gives their covariance.
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -26,26 +27,28 @@ if TYPE_CHECKING:
     from datarich.effects.result import EffectsFit
 
 MOST_SUBGROUPS = 60
+_NEARLY_ALL = 0.9
 
 
 def read_labels(panel: Panel, labels: Any) -> tuple[Array, pd.Index]:
     """Each unit's number, and the labels in order."""
     if isinstance(labels, Mapping):
         labels = pd.Series(labels)
-    if np.ndim(labels) != 1:
+    if np.isscalar(labels) or getattr(labels, "ndim", 1) != 1:
         raise InputError("labels must have one label for each unit")
     labels = pd.Series(align(labels, "labels", panel.units))
     if len(labels) != panel.shape[0]:
         raise InputError(f"there are {len(labels):,} labels for {panel.shape[0]:,} units")
     if labels.isna().any():
         raise InputError(f"these units have no label: {listing(panel.units[labels.isna()])}")
+    labels = labels.map(str) if labels.map(type).nunique() > 1 else labels
     numbers, names = pd.factorize(labels, sort=True)
     name = "subgroup" if labels.name is None else labels.name
     if not 2 <= len(names) <= MOST_SUBGROUPS:
         raise InputError(
             f"there must be from 2 to {MOST_SUBGROUPS} subgroups, but {name} has {len(names):,}"
         )
-    return numbers, pd.Index(np.asarray(names), name=name)
+    return numbers, pd.Index(np.asarray(names), name=name, tupleize_cols=False)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,9 @@ class Subgroup:
     units: Array | None
     owners: Array
 
-    def row(self, estimand: Estimand | None, level: float, scale: Any) -> pd.Series:
+    def row(
+        self, estimand: Estimand | None, level: float = 0.95, scale: Any = "absolute"
+    ) -> pd.Series:
         table = self.fit.table("overall", estimand, level=level, units=self.units, scale=scale)
         return table.iloc[0]
 
@@ -73,6 +78,18 @@ class Subgroup:
         return scores
 
 
+def _serves(own: Subgroup, shared: Subgroup, estimand: Estimand) -> bool:
+    """Whether its own controls give an interval, for nearly all the cells that have an effect.
+
+    If they all adopt in the end, the later cells would be lost, and with them any later effects.
+    """
+    row = own.row(estimand)
+    if np.isnan(row["se"]) or not row["note"] or "treated_cells" not in row:
+        return bool(row["se"] > 0)
+    other = shared.row(estimand)
+    return np.isnan(other["se"]) or row["treated_cells"] >= _NEARLY_ALL * other["treated_cells"]
+
+
 def fit_subgroups(fit: "EffectsFit", numbers: Array, estimand: Estimand) -> list[Subgroup]:
     panel = fit.panel
     clusters = np.arange(panel.shape[0]) if panel.clusters is None else panel.clusters
@@ -81,13 +98,9 @@ def fit_subgroups(fit: "EffectsFit", numbers: Array, estimand: Estimand) -> list
     for number in tracked(range(numbers.max() + 1)):
         units = numbers == number
         subgroup = Subgroup(fit, units, np.unique(clusters))
-        try:
-            with listening(lambda _: None):
-                own = fit._alike(panel.subset(units, every))
-                if own.table("overall", estimand)["se"].notna().all():
-                    subgroup = Subgroup(own, None, np.unique(clusters[units]))
-        except DatarichError:  # The method cannot take so few units.
-            pass
+        with suppress(DatarichError), listening(lambda _: None):  # as when the units are too few
+            own = Subgroup(fit._alike(panel.subset(units, every)), None, np.unique(clusters[units]))
+            subgroup = own if _serves(own, subgroup, estimand) else subgroup
         found.append(subgroup)
     return found
 

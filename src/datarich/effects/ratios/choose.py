@@ -129,7 +129,7 @@ def with_factors(problem: Problem, spec: FactorAdjustment) -> tuple[FactorAdjust
     working = Working.of(problem, spec.rank, spec.lags)
     if problem.design == "staggered" or spec.rank is not None:
         return spec, working.problem
-    reason = "those beyond the most that noise gives"
+    reason = f"{working.rank or 'none'} can be told from the noise"
     if working.rank:
         plain = Working.of(problem, 0, spec.lags)
         if price := too_dear(_log_ratio(working), _log_ratio(plain)):

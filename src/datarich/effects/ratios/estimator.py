@@ -27,9 +27,11 @@ from datarich.effects.cells import Estimand
 from datarich.effects.estimates import EventStudy, Gaps, Request, Rows
 from datarich.effects.estimator import Estimator, Problem, Record
 from datarich.effects.ratios.working import Working
+from datarich.effects.scales import NEGLIGIBLE
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.treated import TreatedCells
 
+_NO_COUNTS = "the untreated cells have no count to measure an error by"
 _ADDITIVE_DETAILS = "oi", "ipw", "fixed_effects"
 
 
@@ -123,7 +125,7 @@ class LogLink(Estimator):
 
         step = self.problem.step
         b = working.ratio
-        y = working.rows.outcomes
+        y = working.model.rows.outcomes
         a = working.rows.treatments
         m = working.untreated
         se = found.estimates.se / working.level
@@ -133,16 +135,21 @@ class LogLink(Estimator):
             slopes = mean(y)
             details = {"log_ratio": b + excess, "log_ratio_se": se}
         else:
-            dose = np.where(a == 0, 1, a)
+            logs = np.where(a == 0, b, working.own)
+            without = y * np.exp(-working.own)
             slopes = mean(m * np.where(a == 0, np.exp(b), a))
-            effects = mean(y * np.exp(-b * a) * np.expm1(b * dose)) + slopes * excess
-            base = mean(y * np.exp(-b * a)) - mean(m * a) * excess
-            share = ratio(effects, np.where(base > 0, base, 0))
-            per_dose = mean(np.ones(len(y))) / step
+            effects = mean(without * np.expm1(logs)) + slopes * excess
+            base = mean(without) - mean(m * a) * excess
+            baseless = (base <= NEGLIGIBLE * mean(y)) & (mean(y) > 0)
+            base = np.where(base > NEGLIGIBLE * mean(y), base, np.nan)
+            shares = np.where(effects / base > NEGLIGIBLE - 1, effects / base, np.nan)
+            per_dose = mean(np.ones(len(y)))
             details = {
-                "log_ratio": np.log1p(np.where(share > -1, share, np.nan)) * per_dose,
-                "log_ratio_se": se * ratio(mean(m * dose), base) * abs(per_dose * step),
+                "log_ratio": np.log1p(shares) * per_dose / step,
+                "log_ratio_se": se * mean(m * np.where(a == 0, 1, a)) / base * per_dose
+                + 0 * shares,
             }
+            found = _without_error(found, baseless)
         return _mapped(found, effects / step, slopes / working.level, details)
 
     def _as_ratios(self, found: Rows, request: Request, sustained: bool = False) -> Rows:
@@ -204,9 +211,10 @@ class LogLink(Estimator):
         places = self._places(gaps.rows)[known]
         rows = working.rows.only(places)
         slopes = working.untreated[places] / working.level
+        common = working.common * rows.treatments
         linear, se, df = gaps.estimates.stacked()[:, known]
-        effects = -rows.outcomes * np.expm1(-working.ratio * rows.treatments)
-        effects += slopes * (linear - working.level * working.common * rows.treatments)
+        effects = -rows.outcomes * np.expm1(-working.own[places])
+        effects += slopes * (linear - working.level * common)
         estimates = replace(gaps.estimates, estimate=effects, se=se * slopes, df=df)
         return Gaps(rows, estimates, np.broadcast_to(gaps.reasons, known.shape)[known])
 
@@ -214,13 +222,19 @@ class LogLink(Estimator):
         working = self.working
         rows = working.rows
         logs = self.linear.fitted_effects()[rows.unit, rows.time] / working.level
-        logs += (working.ratio - working.common) * rows.treatments
+        logs -= working.shift
         return rows.wide(-rows.outcomes * np.expm1(-logs), 0)
 
     def sensitivity(
         self, overall: pd.Series, sizes: Iterable[float] | None, **options: Any
     ) -> pd.DataFrame | str:
         return self.linear.sensitivity(overall, sizes, **options)
+
+
+def _without_error(found: Rows, baseless: Array) -> Rows:
+    estimates = replace(found.estimates, se=np.where(baseless, np.nan, found.estimates.se))
+    remarks = np.where(baseless, _NO_COUNTS, found.remarks)
+    return replace(found, estimates=estimates, remarks=remarks)
 
 
 def _mapped(found: Rows, effects: Array, slopes: Array | float, details: dict[str, Array]) -> Rows:

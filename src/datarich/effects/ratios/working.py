@@ -33,6 +33,10 @@ def _doses(problem: Problem, lags: int) -> Array:
     return np.column_stack(columns)[rows.complete]
 
 
+def _least(outcomes: Array) -> float:
+    return float(outcomes[outcomes > 0].min())
+
+
 def _lift(model: Model, index: Array, groups: Array, outcomes: Array) -> Array:
     """What gives half of the least count to each group whose counts are all in unused cells.
 
@@ -41,14 +45,23 @@ def _lift(model: Model, index: Array, groups: Array, outcomes: Array) -> Array:
     used, every = (np.bincount(groups, marks * outcomes) for marks in (model.used, 1))
     fitted = np.bincount(groups, model.used * model.means(index))
     lacking = (used == 0) & (every > 0) & (fitted > 0)
-    factors = ratio(outcomes[outcomes > 0].min() / 2, fitted * lacking, empty=1)
+    factors = ratio(_least(outcomes) / 2, fitted * lacking, empty=1)
     return np.log(factors)[groups]
+
+
+def _other_arms(rows: Observations) -> Array:
+    """(rows, arms less one): an indicator for each after the first."""
+    if rows.arms is None:
+        return np.zeros((len(rows), 0))
+    return rows.arms[:, None] == np.arange(2, rows.arms.max() + 1)
 
 
 @dataclass(frozen=True)
 class Working:
-    """For the `original` problem's complete `rows`: the `means` that were fitted, and the common
-    log `ratio` for each unit of treatment. `earlier` is what earlier treatments add to a log mean.
+    """For the `original` problem's complete `rows`: the fitted `index`, of which their `own`
+    treatments add one part and `earlier` ones another.
+
+    `ratio` is the common log ratio for each unit of treatment, or that of the arms' mixture.
     """
 
     original: Problem
@@ -56,37 +69,51 @@ class Working:
     model: Model
     index: Array
     ratio: float
+    own: Array
     earlier: Array
-    factors: tuple[Array, Array] | None = None
+    factors: tuple[Array, Array] | None
 
     @classmethod
     def of(cls, problem: Problem, rank: int | None, lags: int | None) -> "Working":
         """A `rank` of None is chosen, and `lags` of None are one."""
         rows = problem.rows.only(problem.rows.complete)
         covariates = (rows.covariates - rows.covariates.mean(axis=1, keepdims=True)).T
-        if problem.design == "staggered" and rows.on_off:
-            return cls._of_untreated(problem, rows, covariates)
-        moves = problem.design != "staggered" and problem.panel.ordered
+        adopted = problem.design == "staggered"
+        most = affordable_rank(rows) * (not adopted)
+        if rows.on_off and (adopted or not rows.outcomes[rows.treated].any()):
+            later = after_leaving(rows) & (adopted and not all_take_turns(rows))
+            model = Model.of(rows, covariates, ~rows.treated & ~later)
+            return cls._of_untreated(problem, rows, model, Factors(model, rank, most), ~later)
+        moves = not adopted and problem.panel.ordered
         doses = _doses(problem, moves * (1 if lags is None else lags))
-        model = Model.of(rows, np.hstack([doses, covariates]), np.ones(len(rows), bool))
-        fit = Factors(model, rank, affordable_rank(rows) * (problem.design != "staggered"))
-        earlier = doses[:, 1:] @ fit.slopes[1 : doses.shape[1]]
-        return cls(problem, rows, model, fit.index, fit.slopes[0], earlier, fit.pair)
+        now = np.column_stack([doses[:, 0], _other_arms(rows)])
+        model = Model.of(rows, np.hstack([now, doses[:, 1:], covariates]), rows.complete)
+        fit = Factors(model, rank, most)
+        at_once, later, _ = np.split(fit.slopes, np.cumsum([now.shape[1], doses.shape[1] - 1]))
+        own = now @ at_once
+        b = at_once[0] if rows.arms is None else np.log(np.exp(own[rows.treated]).mean())
+        return cls(problem, rows, model, fit.index, b, own, doses[:, 1:] @ later, fit.pair)
 
     @classmethod
-    def _of_untreated(cls, problem: Problem, rows: Observations, covariates: Array) -> "Working":
-        """The ratio is that of the treated cells' total to its prediction."""
-        used = ~rows.treated & (all_take_turns(rows) | ~after_leaving(rows))
-        model = Model.of(rows, covariates, used)
-        index = model.fit()[0]
+    def _of_untreated(
+        cls, problem: Problem, rows: Observations, model: Model, fit: Factors, wanted: Array
+    ) -> "Working":
+        """The ratio is that of the wanted treated cells' total to its prediction.
+
+        A total of zero counts as half of the least count.
+        """
+        index = fit.index
         cells = rows.by_group()
         for groups in (cells.unit, cells.time):
             index = index + _lift(model, index, groups, rows.outcomes)
-        predicted = (cells.by_unit(used)[cells.unit] > 0) & (cells.by_time(used)[cells.time] > 0)
-        weights = rows.weighted(rows.treated & predicted & ~after_leaving(rows))
-        totals = weights @ model.rows.outcomes, weights @ model.means(index)
-        b = float(np.log(totals[0] / totals[1])) if weights.any() else 0.0
-        return cls(problem, rows, model, index + b * rows.treatments, b, np.zeros(len(rows)))
+            wanted = wanted & (np.bincount(groups, model.used)[groups] > 0)
+        weights = rows.weighted(rows.treated & wanted)
+        b = 0.0
+        if weights.any():
+            total = weights @ rows.outcomes or weights.max() * _least(rows.outcomes) / 2
+            b = float(np.log(total / (weights @ model.means(index))))
+        own = b * rows.treatments
+        return cls(problem, rows, model, index + own, b, own, 0 * own, fit.pair)
 
     @property
     def rank(self) -> int:
@@ -101,7 +128,7 @@ class Working:
         """The means without their own period's treatment. A dose that moves is left as it is."""
         if self.original.design == "doses":
             return self.means
-        return self.means * np.exp(-self.ratio * self.rows.treatments)
+        return self.means * np.exp(-self.own)
 
     @cached_property
     def _target(self) -> Array:
@@ -121,16 +148,25 @@ class Working:
 
         Under adoption it is the share, so that the overall effect there needs no conversion.
         """
+        if self.original.design == "switching" and self.rows.treated.any():
+            weights = self.rows.weighted(self.rows.treated) * self.means
+            return float(np.average(self.own, weights=weights))
         if self.original.design != "staggered":
             return self.ratio
         effects = self._target @ (self.means - self.untreated)
         return float(effects / max(self._target @ (self.untreated * self.rows.treatments), 1e-300))
 
+    @property
+    def shift(self) -> Array:
+        """What the linear problem adds to each working outcome."""
+        adopted = self.original.design == "staggered"
+        return adopted * (self.common * self.rows.treatments - self.own)
+
     @cached_property
     def problem(self) -> Problem:
         every = self.original.rows
         assert self.model.rows.exposure is not None
-        z = self.model.working(self.index)[0] + (self.common - self.ratio) * self.rows.treatments
+        z = self.model.working(self.index)[0] + self.shift
         outcomes, weights = np.full((2, len(every)), [[np.nan], [0]])
         outcomes[every.complete] = self.level * z
         weights[every.complete] = self.rows.weighted(self.rows.complete) * self.means / self.level

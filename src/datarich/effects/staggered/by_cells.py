@@ -74,6 +74,8 @@ class ByCells(Staggered, TreatedCells):
         """As if a treated cell is compared with the mean of its period's controls."""
         if self.adoption is None:
             return super().control_weights()
+        if self.treated.crossed:
+            return "in triple differences, some controls count for and others against"
         treated = self.treated.by_group()
         controls = self.controls.by_group()
         own = controls.weighted(controls.complete)

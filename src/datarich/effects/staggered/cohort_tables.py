@@ -32,7 +32,8 @@ from datarich.effects.staggered.treated import NO_CELLS
 from datarich.panel_models.regression import shares
 
 FEW_ADOPTERS = (
-    f"fewer than {MIN_GROUP} treated units or clusters: their noise is judged from their past"
+    f"fewer than {MIN_GROUP} treated units or clusters carry the weight: their noise is judged "
+    "from their past"
 )
 _UNSUPPORTED = "hidden factors matter, and the cohort has too few periods or controls to show them"
 _MIN_COMMON_PERIODS = 5  # before the first adoption, to fit one factor

@@ -20,7 +20,7 @@ from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.history import SPARE_PERIODS, Histories, read_histories
 from datarich.effects.staggered.unit_weights import find_tilt, tilted
 from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
-from datarich.panel_models.unit_noise import moderated
+from datarich.panel_models.unit_noise import moderated_by_size
 
 MIN_GROUP = 5  # units, to estimate a variance from
 UNITS_PER_COEFFICIENT = 3  # With fewer, the correction for noise is unstable.
@@ -41,12 +41,18 @@ def untreated_outcomes(cells: Cells, units: Array) -> Array:
     return np.where(cells.control[units], cells.outcomes[units], np.nan)
 
 
+def _sizes(cells: Cells, units: Array, end: int) -> Array:
+    """Their mean weights in the periods before `end`."""
+    control = cells.control[units, :end]
+    weights = 1.0 if cells.weights is None else cells.weights[units, :end]
+    return ratio((control * weights).sum(axis=1), control.sum(axis=1), empty=0)
+
+
 def histories_of(
     cells: Cells, units: Array, end: int, start: int, spec: FactorAdjustment
 ) -> Histories:
     """From the periods before `end`, for those from `start` on."""
-    totals = cells.weighted(cells.control)[units, :end].sum(axis=1)
-    weights = ratio(totals, cells.control[units, :end].sum(axis=1), empty=0)
+    weights = _sizes(cells, units, end)
     future = np.arange(start, cells.outcomes.shape[1])
     return read_histories(untreated_outcomes(cells, units), weights, end, future, spec)
 
@@ -99,7 +105,9 @@ class Comparison:
         wanted = self.answerable & (True if target is None else target[self.adopters, start:].T)
         self._weights = wanted * weights[:, self.cohort]
         self._control_weights = self.controls * weights
-        self.noise, self.noise_df = moderated(history.noise, history.noise_df)
+        self.noise, self.noise_df = moderated_by_size(
+            history.noise, history.noise_df, _sizes(cells, units, end)
+        )
 
     def reasons(self) -> Array:
         """Why each of the cohort's cells that is not answerable is not."""

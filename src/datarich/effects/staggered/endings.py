@@ -104,8 +104,8 @@ def _change_notes(panel: Panel, change: Change | None) -> list[str]:
             "effect is then taken off. The overall effect is that of the remaining arms."
         ]
     return [
-        f"Units {'raise' if change.step > 0 else 'lower'} {panel.treatment_name} from its first "
-        "level, and are compared with those that keep theirs. Effects are those of more of it, "
+        f"Units {'raise' if change.step > 0 else 'lower'} their level of {panel.treatment_name}, "
+        "and are compared with those that keep theirs. Effects are those of more of it, "
         "in the cells after the change. Totals, shares and paths are those of the change itself."
     ]
 

@@ -116,13 +116,21 @@ class Imputation(ByCells):
     @property
     def notes(self) -> tuple[str, ...]:
         reason = self.spec.reasons()["estimator"]
-        return super().notes if reason == STATED else (*super().notes, no_factors(reason))
+        return (
+            super().notes
+            if reason == STATED
+            else (*super().notes, no_factors(reason, self.problem))
+        )
 
     def gaps(self) -> list[Gaps]:
         """A cell's error is about that of an untreated residual that was left out of the fit."""
         counts = self._cells_by_unit
         spare = max(len(self.controls) - int((counts > 0).sum()) - self.controls.shape[1], 1)
-        sd = np.nan if self._one_control else np.sqrt(self._residuals @ self._residuals / spare)
+        sd = (
+            np.nan
+            if self._one_control or self.spec.errors_from_rows
+            else np.sqrt(self._residuals @ self._residuals / spare)
+        )
         effects = np.where(self.known, self._gaps, np.nan)
         return [
             Gaps(rows, Estimates(gaps, sd * np.sqrt(1 + 1 / counts[rows.unit])))

@@ -7,7 +7,7 @@ import numpy as np
 from datarich.core.arrays import Array, ratio
 from datarich.core.sandwich import cluster_sums
 from datarich.data.observations import Observations
-from datarich.panel_models.unit_noise import moderated
+from datarich.panel_models.unit_noise import moderated_by_size
 
 _LEAST_PAIRS = 100  # at one distance, which give its variance to about 15%
 
@@ -52,7 +52,8 @@ class Variogram:
         owners = controls.unit[1:][follows]
         steps = np.bincount(owners, minlength=controls.shape[0])
         squares = np.bincount(owners, np.diff(residuals)[follows] ** 2, len(steps))
-        self.noise, self.df = moderated(ratio(squares, steps, empty=0), steps)
+        sizes = ratio(controls.by_unit(controls.weighted(controls.complete)), steps + 1)
+        self.noise, self.df = moderated_by_size(ratio(squares, steps, empty=0), steps, sizes)
         scaled = residuals / np.sqrt(self.noise[controls.unit])
         times = positions[controls.time]
         distances = [np.zeros(0, int)]

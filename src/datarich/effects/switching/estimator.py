@@ -33,7 +33,7 @@ from datarich.effects.switching.pooled import (
 )
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.lags import LEVEL
-from datarich.panel_models.unit_noise import moderated
+from datarich.panel_models.unit_noise import moderated_by_size
 
 _SHOWN_LAGS = 2  # at the least behind a table by lag, so that its first rows are not extrapolated
 _EXTRAPOLATING = "each would more than double the standard error"
@@ -255,7 +255,11 @@ class PooledOverPeriods(OverTime):
         gaps = residuals + treated * (effect_gradient(fit) @ fit.slopes[OUTCOME])
         gaps += treated * (att - np.average(gaps, weights=rows.weighted(treated)))
         counts = np.bincount(rows.unit, minlength=rows.shape[0])
-        noise, df = moderated(rows.by_unit(residuals**2) / counts.clip(min=1), (counts - 1).clip(0))
+        squares, sizes = (
+            rows.by_unit(v) / counts.clip(min=1)
+            for v in (residuals**2, rows.weighted(rows.complete))
+        )
+        noise, df = moderated_by_size(squares, (counts - 1).clip(0), sizes)
         variances = noise[rows.unit] * np.mean(residuals**2 / noise[rows.unit])
         observed = replace(rows, outcomes=rows.outcomes + self.history.centre)
         found = Gaps(observed, Estimates(gaps, np.sqrt(variances), df[rows.unit]))
@@ -292,7 +296,7 @@ def _notes(fit: PooledOverPeriods) -> tuple[str, ...]:
     if fit.lags and history.uneven:
         notes.append(UNEVEN)
     if not regression.absorbed.rank:
-        notes.append(no_factors(fit.spec.reasons()["rank"]))
+        notes.append(no_factors(fit.spec.reasons()["rank"], fit.problem))
     if not regression.settled:
         notes.append(
             "The factors and the slopes did not settle: the last round moved the slopes by "

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, as_matrix, check_choice, check_count
+from datarich.core.arrays import Array, as_matrix, check_choice, check_count, row_blocks
 from datarich.core.errors import InputError
 from datarich.effects.cells import Cells
 from datarich.effects.thesis.doubly_robust import Nuisances, Settings, check_clip
@@ -150,12 +150,13 @@ class CrossFittedSVD(Settings):
         y = outcomes.astype(dtype, copy=False)
         a = treatments.astype(dtype, copy=False)
         treated = y * a
-        propensity = complete(a, self.ranks[0]).clip(self.clip, 1 - self.clip)
-        return Nuisances(
-            propensity=propensity,
-            control=complete(y - treated, self.ranks[1]) / (1 - propensity),
-            treated=complete(treated, self.ranks[2]) / propensity,
-        )
+        matrices = a, y - treated, treated
+        propensity, control, treated = map(complete, matrices, self.ranks)
+        for block in row_blocks(y.shape):
+            chances = propensity[block].clip(self.clip, 1 - self.clip, out=propensity[block])
+            control[block] /= 1 - chances
+            treated[block] /= chances
+        return Nuisances(propensity, control, treated)
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from datarich.core.arrays import Array, as_matrix
+from datarich.core.arrays import Array, as_matrix, ratio, row_blocks
 from datarich.core.errors import InputError
-from datarich.core.inference import effective_size
 from datarich.effects.arm_means import ColumnEffects, comparisons, shortage
 from datarich.effects.cells import Cells, Estimand
 
@@ -74,7 +73,7 @@ class Nuisances(Settings):
 
 def _sums(*factors: Array) -> Array:
     """Each column's sum of products."""
-    return np.einsum(",".join(["ij"] * len(factors)) + "->j", *factors).astype(float)
+    return np.einsum(",".join(["ij"] * len(factors)) + "->j", *factors)
 
 
 @dataclass(frozen=True)
@@ -92,24 +91,33 @@ class DoublyRobust:
     def effects(self, estimand: Estimand, units: Array | None) -> ColumnEffects:
         cells = self.cells
         fitted = self.nuisances
-        y = self.cells.outcomes
-        p = fitted.propensity
-        target = cells.target(estimand, units).astype(y.dtype)
-        size = target.sum(axis=0, dtype=float).clip(min=1)
-        scores = np.zeros_like(y)
-        means, imputed, weighted, effective = np.zeros((4, 2, len(size)))
-        arms = (cells.control, fitted.control, 1 - p), (cells.treated, fitted.treated, p)
-        for arm, (members, outcomes, chance) in enumerate(arms):
-            members = members if units is None else members & units[:, None]
-            weights = (members * p if estimand == "att" else members) / chance
-            terms = weights * (y - outcomes)
-            scores += terms
-            imputed[arm] = _sums(target, outcomes) / size
-            weighted[arm] = _sums(weights, y) / size
-            means[arm] = imputed[arm] + _sums(terms) / size
-            effective[arm] = effective_size(weights.T)
-        scores /= size.astype(y.dtype)
-        details = comparisons(imputed, weighted, effective)
+        dtype = cells.outcomes.dtype
+        target = cells.target(estimand, units)
+        size = np.count_nonzero(target, axis=0).clip(min=1)
+        arms: tuple[Array, ...] = cells.control, cells.treated
+        arms = arms if units is None else tuple(arm & units[:, None] for arm in arms)
+        scores = np.zeros_like(cells.outcomes)
+        imputed, weighted, corrections, totals, squares = np.zeros((5, 2, len(size)))
+        for rows in row_blocks(scores.shape):
+            y = cells.outcomes[rows]
+            p = fitted.propensity[rows]
+            wanted = target[rows].astype(dtype)
+            for arm, (outcomes, chance) in enumerate(
+                ((fitted.control, 1 - p), (fitted.treated, p))
+            ):
+                weights = arms[arm][rows].astype(dtype) / chance
+                if estimand == "att":
+                    weights *= p
+                terms = weights * (y - outcomes[rows])
+                scores[rows] += terms
+                imputed[arm] += _sums(wanted, outcomes[rows])
+                weighted[arm] += _sums(weights, y)
+                corrections[arm] += _sums(terms)
+                totals[arm] += _sums(weights)
+                squares[arm] += _sums(weights, weights)
+        scores /= size.astype(dtype)
+        details = comparisons(imputed / size, weighted / size, ratio(totals**2, squares, empty=0))
+        means = (imputed + corrections) / size
         return ColumnEffects(means, scores, shortage(cells, units, self.least), details)
 
 

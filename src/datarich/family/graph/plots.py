@@ -14,6 +14,7 @@ from datarich.plotting import style
 from datarich.plotting.estimates import label_ticks
 
 _MOST_NODES = 80  # whose names fit on a page
+_LONGEST = 24  # letters of a name
 _STEPS = 200
 
 
@@ -79,7 +80,8 @@ def network(weights: Array, variables: list[str]) -> Figure:
         axes.add_collection(LineCollection(list(places[ends]), **look))
         box = {"boxstyle": "round", "facecolor": "white", "edgecolor": style.GREY, "lw": 0.6}
         for number, place in zip(shown, places, strict=True):
-            name = style.plain(str(variables[number])[:20])
+            name = str(variables[number])
+            name = style.plain(name if len(name) <= _LONGEST else f"{name[: _LONGEST - 1]}…")
             axes.text(*place, name, ha="center", va="center", size="small", bbox=box)
         axes.margins(0.1)
         axes.autoscale_view()

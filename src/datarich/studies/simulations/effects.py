@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from datarich.core.arrays import row_blocks
 from datarich.core.inference import Estimates
 from datarich.data.panel import Panel
 from datarich.effects.cells import Cells
@@ -108,11 +109,20 @@ def draw_truth(
 
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     """Steps 5 and 6. Each cell shows one potential outcome, so one draw of noise serves both."""
-    treatments = rng.random(truth["propensity"].shape) < truth["propensity"]
-    outcomes = rng.standard_normal(treatments.shape)
-    # Products with the treatments take half the time of np.where, which branches at random.
-    outcomes *= data.noise * (truth["treated_sd"] * treatments + truth["control_sd"] * ~treatments)
-    outcomes += truth["treated"] * treatments + truth["control"] * ~treatments
+    shape = truth["propensity"].shape
+    treatments = np.empty(shape, bool)
+    outcomes = np.empty(shape)
+    for rows in row_blocks(shape):
+        chances = truth["propensity"][rows]
+        treatments[rows] = rng.random(chances.shape) < chances
+    spreads = data.noise * np.array([truth["control_sd"], truth["treated_sd"]])
+    for rows in row_blocks(shape):
+        block = rng.standard_normal(out=outcomes[rows])
+        # Products with the treatments take half the time of np.where, which branches at random.
+        a = treatments[rows].astype(float)
+        block *= spreads[0] + (spreads[1] - spreads[0]) * a
+        control = truth["control"][rows]
+        block += control + (truth["treated"][rows] - control) * a
     return {"outcomes": outcomes, "treatments": treatments}
 
 

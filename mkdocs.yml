@@ -38,6 +38,7 @@ nav:
   - findings.md
   - Walk-throughs:
       - reproducing.md
+      - changing.md
       - sweeps.md
       - study.md
   - Your own data:

@@ -10,6 +10,8 @@ extensions:
   - default_over_time
   - default_staggered
   - default_lagged
+  - unbounded_families
+  - population_quantiles
 
 experiments:
   switching:
@@ -75,6 +77,18 @@ experiments:
     trials: *extension_trials
     smoke:
       cases: [{periods: 60, alpha_treated: 0.6}]
+  unbounded:
+    study: datarich.studies.simulations.unbounded
+    data: {model: [gaussian, half-line, double-well], n: [300, 3000, 30000]}
+    trials: {smoke: 4, quick: 20, thesis: 200}
+    smoke:
+      data: {n: [300, 1000]}
+  quantiles:
+    study: datarich.studies.simulations.quantiles
+    data: {model: [simultaneous, dynamic], n: [500, 2000, 8000]}
+    trials: {smoke: 3, quick: 10, thesis: 100}
+    smoke:
+      data: {model: dynamic, n: [200, 400]}
   efficiency:
     study: datarich.studies.simulations.efficiency
     cases: &families
@@ -226,6 +240,21 @@ figures:
     caption: >-
       Error and coverage of the default estimator of a family, beside score matching, screening and
       pseudo-likelihood, on the models of section 2.7 with no constraint.
+  unbounded_families:
+    experiments: [unbounded]
+    summary: datarich.studies.summaries.theorems
+    options: &error_and_coverage
+      results:
+        error: {title: Error, against: n, exponent: -0.5}
+        coverage: {title: Coverage of 95% intervals, against: n, value: 0.95}
+    plot: datarich.figures.theorems
+    caption: Score matching for three families with infinite limits, which section 2.8 leaves to future work.
+  population_quantiles:
+    experiments: [quantiles]
+    summary: datarich.studies.summaries.theorems
+    options: *error_and_coverage
+    plot: datarich.figures.theorems
+    caption: Five quantiles of the population's outcome under a plan, which section 3.9 leaves to future work.
   default_graph:
     experiments: [ising]
     summary: datarich.studies.summaries.sweep

@@ -8,10 +8,8 @@ from datarich.effects import registry
 PAGE = Path(__file__).with_name("effects.md")
 _HEAD = "| `method=` | Designs | Takes | Choices that you may state |\n|---|---|---|---|\n"
 _OBJECTS = {
-    "cross-fitted-svd": "dr.CrossFittedSVD(ranks, clip)",
     "cross-fitted-mc": "dr.CrossFittedMC(complete)",
     "nuisances": "dr.Nuisances(propensity, control, treated)",
-    "cross-fitted-regression": "dr.CrossFittedRegression(rank)",
 }
 _OPTIONS = ("anticipation", "lags", "rank")
 

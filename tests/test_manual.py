@@ -1,7 +1,9 @@
 """The manual's commands and code, run as written, and its links and references."""
 
+import ast
 import dataclasses
 import importlib
+import inspect
 import os
 import re
 import shlex
@@ -21,6 +23,7 @@ PAGES = {str(p.relative_to(ROOT / "docs")): p for p in sorted(ROOT.glob("docs/**
 PAGES["README.md"] = ROOT / "README.md"
 TUTORIALS = (
     "study.md",
+    "changing.md",
     "backtest.md",
     "effects.md",
     "family.md",
@@ -107,6 +110,16 @@ def test_the_counterfactuals_tutorial(run):
 
 
 @pytest.mark.long
+def test_changing_a_figure(run):
+    Path("stronger.yaml").write_text(blocks("changing.md", "yaml")[0])
+    follow("changing.md", run)
+    claims = pd.read_csv("results/stronger/claims.csv")
+    assert set(claims["verdict"]) == {"no verdict"}
+    for text in (*claims["claim"], Path("results/stronger/figures/figure_2_1.txt").read_text()):
+        assert "max.data.strength = 2; max.method.radius = 1" in text
+
+
+@pytest.mark.long
 def test_adding_a_figure(run):
     follow("architecture.md", run)
     table = pd.read_csv("results/tables/tilt.csv")
@@ -149,6 +162,15 @@ def test_the_map_of_the_thesis_names_real_code_and_tests():
     for file, name in found:
         source = ROOT / ("tests" if name.startswith("test_") else "src/datarich") / file
         assert re.search(rf"^(def|class) {name}\b", source.read_text("utf-8"), re.MULTILINE), name
+
+
+def test_the_map_of_the_thesis_has_calls_that_exist():
+    calls = re.findall(r"\| `(dr\.[^`]*)` \|", (ROOT / "docs" / "methods.md").read_text("utf-8"))
+    assert len(calls) > 30
+    for node in (node for call in calls for node in ast.walk(ast.parse(call))):
+        if isinstance(node, ast.Call) and getattr(node.func.value, "id", "") == "dr":
+            keywords = dict.fromkeys(each.arg for each in node.keywords)
+            inspect.signature(getattr(dr, node.func.attr)).bind(*node.args, **keywords)
 
 
 def test_the_table_of_studies_lists_their_settings():

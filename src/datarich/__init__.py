@@ -43,6 +43,7 @@ _MODULES = {
     "family.degree": ("compare_degrees",),
     "family.fit": ("fit_family",),
     "family.graph.fit": ("fit_graph",),
+    "effects.thesis.lagged": ("lagged_doubly_robust",),
     "family.low_rank": ("Rank",),
     "family.penalty": ("Penalty",),
     "family.model": ("Family",),

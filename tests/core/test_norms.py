@@ -13,7 +13,11 @@ quick = settings(max_examples=60, derandomize=True, deadline=None, database=None
 
 # p is the projection of v exactly when no point of the set is further than p along v - p.
 @pytest.mark.parametrize(
-    "kind", [dr.FrobeniusBall, dr.MaxNormBall, dr.NuclearNormBall, dr.SpectralNormBall]
+    "kind",
+    [
+        *(dr.FrobeniusBall, dr.MaxNormBall, dr.NuclearNormBall, dr.SpectralNormBall),
+        *(dr.GroupNormBall, dr.ColumnSumBall, dr.RowSumBall),
+    ],
 )
 @quick
 @given(MATRICES, st.floats(0.1, 20))

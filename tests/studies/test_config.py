@@ -103,8 +103,7 @@ def test_settings_change_the_experiments_that_use_them():
     drawn = changed("truth_seed: 1")
     assert {"imputation", "ranks_3_3", "staggered"} <= drawn
     assert not drawn & {"simpson", "frobenius", "dynamic", "counterfactuals"}  # a fixed truth
-    readings = {"max_fewer", "max_wider"}  # which inherit its method
-    assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max", *readings}
+    assert changed("experiments: {max: {method: {radius: 0.6}}}") == {"max"}
     assert changed("{scale: thesis, outdir: elsewhere, batch_minutes: 9}") == set()
     assert (
         changed("{seed: '0', experiments: {max: {method: {radius: 5e-1, constraint: MAX}}}}")
@@ -181,3 +180,29 @@ def test_ten_thousand_cells_make_hundreds_of_jobs():
     steps = plan(f"sweeps: {{a: {{{study}, data: {data}, trials: 1000}}}}")
     assert 100 < len(batches(steps)) < 1000
     assert len(cells(steps)) == 10_000
+
+
+@pytest.mark.parametrize(
+    ("overlay", "changes"),
+    [
+        ("experiments: {max: {trials: 7, data: {dim: ['2', 3, 4, 5, 6, 7.0]}}}", ""),
+        ("{seed: 3, truth_seed: 4, scale: smoke}", ""),
+        ("experiments: {max: {data: {n: [1e2, 200]}}}", "max.data.n = [100, 200]"),
+        ("experiments: {nuclear: {method: {rank: 1}}}", "nuclear.method.rank = 1"),
+        ("figures: {figure_2_1: {experiments: [max]}}", "experiments = [max]"),
+    ],
+)
+def test_a_changed_figure_names_its_change(overlay, changes):
+    assert plan(overlay)["draw/figure_2_1"].settings["changes"] == changes
+
+
+def test_the_smoke_scale_keeps_the_sizes_that_were_stated():
+    steps = plan("{scale: smoke, experiments: {max: {data: {n: [100, 200]}}}}")
+    (cells,) = (step.settings["cells"] for name, step in steps.items() if "collect/max/" in name)
+    sizes = {(cell["data"]["dim"], cell["data"]["n"]) for cell in cells.values()}
+    assert sizes == {(2, 100), (2, 200), (3, 100), (3, 200)}
+
+
+def test_a_stored_caveat_ends_its_figures_caption():
+    steps = plan("figures: {figure_3_7_1: {undecidable: No matrix is given.}}")
+    assert steps["draw/figure_3_7_1"].settings["caption"].endswith("ours. No matrix is given.")

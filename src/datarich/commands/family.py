@@ -54,7 +54,9 @@ class Analysis(options.Family, Source):
         for bound in self.bounds:
             name, _, limits = bound.rpartition("=")
             try:
-                lower, upper = map(float, limits.split(":"))
+                first, last = limits.split(":")
+                lower = float(first.strip() or "-inf")
+                upper = float(last.strip() or "inf")
             except ValueError:
                 raise InputError(f"bounds are written as age=18:90, not {bound!r}") from None
             if columns.normal(name) not in names:
@@ -67,7 +69,8 @@ class Analysis(options.Family, Source):
                 raise InputError(
                     f"column {name!r} is continuous, so give the limits that it is confined to, as "
                     f"--bounds '{name}=LOWER:UPPER'; it runs from {sample[name].min():g} to "
-                    f"{sample[name].max():g}. To leave it out, name the others with --columns"
+                    f"{sample[name].max():g}, and a limit may be inf. To leave it out, name the "
+                    "others with --columns"
                 )
         return Product(*(parts.get(name) or FiniteSet(sample[name].unique()) for name in sample))
 

@@ -12,10 +12,12 @@ from numpy.typing import ArrayLike
 from datarich.core.alignment import align
 from datarich.core.arrays import Array, as_rows, check_choice
 from datarich.core.errors import EstimationError, InputError
-from datarich.core.inference import Estimates
+from datarich.core.inference import Estimates, critical_value
 from datarich.core.results import Check, Fit
+from datarich.core.seeds import Seed
 from datarich.core.words import counted, table_number
 from datarich.counterfactual.intervals import Paths, SharedError, average, individual
+from datarich.counterfactual.quantiles import mixture_quantiles
 from datarich.data.indexes import cell_labels, mark
 
 if TYPE_CHECKING:
@@ -25,6 +27,8 @@ By = Literal["cell", "unit", "measurement", "overall", "affected"]
 Subset = Iterable[Any] | None
 WITHHELD = "Withheld."
 IGNORED = "Checks were ignored."
+_FEW_BEYOND = "too few units lie beyond it for an interval"
+_TIED = "the outcomes around it are tied, so it has no interval"
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,10 @@ class Answers(Fit):
         The outcomes before a cell that is marked `given` are taken as observed. Paths that will be
         `averaged` over units need not be each unit's best.
         """
+
+    @abstractmethod
+    def _population(self, plan: Array, rows: Array, rng: np.random.Generator) -> Array:
+        """(draws, units, measurements) outcomes under a plan for all units, of those in `rows`."""
 
     @abstractmethod
     def _reach(self, changed: Array) -> Array:
@@ -265,6 +273,60 @@ class Answers(Fit):
         plans = [self._plan(plan), self._plan(against, "against")]
         question = self._question(plans, units, measurements, from_history)
         return self._tabulate(question, by, level, ignore_checks)
+
+    def quantiles(
+        self,
+        plan: ArrayLike | None = None,
+        probabilities: ArrayLike = (0.1, 0.25, 0.5, 0.75, 0.9),
+        *,
+        level: float = 0.95,
+        units: Subset = None,
+        measurements: Subset = None,
+        seed: Seed = 0,
+        ignore_checks: bool = False,
+    ) -> pd.DataFrame:
+        """Estimate quantiles of the population's outcomes under a plan (section 3.9).
+
+        They are those of the outcomes themselves, noise included. A dynamic model keeps each unit's
+        own noise and history, and must be linear with common slopes.
+
+        Args:
+            plan: The treatments, as for `expected_outcomes`.
+            probabilities: Each between 0 and 1.
+            level: That of the intervals.
+            units: Their labels, or True and False for each. By default all.
+            measurements: Likewise, for the measurements.
+            seed: A whole number or a random generator, for the simultaneous model's draws.
+            ignore_checks: Whether to answer though a check fails.
+
+        Returns:
+            A row for each measurement and probability.
+        """
+        chances = as_rows(probabilities, "probabilities").ravel()
+        if chances.min() <= 0 or chances.max() >= 1:
+            raise InputError(f"probabilities must lie between 0 and 1, not {probabilities!r}")
+        self._require_answers(ignore_checks)
+        planned = self._plan(plan)
+        rows = self.rows(units)
+        options: Any = {"units": units, "measurements": measurements, "level": level}
+        options |= {"from_history": self._has_history, "ignore_checks": ignore_checks}
+        effects = self.effects(planned, None, "measurement", **options)
+        draws = self._population(planned, rows, np.random.default_rng(seed))
+        weights = np.ones(self.outcomes.shape) if self._weights is None else self._weights
+        error = self._shared_error()
+        tables = []
+        for label, effect in effects.iterrows():
+            t = self.outcomes.columns.get_loc(label)
+            found, se = mixture_quantiles(draws[..., t], weights[rows, t], chances, error, rows)
+            shift = (effect["upper"] - effect["lower"]) / (2 * critical_value(level))
+            estimates = error.estimates(found, np.where(se > 0, se**2 + shift**2, np.nan))
+            notes = np.select(
+                [np.isnan(found + shift), np.isnan(se), se == 0], ["", _FEW_BEYOND, _TIED], ""
+            )
+            notes = _joined(notes.astype(object), np.full(len(se), effect["note"]))
+            tables.append(pd.DataFrame(estimates.interval(level)).assign(note=notes))
+        labels = cell_labels(effects.index, pd.Index(chances, name="probability"))
+        return pd.concat(tables).set_axis(labels)
 
     def beside_observed(
         self, plan: ArrayLike | None, *, level: float = 0.95, units: Subset = None

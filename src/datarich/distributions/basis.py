@@ -1,6 +1,6 @@
 """The minimal coordinates in which statistics are fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from datarich.distributions.discrete import enumerate_points
 from datarich.distributions.statistics import Function, Statistics, Term
 from datarich.distributions.supports import Support, monomials
 
+Base = Callable[[Array], Array]
 _SOBOL_POINTS = 2**18
 
 
@@ -31,7 +32,10 @@ class Basis:
     sqrt(2) makes the map from coordinates to theta preserve the Frobenius norm.
     """
 
-    def __init__(self, statistics: Statistics, support: Support) -> None:
+    def __init__(
+        self, statistics: Statistics, support: Support, log_base: Base | None = None
+    ) -> None:
+        self._log_base = log_base
         entries, self.shape = statistics.terms(support)
         numbers = {term: number for number, term in enumerate(dict.fromkeys(entries))}
         self.support = support
@@ -97,6 +101,23 @@ class Basis:
         )
         values *= self.scale[wanted, None]
         return values
+
+    def log_base(self, x: Array) -> Array:
+        """The logarithm of the base function, at each point."""
+        if self._log_base is None:
+            return np.zeros(len(x))
+        logs = np.asarray(self._log_base(x), float).ravel()
+        if len(logs) != len(x) or not np.isfinite(logs).all():
+            raise InputError("log_base must give one finite number for each point of the support")
+        return logs
+
+    @property
+    def has_base(self) -> bool:
+        return self._log_base is not None
+
+    def log_density(self, point: Array, x: Array) -> Array:
+        """Without the normaliser."""
+        return point @ self.values(x) + self.log_base(x)
 
     @cached_property
     def uniform_means(self) -> Array:

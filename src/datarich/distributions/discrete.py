@@ -121,6 +121,8 @@ def discretize(support: Support, bins: int) -> FiniteSet:
         The set of the centres of the grid's cells that lie in the support.
     """
     check_count(bins, "bins")
+    if not support.bounded:
+        raise InputError(f"{support!r} has an infinite limit, so no grid covers it")
     if bins**support.dim > MAX_GRID_CELLS:
         raise InputError(
             f"{bins} bins in {support.dim} dimensions make {float(bins) ** support.dim:.0e} cells; "

@@ -1,4 +1,4 @@
-"""Bounded sets that data live on: boxes and balls, and their uniform distributions.
+"""Sets that data live on: boxes and balls, and their uniform distributions.
 
 Points are rows of an (n, dim) array. A monomial is a row of a (k, dim) array of exponents.
 """
@@ -32,7 +32,7 @@ def monomials(x: Array, exponents: Array) -> Array:
 
 
 class Support(ABC):
-    """A bounded set inside the box from `lower` to `upper`."""
+    """A set inside the box from `lower` to `upper`."""
 
     lower: Array
     upper: Array
@@ -41,6 +41,10 @@ class Support(ABC):
     @property
     def dim(self) -> int:
         return len(self.lower)
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite([self.lower, self.upper]).all())
 
     @abstractmethod
     def contains(self, x: Array) -> Array:
@@ -84,14 +88,16 @@ class Region(Support):
         Returns the (dim, n) arrays d, u (None if it is zero) and the divergence of W.
         """
         lower, upper = self.limits(x)
-        return (upper - x.T) * (x.T - lower), None, upper + lower - 2 * x.T
+        above = np.where(np.isinf(lower), 1, x.T - lower)
+        below = np.where(np.isinf(upper), 1, upper - x.T)
+        return above * below, None, below * np.isfinite(lower) - above * np.isfinite(upper)
 
 
 class Box(Region):
     """The product of intervals.
 
     Args:
-        lower: One number, or one for each coordinate.
+        lower: One number, or one for each coordinate. It may be infinite.
         upper: Likewise.
         dim: The number of coordinates, if both limits are single numbers.
     """
@@ -106,17 +112,19 @@ class Box(Region):
             self.upper = np.broadcast_to(np.asarray(upper, dtype=float), dim)
         except (TypeError, ValueError):
             raise InputError(f"each limit of the box must be one number or {dim}") from None
-        if not (np.isfinite([self.lower, self.upper]).all() and (self.lower < self.upper).all()):
-            raise InputError(f"a box needs finite limits with lower < upper, not {self!r}")
+        if not (self.lower < self.upper).all():
+            raise InputError(f"a box needs limits with lower < upper, not {self!r}")
 
     def __repr__(self) -> str:
         return f"Box({self.lower.tolist()}, {self.upper.tolist()})"
 
     def contains(self, x: Array) -> Array:
-        slack = ROUNDING * (self.upper - self.lower)
+        slack = ROUNDING * np.nan_to_num(self.upper - self.lower, posinf=0)
         return ((x >= self.lower - slack) & (x <= self.upper + slack)).all(axis=1)
 
     def uniform(self, n: int, rng: np.random.Generator) -> Array:
+        if not self.bounded:
+            raise InputError(f"{self!r} has an infinite limit, and so no uniform distribution")
         return (rng.random((self.dim, n)).T * (self.upper - self.lower)) + self.lower
 
     def moments(self, exponents: Array) -> Array:

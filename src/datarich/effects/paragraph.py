@@ -100,6 +100,10 @@ WORDS: dict[str, tuple[str, Callable[[Any], str]]] = {
         "the treatment's factors",
         lambda rank: f"Propensities were fitted on {counted(rank, 'factor')} of the treatments.",
     ),
+    "completion_ranks": (
+        "the ranks",
+        lambda ranks: f"The three completions had the ranks {in_a_row(map(str, ranks))}.",
+    ),
     "ranks_by_unit": ("", lambda _: ""),
     "varying_effect": (
         "",

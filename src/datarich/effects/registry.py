@@ -33,7 +33,7 @@ BASELINES = {
     "difference": "published.difference.Difference",
     "first-differences": "doses.estimator.FirstDifferences",
 }
-# These are reached through an object of their settings, or a function of their own.
+# These take an object of their settings, or have a function of their own.
 THESIS = {
     "cross-fitted-svd": "thesis.estimators.BySVD",
     "cross-fitted-mc": "thesis.estimators.ByCompletion",
@@ -42,7 +42,8 @@ THESIS = {
     "lagged": "lagged.estimator.Lagged",
 }
 ESTIMATORS = OURS | PUBLISHED | BASELINES | THESIS
-METHODS = (DEFAULT, *PUBLISHED, *OURS)  # as `method` takes them
+OTHERS = (*PUBLISHED, "cross-fitted-svd", "cross-fitted-regression")  # which are not ours
+METHODS = (DEFAULT, *OTHERS, *OURS)  # as `method` takes them
 
 
 def estimator(name: str) -> type["Estimator"]:

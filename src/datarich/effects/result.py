@@ -62,7 +62,7 @@ class EffectsFit(Study):
     def specification(self) -> Any:
         """Every choice, which prints with its reason. As `method`, it gives the same numbers.
 
-        For one of the thesis's estimators it is the `method` itself.
+        For an object of the thesis's settings it is the `method`, with any ranks filled in.
         """
         return self._estimator.specification
 
@@ -70,7 +70,8 @@ class EffectsFit(Study):
     def name(self) -> str:
         """The name of the published estimator that was asked for, or else "default"."""
         estimator = self.method.estimator
-        return estimator if estimator in registry.PUBLISHED else registry.DEFAULT
+        named = isinstance(self.method, FactorAdjustment)
+        return estimator if named and estimator in registry.OTHERS else registry.DEFAULT
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -500,7 +501,7 @@ class EffectsFit(Study):
         lines = [
             heading(self.panel),
             self.description,
-            *([f"Ranks: {ranks}"] if ranks and self.name == registry.DEFAULT else []),
+            *([f"Ranks: {ranks}"] if ranks and self.name not in registry.PUBLISHED else []),
         ]
         lines.append(brief(self.table("overall", estimand, level=level)))
         if self.panel.arm_names:

@@ -12,7 +12,7 @@ from datarich.effects import registry
 
 _COUNTS = ("rank", "lags", "anticipation", "factor_periods", "assignment_rank")
 _SHARES = ("serial_correlation", "weighted_share")
-_LISTS = ("ranks_by_unit", "modifiers", "omitted")
+_LISTS = ("ranks_by_unit", "completion_ranks", "modifiers", "omitted")
 _FLAGS = (
     "later_cells",
     "errors_from_rows",
@@ -55,6 +55,7 @@ class FactorAdjustment(Choices):
         correct_noise: Cohorts and by-period: whether regressions allow for the factors' errors.
         assignment_rank: By-period: the number of hidden factors in the treatments.
         ranks_by_unit: By-period: both ranks in the transposed panel, which gives units' effects.
+        completion_ranks: Cross-Fitted-SVD: those of the treatments and of each arm's outcomes.
         varying_effect: Pooled: whether the effect follows time and the unit's mean outcome.
         modifiers: Pooled: what else it varies with, among the covariates' names, "propensity",
             "last treatment" and "last outcome".
@@ -85,6 +86,7 @@ class FactorAdjustment(Choices):
     correct_noise: bool | None = None
     assignment_rank: int | None = None
     ranks_by_unit: tuple[int, int] | None = None
+    completion_ranks: tuple[int, int, int] | None = None
     varying_effect: bool | None = None
     modifiers: tuple[str, ...] | None = None
     omitted: tuple[str, ...] | None = None
@@ -109,5 +111,7 @@ class FactorAdjustment(Choices):
                 object.__setattr__(self, name, tuple(value))
         if self.ranks_by_unit is not None and len(self.ranks_by_unit) != 2:
             raise InputError(f"ranks_by_unit must be two ranks, not {self.ranks_by_unit!r}")
+        if self.completion_ranks is not None and len(self.completion_ranks) != 3:
+            raise InputError(f"completion_ranks must be three, not {self.completion_ranks!r}")
         for rank in self.ranks_by_unit or ():
             check_count(rank, "each of ranks_by_unit", least=0)

@@ -41,6 +41,8 @@ def _closest(estimator: Estimator, x: Array, family: Family) -> Estimated:
         if (integrated.integration_se <= _ACCURATE * se).all():
             return integrated
     exact = estimator(x, family, methods(family)[0])
+    if not family.support.bounded or family.log_base:
+        return exact
     if exact.reason or misfit(family.basis, exact.point, x)[0] >= FALSE_ALARMS:
         return exact
     if (

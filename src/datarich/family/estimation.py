@@ -32,34 +32,47 @@ _MOST_INTEGRATED = 500  # statistics, whose values at the nodes take 130 MB
 
 
 def methods(family: Family) -> list[Method]:
-    """Those that the family allows. The first needs no quadrature, and is otherwise the best."""
-    if family.points is not None:
-        return ["likelihood", "pseudo-likelihood", "screening"]
+    """Those that the family allows. The first needs no quadrature, and is otherwise the best.
+
+    With a base function, only the likelihood and screening are written, in that order.
+    """
+    bounded = family.support.bounded
+    if family.log_base and not bounded:
+        raise InputError("a family with a log_base needs finite limits")
     smooth = all(family.continuous) and family.basis.exponents is not None
-    found: list[Method] = ["stein", "score-matching"] if smooth else []
-    found += ["pseudo-likelihood", "screening"]
     few = quadrature.coordinates(family.support) <= quadrature.MAX_COORDINATES
     integrable = any(family.continuous) and few and len(family.basis) <= _MOST_INTEGRATED
-    return [*found, "likelihood"] if integrable else found
+    allowed: dict[Method, Any] = {
+        "stein": smooth and not family.log_base,
+        "score-matching": smooth and not family.log_base,
+        "pseudo-likelihood": not family.log_base,
+        "screening": bounded,
+    }
+    found = [name for name, holds in allowed.items() if holds]
+    if family.points is not None or (family.log_base and integrable):
+        return ["likelihood", *found]
+    return [*found, "likelihood"] if integrable and bounded else found
 
 
 def _loss(family: Family, method: Method, x: Array, steps: Array | None = None) -> Loss:
     basis = family.basis
     if method == "screening":
-        return Screening(basis.centred(x))
+        return Screening(basis.centred(x), -basis.log_base(x) if basis.has_base else 0.0)
     if method == "pseudo-likelihood":
         return PseudoLikelihood(x, basis)
     if method != "likelihood":
         return Stein(x, basis, efficient=method == "stein")
     moments = basis.moments(x) if steps is None else unrounded_moments(basis, x, steps)
     if family.points is not None:
-        return Likelihood(basis.values(family.points), *moments, len(x))
+        points = family.points
+        return Likelihood(basis.values(points), *moments, len(x), None, basis.log_base(points))
     if steps is not None:  # The nodes follow a histogram, which ties would make spiky.
         x = x + steps * np.random.default_rng(0).uniform(-0.5, 0.5, x.shape)
     nodes = quadrature.nodes(family.support, x.clip(family.support.lower, family.support.upper))
     if len(nodes.points) < ROWS_TO_SPAN * len(basis):
         raise EstimationError("the support is too small a part of its box to be integrated over")
-    return Likelihood(basis.values(nodes.points), *moments, len(x), nodes)
+    points = nodes.points
+    return Likelihood(basis.values(points), *moments, len(x), nodes, basis.log_base(points))
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from datarich.core.arrays import check_choice, check_count, check_positive
-from datarich.core.errors import InputError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.seeds import Seed
+from datarich.core.words import in_a_row
 from datarich.distributions.norms import NormBall
 from datarich.family.default import fit_default
 from datarich.family.estimation import Estimator, Method, Solver, methods
+from datarich.family.integrability import escape
 from datarich.family.low_rank import Rank
 from datarich.family.model import Family
 from datarich.family.penalty import Penalty
@@ -27,12 +29,12 @@ def fit_family(
     max_iterations: int = 100,
     solver: Solver = "newton",
 ) -> FamilyFit:
-    """Estimate the parameter of a truncated exponential family.
+    """Estimate the parameter of an exponential family.
 
     The default is maximum likelihood, exactly on a support that can be listed and otherwise by
     quadrature. It allows for coarse rounding, and for bounds that the data stop short of. Where no
-    quadrature is accurate, or under a constraint, it is "stein" for polynomials on a continuous
-    support, and else "pseudo-likelihood".
+    quadrature is accurate, under a constraint, or with infinite limits, it is "stein" for
+    polynomials on a continuous support, and else "pseudo-likelihood".
 
     Args:
         x: The (n, dim) sample. Its columns lend their names, if they have any.
@@ -67,6 +69,16 @@ def fit_family(
         fitted = estimator(data, family, method or allowed[0])
         notes = []
     basis = fitted.family.basis
+    direction = None if basis.support.bounded else escape(basis, fitted.point, data)
+    if direction is not None:
+        moves = (
+            f"{variables[i]} {'rises' if direction[i] > 0 else 'falls'}"
+            for i in np.flatnonzero(np.abs(direction) >= np.abs(direction).max() / 2)
+        )
+        raise EstimationError(
+            f"the fitted density has no finite integral: it does not vanish as {in_a_row(moves)} "
+            "without end. Give finite limits, or try a lower or an even degree"
+        )
     return FamilyFit(
         family=fitted.family,
         method=fitted.method,

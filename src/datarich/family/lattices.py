@@ -21,6 +21,7 @@ _POINTS = (12, 64)  # the fewest that follow a density's shape, and the most tha
 _SITE_STATISTICS = 30  # about the most that involve one coordinate
 _MARGIN = 0.25  # of the data's range, beyond each of its ends
 _CORRELATED_ROWS = 10_000  # which are enough to size a lattice by
+_REACH = 10  # lattices' widths beyond them, which stand for an infinite limit
 _ZOOM_DECADES = 2.5  # of a close look's window, below the whole one
 
 
@@ -90,11 +91,16 @@ def alternatives(
     return np.where(inside, values, x[:, i])[..., None], inside
 
 
-def statistics_at(basis: Basis, x: Array, own: slice, values: Array) -> Array:
-    """The (involved statistics, alternatives, n) values with the site set to each alternative."""
+def _moved(x: Array, own: slice, values: Array) -> Array:
+    """The rows with the site set to each alternative in turn."""
     moved = np.repeat(x.T[:, None], len(values), axis=1)
     moved[own] = values.transpose(2, 0, 1)
-    flat = basis.values(moved.reshape(x.shape[1], -1).T, basis.involving(own))
+    return moved.reshape(x.shape[1], -1).T
+
+
+def statistics_at(basis: Basis, x: Array, own: slice, values: Array) -> Array:
+    """The (involved statistics, alternatives, n) values with the site set to each alternative."""
+    flat = basis.values(_moved(x, own, values), basis.involving(own))
     return flat.reshape(len(flat), *values.shape[:2])
 
 
@@ -103,6 +109,8 @@ def site_logits(
 ) -> Array:
     """The (alternatives, n) log densities, up to a constant for each row."""
     logits = np.tensordot(point[basis.involving(own)], statistics_at(basis, x, own, values), 1)
+    if basis.has_base:
+        logits += basis.log_base(_moved(x, own, values)).reshape(logits.shape)
     return np.where(inside, logits, -np.inf)
 
 
@@ -118,7 +126,9 @@ def _windows(
     reached.
     """
     whole = lattices.lower[:, None], lattices.upper[:, None]
-    limits = support.lower[:, None], support.upper[:, None]
+    reach = _REACH * (whole[1] - whole[0])
+    ends = support.lower[:, None], support.upper[:, None]
+    limits = np.where(np.isinf(ends), (whole[0] - reach, whole[1] + reach), ends)
     zoom = rng.random(x.T.shape)
     wider = np.log10((limits[1] - limits[0]) / (whole[1] - whole[0]).clip(min=1e-300) + 1e-300)
     decades = np.where((wider > 0) & (sweep % 4 == 3), wider + 1, -_ZOOM_DECADES)

@@ -1,4 +1,4 @@
-"""An exponential family on a bounded support (eq. 2.1)."""
+"""An exponential family (eq. 2.1)."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from datarich.core.alignment import align, axis_labels
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import InputError
 from datarich.core.seeds import Seed
-from datarich.distributions.basis import Basis
+from datarich.distributions.basis import Base, Basis
 from datarich.distributions.discrete import Product, enumerate_points
 from datarich.distributions.rejection import rejection_sample
 from datarich.distributions.statistics import Quadratic, Statistics
@@ -22,25 +22,29 @@ MAX_ENUMERATED = 2**16  # points of a product of finite sets
 
 @dataclass(frozen=True)
 class Family:
-    """The densities proportional to exp(<theta, statistics(x)>).
+    """The densities proportional to exp(<theta, statistics(x)> + log_base(x)).
 
     Args:
         support: Where x lies, such as a `Box` or a `FiniteSet`.
         statistics: Functions of x, such as `Quadratic()`.
+        log_base: A known function of (n, dim) points, which has no parameter. By default it is 0.
     """
 
     support: Support
     statistics: Statistics
+    log_base: Base | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.support, Support) and isinstance(self.statistics, Statistics)):
             raise InputError(
                 "a Family takes a support, such as Box, and statistics, such as Quadratic()"
             )
+        if not (self.log_base is None or callable(self.log_base)):
+            raise InputError(f"log_base must be a function, not {self.log_base!r}")
 
     @cached_property
     def basis(self) -> Basis:
-        return Basis(self.statistics, self.support)
+        return Basis(self.statistics, self.support, self.log_base)
 
     @cached_property
     def points(self) -> Array | None:
@@ -66,7 +70,7 @@ class Family:
         parts = [Box(lower[at], upper[at]) if isinstance(p, Box) else p for at, p in blocks]
         support = Product(*parts) if isinstance(self.support, Product) else parts[0]
         support.labels = self.support.labels
-        return Family(support, self.statistics)
+        return Family(support, self.statistics, self.log_base)
 
     def sample(
         self, theta: ArrayLike, n: int, seed: Seed = None, *, sweeps: int | None = None
@@ -94,6 +98,8 @@ class Family:
             raise InputError(
                 f"theta must be finite with shape {basis.shape}; its shape is {theta.shape}"
             )
+        if not self.support.bounded:
+            raise InputError("a family with infinite limits is sampled from a fit, by fit.sample")
         if sweeps is not None:
             check_count(sweeps, "sweeps")
             start = self.support.uniform(n, rng)
@@ -101,11 +107,11 @@ class Family:
                 basis, basis.from_theta(theta), start, Lattices.over(self.support), sweeps, rng
             )
         if self.points is not None:
-            log_weights = self._log_density(theta, self.points)
+            log_weights = self._log_density(theta, self.points) + basis.log_base(self.points)
             weights = np.exp(log_weights - log_weights.max())
             counts = rng.multinomial(n, weights / weights.sum())
             return self.points[rng.permutation(np.repeat(np.arange(len(counts)), counts))]
-        if basis.exponents is None:
+        if basis.exponents is None or self.log_base:
             raise InputError("only polynomials are sampled exactly on this support; give `sweeps`")
         ceiling = self._ceiling(theta, basis.exponents)
         return rejection_sample(

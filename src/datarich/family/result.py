@@ -133,7 +133,7 @@ class FamilyFit(Fit):
         start = self.data[rng.integers(len(self.data), size=n)]
         if "likelihood" in methods(self.family):
             points, log_weights, _ = nodes(self.family.support, self.data)
-            weights = softmax(log_weights + self._point @ basis.values(points))[0]
+            weights = softmax(log_weights + basis.log_density(self._point, points))[0]
             start = rng.choice(points, n, p=weights)
         return gibbs(basis, self._point, start, Lattices.around(self.data), sweeps, rng)
 

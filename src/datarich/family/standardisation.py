@@ -18,7 +18,7 @@ def standardise(family: Family, x: Array) -> tuple[Family, Array, Array]:
     Only a polynomial that has every divisor of its terms stays itself when its variables shift.
     """
     exponents = family.basis.exponents
-    if exponents is None or len(divisors(exponents)) > len(exponents):
+    if exponents is None or family.log_base or len(divisors(exponents)) > len(exponents):
         return family, x, np.eye(len(family.basis))
     centre = x.mean(axis=0)
     scale = x.std(axis=0)

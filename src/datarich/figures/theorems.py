@@ -24,6 +24,7 @@ _NUMBERS = {
     "n": "{:,g} units",
     "outcomes": "{:g} outcomes",
     "nodes": "{:g} nodes",
+    "dim": "$p = {:g}$",
     "rank": "rank {:g}",
     "terms": "$J = {:g}$",
 }
@@ -38,8 +39,22 @@ _WORDS = {
         "known": "eq. 3.12, units' parameters known",
         "conditional": "our estimator",
     },
-    "constraint": {"l1": r"entry-wise $\ell_1$ norm", "spectral": "operator norm"},
-    "model": {"linear": "linear model", "logit": "logistic model"},
+    "constraint": {
+        "l1": r"entry-wise $\ell_1$ norm",
+        "spectral": "operator norm, order 2",
+        "group": "$L_{2,1}$ norm",
+        "column-sum": "operator norm, order 1",
+        "row-sum": r"operator norm, order $\infty$",
+    },
+    "model": {
+        "linear": "linear model",
+        "logit": "logistic model",
+        "gaussian": "Gaussian in three variables",
+        "half-line": "normal on a half-line",
+        "double-well": "double well on the line",
+        "simultaneous": "simultaneous model",
+        "dynamic": "dynamic model",
+    },
     "spoiled": {
         "neither": "both estimated",
         "propensity": "wrong propensities",
@@ -69,6 +84,7 @@ def _lines(axes: Axes, rows: pd.DataFrame, x: str, settings: list[str]) -> None:
     """A setting that changes nothing in this quantity gets no line."""
     rows = rows.drop_duplicates([x, "value"])
     varied = [name for name in facets.varied(rows, settings) if name != x]
+    varied = ["constraint"] if "constraint" in varied else varied  # Each norm has one model.
     labels = [", ".join(_words(n, row[n]) for n in varied) for row in rows.to_dict("records")]
     for number, (label, line) in enumerate(rows.groupby(np.array(labels), sort=False)):
         axes.errorbar(line[x], line["value"], line["mc_se"], label=label, **style.series(number))

@@ -9,7 +9,7 @@ from datarich.core.alignment import align, axis_labels, first_labels
 from datarich.core.arrays import Array, as_matrix, check_choice, check_positive
 from datarich.core.errors import EstimationError, InputError, listing
 from datarich.counterfactual.covariates.imputer import Imputer
-from datarich.counterfactual.covariates.result import Imputation
+from datarich.counterfactual.covariates.result import Imputation, Observed
 from datarich.counterfactual.covariates.two_stage import fit_shared, fit_units
 from datarich.data.indexes import as_index
 from datarich.distributions.supports import Box
@@ -31,8 +31,8 @@ def impute_covariates(
 ) -> Imputation:
     """Estimate the errors in the covariates of the units that are not clean.
 
-    The default, "calibration", also fills in NaN. It takes the clean units to be a random sample,
-    and the errors to be independent of all else. To use the covariates in an analysis, see
+    Both methods also fill in NaN. The default, "calibration", takes the clean units to be a random
+    sample, and the errors to be independent of all else. To use the covariates in an analysis, see
     `Imputation.pool`.
 
     A binary covariate must be NaN in the units that are not clean. If it was recorded with errors,
@@ -64,9 +64,10 @@ def impute_covariates(
         check_positive(value, name)
     rows = first_labels((v, y, a, clean), 0)
     columns = axis_labels(v, 1)
+    intervention_labels = axis_labels(a, 1)
     y = as_matrix(align(y, "y", rows), "y")
     a = as_matrix(align(a, "a", rows), "a")
-    v = as_matrix(align(v, "v", rows), "v", allow_nan=method == "calibration")
+    v = as_matrix(align(v, "v", rows), "v", allow_nan=True)
     clean = np.asarray(align(clean, "clean", rows))
     _check(y, a, v, clean, bounds)
     labels = as_index(rows, len(v), "unit"), as_index(columns, v.shape[1], "covariate")
@@ -79,13 +80,14 @@ def impute_covariates(
         covariates, se = imputer.best()
         return Imputation(covariates, v - covariates, clean, se, *labels, _imputer=imputer)
 
-    if bounds is None:
-        raise InputError("the two-stage method needs the outcomes' bounds")
+    if bounds is None or not np.isfinite(bounds).all():
+        raise InputError("the two-stage method needs the outcomes' bounds, which must be finite")
     p_y = y.shape[1]
     p_v = v.shape[1]
     if p_y <= p_v:
         raise EstimationError(f"{p_y} outcomes are too few to identify errors in {p_v} covariates")
-    x = np.hstack([y - np.mean(bounds), a, v])
+    recorded = np.where(np.isnan(v), v[clean].mean(axis=0), v)  # A missing value is one far off.
+    x = np.hstack([y - np.mean(bounds), a, recorded])
     x_max = (bounds[1] - bounds[0]) / 2
 
     shared = fit_shared(x[clean], p_y, x_max, alpha, beta, tolerance)
@@ -101,8 +103,8 @@ def impute_covariates(
     errors = np.zeros_like(v)
     errors[~clean] = units.point
     return Imputation(
-        covariates=v - errors,
-        errors=errors,
+        covariates=recorded - errors,
+        errors=np.where(np.isnan(v), np.nan, errors),
         fields=field + errors @ directions.T,
         interactions=interactions,
         clean=clean,
@@ -111,6 +113,7 @@ def impute_covariates(
         names=labels[1],
         gap=float(max(shared.gap.max(), units.gap.max())),
         converged=bool(shared.converged.all() and units.converged.all()),
+        _observed=Observed(x, bounds, a.shape[1], intervention_labels),
     )
 
 

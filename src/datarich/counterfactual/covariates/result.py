@@ -6,18 +6,37 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from datarich.core.arrays import Array, check_count
+from datarich.core.alignment import align
+from datarich.core.arrays import Array, as_rows, check_count
 from datarich.core.errors import InputError
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, brief, checks_table
 from datarich.core.seeds import Seed
 from datarich.counterfactual.covariates import rubin
 from datarich.counterfactual.covariates.imputer import Imputer
+from datarich.counterfactual.simultaneous.gibbs import moments
+from datarich.counterfactual.simultaneous.model import Model
+from datarich.counterfactual.simultaneous.prediction import planned
+from datarich.counterfactual.simultaneous.variables import Range, Variables
 from datarich.data.indexes import cell_labels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+_TOLERANCE = 0.01  # of an outcome's standard deviation, for the Monte Carlo error
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Rows x = (y, a, v), with the outcomes measured from the middle of their `bounds`."""
+
+    x: Array
+    bounds: tuple[float, float]
+    p_a: int
+    interventions: pd.Index | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,6 +60,36 @@ class Imputation(Fit):
     gap: float = 0.0
     converged: bool = True
     _imputer: Imputer | None = None
+    _observed: Observed | None = None
+
+    def expected_outcomes(self, plan: ArrayLike, *, seed: Seed = 0) -> Array:
+        """Predict each unit's expected outcomes under other interventions (eqs. 3.14 and 3.34).
+
+        It is for the two-stage method. With the default, pass the analysis to `pool`.
+
+        Args:
+            plan: The interventions: one number, one row for all units, or a row for each unit. NaN
+                keeps the intervention observed.
+            seed: A whole number or a random generator.
+
+        Returns:
+            A (units, outcomes) array.
+        """
+        seen = self._observed
+        if seen is None or self.fields is None or self.interactions is None:
+            raise InputError("expected outcomes are for the two-stage method; see `pool`")
+        n, p_y = self.fields.shape
+        axes = (seen.interventions,) if np.ndim(plan) == 1 else (self.units, seen.interventions)
+        values = as_rows(align(plan, "plan", *axes), "plan", allow_nan=True)
+        if values.shape not in ((1, 1), (1, seen.p_a), (n, seen.p_a)):
+            raise InputError(f"plan must be a number, a row of {seen.p_a} or {n} such rows")
+        half = (seen.bounds[1] - seen.bounds[0]) / 2
+        variables = Variables.natural(seen.x, [Range(-half, half)] * p_y, seen.p_a)
+        model = Model.from_matrix(variables, self.interactions, np.zeros(p_y), np.eye(p_y))
+        observed = seen.x[:, variables.interventions]
+        state = planned(model, np.where(np.isnan(values), observed, values), np.arange(n))
+        found = moments(model, state, self.fields[None], _TOLERANCE, np.random.default_rng(seed))
+        return found.mean[:, 0].T + np.mean(seen.bounds)
 
     def draws(self, count: int = 20, *, seed: Seed = 0) -> Array:
         """Draw random imputations, which hold all that is unknown of each value.

@@ -235,6 +235,19 @@ class DynamicFit(Answers):
         terms = Estimates(*table[["estimate", "se", "df"]].to_numpy().T)
         return table.assign(**terms.interval(level))
 
+    def _population(self, plan: Array, rows: Array, rng: np.random.Generator) -> Array:
+        """Each outcome plus its effect, as the noise is the same under any plan."""
+        spec = self.specification
+        if spec.link != "linear" or self._design.own:
+            raise EstimationError(
+                "quantiles need a linear model whose slopes the units share, as others give only a "
+                "mean for each unit; the simultaneous model gives whole distributions"
+            )
+        question = Question(
+            [plan[rows], self._plan(None)[rows]], rows, np.ones(plan.shape[1], bool), True
+        )
+        return (self.panel.outcomes[rows] + self._answer(question, True).mean)[None]
+
     def _reach(self, changed: Array) -> Array:
         spec = self.specification
         counts = np.cumsum(changed, axis=1)

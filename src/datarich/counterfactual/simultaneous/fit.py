@@ -91,7 +91,7 @@ def fit_counterfactuals(
         The fit, which answers `what_if`, `effects` and `sample`.
     """
     check_choice(method, "method", ["conditional", "joint", "pooled"])
-    check_choice(order, "order", [2, 3] if method == "conditional" else [2])
+    check_choice(order, "order", [2, 3])
     for name, value in (("alpha", alpha), ("beta", beta), ("tolerance", tolerance)):
         check_positive(value, name)
     frames = _frames(y, a, v)
@@ -153,7 +153,14 @@ def fit_counterfactuals(
         sparse = bool(sparsity)
         pooled = method == "pooled"
         fitted = fit_joint(
-            variables, vectors, allowed, alpha=alpha, beta=beta, sparse=sparse, pooled=pooled
+            variables,
+            vectors,
+            allowed,
+            alpha=alpha,
+            beta=beta,
+            sparse=sparse,
+            pooled=pooled,
+            order=order,
         )
     chain_seed = int(rng.integers(2**63))
     return CounterfactualFit(

@@ -3,6 +3,8 @@
 The units' parameters are minimised out for each Theta, which leaves a convex problem in Theta.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from datarich.core.arrays import Array, pairs_of
@@ -13,9 +15,12 @@ from datarich.counterfactual.loss import exponents
 from datarich.counterfactual.simultaneous.fitted import Fitted
 from datarich.counterfactual.simultaneous.model import Model
 from datarich.counterfactual.simultaneous.posterior import Posterior
+from datarich.counterfactual.simultaneous.terms import Term, distinct, pairs, triples
 from datarich.counterfactual.simultaneous.variables import Range, Variables
 from datarich.distributions.norms import l1_support, project_l1
+from datarich.panel_models.absorption import summing
 
+_MOST_VALUES = 50_000_000  # of third-order statistics, which is 400 MB
 _NEWTON_STEPS = 8  # A unit that needs more has its minimum on the boundary.
 
 
@@ -34,6 +39,25 @@ def _uniform_moments(where: Range) -> tuple[float, float]:
     """The means of y and its square that centre the statistics (section 3.5.2)."""
     levels = np.array(where.levels)
     return (levels.mean(), np.mean(levels**2)) if where.levels else (0, 1 / 3)
+
+
+def _third_order(variables: Variables, terms: list[Term]) -> tuple[Array, Array, Array]:
+    """Eq. 3.23's statistics, as (entries, units), and each entry's term and outcome.
+
+    A term has an entry for each outcome in it, whose power is centred.
+    """
+    entries = [(j, t) for j, rows in enumerate(terms) for t in set(rows) if t < variables.p_y]
+    if len(entries) * variables.n > _MOST_VALUES:
+        raise InputError(f"{len(terms):,} third-order terms are too many; state the patterns")
+    statistics = np.empty((len(entries), variables.n))
+    for row, (j, t) in zip(statistics, entries, strict=True):
+        power = terms[j].count(t)
+        levels = np.array(variables.ranges[t].levels)
+        centre = np.mean(levels**power) if len(levels) else (power == 2) / 3
+        others = variables.values[[u for u in terms[j] if u != t]]
+        row[:] = (variables.values[t] ** power - centre) * others.prod(axis=0)
+    of_term, of_outcome = np.array(entries, int).reshape(-1, 2).T
+    return statistics, of_term, of_outcome
 
 
 def project(interactions: Array, allowed: Array, alpha: float, beta: float) -> Array:
@@ -56,12 +80,12 @@ def project(interactions: Array, allowed: Array, alpha: float, beta: float) -> A
 def _dense_units(offsets: Array, y: Array, basis: Array, start: Array, alpha: float) -> Array:
     """Each unit's minimiser with |Dc| at most alpha: Newton's, unless that leaves the set."""
     k = basis.shape[1]
-    pairs = pairs_of(basis)
+    products = pairs_of(basis)
 
     def local(points: Array, rows: Array) -> Local:
         terms = np.exp(offsets[rows] - y[rows] * (points @ basis.T)) * y[rows]
         return Local(
-            -terms @ basis, (terms * y[rows] @ pairs).reshape(-1, k, k) + 1e-12 * np.eye(k)
+            -terms @ basis, (terms * y[rows] @ products).reshape(-1, k, k) + 1e-12 * np.eye(k)
         )
 
     def largest_field(points: Array) -> Array:
@@ -124,8 +148,12 @@ def fit_joint(
     beta: float,
     sparse: bool,
     pooled: bool,
+    order: int = 2,
 ) -> Fitted:
-    """If `pooled`, all units share one theta, as if nothing were hidden."""
+    """If `pooled`, all units share one theta, as if nothing were hidden.
+
+    Each of any third-order coefficients is at most `alpha` in size.
+    """
     x = variables.values[:-1].T.copy()
     (p, k) = basis.shape
     n = variables.n
@@ -136,9 +164,14 @@ def fit_joint(
     field = np.zeros(p)
     coefficients = np.zeros((n, k))
 
+    higher = distinct(triples(pairs(allowed), p), variables.highest_powers()) if order == 3 else []
+    statistics, of_term, of_outcome = _third_order(variables, higher)
+    size = allowed.size
+
     def objective(points: Array, _: Array) -> tuple[Array, Array]:
-        theta = points.reshape(p, -1)
-        offsets = exponents(x, 0, theta, first, second)
+        offsets = exponents(x, 0, points[0, :size].reshape(p, -1), first, second)
+        if higher:
+            offsets -= (summing(of_outcome, p, points[0, size:][of_term]) @ statistics).T
         if pooled:
             field[:] = _pooled_field(offsets, y, field, alpha)
         else:
@@ -148,20 +181,30 @@ def fit_joint(
         gradient = -2 * (terms * y).T @ x
         gradient[own] = -(terms * squares).sum(axis=0)
         gradient[:, :p] = (gradient[:, :p] + gradient[:, :p].T) / 2
-        return terms.sum()[None], (gradient * allowed).reshape(1, -1)
+        further = -np.bincount(of_term, np.vecdot(statistics, terms.T[of_outcome]), len(higher))
+        return terms.sum()[None], np.r_[(gradient * allowed).ravel(), further][None]
+
+    def feasible(points: Array) -> Array:
+        theta = project(points[0, :size].reshape(p, -1), allowed, alpha, beta)
+        return np.r_[theta.ravel(), points[0, size:].clip(-alpha, alpha)][None]
 
     solution = projected_gradient(
         objective,
-        lambda points: project(points.reshape(p, -1), allowed, alpha, beta).reshape(1, -1),
+        feasible,
         None,
-        np.zeros((1, allowed.size)),
+        np.zeros((1, size + len(higher))),
         tolerance=1e-7 * p,
         max_iterations=2000,
     )
     if not solution.converged.all():
         raise EstimationError("the minimisation of eq. 3.11 did not converge")
     objective(solution.point, np.zeros(1))
-    model = Model.from_matrix(variables, solution.point.reshape(p, -1), field, basis)
+    theta, further = np.split(solution.point[0], [size])
+    model = Model.from_matrix(variables, theta.reshape(p, -1), field, basis)
+    if higher:  # Each needs its lower terms listed, to be put into the data's units.
+        absent = [each for each in pairs(allowed) if each not in model.terms]
+        values = np.r_[model.theta, np.zeros(len(absent)), further]
+        model = replace(model, terms=[*model.terms, *absent, *higher], theta=values)
     note = (
         "All units share one theta, so hidden confounding is left in the effects."
         if pooled

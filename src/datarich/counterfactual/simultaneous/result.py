@@ -26,6 +26,8 @@ from datarich.counterfactual.simultaneous.patterns import Pattern
 from datarich.counterfactual.simultaneous.prediction import planned, predict
 from datarich.counterfactual.simultaneous.terms import ONE, natural_map, orderings
 
+_MIXED = 20  # draws of each unit, whose Monte Carlo error is a twentieth of a quantile's variance
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class CounterfactualFit(Answers):
@@ -147,6 +149,10 @@ class CounterfactualFit(Answers):
                 raise EstimationError(
                     f"the plan changes {which}, whose effect is unknown: {reason}"
                 )
+
+    def _population(self, plan: Array, rows: Array, rng: np.random.Generator) -> Array:
+        units = np.isin(np.arange(len(plan)), rows)
+        return self.sample(plan, _MIXED, units=units, seed=rng, ignore_checks=True)
 
     def _reach(self, changed: Array) -> Array:
         from scipy.sparse.csgraph import connected_components

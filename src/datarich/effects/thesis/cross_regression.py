@@ -1,5 +1,6 @@
 """Cross-Fitted-Regression, the thesis's estimator for staggered adoption (appendix 4.J)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,6 +13,21 @@ from datarich.effects.cells import Cells
 from datarich.effects.thesis.doubly_robust import Nuisances, Settings, check_clip
 from datarich.panel_models.regression import logistic
 from datarich.panel_models.svd import leading_singular
+
+Link = Callable[[Array, Array], Array]
+
+
+def _by_link(link: Link, factors: Array, treated: Array, rows: Array) -> Array:
+    """Step 4, from v = 0. The vectors are scaled to a mean square of one."""
+    from scipy.optimize import least_squares
+
+    factors = factors * np.sqrt(len(factors)) * np.where(factors.sum(axis=0) < 0, -1, 1)
+    start = np.zeros(factors.shape[1])
+    chances = np.asarray(link(factors, start), float)
+    if chances.shape != treated.shape or not np.isfinite(chances).all():
+        raise InputError(f"at v = 0, the link must give each of the {len(factors)} units a chance")
+    best = least_squares(lambda v: link(factors[rows], v) - treated[rows], start)
+    return link(factors, best.x)
 
 
 def _geometric(factor: Array, treated: Array, rows: Array, periods: int) -> Array:
@@ -34,33 +50,32 @@ class CrossFittedRegression(Settings):
     Noise in the vectors biases the estimate unless that pre-period is long.
 
     Args:
-        rank: The number of vectors.
+        rank: The number of vectors. By default it is chosen from the data.
         link: The thesis's g: a logistic regression with an intercept and a unit ridge, the inner
-            product, or at rank 1 the "geometric" 1 - (1 - p)^periods of Example 4.2.
+            product, or at rank 1 the "geometric" 1 - (1 - p)^periods of Example 4.2. It may also
+            be a function g(U, v) of the (units, rank) vectors and one period's, fitted by least
+            squares.
         clip: Propensities are clipped to [clip, 1 - clip].
     """
 
     estimator = "cross-fitted-regression"
-    rank: int
-    link: Literal["linear", "logistic", "geometric"] = "logistic"
+    rank: int | None = None
+    link: Literal["linear", "logistic", "geometric"] | Link = "logistic"
     clip: float = 0.05
 
     def __post_init__(self) -> None:
-        check_count(self.rank, "rank")
-        check_choice(self.link, "link", ["linear", "logistic", "geometric"])
-        if self.link == "geometric" and self.rank != 1:
+        check_count(1 if self.rank is None else self.rank, "rank")
+        if not callable(self.link):
+            check_choice(self.link, "link", ["linear", "logistic", "geometric"])
+        if self.link == "geometric" and self.rank not in (1, None):
             raise InputError("the geometric link needs rank 1")
         check_clip(self.clip)
 
     def nuisances(self, cells: Cells, seed: Seed) -> Nuisances:
+        assert self.rank is not None
         y = cells.outcomes
         rng = np.random.default_rng(seed)
         start = int(cells.treated.any(axis=0).argmax())
-        if start < self.rank or not cells.control[:, :start].all():
-            raise InputError(
-                f"rank {self.rank} needs as many complete periods before any unit is treated; "
-                f"there are {start}, with {(~cells.control[:, :start]).sum()} missing cells"
-            )
         factors = leading_singular(y[:, :start].T, self.rank)[1]
         propensity = np.full(y.shape, 0.5)
         outcomes = np.zeros((2, *y.shape))
@@ -75,7 +90,9 @@ class CrossFittedRegression(Settings):
                 first[rng.permutation(np.flatnonzero(arm))[::2]] = True
             for half in (first, ~first):
                 other = ~half & (arms[0] | arms[1])
-                if self.link == "linear":
+                if callable(self.link):
+                    propensity[half, t] = _by_link(self.link, factors, arms[1], other)[half]
+                elif self.link == "linear":
                     propensity[half, t] = regress(1.0 * arms[1], other)[half]
                 elif self.link == "geometric":
                     propensity[half, t] = _geometric(factors[:, 0], arms[1], other, t - start + 1)[

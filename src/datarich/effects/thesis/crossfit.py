@@ -90,13 +90,30 @@ def _cross_fitted_tall_wide(matrix: Array, rank: int, n_first: int, m_first: int
     return estimate
 
 
+def chosen_ranks(matrices: list[Array], most: int) -> tuple[int, ...]:
+    """For each, the rank whose cross-fitted completion is nearest to it (Owen and Perry, 2009).
+
+    The search stops when two more ranks in a row do no better.
+    """
+    ranks = []
+    for matrix in matrices:
+        halves = np.array(matrix.shape) // 2
+        errors: list[float] = []
+        for rank in range(1, max(min(*halves, most), 1) + 1):
+            errors.append(np.sum((matrix - _cross_fitted_tall_wide(matrix, rank, *halves)) ** 2))
+            if np.argmin(errors) < rank - 2:
+                break
+        ranks.append(int(np.argmin(errors)) + 1)
+    return tuple(ranks)
+
+
 @dataclass(frozen=True)
 class CrossFittedSVD(Settings):
     """The nuisance estimator of section 4.5.2.2.
 
     Args:
         ranks: Those of the propensities, the zero-filled control outcomes and the zero-filled
-            treated outcomes.
+            treated outcomes. By default they are chosen from the data.
         clip: Propensities are clipped to [clip, 1 - clip].
         partition: The two groups of rows and of columns. By default they are the first and the
             second halves.
@@ -105,15 +122,15 @@ class CrossFittedSVD(Settings):
     """
 
     estimator = "cross-fitted-svd"
-    ranks: tuple[int, int, int]
+    ranks: tuple[int, int, int] | None = None
     clip: float = 0.05
     partition: Partition | None = None
     precision: Literal["double", "single"] | None = None
 
     def __post_init__(self) -> None:
-        if np.shape(self.ranks) != (3,):
+        if self.ranks is not None and np.shape(self.ranks) != (3,):
             raise InputError(f"ranks must be three whole numbers, not {self.ranks!r}")
-        for rank in self.ranks:
+        for rank in () if self.ranks is None else self.ranks:
             check_count(rank, "each rank")
         check_clip(self.clip)
         check_choice(self.precision, "precision", ["double", "single", None])
@@ -121,9 +138,7 @@ class CrossFittedSVD(Settings):
     def nuisances(self, cells: Cells) -> Nuisances:
         outcomes = cells.outcomes
         treatments = cells.treated
-        missing = np.count_nonzero(~cells.observed)
-        if missing:
-            raise InputError(f"CrossFittedSVD needs a complete panel; {missing} cells are missing")
+        assert self.ranks is not None
         rows, columns = _groups(self.partition, outcomes.shape)
         smallest = min(rows.sum(), (~rows).sum(), columns.sum(), (~columns).sum())
         if max(self.ranks) > smallest:

@@ -8,6 +8,7 @@ import numpy as np
 
 from datarich.core.alignment import align
 from datarich.core.arrays import Array
+from datarich.core.choices import explained
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
 from datarich.effects.arm_means import Refusal
@@ -16,10 +17,15 @@ from datarich.effects.cells import Cells, Estimand
 from datarich.effects.design import Design
 from datarich.effects.estimates import NO_WEIGHT, Request, Rows
 from datarich.effects.estimator import Estimator, Problem
+from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.endings import adoption_notes, usable_rows
-from datarich.effects.thesis.crossfit import Partition
+from datarich.effects.thesis.cross_regression import CrossFittedRegression
+from datarich.effects.thesis.crossfit import CrossFittedSVD, Partition, chosen_ranks
 from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances
 from datarich.panel_models.regression import shares
+
+_MOST_RANK = 40
+_BEST = "that which predicts hidden blocks best"
 
 
 class _DoublyRobust(Estimator):
@@ -33,6 +39,11 @@ class _DoublyRobust(Estimator):
         nuisances = self._nuisances(cells)
         self._propensity = nuisances.propensity
         self._columns = self._column_rows(cells, nuisances)
+
+    @property
+    def settings(self) -> Any:
+        """The object that holds them, if the estimator was asked for by its name."""
+        return self.spec
 
     def _cells(self) -> Cells:
         panel = self.problem.panel
@@ -73,7 +84,7 @@ class ByCompletion(_DoublyRobust):
     takes = "clusters", "arms"
 
     def _nuisances(self, cells: Cells) -> Nuisances:
-        method = self.spec
+        method = self.settings
         if method.partition is not None:
             panel = self.problem.panel
             rows = align(method.partition.rows, "partition", panel.units)
@@ -122,14 +133,99 @@ class ByCompletion(_DoublyRobust):
 
 class BySVD(ByCompletion):
     title = "CrossFittedSVD"
+    words = (
+        "The estimator is the doubly robust one of Shah (2025), Chapter 4, with propensities and "
+        "mean outcomes from Cross-Fitted-SVD."
+    )
+    fields = "rank", "completion_ranks"
+
+    @classmethod
+    def obstacle(cls, problem: Problem, stated: Any) -> str:
+        rows = problem.rows
+        missing = rows.shape[0] * rows.shape[1] - rows.complete.sum()
+        if missing:
+            return f"it needs a complete panel, and {missing:,} cells are missing"
+        values = stated.values()
+        if values.get("rank") == 0 or {"rank", "completion_ranks"} <= set(values):
+            return "it takes either a `rank` above 0, or three `completion_ranks`"
+        return "it needs two units and two measurements" * (min(rows.shape) < 2)
+
+    @classmethod
+    def choose(cls, problem: Problem, stated: Any) -> Any:
+        """A stated `rank` is that of the mean outcomes, from which Proposition 4.4 gives theirs."""
+        named = isinstance(stated, FactorAdjustment)
+        if (stated.completion_ranks if named else stated.ranks) is not None:
+            return stated
+        y, a = problem.panel.outcomes, problem.panel.treatments
+        if named and stated.rank:
+            (rank,) = chosen_ranks([a], _MOST_RANK)
+            ranks = rank, stated.rank * (rank + 1), stated.rank * rank
+            reason = f"those of Proposition 4.4 for rank {stated.rank}"
+            return explained(stated, reason, completion_ranks=ranks, rank=None)
+        found = chosen_ranks([a, y * (1 - a), y * a], _MOST_RANK)
+        return (
+            explained(stated, _BEST, completion_ranks=found)
+            if named
+            else replace(stated, ranks=found)
+        )
+
+    @property
+    def settings(self) -> Any:
+        named = isinstance(self.spec, FactorAdjustment)
+        return CrossFittedSVD(self.spec.completion_ranks) if named else self.spec
+
+    @property
+    def ranks(self) -> dict[str, int]:
+        return dict(zip(("assignment", "control", "treated"), self.settings.ranks, strict=True))
 
 
 class ByRegression(_DoublyRobust):
     """Appendix 4.J."""
 
     title = "CrossFittedRegression"
+    words = (
+        "The estimator is the doubly robust one of Shah (2025), Chapter 4, with propensities and "
+        "mean outcomes from Cross-Fitted-Regression."
+    )
     designs = ("staggered",)
     takes = ("clusters",)
+    fields = ("rank",)
+
+    @staticmethod
+    def _history(problem: Problem) -> Array:
+        """The outcomes before any unit is treated."""
+        rows = problem.rows
+        start = rows.time[rows.treated].min(initial=rows.shape[1])
+        return rows.wide(np.where(rows.complete, rows.outcomes, np.nan))[:, :start]
+
+    @classmethod
+    def obstacle(cls, problem: Problem, stated: Any) -> str:
+        if problem.rows.sparse:
+            return "the panel is too sparse"
+        if stated.rank == 0:
+            return "it needs a rank above 0"
+        history = cls._history(problem)
+        rank = stated.rank or 1
+        missing = np.isnan(history).sum()
+        return (
+            f"rank {rank} needs as many complete periods before any unit is treated; there are "
+            f"{history.shape[1]}, with {missing:,} missing cells"
+        ) * bool(history.shape[1] < rank or missing)
+
+    @classmethod
+    def choose(cls, problem: Problem, stated: Any) -> Any:
+        if stated.rank is not None:
+            return stated
+        history = cls._history(problem)
+        one = history.shape[1] < 2 or getattr(stated, "link", None) == "geometric"
+        (rank,) = (1,) if one else chosen_ranks([history], _MOST_RANK)
+        named = isinstance(stated, FactorAdjustment)
+        return explained(stated, _BEST, rank=rank) if named else replace(stated, rank=rank)
+
+    @property
+    def settings(self) -> Any:
+        named = isinstance(self.spec, FactorAdjustment)
+        return CrossFittedRegression(self.spec.rank) if named else self.spec
 
     def rows(self, request: Request) -> Rows:
         found = super().rows(request).times(1 / self.problem.step)
@@ -143,7 +239,7 @@ class ByRegression(_DoublyRobust):
         return replace(Cells.of_rows(rows), weights=None)
 
     def _nuisances(self, cells: Cells) -> Nuisances:
-        return self.spec.nuisances(cells, self.problem.seed)
+        return self.settings.nuisances(cells, self.problem.seed)
 
     def _column_rows(self, cells: Cells, nuisances: Nuisances) -> ColumnRows:
         columns = DoublyRobust(cells, nuisances, least=2 * self.spec.rank + 2)

@@ -11,6 +11,7 @@ from datarich.distributions.supports import Box
 from datarich.family.graph.nodes import Node, NodeLikelihood, own_terms
 from datarich.family.graph.result import GraphFit
 from datarich.family.graph.scales import MAX_LEVELS, Scale
+from datarich.family.graph.screening import screen
 from datarich.family.lattices import Lattices, alternatives
 
 MAX_VARIABLES = 5000  # Their correlations take 200 MB.
@@ -21,7 +22,9 @@ _EXTENDED_BIC = 4  # times log p in an edge's threshold: gamma = 1 for p^2 candi
 _WILD = 10  # standard deviations, past which one value would decide the edges
 
 
-def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float) -> Node:
+def _node(
+    z: Array, node: int, rows: Array, correlation: Array, threshold: float, method: str
+) -> Node:
     z = z if rows.all() else z[:, rows]
     values = z[node]
     levels = np.unique(z[node])
@@ -42,14 +45,22 @@ def _node(z: Array, node: int, rows: Array, correlation: Array, threshold: float
     else:
         choices = levels[:, None]
         grid = levels
-    likelihood = NodeLikelihood(own_terms(choices, discrete), own_terms(values, discrete), z)
-    neighbours, point = likelihood.select(node, correlation, threshold)
     own = own_terms(grid, discrete)
+    observed = own_terms(values, discrete)
+    if method == "screening":
+        neighbours, point = screen(observed - own.mean(axis=1, keepdims=True), z, node, threshold)
+    else:
+        likelihood = NodeLikelihood(own_terms(choices, discrete), observed, z)
+        neighbours, point = likelihood.select(node, correlation, threshold)
     return Node(grid, point[: len(own)] @ own, neighbours, point[len(own) :])
 
 
 def fit_graph(
-    x: ArrayLike, *, missing: Literal["refuse", "mean"] = "refuse", ranks: bool | None = None
+    x: ArrayLike,
+    *,
+    missing: Literal["refuse", "mean"] = "refuse",
+    ranks: bool | None = None,
+    method: Literal["likelihood", "screening"] = "likelihood",
 ) -> GraphFit:
     """Find which columns of a sample depend on each other, given all the others.
 
@@ -62,11 +73,14 @@ def fit_graph(
             which can add false edges.
         ranks: Whether continuous columns are replaced by the normal scores of their ranks. By
             default those with a heavy tail are, as in skewed data.
+        method: "screening" is the thesis's loss for each node (Remark 2.3). It needs more rows,
+            and far more for continuous columns.
 
     Returns:
         The fit, whose `table` lists the edges.
     """
     check_choice(missing, "missing", ["refuse", "mean"])
+    check_choice(method, "method", ["likelihood", "screening"])
     x = as_pandas(x)
     columns = getattr(x, "columns", None)
     x = as_matrix(x, "x", allow_nan=missing == "mean")
@@ -82,7 +96,7 @@ def fit_graph(
 
     correlation = z @ z.T / n
     threshold = np.log(n) + _EXTENDED_BIC * np.log(p)
-    nodes = [_node(z, i, known[:, i], correlation, threshold) for i in range(p)]
+    nodes = [_node(z, i, known[:, i], correlation, threshold, method) for i in range(p)]
     directed = np.zeros((p, p))
     for row, node in zip(directed, nodes, strict=True):
         row[node.neighbours] = node.weights

@@ -16,9 +16,17 @@ class Likelihood(Screening):
     """
 
     def __init__(
-        self, statistics: Array, mean: Array, covariance: Array, n: int, nodes: Nodes | None = None
+        self,
+        statistics: Array,
+        mean: Array,
+        covariance: Array,
+        n: int,
+        nodes: Nodes | None = None,
+        log_base: Array | float = 0.0,
     ) -> None:
-        super().__init__(mean[:, None] - statistics, 0.0 if nodes is None else nodes.log_weights)
+        super().__init__(
+            mean[:, None] - statistics, log_base + (0.0 if nodes is None else nodes.log_weights)
+        )
         self._of_mean = covariance / n
         self._nodes = nodes
 

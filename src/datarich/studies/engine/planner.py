@@ -1,7 +1,7 @@
 """Turning a config into steps, and deciding what each one's key covers."""
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from datarich import __version__
@@ -70,8 +70,10 @@ class Planner:
             excerpt["figures"] = entries
         return excerpt
 
-    def _experiments(self, section: str) -> None:
+    def _experiments(self, section: str, skipped: Container[str] = ()) -> None:
         for name in self._config.get(section, {}):
+            if name in skipped:
+                continue
             experiment = Experiment(name, section, self._config, self._keys)
             batches = experiment.batches(self._cores)
             self._cells[name] = experiment.cells
@@ -121,9 +123,21 @@ class Planner:
                 problem = f"no measure {measure!r}; {suggestion(measure, measures)}"
                 raise ConfigError(f"sweeps.{name}.plot.y", problem)
 
+    def _reads(self, reading: Mapping[str, Any]) -> bool:
+        """A changed figure is not the thesis's, so the text has no readings of it."""
+        figure = reading["figure"]
+        return figure not in self._config["figures"] or not changes(self._config, figure)
+
+    def _of_other_readings(self) -> set[str]:
+        """The experiments that only the readings of changed figures use."""
+        readings = self._config["readings"].values()
+        users = [*self._config["figures"].values(), *filter(self._reads, readings)]
+        used = {name for entry in users for name in entry["experiments"]}
+        return {name for reading in readings for name in reading["experiments"]} - used
+
     def _thesis(self) -> None:
         config = self._config
-        self._experiments("experiments")
+        self._experiments("experiments", self._of_other_readings())
         for name, entry in config["figures"].items():
             self._check_figure(f"figures.{name}", entry)
             options = entry.get("options", {})
@@ -172,7 +186,7 @@ class Planner:
             figure = figures.get(reading["figure"])
             if figure is None:
                 raise ConfigError(f"{key}.figure", suggestion(reading["figure"], figures))
-            if reading["figure"] in ours:
+            if reading["figure"] in ours and self._reads(reading):
                 options = figure.get("options", {}) | reading.get("options", {})
                 self._check_figure(key, figure | reading | {"options": options})
                 tables.append(

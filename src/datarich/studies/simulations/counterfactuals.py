@@ -47,7 +47,7 @@ def check(data: Data, method: Method) -> None:
     require(data.n >= 50, "n", "must be at least 50")
     require(data.outcomes >= 8 and data.outcomes % 4 == 0, "outcomes", "must be 8, 12, 16, ...")
     require(1 <= data.k < data.outcomes / 2, "k", "must be at least 1, and under half of outcomes")
-    thesis = data.design not in ("unbounded", "third-order")
+    thesis = data.design != "unbounded"
     require(thesis or method.estimator == "conditional", "estimator", "cannot fit this design")
 
 

@@ -7,7 +7,7 @@ from typing import IO, Any
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE = "#0072B2"
@@ -69,10 +69,9 @@ def plain(text: Any) -> str:
 def log_x(axes: Axes, ticks: Any = None) -> None:
     """A logarithmic x axis, marked at `ticks` if they are given."""
     axes.set_xscale("log")
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xticks([], minor=True)
     if ticks is not None:
         axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-        axes.set_xticks([], minor=True)
 
 
 def log_y(axes: Axes) -> None:
@@ -82,7 +81,7 @@ def log_y(axes: Axes) -> None:
     marks = (1,) if high > 150 * low else (1, 2, 5) if high > 6 * low else (1, 1.5, 2, 3, 5, 7)
     axes.yaxis.set_major_locator(LogLocator(subs=marks))
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    axes.set_yticks([], minor=True)
 
 
 def save(figure: Figure, file: Path | IO[bytes], kind: str) -> None:

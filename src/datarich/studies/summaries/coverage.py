@@ -1,6 +1,7 @@
 """Figure 4.6.2: how often each column's 95% interval covers its average effect."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -26,8 +27,11 @@ def _covered(cell: CellTrials, variance: str) -> Array:
 
 
 def table(trials: pd.DataFrame, accepted: Sequence[float] = _BRADLEY) -> pd.DataFrame:
+    """Every panel has the same number of trials, since the spread over columns depends on it."""
+    cells = [cell for _, cell in panels(trials)]
+    least = min(len(cell.trials) for cell in cells)
     parts = []
-    for _, cell in panels(trials):
+    for cell in (replace(cell, trials=cell.trials[:least]) for cell in cells):
         for variance in _VARIANCES:
             covered = _covered(cell, variance)
             spread = covered.mean(axis=0).std()

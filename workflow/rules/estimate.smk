@@ -1,6 +1,3 @@
-# The two settings of glibc keep freed arrays for the next trial, which saves a sixth of the time.
-
-
 rule estimate:
     """The results on each sample of one batch, by its study's `estimate` or a sweep's method."""
     input:
@@ -20,6 +17,5 @@ rule estimate:
     params:
         script=PLAN.script("estimate.py"),
     shell:
-        "MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=134217728"
-        " {params.script} estimate {wildcards.experiment} {wildcards.batch}"
+        "{params.script} estimate {wildcards.experiment} {wildcards.batch}"
         " --input {input:q} --output {output:q} >{log:q} 2>&1"

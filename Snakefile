@@ -38,6 +38,13 @@ rule all:
         figures=[] if PLAN.has_own_work else expand(rules.draw.output, figure=PLAN.config["run"]),
 
 
+rule partial:
+    """The sweeps' tables and reports from the batches finished so far, in OUT/partial."""
+    input:
+        rules.all.input.sweeps,
+        rules.all.input.comparisons,
+
+
 rule extensions:
     input:
         rules.record_extensions.output,

@@ -40,6 +40,7 @@ nav:
       - reproducing.md
       - changing.md
       - sweeps.md
+      - clusters.md
       - study.md
   - Your own data:
       - effects.md

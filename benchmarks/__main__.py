@@ -9,6 +9,7 @@ NAMES = [
     "sampler",
     "planning",
     "overhead",
+    "endurance",
     "growth",
     "sparse",
     "peers",

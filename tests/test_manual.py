@@ -131,7 +131,8 @@ def test_adding_a_figure(run):
 @pytest.mark.long
 def test_the_other_commands_are_tutorials_or_plan_a_run(run):
     """Long runs are only planned. tests/pipeline runs the like of them at a small scale."""
-    others = [c for c in commands(PAGES) if c not in commands(TUTORIALS) and c[0] == "datarich"]
+    followed = commands([*TUTORIALS, "clusters.md"])
+    others = [c for c in commands(PAGES) if c not in followed and c[0] == "datarich"]
     assert others
     shutil.copytree(ROOT / "benchmarks", "benchmarks")
     for command in others:

@@ -26,12 +26,20 @@ def test_a_second_run_is_refused_and_a_killed_one_resumes(tmp_path):
             assert first.poll() is None
             time.sleep(0.1)
         assert "another run is using results" in snakemake(tmp_path, *TOY, succeeds=False)
+        snakemake(tmp_path, "partial", *TOY)
         assert first.poll() is None
     finally:
         os.killpg(first.pid, signal.SIGKILL)
         first.wait()
     finished = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.npz")}
     assert len(finished) == 2
+    so_far = tmp_path / "results/partial/sweeps/toy"
+    assert "They have 4 of 8 trials" in (so_far / "report.html").read_text("utf-8")
+    assert pd.read_csv(so_far / "summary.csv").iloc[0][["partial_results", "trials"]].tolist() == [
+        True,
+        4,
+    ]
+    assert not list(results.glob("*"))
 
     assert jobs(snakemake(tmp_path, *TOY))["estimate"] == 2
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
@@ -62,15 +70,21 @@ def test_a_failing_job_leaves_no_output_and_names_its_log(tmp_path, fault, messa
 
 @pytest.mark.long
 def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):
-    results = toy_sweep(tmp_path, trials=12, batch=12)
+    results = toy_sweep(tmp_path, trials={"measure": "mean", "mc_se": 0.04, "cap": 500}, batch=100)
     (tmp_path / "singular").touch()
+    (tmp_path / "aborts").touch()
     snakemake(tmp_path, *TOY)
     failed = pd.read_parquet(results / "trials.parquet").query("not converged")
-    assert 0 < len(failed) == pd.read_csv(results / "summary.csv")["failed"].item() < 12
-    assert set(failed["note"]) == {"LinAlgError: Singular matrix"}
+    assert 0 < len(failed) == pd.read_csv(results / "summary.csv")["failed"].item()
+    assert pd.read_csv(results / "summary.csv")["mc_se"].item() <= 0.04
+    assert "Nothing to be done" in snakemake(tmp_path, *TOY, "--dry-run")
+    singular, aborted = (rows.iloc[0] for _, rows in failed.groupby("note"))
+    assert singular["note"] == "LinAlgError: Singular matrix"
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    assert isinstance(dr.replay(failed.iloc[0]).crash, np.linalg.LinAlgError)
+    assert isinstance(dr.replay(singular).crash, np.linalg.LinAlgError)
+    assert dr.replay(aborted).results["note"] == aborted["note"]
+    assert "signal 6" in aborted["note"]
 
 
 @pytest.mark.long

@@ -52,7 +52,7 @@ def test_methods_share_jobs_and_rerun_alone(tmp_path, monkeypatch):
     (tmp_path / "picky.py").write_text(MEAN.replace("< 1", "< 2"))
     planned = snakemake(tmp_path, *TOY, "--dry-run")
     assert jobs(planned)["estimate"] == 1
-    assert re.search(r"Expect about \d+ s of CPU time, up to \d+ MB of memory", planned)
+    assert re.search(r"Expect about \d+ s of CPU time, about \d+ MB of memory", planned)
 
     methods_sweep(tmp_path, trials={"mc_se": 0.03, "measure": "mean", "cap": 500})
     snakemake(tmp_path, *TOY)
@@ -71,7 +71,13 @@ def test_the_manuals_example_with_r_and_latex(tmp_path):
     y, treated = sample["outcomes"], sample["treatments"]
     assert row["estimate"] == pytest.approx(y.mean(0, where=treated) - y.mean(0, where=~treated))
 
-    hard = methods_sweep(tmp_path, methods=METHODS, data={"n": list(range(10, 30))}, trials=3)
+    hard = methods_sweep(
+        tmp_path,
+        methods=METHODS,
+        data={"n": list(range(10, 30))},
+        trials=3,
+        table={"rows": ["n", "measure"], "columns": "method"},
+    )
     snakemake(tmp_path, *TOY)
     tables = (hard / "performance.tex", tmp_path / "results/sweeps/mine/performance.tex")
     (tmp_path / "paper.tex").write_text(

@@ -1,11 +1,16 @@
 """Run by `.ci/slurm ./run pytest -m slurm`."""
 
+import os
 import re
+import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from tests.pipeline.harness import ROOT, TOY, manuals_example, snakemake, toy_sweep
+from tests.test_manual import blocks
 
 pytestmark = pytest.mark.slurm
 SLURM = [
@@ -43,12 +48,30 @@ def test_tables_equal_those_of_a_local_run(tmp_path):
     assert not list(tmp_path.rglob("*.pickle"))
 
 
-def test_requests_double_on_a_retry(tmp_path):
-    toy_sweep(tmp_path, trials=2)
-    (tmp_path / "crash").touch()
-    snakemake(tmp_path, *TOY, *SLURM, "--retries", 1, succeeds=False)
+def test_a_lack_of_memory_is_retried_with_twice_the_requests_and_then_recorded(tmp_path):
+    results = toy_sweep(tmp_path, trials=12, batch=12)
+    (tmp_path / "greedy").touch()
+    snakemake(tmp_path, *TOY, *SLURM, "--retries", 1)
     first, second = requests(tmp_path)
     assert second == (2 * first[0], 2 * first[1])
+    assert "MemoryError: its process was killed" in (results / "report.html").read_text("utf-8")
+
+
+def test_the_page_on_clusters_and_what_reaches_sbatch(tmp_path):
+    """Its first two blocks install the package, and `.ci/wheel` runs those."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    hurried = " ".join(map(str, ["--profile slurm", *SLURM[2:]]))
+    script = "".join(blocks("clusters.md", "sh")[2:]).replace("--profile slurm", hurried)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True
+    )
+    assert not done.returncode, done.stderr.decode()[-3000:]
+    assert (tmp_path / "results/partial/sweeps/box/report.html").exists()
+    jobs = subprocess.check_output(["scontrol", "--oneliner", "show", "jobs"], text=True)
+    (job,) = (line.split() for line in jobs.splitlines() if f"WorkDir={tmp_path} " in line)
+    asked = "Account=123456 NumNodes=1 NumTasks=1 NumCPUs=1 MinMemoryNode=900M TimeLimit=00:20:00"
+    assert set(asked.split()) <= set(job)
 
 
 def test_the_manuals_methods_give_a_local_runs_trials(tmp_path):

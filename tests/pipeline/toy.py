@@ -1,6 +1,8 @@
 """A study of the sample mean. Files in the working folder shift it, or make it fail in some way."""
 
+import os
 import resource
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,6 +40,10 @@ def estimate(sample, data, method, truth, rng):
         raise ZeroDivisionError("a fault in the study")
     if Path("singular").exists() and sample["x"][0] > 0:
         np.linalg.inv(np.zeros((2, 2)))
+    if Path("greedy").exists() and sample["x"][0] > 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    if Path("aborts").exists() and sample["x"][1] > 1.5:
+        os.abort()
     if Path("swap").exists():
         Path("offset").write_text(Path("offset").read_text())
     if Path("hang").exists() and len(list(Path("results").rglob("*.npz"))) >= 2:

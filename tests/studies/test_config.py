@@ -125,8 +125,8 @@ def test_the_batches_hold_each_trial_once(scale):
     for part in (part for step in batches(steps) for part in step.settings["parts"]):
         trials[part["cell"]["experiment"], part["identity"]] += range(*part["trials"])
     for name, step in steps.items():
-        for identity in step.settings["cells"] if name.startswith("collect/") else ():
-            assert trials[name.split("/")[1], identity] == list(range(step.settings["trials"]))
+        for part in step.settings["parts"] if name.startswith("collect/") else ():
+            assert trials[name.split("/")[1], part["identity"]] == list(range(*part["trials"]))
 
 
 def test_finished_batches_are_reused_whatever_their_size():
@@ -198,8 +198,8 @@ def test_a_changed_figure_names_its_change(overlay, changes):
 
 def test_the_smoke_scale_keeps_the_sizes_that_were_stated():
     steps = plan("{scale: smoke, experiments: {max: {data: {n: [100, 200]}}}}")
-    (cells,) = (step.settings["cells"] for name, step in steps.items() if "collect/max/" in name)
-    sizes = {(cell["data"]["dim"], cell["data"]["n"]) for cell in cells.values()}
+    (parts,) = (step.settings["parts"] for name, step in steps.items() if "collect/max/" in name)
+    sizes = {(part["cell"]["data"]["dim"], part["cell"]["data"]["n"]) for part in parts}
     assert sizes == {(2, 100), (2, 200), (3, 100), (3, 200)}
 
 

@@ -1,20 +1,19 @@
 import numpy as np
 import pytest
 
-from datarich.studies.measures import MEASURES, Answers, difference
+from datarich.studies.answers import Answers, Block
+from datarich.studies.measures import MEASURES, difference
 
 
 def answers(estimate, se, target=1.0):
     parts = np.broadcast_arrays(target, estimate, se, estimate - 2 * se, estimate + 2 * se)
-    return Answers(*(np.reshape(part, (len(estimate), -1)).astype(float) for part in parts))
+    results = dict(zip(("target", "estimate", "se", "lower", "upper"), parts, strict=True))
+    return Answers.of([Block.of(np.arange(len(estimate)), results)])
 
 
 def test_a_hand_calculation():
     """Errors of -1, 0, 1 and 4, each with an se of 1, and a fifth trial that failed."""
-    rows = [
-        {"target": 1, "estimate": e, "se": 1, "lower": e - 2, "upper": e + 2} for e in (0, 1, 2, 5)
-    ]
-    found = {name: MEASURES[name](Answers.of([*rows, {}])) for name in MEASURES}
+    found = {name: MEASURES[name](answers(np.array([0, 1, 2, 5, np.nan]), 1)) for name in MEASURES}
     spread = (14 / 3) ** 0.5
     expected = {"bias": 1, "rmse": 4.5**0.5, "coverage": 0.75, "spread": spread, "width": 4}
     expected |= {"se_over_spread": 1 / spread, "power": 0.25, "failed": 0.2}
@@ -48,7 +47,8 @@ def test_errors_match_the_spread_over_studies_of_skewed_dependent_vectors(name):
             values[rng.random(200) < 0.1] = np.nan
         first, second = answers(estimates[0], se), answers(estimates[1], se**2)
         singles.append(MEASURES[name](first))
-        pairs.append(difference(MEASURES[name], first, second))
+        both = singles[-1], MEASURES[name](second)
+        pairs.append(difference(MEASURES[name], (first, second), both))
     for found in (singles, pairs):
         stated = np.mean([m.mc_se for m in found])
         assert stated == pytest.approx(np.std([m.value for m in found]), rel=0.15)

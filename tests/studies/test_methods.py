@@ -9,7 +9,6 @@ import pytest
 import datarich as dr
 from datarich.studies.engine.estimation import estimate
 from datarich.studies.engine.grids import expand
-from datarich.studies.engine.rounds import run_part
 from datarich.studies.simulations import planted
 from tests.pipeline.harness import ROOT
 
@@ -41,10 +40,6 @@ def spy(sample):
 
 def constant(sample, kind):
     return RETURNS[kind]
-
-
-def covering(sample, rng):
-    return {"estimate": -2 + rng.normal(), "se": 1}
 
 
 RETURNS = {
@@ -134,23 +129,6 @@ def test_a_command_that_stops_loses_only_that_trial(tmp_path):
     notes = [trial.results["note"] for trial in found]
     assert notes == ["", "", "CommandError: exit status 1: singular", "too few", ""]
     assert all(found[n].results["estimate"] == found[n].sample["sugar"][0] for n in (0, 1, 4))
-
-
-def run_batch(chosen, numbers, goal):
-    return run_part(chosen, numbers, chosen.draws(numbers), goal)
-
-
-def test_rounds_stop_at_the_goal_or_the_cap_with_the_same_trials():
-    chosen = cell("simpson", {"call": f"{__name__}.covering"})
-    results, _ = run_batch(chosen, range(5000), {"measure": "bias", "mc_se": 0.05})
-    assert 350 < len(results) < 550  # 400 are needed.
-    assert results == run_batch(chosen, range(len(results)), None)[0]
-    assert len(run_batch(chosen, range(70), {"measure": "bias", "mc_se": 0.05})[0]) == 70
-    covered, _ = run_batch(chosen, range(5000), {"measure": "coverage", "mc_se": 0.01})
-    share = (sum(result["lower"] <= -2 <= result["upper"] for result in covered) + 2) / (
-        len(covered) + 4
-    )
-    assert 0.008 < np.sqrt(share * (1 - share) / (len(covered) + 4)) <= 0.01
 
 
 def test_a_truth_that_trials_share_cannot_be_changed():

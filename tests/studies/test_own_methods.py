@@ -12,8 +12,10 @@ from scipy import stats
 import datarich as dr
 from datarich.commands.forecast import forecast
 from datarich.studies.engine import costs
+from datarich.studies.engine.batches import Part
 from datarich.studies.engine.plan import Step
-from tests.studies.test_methods import cell, run_batch, trials
+from datarich.studies.engine.running import run_batch
+from tests.studies.test_methods import cell, trials
 
 
 def with_p_value(sample):
@@ -119,7 +121,7 @@ def test_a_start_is_not_charged_to_each_trial(tmp_path):
     for chosen in (call("slow_to_start"), program):
         (cost,) = costs.costs([chosen])
         assert cost.seconds < 0.05 and cost.startup_seconds > 0.5 and not cost.guessed
-        assert np.nanmean(run_batch(chosen, range(10), None)[1]) < 0.05
+        assert np.nanmean(run_batch([Part("", chosen, range(10))])[0][1]) < 0.05
 
 
 def test_a_pilot_that_does_not_end_gives_a_guess_that_says_so(monkeypatch):

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 from types import ModuleType
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from datarich.core.errors import DatarichError
 from datarich.studies.engine.batches import Part
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.estimation import estimate
-from datarich.studies.engine.randomness import repeated_results
 from datarich.studies.engine.samples import draws_of
 
 
@@ -68,9 +66,3 @@ def test_a_method_that_draws_from_a_global_generator_gets_a_warning(trials):
     (results, *_) = trials(lambda rng: rng.normal(), lambda rng: random.random())
     assert "not from `rng`" in results["first_warning"]
     assert "first_warning" not in trials(lambda rng: rng.normal(), lambda rng: rng.normal())[0]
-
-
-def test_trials_that_all_give_one_result_are_named():
-    trials = pd.DataFrame({"cell": [0, 0, 1, 1], "trial_seed": range(4), "m": [0.3, 0.3, 1, 1]})
-    assert "In 1 cell every trial" in repeated_results(trials)[0]
-    assert not repeated_results(trials.assign(m=[0.3, 0.4, 1, 1]))

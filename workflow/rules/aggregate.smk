@@ -1,3 +1,21 @@
+checkpoint plan_round:
+    """Under a goal for precision: the batches that cells need next, given their results so far."""
+    input:
+        results=lambda w: batch_files(w.experiment, PLAN.batches(w.experiment, w.key)),
+    output:
+        steps=f"{OUT}/cache/rounds/{{experiment}}-{{key}}.json",
+    log:
+        f"{OUT}/logs/plan_round/{{experiment}}-{{key}}.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        script=PLAN.script("plan_round.py"),
+    shell:
+        "{params.script} plan_round {wildcards.experiment} {wildcards.key}"
+        " --output {output:q} >{log:q} 2>&1"
+
+
 rule collect:
     """All batches of one experiment, as a table with a row for each trial."""
     input:

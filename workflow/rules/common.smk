@@ -23,9 +23,17 @@ onsuccess:
     PLAN.end()
 
 
+def batch_files(experiment, batches):
+    """Those of `estimate`. Under the target `partial` they are another run's, and no rule's."""
+    return [f"{PLAN.run_folder}/cache/results/{experiment}/{batch}.npz" for batch in batches]
+
+
 def results_of(experiment):
-    """The files of the experiment's batches."""
-    return expand(rules.estimate.output, experiment=experiment, batch=PLAN.batches(experiment))
+    """The files of the experiment's batches, once any goal for precision has had all its rounds."""
+    while key := PLAN.next_round(experiment):
+        planned = checkpoints.plan_round.get(experiment=experiment, key=key).output.steps
+        PLAN.add_round(experiment, planned)
+    return batch_files(experiment, PLAN.batches(experiment))
 
 
 def trials_of(experiments, file="trials"):

@@ -14,8 +14,9 @@ rule estimate:
     resources:
         mem_mb=memory_of("estimate"),
         runtime=minutes_of("estimate"),
+        attempt=lambda wildcards, attempt: attempt,
     params:
         script=PLAN.script("estimate.py"),
     shell:
-        "{params.script} estimate {wildcards.experiment} {wildcards.batch}"
+        "{params.script} estimate {wildcards.experiment} {wildcards.batch} --attempt {resources.attempt}"
         " --input {input:q} --output {output:q} >{log:q} 2>&1"

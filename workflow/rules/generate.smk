@@ -13,12 +13,12 @@ rule generate:
     conda:
         ENVIRONMENT
     threads: 1 if PLAN.stores_samples else 0  # A stream shares the core of the job that reads it.
-    resources:
-        mem_mb=memory_of("generate"),
-        runtime=minutes_of("generate"),
     params:
         script=PLAN.script("generate.py"),
     shell:
         "OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1"
         " {params.script} generate {wildcards.experiment} {wildcards.batch}"
         " --output {output:q} >{log:q} 2>&1"
+
+
+PLAN.without_resources("generate", "estimate")

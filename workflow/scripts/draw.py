@@ -6,7 +6,7 @@ import shutil
 
 import pandas as pd
 
-from datarich.figures.marks import mark_as_changed
+from datarich.figures.marks import warn
 from datarich.plotting.style import save, styled
 from datarich.studies.engine.job import running
 
@@ -18,7 +18,7 @@ with running() as job, styled():
     figure = plot.draw(pd.read_csv(table, keep_default_na=False, na_values=""))
     changes = job.step.settings["changes"]
     if changes:
-        mark_as_changed(figure, changes)
+        warn(figure, f"Not the thesis's experiment: {changes}.")
     save(figure, png, "png")
     figure.set_layout_engine("none")  # Saving it again need not lay it out again.
     save(figure, pdf, "pdf")

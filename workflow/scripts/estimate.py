@@ -2,13 +2,11 @@
 
 from datarich.studies.engine.batches import parts_of, write_results
 from datarich.studies.engine.job import running
-from datarich.studies.engine.rounds import run_part
-from datarich.studies.engine.samples import read_samples
+from datarich.studies.engine.running import run_batch
 
 with running() as job:
     parts = parts_of(job.step)
     job.ready()
-    samples = read_samples(job.open(job.inputs[0], "rb"), parts)
-    goal = job.step.settings["goal"]
-    results = [run_part(part.cell, part.trials, draws, goal) for part, draws in samples]
+    samples = job.open(job.inputs[0], "rb")
+    results = run_batch(parts, samples, job.record, will_be_retried=job.will_be_retried)
     write_results(job.partials[0], job.step, results)

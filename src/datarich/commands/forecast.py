@@ -21,12 +21,12 @@ def forecast(jobs: list[Step]) -> str:
     """From the step of each job. A batch's step stands for two jobs, and its work counts once."""
     steps = {step.name: step for step in jobs}.values()
     seconds = _JOB_SECONDS * len(jobs) + sum(step.seconds for step in steps)
-    memory = 1e6 * max((step.memory_mb(1) for step in steps), default=0)
+    memory = max((step.peak_bytes for step in steps), default=0)
     disk = _FILE_BYTES * len(jobs) + _COPIES * sum(step.disk_bytes for step in steps)
-    bound = "at most" if any(step.settings.get("goal") for step in steps) else "about"
+    bound = "at most" if any(step.name.startswith("plan_round/") for step in steps) else "about"
     text = (
-        f"Expect {bound} {_duration(seconds)} of CPU time, up to {_size(memory)} of memory a job, "
-        f"and {_size(disk)} of disk."
+        f"Expect {bound} {_duration(seconds)} of CPU time, about {_size(memory)} of memory for "
+        f"the largest job, and {_size(disk)} of disk."
     )
     guessed = sorted({step.name.split("/")[1] for step in steps if step.guessed})
     if guessed:

@@ -17,15 +17,21 @@ from datarich.studies.engine.schema import check_config
 
 
 def plan(
-    config: dict[str, Any], outdir: Path, context: list[str], cores: int, snakemake: str
+    config: dict[str, Any],
+    outdir: Path,
+    context: list[str],
+    cores: int,
+    snakemake: str,
+    partial: Path | None,
 ) -> tuple[Any, ...]:
     """The checked config, the steps by name, and those whose files hold a key.
 
-    `context` enters every key, and `snakemake` is its version.
+    `context` enters every key, and `snakemake` is its version. `partial` is the folder for results
+    so far, if they are the target.
     """
     config = check_config(config) | {"outdir": str(outdir)}
     keys = Keys(outdir, *context)
-    planner = Planner(config, keys, cores, snakemake)
+    planner = Planner(config, keys, cores, snakemake, Keys(partial, *context) if partial else None)
     steps = planner.steps | {step.name: step for step in analysis_steps(config, keys)}
     return config, steps, planner.keyed
 

@@ -11,7 +11,7 @@ from datarich.commands.config_options import config_options
 from datarich.core.locations import PIPELINE
 
 _PROFILES = PIPELINE / "profiles"
-_TARGETS = ("all", "extensions", "theorems", "sensitivity", "verify")
+_TARGETS = ("all", "extensions", "theorems", "sensitivity", "verify", "partial")
 
 
 def _check_config(path: Path) -> None:

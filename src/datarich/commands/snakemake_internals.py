@@ -4,6 +4,7 @@ pyproject.toml bounds Snakemake's version for the sake of this module.
 """
 
 import logging
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +58,24 @@ class Snakemake:
 
     @property
     def targets(self) -> list[str]:
-        return list(self._workflow.dag_settings.targets)
+        """From the command line, since the workflow learns them only after the Snakefile."""
+        from snakemake.cli import get_argument_parser
+
+        return list(get_argument_parser().parse_known_args(sys.argv[1:])[0].targets)
+
+    @property
+    def attempts(self) -> int:
+        """At a job that fails. That is known once the jobs are being chosen."""
+        return 1 + (self._workflow.execution_settings.retries or 0)
+
+    def clear_resources(self, rule: str) -> None:
+        """Even of the defaults. A group job adds up its members' numbers, such as an account's."""
+        found = self._workflow.get_rule(rule)
+        kept = {n: v for n, v in found.resources.items() if n in ("_cores", "_nodes", "tmpdir")}
+        found.resources = type(found.resources)(kept)
+
+    def has_stated_resources(self, rule: str) -> bool:
+        return rule in self._workflow.resource_settings.overwrite_resources
 
     @property
     def only_touches(self) -> bool:

@@ -1,5 +1,6 @@
 """What the rules ask of the engine: batches, keys, resources and the command of a script."""
 
+import json
 import os
 import pickle
 import re
@@ -8,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -15,10 +17,11 @@ from typing import Any
 from datarich.commands.config_options import refuse_duplicate_keys, refuse_repeats, typed_outdir
 from datarich.commands.forecast import forecast
 from datarich.commands.snakemake_internals import PlannedJob, Snakemake
+from datarich.core.errors import ConfigError
 from datarich.core.locations import PACKAGE, PIPELINE
 from datarich.studies.engine.job import plain_errors
 from datarich.studies.engine.outdir import Outdir, package_link
-from datarich.studies.engine.plan import Step, StoredSteps, step_name
+from datarich.studies.engine.plan import Step, StoredSteps, step_name, write_steps
 
 ENVIRONMENT = PIPELINE / "envs" / "datarich.yaml"
 # glibc otherwise returns freed arrays to the system, and each trial pays to map them again.
@@ -39,13 +42,17 @@ class Plan:
     """Made from Snakemake's `workflow` and `config`.
 
     Snakemake reads the Snakefile again inside each cluster job. There nothing is planned, and the
-    job's own step is read from the output folder.
+    job's own step is read from the output folder. The target `partial` only reads the `run_folder`,
+    and has an `outdir` of its own, so that it can be made while a run goes on.
     """
 
     def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
         self._snakemake = snakemake = Snakemake(workflow)
         outdir = typed_outdir(config, snakemake.config_files, snakemake.config_arguments)
-        self.outdir = Path(str(outdir)).expanduser()
+        self.run_folder = Path(str(outdir)).expanduser()
+        self.is_partial = "partial" in sys.argv and "partial" in snakemake.targets
+        self.outdir = self.run_folder / "partial" if self.is_partial else self.run_folder
+        self._begun = False
         self.config = config
         self.has_own_work = "sweeps" in config or "analyses" in config
         self.stores_samples = str(config["store_samples"]).strip().lower() == "true"
@@ -54,6 +61,8 @@ class Plan:
         if snakemake.is_main_process:
             with plain_errors():
                 refuse_repeats(sys.argv[1:])
+                if self.is_partial and len(snakemake.targets) > 1:
+                    raise ConfigError("partial", "must be the only target")
                 for file in snakemake.config_files:
                     refuse_duplicate_keys(file)
                 self._plan(config | {"outdir": outdir})
@@ -65,8 +74,12 @@ class Plan:
         environment = ENVIRONMENT.read_text("utf-8") if snakemake.uses_conda else ""
         question = {
             "config": config,
-            "outdir": self.outdir,
-            "context": [self._folder.identity, environment],
+            "outdir": self.run_folder,
+            "partial": self.outdir if self.is_partial else None,
+            "context": [
+                Outdir(self.run_folder).identity if self.is_partial else self._folder.identity,
+                environment,
+            ],
             "cores": snakemake.cores,
             "snakemake": metadata.version("snakemake"),
         }
@@ -86,8 +99,39 @@ class Plan:
         """That of the rule's files for an experiment or a figure, as settings and code now are."""
         return self._keyed[rule, name].key
 
-    def batches(self, experiment: str) -> list[str]:
-        return [name.rpartition("/")[2] for name in self._keyed["collect", experiment].needs]
+    def batches(self, experiment: str, round_key: str = "") -> list[str]:
+        """All that are planned so far, or those that a round is planned from."""
+        collection = self._keyed["collect", experiment]
+        step = self.step("plan_round", [experiment, round_key]) if round_key else collection
+        return [name.rpartition("/")[2] for name in step.needs]
+
+    def next_round(self, experiment: str) -> str | None:
+        """The key of the job that plans it, unless the experiment's batches are all planned."""
+        step = self._keyed.get(("plan_round", experiment))
+        return step.name.rpartition("/")[2] if step else None
+
+    def add_round(self, experiment: str, planned: str) -> None:
+        """From the file that `plan_round` wrote."""
+        answer = json.loads(Path(planned).read_bytes())
+        batches = [Step(**fields) for fields in answer["batches"]]
+        collection = replace(self._keyed["collect", experiment], needs=[s.name for s in batches])
+        self._keyed["collect", experiment] = collection
+        self._steps |= {step.name: step for step in [*batches, collection]}
+        del self._keyed["plan_round", experiment]
+        if answer["later"]:
+            later = Step(**answer["later"])
+            self._keyed["plan_round", experiment] = self._steps[later.name] = later
+        if self._begun:
+            self._store()
+
+    def _store(self) -> None:
+        write_steps(self.outdir, self._steps.values(), self._snakemake.attempts)
+
+    def without_resources(self, rule: str, partner: str) -> None:
+        """The rule shares a cluster job with its `partner`, whose requests are to be the job's."""
+        if self._snakemake.has_stated_resources(rule):
+            sys.exit(f"error: {rule} runs in the job of {partner}; set the resources of {partner}")
+        self._snakemake.clear_resources(rule)
 
     def names(self, rule: str) -> list[str]:
         """The values of its one wildcard."""
@@ -145,7 +189,9 @@ class Plan:
         self._results = [job.outputs for job, step in self._jobs() if step.published]
         paths = [path for outputs in self._results for path in outputs]
         with plain_errors():
-            self._folder.begin(self._steps.values(), paths, conda=self._snakemake.uses_conda)
+            self._folder.begin(paths, conda=self._snakemake.uses_conda)
+            self._store()
+        self._begun = True
 
     def end(self) -> None:
         """Name the results: reports, and what has none."""

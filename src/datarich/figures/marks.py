@@ -60,9 +60,8 @@ def printed(exponents: tuple[float, float]) -> str:
     return "thesis: ${:.2f}$ to ${:.2f}$".format(*exponents)
 
 
-def mark_as_changed(figure: Figure, changes: str) -> None:
+def warn(figure: Figure, text: str) -> None:
     """Under the figure, and at the end of its caption."""
-    text = f"Not the thesis's experiment: {changes}."
     shown = f"{figure.get_supxlabel()} {plain(textwrap.shorten(text, 300))}"
     figure.supxlabel(shown.strip(), fontsize=7, color=RED, wrap=True)
     figure.set_label(f"{figure.get_label()} {text}".strip())

@@ -2,9 +2,10 @@
 
 import base64
 import io
+import itertools
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jinja2
@@ -95,15 +96,41 @@ def estimates_latex(table: pd.DataFrame, caption: str, label: str) -> str:
     )
 
 
+def _headings(columns: pd.Index, labels: list[str]) -> Iterator[str]:
+    """A line for each level, in which a heading spans the columns under it."""
+    names = [name if isinstance(name, tuple) else (name,) for name in columns]
+    for depth in range(1, columns.nlevels):
+        cells = [""] * len(labels)
+        rules = []
+        at = len(labels) + 1
+        for name, group in itertools.groupby(name[:depth] for name in names):
+            span = len(list(group))
+            cells.append(f"\\multicolumn{{{span}}}{{c}}{{{_escaped(name[-1])}}}")
+            rules.append(f"\\cmidrule(lr){{{at}-{at + span - 1}}}")
+            at += span
+        yield f"{' & '.join(cells)} \\\\ {' '.join(rules)}"
+    yield " & ".join(map(_escaped, [*labels, *(name[-1] for name in names)])) + " \\\\"
+
+
 def wide_latex(table: pd.DataFrame, caption: str) -> str:
-    """Text with no index, scaled down if it is wider than the page. It needs graphicx too."""
-    signed = table.style.format(lambda text: re.sub(r"^-(?=\d)", "$-$", _escaped(text)))
-    styler = signed.format_index(_escaped, axis=1).hide()
-    body = styler.to_latex(hrules=True, column_format="r" * table.shape[1])
+    """Text, scaled down if it is wider than the page. It needs graphicx too."""
+    labels = table.index.to_frame(index=False)
+    rows = np.column_stack([labels, table])
+    cells = ([re.sub(r"^-(?=\d)", "$-$", _escaped(text)) for text in row] for row in rows)
+    lines = [
+        f"\\begin{{tabular}}{{{'r' * rows.shape[1]}}}",
+        "\\toprule",
+        *_headings(table.columns, list(labels)),
+        "\\midrule",
+        *(" & ".join(row) + " \\\\" for row in cells),
+        "\\bottomrule",
+        "\\end{tabular}",
+    ]
+    body = "\n".join(lines)
     width = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
     return (
         f"\\begin{{table}}\n\\centering\n\\caption{{{_escaped(caption)}}}\n"
-        f"\\resizebox{{{width}}}{{!}}{{%\n{body.rstrip()}}}\n\\end{{table}}\n"
+        f"\\resizebox{{{width}}}{{!}}{{%\n{body}}}\n\\end{{table}}\n"
     )
 
 

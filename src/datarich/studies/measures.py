@@ -15,27 +15,36 @@ the others is first averaged over the entries that have a number, since only tri
 Each is a smooth function of means, so its error is sd(psi_i) / sqrt(n), for its influence function
 psi. That is their formula for bias, rmse and the shares. For the spreads it is theirs if the errors
 are normal, and still holds if not. A paired difference has the difference of two influences.
+
+Any other function of a cell's trials, such as a median, has the error of a bootstrap over trials.
+A paired difference resamples the same trials of both methods.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.errors import DatarichError
+from datarich.studies.answers import Answers, Block
 
 EXTRA = "mean_"  # begins the name of the mean of anything else that a method returns
-_PARTS = ("target", "estimate", "se", "lower", "upper")
+_RESAMPLES = 200  # which give a standard error to 5% (Efron and Tibshirani, 1993, section 6.4)
 
 
 @dataclass(frozen=True)
 class Measured:
-    """`influence` has a value for each trial, which is NaN if the trial has no part in it."""
+    """`influence` has a value for each trial, which is NaN if the trial has no part in it.
+
+    A bootstrap has `replicates`, which then give the error.
+    """
 
     value: float
     influence: Array
     share: bool = False
+    replicates: Array | None = None
 
     @property
     def used(self) -> Array:
@@ -43,6 +52,9 @@ class Measured:
 
     @property
     def mc_se(self) -> float:
+        if self.replicates is not None:
+            with np.errstate(invalid="ignore"):
+                return float(np.std(self.replicates, ddof=1))
         return float(np.nanstd(self.influence, ddof=int(not self.share)) / np.sqrt(self.used.sum()))
 
     @property
@@ -53,69 +65,14 @@ class Measured:
         return Measured(0, np.r_[self.value + self.influence, 0, 0, 1, 1], True).mc_se
 
 
-@dataclass(frozen=True)
-class Answers:
-    """One method's answers in one cell, with a row for each trial and NaN for what is lacking.
-
-    `extras` are what else it returned, such as a p-value.
-    """
-
-    target: Array
-    estimate: Array
-    se: Array
-    lower: Array
-    upper: Array
-    extras: Mapping[str, Array] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, results: Sequence[Mapping[str, Any]], extras: Iterable[str] = ()) -> "Answers":
-        size = max(np.size(result.get("target", 0)) for result in results)
-        parts = {name: np.full((len(results), size), np.nan) for name in (*_PARTS, *extras)}
-        for name, part in parts.items():
-            for row, result in zip(part, results, strict=True):
-                row[:] = result.get(name)
-        for name in ("target", "estimate"):
-            parts[name][np.isinf(parts[name])] = np.nan
-        lacking = np.isnan(parts["estimate"] - parts["target"])
-        for name in ("se", "lower", "upper"):
-            parts[name][lacking] = np.nan
-        return cls._of_parts(parts)
-
-    @classmethod
-    def _of_parts(cls, parts: Mapping[str, Array]) -> "Answers":
-        extras = {name: part for name, part in parts.items() if name not in _PARTS}
-        return cls(**{name: parts[name] for name in _PARTS}, extras=extras)
-
-    @property
-    def parts(self) -> dict[str, Array]:
-        return {name: getattr(self, name) for name in _PARTS} | dict(self.extras)
-
-    def only(self, trials: Array) -> "Answers":
-        return self._of_parts({name: part[trials] for name, part in self.parts.items()})
-
-    @property
-    def errors(self) -> Array:
-        return self.estimate - self.target
-
-    def holds(self, value: Array | float) -> Array:
-        """1 where the interval holds the value, 0 where not, and NaN where there is none."""
-        inside = (self.lower <= value) & (value <= self.upper)
-        return np.where(np.isnan(self.lower) | np.isnan(self.upper), np.nan, inside)
-
-
-def _average(values: Array, axis: int) -> Array:
-    counts = (~np.isnan(values)).sum(axis=axis)
-    return np.nansum(values, axis=axis) / np.where(counts, counts, np.nan)
-
-
 def mean(values: Array, *, share: bool = False) -> Measured | None:
-    """Of a number or a row for each trial. A standard error needs two trials."""
-    values = _average(values, 1) if values.ndim > 1 else values
+    """Of a number for each trial. A standard error needs two trials."""
     if (~np.isnan(values)).sum() < 2:
         return None
     if np.isinf(values).any():
         return Measured(np.inf, np.where(np.isnan(values), np.nan, 0))
-    return Measured(float(np.nanmean(values)), values - np.nanmean(values), share)
+    value = float(np.nanmean(values))
+    return Measured(value, values - value, share)
 
 
 def _root(square: Measured | None) -> Measured | None:
@@ -124,71 +81,135 @@ def _root(square: Measured | None) -> Measured | None:
     return Measured(square.value**0.5, square.influence / (2 * square.value**0.5))
 
 
-def _spread(answers: Answers) -> Measured | None:
-    errors = answers.errors
-    counts = (~np.isnan(errors)).sum(axis=0)
-    unbiased = counts / np.where(counts > 1, counts - 1, np.nan)
-    return _root(mean(unbiased * (errors - _average(errors, 0)) ** 2))
+def _spread(answers: Answers, errors: Callable[[Block], Array]) -> Measured | None:
+    counts: Any = 0
+    sums: Any = 0
+    for values in map(errors, answers):
+        counts = counts + (~np.isnan(values)).sum(axis=0)
+        sums = sums + np.nansum(values, axis=0)
+    counts = np.where(counts > 1, counts, np.nan)
+    return _root(mean(answers.each(lambda b: (errors(b) - sums / counts) ** 2 / (1 - 1 / counts))))
 
 
 def _se_over_spread(answers: Answers) -> Measured | None:
-    errors = np.where(np.isnan(answers.se), np.nan, answers.estimate)
-    se = _root(mean(answers.se**2))
-    spread = _spread(Answers(answers.target, errors, answers.se, answers.lower, answers.upper))
+    se = _root(mean(answers.each(lambda block: block["se"] ** 2)))
+    spread = _spread(answers, lambda block: np.where(np.isnan(block["se"]), np.nan, block.errors))
     if se is None or spread is None or not spread.value or np.isinf(se.value):
         return None
     ratio = se.value / spread.value
     return Measured(ratio, (se.influence - ratio * spread.influence) / spread.value)
 
 
-def _failed(answers: Answers) -> Measured | None:
+def _failed(block: Block) -> Array:
     """An entry with no target is not asked for, unless the whole trial failed."""
-    asked = ~np.isnan(answers.target) | np.isnan(answers.target).all(axis=1, keepdims=True)
-    return mean(np.where(asked, np.isnan(answers.estimate), np.nan), share=True)
+    no_target = np.isnan(block["target"])
+    asked = ~no_target | no_target.all(axis=1, keepdims=True)
+    return np.where(asked, np.isnan(block["estimate"]), np.nan)
 
 
 Measure = Callable[[Answers], Measured | None]  # None if fewer than two trials have what it needs
 
+
+def _mean_of(function: Callable[[Block], Array], *, share: bool = False) -> Measure:
+    return lambda answers: mean(answers.each(function), share=share)
+
+
 MEASURES: dict[str, Measure] = {
-    "bias": lambda answers: mean(answers.errors),
-    "rmse": lambda answers: _root(mean(answers.errors**2)),
-    "coverage": lambda answers: mean(answers.holds(answers.target), share=True),
-    "spread": _spread,
+    "bias": _mean_of(lambda block: block.errors),
+    "rmse": lambda answers: _root(mean(answers.each(lambda block: block.errors**2))),
+    "coverage": _mean_of(lambda block: block.holds(block["target"]), share=True),
+    "spread": lambda answers: _spread(answers, lambda block: block.errors),
     "se_over_spread": _se_over_spread,
-    "width": lambda answers: mean(answers.upper - answers.lower),
-    "power": lambda answers: mean(1 - answers.holds(0), share=True),
-    "failed": _failed,
+    "width": _mean_of(lambda block: block["upper"] - block["lower"]),
+    "power": _mean_of(lambda block: 1 - block.holds(0), share=True),
+    "failed": _mean_of(_failed, share=True),
 }
 
 
 def of_extra(name: str) -> Measure:
-    return lambda answers: mean(answers.extras[name])
+    return _mean_of(lambda block: block[name])
+
+
+class _Given(dict[str, Any]):
+    """A result that only other methods or other trials return is NaN."""
+
+    def __missing__(self, name: str) -> Any:
+        return self["target"] * np.nan
 
 
 def of_each_trial(function: Callable[[dict[str, Any]], Any]) -> Measure:
     """The mean of a user's function of each trial that has an estimate."""
 
     def measure(answers: Answers) -> Measured | None:
-        values = np.full(answers.target.shape, np.nan)
-        parts = answers.parts
-        for trial in np.flatnonzero(~np.isnan(answers.errors).all(axis=1)):
-            found = function({name: part[trial].squeeze()[()] for name, part in parts.items()})
-            values[trial] = found
-        return mean(values, share=bool(np.isin(np.nan_to_num(values), (0, 1)).all()))
+        shares = []
+
+        def values(block: Block) -> Array:
+            found = np.full(block["target"].shape, np.nan)
+            for row in np.flatnonzero(block.answered):
+                parts = block.parts.items()
+                found[row] = function(_Given({n: part[row].squeeze()[()] for n, part in parts}))
+            shares.append(np.isin(np.nan_to_num(found), (0, 1)).all())
+            return found
+
+        each = answers.each(values)
+        return mean(each, share=all(shares))
 
     return measure
 
 
-def difference(measure: Measure, first: Answers, second: Answers) -> Measured | None:
-    """The first's measure less the second's, on the trials in which both have it."""
-    shared = np.arange(min(len(first.target), len(second.target)))
-    for _ in range(2):  # to find those trials, and then on them
-        one, other = (measure(answers.only(shared)) for answers in (first, second))
-        if one is None or other is None or np.isinf([one.value, other.value]).any():
-            return None
-        both = one.used & other.used
-        if both.all():
-            break
-        shared = shared[both]
-    assert one is not None and other is not None
-    return Measured(one.value - other.value, one.influence - other.influence, one.share)
+def bootstrap(function: Callable[[Any], Any], trials: Mapping[str, Array]) -> Measured | None:
+    """A user's function of arrays that have a row for each trial."""
+    count = min(map(len, trials.values()), default=0)
+    if count < 2:
+        return None
+
+    def value(rows: Array) -> float:
+        found = np.asarray(function(_Given({name: v[rows] for name, v in trials.items()})))
+        if found.size != 1 or found.dtype.kind not in "biuf":
+            raise DatarichError(f"{function.__name__} must return one number, not {found!r:.60}")
+        return float(found.item())
+
+    whole = value(np.arange(count))
+    if np.isnan(whole):
+        return None
+    rng = np.random.default_rng(0)
+    replicates = [value(rng.integers(count, size=count)) for _ in range(_RESAMPLES)]
+    return Measured(whole, np.zeros(count), replicates=np.array(replicates))
+
+
+def of_cell(statistic: Callable[[dict[str, Array]], Measured | None]) -> Measure:
+    """A `bootstrap` of the trials that have an estimate, which are all held in memory."""
+
+    def measure(answers: Answers) -> Measured | None:
+        used = answers.each(lambda block: block.answered[:, None]).astype(bool)
+        blocks = [block for block in answers.only(used) if len(block.numbers)]
+        names = dict.fromkeys(name for block in blocks for name in block.parts)
+        parts = {name: np.concatenate([block[name] for block in blocks]) for name in names}
+        found = statistic({n: v[:, 0] if v.shape[1] == 1 else v for n, v in parts.items()})
+        return found and Measured(found.value, np.where(used, 0, np.nan), False, found.replicates)
+
+    return measure
+
+
+def difference(
+    measure: Measure, pair: tuple[Answers, Answers], found: tuple[Measured | None, Measured | None]
+) -> Measured | None:
+    """The first's measure less the second's, on the trials in which both have it.
+
+    `found` has the measure of each on all of its own trials.
+    """
+    one, other = found
+    if one is None or other is None:
+        return None
+    first, second = pair[0].numbers[one.used], pair[1].numbers[other.used]
+    if not np.array_equal(first, second):
+        both = first[np.isin(first, second)]
+        one, other = (measure(each.only(np.isin(each.numbers, both))) for each in pair)
+    elif not np.array_equal(pair[0].numbers, pair[1].numbers):
+        one, other = (replace(each, influence=each.influence[each.used]) for each in (one, other))
+    if one is None or other is None or np.isinf([one.value, other.value]).any():
+        return None
+    replicates = None
+    if one.replicates is not None and other.replicates is not None:
+        replicates = one.replicates - other.replicates
+    return Measured(one.value - other.value, one.influence - other.influence, one.share, replicates)

@@ -83,7 +83,9 @@ def read_answer(cell: Cell, returned: Any, target: Any, *, told: bool) -> Arrays
     if not np.isfinite(answer["estimate"]).any():
         notes = list(returned["note"]) if "note" in getattr(returned, "columns", ()) else []
         raise EstimationError(notes[-1] if notes else "the estimate is not a number")
-    if np.any(answer.get("se", 0) < 0) or np.any(answer.get("lower", 0) > answer.get("upper", 0)):
+    if np.count_nonzero(
+        (answer.get("se", 0) < 0) | (answer.get("lower", 0) > answer.get("upper", 0))
+    ):
         raise DatarichError(f"{who} returned a negative se, or lower above upper")
     answer |= _interval(cell, answer, told)
     return {n: v for n, v in answer.items() if cell.plugged_in or n in METHOD_COLUMNS}

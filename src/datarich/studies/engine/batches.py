@@ -5,7 +5,6 @@ That is an .npz file. Its entry `contents` lists the batch's parts, for later ru
 
 import json
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,14 +31,16 @@ class Part:
         trials = [self.trials.start, self.trials.stop]
         return {"identity": self.identity, "cell": vars(self.cell), "trials": trials}
 
+    @classmethod
+    def restored(cls, stored: dict[str, Any]) -> "Part":
+        return cls(stored["identity"], Cell(**stored["cell"]), range(*stored["trials"]))
+
 
 def parts_of(step: Step) -> list[Part]:
-    """With their study imported."""
-    parts = [
-        Part(part["identity"], Cell(**part["cell"]), range(*part["trials"]))
-        for part in step.settings["parts"]
-    ]
-    parts[0].cell.module  # noqa: B018 (imports it)
+    """With their study imported, if it is ours. A user's is left to a worker."""
+    parts = list(map(Part.restored, step.settings["parts"]))
+    if parts[0].cell.study.startswith("datarich."):
+        parts[0].cell.module  # noqa: B018 (imports it)
     return parts
 
 
@@ -47,10 +48,11 @@ def _columns(results: list[Arrays], seconds: list[float]) -> Arrays:
     """Each result is stacked over the trials that have it, beside a mask of those."""
     columns = {"seconds": np.array(seconds)}
     for name in dict.fromkeys(name for result in results for name in result):
-        values = [result[name] for result in results if name in result]
-        if len({np.shape(value) for value in values}) > 1:
-            raise DatarichError(f"the result {name!r} must have the same length in every trial")
-        columns[f"values/{name}"] = np.stack(values)
+        try:
+            columns[f"values/{name}"] = np.array([each[name] for each in results if name in each])
+        except ValueError:
+            problem = f"the result {name!r} must have the same length in every trial"
+            raise DatarichError(problem) from None
         columns[f"present/{name}"] = np.array([name in result for result in results])
     return columns
 
@@ -75,21 +77,3 @@ def read_contents(path: Path) -> dict[str, Any]:
             return json.loads(archive["contents"].item())
     except (EOFError, KeyError, ValueError, zipfile.BadZipFile):
         return {"parts": []}
-
-
-def read_results(path: Path) -> Iterator[tuple[str, int, Results]]:
-    """Each part's identity, its first trial and its results."""
-    with np.load(path) as archive:
-        arrays = dict(archive)
-    parts = json.loads(arrays.pop("contents").item())["parts"]
-    columns: list[Arrays] = [{} for _ in parts]
-    for entry, values in arrays.items():
-        number, _, name = entry.partition("/")
-        columns[int(number)][name] = values
-    for (identity, start, _), part in zip(parts, columns, strict=True):
-        results: list[Arrays] = [{} for _ in part["seconds"]]
-        for name in (key.removeprefix("values/") for key in part if key.startswith("values/")):
-            rows = np.flatnonzero(part[f"present/{name}"])
-            for row, value in zip(rows, part[f"values/{name}"], strict=True):
-                results[row][name] = value
-        yield identity, start, (results, list(part["seconds"]))

@@ -12,6 +12,8 @@ from datarich.studies.engine.batches import Part
 from datarich.studies.engine.protocol import Cost
 
 MAX_SAMPLE_BYTES = 1e9  # of one batch, if samples are stored
+_MAX_RESULT_BYTES = 2.5e7  # of one batch, which `estimate` and `collect` hold in memory
+_TRIAL_BYTES = 500  # that Python needs beside a trial's results
 _SHORTEST_JOB = 20.0  # seconds. Starting Python and its libraries twice takes about two.
 _JOBS_A_CORE = 2  # so that cores end together, though costs are rough
 _MOST_JOBS = 500  # of an experiment, as long as none takes more than the longest
@@ -53,9 +55,9 @@ def of_size(parts: Iterable[Part], size: int) -> Iterator[list[Part]]:
 
 
 def of_equal_work(
-    parts: list[Part], costs: Mapping[str, Cost], seconds: float, *, stored: bool, whole: bool
+    parts: list[Part], costs: Mapping[str, Cost], seconds: float, *, stored: bool
 ) -> Iterator[list[Part]]:
-    """Batches of at most about `seconds`. Parts that must stay `whole` are not divided.
+    """Batches of at most about `seconds`, whose results a job can hold.
 
     `costs` are by identity. If samples are `stored`, their size is a limit too.
     """
@@ -63,7 +65,8 @@ def of_equal_work(
     def load(part: Part) -> float:
         cost = costs[part.identity]
         disk = len(part.trials) * cost.sample_bytes / MAX_SAMPLE_BYTES if stored else 0
-        return max(part_seconds(part, cost) / seconds, disk)
+        held = len(part.trials) * (cost.result_bytes + _TRIAL_BYTES) / _MAX_RESULT_BYTES
+        return max(part_seconds(part, cost) / seconds, disk, held)
 
     total = sum(map(load, parts))
     room = share = total / math.ceil(total)
@@ -73,8 +76,6 @@ def of_equal_work(
         rest = part.trials
         while rest:
             count = min(round(room / each), len(rest))
-            if whole and count < len(rest):
-                count = 0 if batch else len(rest)
             if count <= 0 and batch:
                 yield batch
                 batch = []

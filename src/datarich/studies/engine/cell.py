@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import ModuleType
@@ -44,8 +45,9 @@ class Cell:
     """`data` and `method` may lack settings that have defaults, as an older table's rows do.
 
     In a sweep with `methods`, `entry` has the method's `name` and, unless it is the study's own,
-    its `call`, or its `command` and `files`. It also has any `level` and `time_limit` that the
-    sweep states. With `fresh_truths` each trial draws its own truth.
+    its `call`, or its `command` and `files`. It also has any `level` that the sweep states, and
+    a command's `time_limit`. With `fresh_truths` each trial draws its own truth. `time_limit` is
+    the seconds that a method in Python has for a trial.
     """
 
     experiment: str
@@ -56,10 +58,11 @@ class Cell:
     truth_seed: int
     entry: dict[str, Any] = dataclasses.field(default_factory=dict)
     fresh_truths: bool = False
+    time_limit: float | None = None
 
     @property
     def module(self) -> ModuleType:
-        return importlib.import_module(self.study)
+        return sys.modules.get(self.study) or importlib.import_module(self.study)
 
     @property
     def plugged_in(self) -> str:

@@ -16,12 +16,13 @@ from datarich.core.errors import DatarichError, EstimationError
 from datarich.studies.engine import external
 from datarich.studies.engine.answers import read_answer, visible
 from datarich.studies.engine.cell import RESERVED, WARNING_COLUMNS, Cell, Draw
+from datarich.studies.engine.isolation import method_running
 from datarich.studies.engine.job import cpu_seconds
 from datarich.studies.engine.protocol import Arrays
 from datarich.studies.engine.randomness import watched
 
 # These are the machine's faults and not the method's, so another attempt may succeed.
-_OF_THE_MACHINE = (MemoryError, OSError, ImportError)
+_OF_THE_MACHINE = (OSError, ImportError)
 _LONGEST_NOTE = 500  # characters. The job's log has the rest.
 
 
@@ -76,16 +77,19 @@ def _estimator(cell: Cell) -> Callable[[Draw, np.random.Generator], Any]:
 
 def _in_process(cell: Cell, draws: Iterable[Draw]) -> Iterator[_Attempt]:
     estimator = _estimator(cell)
+    takes_rng = not cell.plugged_in or _takes(cell, "rng")
     for draw in draws:
         start = cpu_seconds()
-        with warnings.catch_warnings(record=True) as caught:
+        with warnings.catch_warnings(record=True) as caught, method_running(cell.time_limit):
             try:
-                outcome = watched(cell, draw.number, partial(estimator, draw))
+                outcome = watched(cell, draw.number, partial(estimator, draw), takes_rng=takes_rng)
             except _OF_THE_MACHINE as error:
                 error.add_note(cell.place(draw.number))
                 raise
             except Exception as error:
                 outcome = error
+            except SystemExit as request:
+                outcome = RuntimeError(f"it called sys.exit({request.code!r})")
         warned = [f"{warning.category.__name__}: {warning.message}" for warning in caught]
         yield _Attempt(draw, outcome, cpu_seconds() - start, warned)
 
@@ -120,20 +124,20 @@ def _study_results(cell: Cell, returned: Any) -> Arrays:
     return results
 
 
-def _failure(error: Exception) -> Arrays:
+def failure(error: Exception) -> Arrays:
     note = str(error) if isinstance(error, EstimationError) else f"{type(error).__name__}: {error}"
     return {"converged": False, "note": note[:_LONGEST_NOTE]}
 
 
 def _results(cell: Cell, draw: Draw, outcome: Any, told: bool) -> Arrays:
     if isinstance(outcome, Exception):
-        return _failure(outcome)
+        return failure(outcome)
     if cell.entry:
         target = cell.module.target(draw.sample, cell.settings[0], draw.truth)
         try:
             results = read_answer(cell, outcome, target, told=told)
         except EstimationError as refusal:
-            return _failure(refusal)
+            return failure(refusal)
     else:
         results = _study_results(cell, outcome)
     converged = bool(results.get("converged", True))

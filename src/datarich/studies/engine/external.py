@@ -19,7 +19,7 @@ import numpy as np
 from datarich.core.errors import DatarichError, EstimationError
 from datarich.studies.engine.answers import visible
 from datarich.studies.engine.cell import Cell, Draw
-from datarich.studies.engine.processes import started
+from datarich.studies.engine.processes import cause_of_end, started, too_slow
 from datarich.studies.engine.protocol import Arrays
 
 # Of the arrays behind one process's trials, which are held in memory and written to disk.
@@ -102,7 +102,7 @@ def outcomes(cell: Cell, draws: list[Draw]) -> Iterator[Outcome]:
         alone = False
         while left:
             given = left[:1] if alone else left[:]
-            message = _run(cell, waiting, given)
+            failure = _run(cell, waiting, given)
             alone = False
             for name in given:
                 outcome = _read_trial(waiting / name)
@@ -110,7 +110,7 @@ def outcomes(cell: Cell, draws: list[Draw]) -> Iterator[Outcome]:
                 if alone:
                     break
                 left.remove(name)
-                outcome = CommandError(message) if outcome is None else outcome
+                outcome = failure if outcome is None else outcome
                 yield outcome, _read_warnings(waiting / name)
 
 
@@ -136,8 +136,8 @@ def _wait(process: subprocess.Popen[bytes], folder: Path, limit: float) -> int |
                 return None
 
 
-def _run(cell: Cell, waiting: Path, names: list[str]) -> str:
-    """Run the command on these trials, and return what it would say of a failure."""
+def _run(cell: Cell, waiting: Path, names: list[str]) -> Exception:
+    """Run the command on these trials, and return the failure of any that it leaves unanswered."""
     folder = Path(tempfile.mkdtemp(dir=waiting))
     _write_settings(folder / "settings.csv", cell)
     for name in names:
@@ -150,14 +150,14 @@ def _run(cell: Cell, waiting: Path, names: list[str]) -> str:
             status = _wait(process, folder, limit)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _LOGGED_BYTES, 0))
         said = errors.read().decode(errors="replace")
-    if status is not None and status < 0:
-        raise OSError(f"{cell.entry['command']} was ended by signal {-status}")
     for name in names:
         (folder / name).rename(waiting / name)
     sys.stderr.write(said)
     if status is None:
-        return f"it gave no result within the time_limit of {limit:g} s"
+        return too_slow(limit)
+    if status < 0:
+        return cause_of_end(status)
     if not status:
-        return "it wrote no result.csv"
+        return CommandError("it wrote no result.csv")
     last = " ".join(said.replace(str(folder), "FOLDER").splitlines()[-_MESSAGE_LINES:])
-    return f"exit status {status}: {last}"
+    return CommandError(f"exit status {status}: {last}")

@@ -93,6 +93,7 @@ def expand(name: str, entry: Mapping[str, Any], key: str, seed: int, truth_seed:
     study = import_study(entry["study"], f"{key}.study")
     truths = _truths(entry, study, key, truth_seed)
     methods = list(_methods(entry, study, key))
+    limit = entry.get("time_limit")
     cells: dict[Any, Cell] = {}
     for number, case in enumerate(entry.get("cases", [{}])):
         grid = _grid({**entry.get("data", {}), **case}, f"{key}.data")
@@ -109,7 +110,9 @@ def expand(name: str, entry: Mapping[str, Any], key: str, seed: int, truth_seed:
             point = (*data.values(), truth, home, *method.values())
             if point in cells:
                 raise ConfigError(key, f"lists {values | given} more than once")
-            cells[point] = Cell(name, entry["study"], data, method, seed, truth, named, fresh)
+            cells[point] = Cell(
+                name, entry["study"], data, method, seed, truth, named, fresh, limit
+            )
             if len(cells) > MAX_CELLS:
                 raise ConfigError(key, f"makes more than {MAX_CELLS:,} cells, which is the limit")
     return list(cells.values())

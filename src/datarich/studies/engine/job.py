@@ -37,6 +37,7 @@ class Job:
     record: Callable[[], None]
     startup_seconds: float
     pipes: dict[Path, IO[bytes]]
+    will_be_retried: bool
 
     def ready(self) -> None:
         """Mark the end of the imports, for the record of the job's time."""
@@ -67,6 +68,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("wildcards", nargs="*", help="with the rule, they name a step of the plan")
     parser.add_argument("--input", type=Path, nargs="*", default=[])
     parser.add_argument("--output", type=Path, nargs="+")
+    parser.add_argument("--attempt", type=int, default=1, help="Snakemake's count")
     parser.add_argument("--conda", action="store_true", help="the libraries are a conda file's")
     return parser.parse_args()
 
@@ -108,7 +110,8 @@ def running() -> Iterator[Job]:
         partials = stack.enter_context(writing)
         record = partial(watch.record, outdir, step.key, with_libraries=not args.conda)
         started = time.process_time()
-        job = Job(outdir, step, args.input, args.output, partials, record, started, pipes)
+        retried = args.attempt < step.attempts
+        job = Job(outdir, step, args.input, args.output, partials, record, started, pipes, retried)
         with _unchanged(step.files):
             yield job
         record()
@@ -142,7 +145,7 @@ def _processor() -> str:
 
 
 def peak_memory_mb() -> float:
-    """That of this process, and of the largest command that it has run."""
+    """That of this process, and of the largest that it has started."""
     peak = sum(
         resource.getrusage(who).ru_maxrss
         for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
@@ -151,7 +154,7 @@ def peak_memory_mb() -> float:
 
 
 def cpu_seconds() -> float:
-    """Those of this process and of the commands that it has run."""
+    """Those of this process and of those that it has started."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.process_time() + children.ru_utime + children.ru_stime
 

@@ -10,7 +10,7 @@ from datarich.core.errors import ConfigError, DatarichError
 from datarich.core.locations import PACKAGE
 from datarich.data.io.atomic import SUFFIX, write_text
 from datarich.data.io.folder import RECORDS, Folder
-from datarich.studies.engine.plan import COMMAND, Step, write_steps
+from datarich.studies.engine.plan import COMMAND
 
 
 def package_link(root: Path) -> Path:
@@ -37,15 +37,14 @@ class Outdir:
         """Whether these files were made under the key, and have not been changed since."""
         return all(self._folder.source(self._folder.name_of(path)) == key for path in results)
 
-    def begin(self, steps: Iterable[Step], results: Iterable[str], *, conda: bool) -> None:
-        """Get ready to write the `results`, and store the plan. The lock ends with the process."""
+    def begin(self, results: Iterable[str], *, conda: bool) -> None:
+        """Get ready to write the `results`. The lock ends with the process."""
         names = sorted(map(self._folder.name_of, results))
         self._folder.check(names)
         self._lock()
         for partial in self._partials(names):
             partial.unlink(missing_ok=True)
         write_text(self._identity_file, self.identity)
-        write_steps(self.root, steps)
         if conda:
             link = package_link(self.root)
             link.parent.mkdir(exist_ok=True)

@@ -16,6 +16,7 @@ import numpy as np
 
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.estimation import estimate
+from datarich.studies.engine.isolation import isolated
 from datarich.studies.engine.job import peak_memory_mb
 from datarich.studies.engine.protocol import Cost
 
@@ -57,12 +58,19 @@ def timings(cell: Cell, base_memory_mb: float) -> Iterator[Cost]:
 
 
 def main() -> None:
-    base_memory_mb = peak_memory_mb()
-    with Path(sys.argv[1]).open("a", buffering=1) as file:
-        for number, fields in enumerate(json.load(sys.stdin)):
-            with contextlib.suppress(Exception):
-                for cost in timings(Cell(**fields), base_memory_mb):
-                    file.write(json.dumps([number, vars(cost)]) + "\n")
+    """A cell whose method ends the worker keeps the timings that it had by then."""
+    cells = [Cell(**fields) for fields in json.load(sys.stdin)]
+
+    def time_cells(first: int) -> Iterator[None]:
+        base_memory_mb = peak_memory_mb()
+        with Path(sys.argv[1]).open("a", buffering=1) as file:
+            for number, cell in enumerate(cells[first:], first):
+                with contextlib.suppress(Exception):
+                    for cost in timings(cell, base_memory_mb):
+                        file.write(json.dumps([number, vars(cost)]) + "\n")
+                yield None
+
+    list(isolated(time_cells, len(cells)))
 
 
 if __name__ == "__main__":

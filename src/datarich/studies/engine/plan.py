@@ -18,6 +18,7 @@ COMMAND = "reproduce"  # as the records of an output folder name the pipeline
 STEPS_FILE = f"{RECORDS}/steps.tsv"
 # A cluster job holds two Snakemake processes of 170 MB each, and Python with its libraries.
 _BASE_MEMORY_MB = 700
+_PYTHON_BYTES = 2e8
 _MEMORY_MARGIN = 1.5  # over a study's own estimate
 _STARTUP_MINUTES = 3
 _SLOWEST_PROCESSOR = 4  # times slower than a study's cost assumes
@@ -30,6 +31,7 @@ class Step:
     `settings` are for its script, which records what it loads under `key`. `needs` names the steps
     that it follows, and `files` gives the hash of each other file that it reads. A `published` step
     writes results that users open, whose names hold no key. `seconds` may be only `guessed`.
+    Snakemake will make so many `attempts` at it.
     """
 
     name: str
@@ -42,6 +44,12 @@ class Step:
     memory_bytes: float = 0.0
     disk_bytes: float = 0.0
     guessed: bool = False
+    attempts: int = 1
+
+    @property
+    def peak_bytes(self) -> float:
+        """Those of the job's own processes, with no margin."""
+        return _PYTHON_BYTES + self.memory_bytes
 
     def memory_mb(self, attempt: int) -> int:
         megabytes = _BASE_MEMORY_MB + _MEMORY_MARGIN * self.memory_bytes / 1e6
@@ -57,10 +65,11 @@ def step_name(rule: str, wildcards: Iterable[str]) -> str:
     return "/".join(["estimate" if rule == "generate" else rule, *wildcards])
 
 
-def write_steps(outdir: Path, steps: Iterable[Step]) -> None:
+def write_steps(outdir: Path, steps: Iterable[Step], attempts: int) -> None:
     """A line for each, so that a job can find its own without holding the others."""
     with atomic(outdir / STEPS_FILE) as partial, partial.open("w", encoding="utf-8") as file:
-        file.writelines(f"{step.name}\t{json.dumps(vars(step))}\n" for step in steps)
+        for step in steps:
+            file.write(f"{step.name}\t{json.dumps(vars(step) | {'attempts': attempts})}\n")
 
 
 def read_steps(outdir: Path, names: Collection[str]) -> list[Step]:

@@ -1,41 +1,56 @@
 """Turning a config into steps, and deciding what each one's key covers."""
 
 import inspect
+import sys
 from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from datarich import __version__
-from datarich.core.errors import ConfigError, suggestion
+from datarich.core.errors import ConfigError, listing, suggestion
 from datarich.core.locations import PIPELINE
 from datarich.studies.engine.cell import Cell
 from datarich.studies.engine.loaded import Keys
-from datarich.studies.engine.modules import import_function, import_module, require_module
+from datarich.studies.engine.modules import import_module, require_module
 from datarich.studies.engine.plan import Step
 from datarich.studies.engine.shipped import changes
+from datarich.studies.engine.sweep_options import check_sweep
 from datarich.studies.engine.trials import Experiment, hashes
-from datarich.studies.measures import EXTRA, MEASURES
 from datarich.studies.reference import full_scale_claims
 
 _RUN_SETTINGS = ("scale", "seed", "truth_seed")
+_REPORT_BYTES = 1.5e8  # for a sweep's tables and figures
+_REPORT_TRIAL_BYTES = 100  # and for each trial of one cell
 
 
 class Planner:
     """`steps` are those of a validated config's sweeps or, with no such work, its figures.
 
-    `keyed` has the steps whose files hold a key, by their rule and their other wildcard.
+    `keyed` has the steps whose files hold a key, by their rule and their other wildcard. With
+    `partial`, which has the keys of the folder for results so far, only finished batches are used.
     """
 
     def __init__(
-        self, config: Mapping[str, Any], keys: Keys, cores: int = 1, snakemake: str = ""
+        self,
+        config: Mapping[str, Any],
+        keys: Keys,
+        cores: int = 1,
+        snakemake: str = "",
+        partial: Keys | None = None,
     ) -> None:
         # Their versions, for the provenance. A conda job has neither of them installed.
         self._tools = {"datarich": __version__, "snakemake": snakemake}
         self.steps: dict[str, Step] = {}
         self.keyed: dict[tuple[str, str], Step] = {}
         self._config = config
-        self._keys = keys
+        self._trial_keys = keys
+        self._keys = partial or keys
+        self._partial = partial is not None
         self._cores = cores
         self._cells: dict[str, list[Cell]] = {}
+        if self._partial and "sweeps" not in config:
+            raise ConfigError("partial", "is for sweeps, and this config has none")
         if "sweeps" in config or "analyses" in config:
             self._sweeps()
         else:
@@ -74,11 +89,20 @@ class Planner:
         for name in self._config.get(section, {}):
             if name in skipped:
                 continue
-            experiment = Experiment(name, section, self._config, self._keys)
-            batches = experiment.batches(self._cores)
+            experiment = Experiment(name, section, self._config, self._trial_keys, self._cores)
             self._cells[name] = experiment.cells
-            self.keyed["collect", name] = collection = experiment.collection(batches)
+            if section == "sweeps":
+                check_sweep(f"sweeps.{name}", self._config[section][name], experiment.cells)
+            outdir = Path(self._config["outdir"])
+            batches, later = experiment.dealer.steps(outdir, finished_only=self._partial)
+            key = experiment.dealer.key
+            if self._partial:
+                key = self._keys.current("collect", key, [step.name for step in batches])
+            collection = experiment.collection(key, batches, partial=self._partial)
+            self.keyed["collect", name] = collection
             self.steps |= {step.name: step for step in [*batches, collection]}
+            if later:
+                self.keyed["plan_round", name] = self.steps[later.name] = later
 
     def _summary(
         self, name: str, experiments: list[str], module: str, options: Any, changed: str = ""
@@ -91,37 +115,23 @@ class Planner:
         return step
 
     def _sweeps(self) -> None:
-        for name, entry in self._config.get("sweeps", {}).items():
-            self._check_measures(f"sweeps.{name}", entry)
         self._experiments("sweeps")
-        for name, entry in self._config.get("sweeps", {}).items():
-            self._check_plot(name, entry)
+        sweeps = self._config.get("sweeps", {})
+        idle = [name for name in sweeps if not self.keyed["collect", name].needs]
+        if idle:
+            problem = f"no batch of {listing(idle)} has finished with this config and code"
+            if len(idle) == len(sweeps):
+                raise ConfigError("partial", problem)
+            print(f"Left out, since {problem}.", file=sys.stderr)
+        for name, entry in sweeps.items():
             rule = "compare_methods" if "methods" in entry else "report_sweep"
-            config = self._excerpt(sweeps={name: entry})
-            self._publish(f"{rule}/{name}", {"sweep": name}, [self.keyed["collect", name]], config)
-
-    def _check_measures(self, key: str, entry: Mapping[str, Any]) -> None:
-        for setting in ("measures", "level", "time_limit"):
-            if setting in entry and "methods" not in entry:
-                raise ConfigError(f"{key}.{setting}", "is for a sweep with `methods`")
-        for name, call in entry.get("measures", {}).items():
-            if name in (*MEASURES, "seconds"):
-                raise ConfigError(f"{key}.measures.{name}", "is the name of a built-in measure")
-            import_function(call, f"{key}.measures.{name}")
-
-    def _check_plot(self, name: str, entry: Mapping[str, Any]) -> None:
-        options = entry.get("plot", {})
-        cell = self._cells[name][0]
-        known = [*cell.data, *(() if cell.entry else cell.method)]
-        known += ["truth_seed"] if len({c.truth_seed for c in self._cells[name]}) > 1 else []
-        if "x" in options and options["x"] not in known:
-            problem = f"no setting {options['x']!r}; {suggestion(options['x'], known)}"
-            raise ConfigError(f"sweeps.{name}.plot.x", problem)
-        measures = [*MEASURES, *entry.get("measures", ()), "seconds"]
-        for measure in options.get("y", ()) if cell.entry else ():
-            if measure not in measures and not measure.startswith(EXTRA):
-                problem = f"no measure {measure!r}; {suggestion(measure, measures)}"
-                raise ConfigError(f"sweeps.{name}.plot.y", problem)
+            needs = [self.keyed["collect", name]]
+            if name not in idle:
+                config = self._excerpt(sweeps={name: entry})
+                step = self._publish(f"{rule}/{name}", {"sweep": name}, needs, config)
+                trials = needs[0].settings["parts"][0]["trials"][1]
+                memory = _REPORT_BYTES + _REPORT_TRIAL_BYTES * trials
+                self.steps[step.name] = replace(step, memory_bytes=memory)
 
     def _reads(self, reading: Mapping[str, Any]) -> bool:
         """A changed figure is not the thesis's, so the text has no readings of it."""

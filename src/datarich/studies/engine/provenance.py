@@ -37,22 +37,25 @@ def _commit() -> str | None:
         return None
 
 
-def _usage_files(outdir: Path, names: list[str]) -> dict[str, set[Path]]:
+def _usage_files(outdir: Path, names: list[str], run: Path) -> dict[str, set[Path]]:
     """By stage, those of the jobs behind the named steps."""
     stages: dict[str, set[Path]] = {stage: set() for stage in _STAGES.values()}
     while steps := read_steps(outdir, names):
         for step in steps:
             rule, *wildcards = step.name.split("/")
             for job in ("generate", rule) if rule == "estimate" else (rule,):
-                stages[_STAGES[job]].add(usage_path(outdir, job, wildcards))
+                stages[_STAGES[job]].add(
+                    usage_path(run if rule == "estimate" else outdir, job, wildcards)
+                )
         names = list({name for step in steps for name in step.needs})
     return stages
 
 
-def provenance(outdir: Path, report: Step) -> dict[str, Any]:
+def provenance(outdir: Path, report: Step, run: Path | None = None) -> dict[str, Any]:
+    """`run` is the folder of the batches, if that is another."""
     stages = {}
     processors = set()
-    for stage, paths in _usage_files(outdir, report.needs).items():
+    for stage, paths in _usage_files(outdir, report.needs, run or outdir).items():
         jobs = [json.loads(path.read_bytes()) for path in sorted(paths) if path.exists()]
         processors |= {job["processor"] for job in jobs}
         stages[stage] = {

@@ -9,14 +9,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from datarich.core.errors import DatarichError
-from datarich.core.words import counted
 from datarich.studies.engine.cell import Cell, Draw
 from datarich.studies.engine.protocol import Arrays
 
 _ADVICE = "Draw every random number from the `rng` that it is given, as in rng.normal(size=n)"
+_WATCHED_TRIALS = 100  # of a cell. Reading the global generators takes longer than a small trial.
 
 
 def _same(one: Arrays, other: Arrays) -> bool:
@@ -87,8 +86,10 @@ def _global_state() -> Any:
     return np.asarray(key).tobytes(), position, random.getstate()
 
 
-def watched(cell: Cell, number: int, method: Callable[[np.random.Generator], Any]) -> Any:
+def watched(cell: Cell, number: int, method: Callable[[Any], Any], *, takes_rng: bool) -> Any:
     """The method's answer in that trial, with a warning if it drew from a global generator."""
+    if number >= _WATCHED_TRIALS:
+        return method(cell.method_rng(number) if takes_rng else None)
     rng = cell.method_rng(number)
     before = _state(rng), _global_state()
     answer = method(rng)
@@ -99,17 +100,3 @@ def watched(cell: Cell, number: int, method: Callable[[np.random.Generator], Any
             stacklevel=1,
         )
     return answer
-
-
-def repeated_results(trials: pd.DataFrame) -> list[str]:
-    """A note if some cell's trials all give the same results, beyond flags and counts."""
-    results = trials.iloc[:, trials.columns.get_loc("trial_seed") + 1 :].select_dtypes(float)
-    results = results.drop(columns="target", errors="ignore")
-    by_cell = results.groupby(trials["cell"])
-    same = (by_cell.nunique() <= 1).all(axis=1) & (by_cell.first() % 1 > 0).any(axis=1)
-    count = int((same & (by_cell.count().max(axis=1) > 1)).sum())
-    note = (
-        f"In {counted(count, 'cell')} every trial gives the same results, so their Monte Carlo "
-        "errors mean nothing. Does the study draw all of its random numbers from `rng`?"
-    )
-    return [note] if count else []

@@ -1,7 +1,9 @@
 """Running one trial again from its row of a per-trial table."""
 
 import json
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,8 @@ from threadpoolctl import threadpool_limits
 from datarich.core.errors import InputError
 from datarich.studies.engine import settings
 from datarich.studies.engine.cell import Cell
-from datarich.studies.engine.estimation import Trial, estimate
+from datarich.studies.engine.estimation import Trial, estimate, failure
+from datarich.studies.engine.isolation import isolated
 from datarich.studies.engine.modules import import_study
 from datarich.studies.engine.protocol import method_class, setting_names
 
@@ -23,14 +26,15 @@ def _stored(kind: type, row: Mapping[str, Any]) -> dict[str, Any]:
     return {name: getattr(parsed, name) for name in values}
 
 
-def study_notes(trials: pd.DataFrame) -> list[str]:
-    """What the study says of the data of its cells, if anything."""
-    study = import_study(trials["study"].iloc[0], "study")
-    if not hasattr(study, "notes"):
-        return []
-    rows = trials.drop_duplicates("cell").to_dict("records")
-    found = (note for row in rows for note in study.notes(study.Data(**_stored(study.Data, row))))
-    return list(dict.fromkeys(found))
+def _in_a_worker(cell: Cell, number: int, note: str) -> Trial:
+    """Its time limit, if it passed one, is in the note."""
+    limit = re.search(r"time_limit of (\S+) s$", note)
+    cell = replace(cell, time_limit=float(limit[1]) if limit else None)
+    draw = next(cell.draws([number]))
+    (ended,) = isolated(lambda _: (trial.results for trial in estimate(cell, [draw])), 1)
+    if isinstance(ended, Exception):
+        return Trial(draw.truth, draw.sample, failure(ended), ended)
+    return Trial(draw.truth, draw.sample, ended)
 
 
 def replay(row: Mapping[str, Any]) -> Trial:
@@ -41,7 +45,8 @@ def replay(row: Mapping[str, Any]) -> Trial:
 
     Returns:
         Its `truth`, `sample` and `results`. If the estimator crashed, `crash` is the exception,
-        with its traceback.
+        with its traceback. A trial that ended its process or passed the time limit is run in a
+        process of its own, which prints where it stopped.
     """
     values = {name: v.item() if isinstance(v, np.generic) else v for name, v in dict(row).items()}
     try:
@@ -62,5 +67,8 @@ def replay(row: Mapping[str, Any]) -> Trial:
         raise InputError(
             "the row's settings do not give its trial_seed: it or its study has changed"
         )
+    note = str(values.get("note"))
     with threadpool_limits(1):
+        if note.startswith(("ProcessEnded:", "TooSlow:", "MemoryError: its process")):
+            return _in_a_worker(cell, trial, note)
         return next(estimate(cell, cell.draws([trial])))

@@ -38,7 +38,7 @@ def write_samples(
 ) -> None:
     """What a draw loaded is put on `record` before any result can come of it.
 
-    A reader that has reached its goal stops listening, which ends the drawing.
+    A reader whose worker has died stops listening, and draws the rest itself.
     """
     with contextlib.suppress(AttributeError, OSError):  # Only Linux's pipes have a size to set.
         fcntl.fcntl(stream, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
@@ -66,12 +66,9 @@ def _read(stream: IO[bytes]) -> Iterator[tuple[str, Draw]]:
         yield identity, Draw(number, truth, sample)
 
 
-def read_samples(stream: IO[bytes], parts: list[Part]) -> Iterator[tuple[Part, Iterator[Draw]]]:
-    """Each part with its draws. Any others are skipped, as when a goal was reached without them."""
+def read_samples(stream: IO[bytes], parts: list[Part]) -> Iterator[tuple[str, Draw]]:
+    """As `draws_of` gives them. A file that was kept may hold others, which are skipped."""
     draws = _read(stream)
-
-    def of(part: Part) -> Iterator[Draw]:
+    for part in parts:
         for number in part.trials:
-            yield next(d for cell, d in draws if (cell, d.number) == (part.identity, number))
-
-    return ((part, of(part)) for part in parts)
+            yield next(d for d in draws if (d[0], d[1].number) == (part.identity, number))

@@ -130,15 +130,37 @@ class Experiment(Study):
     smoke: Grid = Grid()
 
 
+_ONE_OR_MORE = BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
+_AnyNames = Annotated[list[str], AfterValidator(_distinct), _ONE_OR_MORE]
+
+
 class Plot(Section):
     x: str = ""
-    y: Annotated[Names, BeforeValidator(lambda y: [y] if isinstance(y, str) else y)] = []
+    y: Annotated[Names, _ONE_OR_MORE] = []
+    facets: _AnyNames = []
+
+
+class Table(Section):
+    rows: _AnyNames = []
+    columns: _AnyNames = []
+    measures: Annotated[Names, _ONE_OR_MORE] = []
+
+
+class OfCell(Section):
+    of_cell: str
+
+
+_OwnMeasure = Annotated[
+    Annotated[str, Tag("[trial]")] | Annotated[OfCell, Tag("[cell]")],
+    Discriminator(lambda call: "[trial]" if isinstance(call, str) else "[cell]"),
+]
 
 
 class Sweep(Study):
     methods: Annotated[dict[Name, dict[Any, Any] | None], Field(min_length=1)] = {}
     plot: Plot = Plot()
-    measures: dict[Name, str] = {}
+    table: Table = Table()
+    measures: dict[Name, _OwnMeasure] = {}
     level: Annotated[Number, Field(gt=0, lt=1)] = LEVEL
     time_limit: Annotated[Number, Field(gt=0)] = TIME_LIMIT
 

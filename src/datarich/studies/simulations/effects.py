@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from datarich.core.arrays import row_blocks
+from datarich.core.arrays import Array, row_blocks
 from datarich.core.inference import Estimates
 from datarich.data.panel import Panel
 from datarich.effects.cells import Cells
@@ -27,6 +27,10 @@ class Data:
     control_scale: float = 1.0  # c(0)
     treated_scale: float = 2.0  # c(1)
     noise: float = 1.0  # the noise's standard deviation over that of the mean outcomes
+    noise_df: float | None = (
+        None  # Student's t with so many degrees of freedom, in place of a normal
+    )
+    noise_ratio: float = 1.0  # the noisiest unit's standard deviation over the quietest one's
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Method:
     precision: Literal["double", "single"] = "single"
 
 
+ADDED = ("noise_df", "noise_ratio")
 ANY_METHOD = {"estimator": "default"}
 TRUTH = (
     "units",
@@ -63,6 +68,8 @@ def check(data: Data, method: Method) -> None:
     given = "fit_rank_propensity", "fit_rank_control", "fit_rank_treated"
     require_positive(data, *TRUTH, "noise")
     require_positive(method, *given)
+    require((data.noise_df or 0) > 2 or data.noise_df is None, "noise_df", "must be above 2")
+    require(data.noise_ratio >= 1, "noise_ratio", "must be at least 1")
     require(data.overlap < 0.5, "overlap", "must be below 0.5")
     require(0 < method.clip <= 0.5, "clip", "must be above 0 and at most 0.5")
     for name in given if method.estimator == "default" else ():
@@ -107,6 +114,23 @@ def draw_truth(
     return truth
 
 
+def _unit_noise(data: Data) -> Array:
+    """A column of factors with a mean square of 1, whose logarithms are evenly spread.
+
+    Steps of the golden ratio scatter them, so that both halves of the panel have all sizes.
+    """
+    places = np.argsort(np.argsort(np.arange(data.units) * (5**0.5 - 1) / 2 % 1))
+    factors = np.geomspace(1, data.noise_ratio, data.units)[places, None]
+    return factors / np.sqrt(np.mean(factors**2))
+
+
+def _true_se(data: Data, truth: Arrays) -> Array:
+    if data.noise_ratio == 1:
+        return data.noise * truth["se"]
+    spreads = (data.noise * _unit_noise(data) * truth[f"{a}_sd"] for a in ("control", "treated"))
+    return true_standard_errors(truth["propensity"], *spreads)
+
+
 def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
     """Steps 5 and 6. Each cell shows one potential outcome, so one draw of noise serves both."""
     shape = truth["propensity"].shape
@@ -116,8 +140,13 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
         chances = truth["propensity"][rows]
         treatments[rows] = rng.random(chances.shape) < chances
     spreads = data.noise * np.array([truth["control_sd"], truth["treated_sd"]])
+    factors = _unit_noise(data)
     for rows in row_blocks(shape):
         block = rng.standard_normal(out=outcomes[rows])
+        if data.noise_df:  # with a variance of 1
+            block *= np.sqrt((data.noise_df - 2) / rng.chisquare(data.noise_df, block.shape))
+        if data.noise_ratio > 1:
+            block *= factors[rows]
         # Products with the treatments take half the time of np.where, which branches at random.
         a = treatments[rows].astype(float)
         block *= spreads[0] + (spreads[1] - spreads[0]) * a
@@ -167,5 +196,5 @@ def estimate(
         "coverage": np.mean((columns["lower"] <= effect) & (effect <= columns["upper"])),
         **{f"errors_{name}": error.astype(np.float32) for name, error in errors.items()},
         "se": columns["se"].astype(np.float32),
-        "true_se": (data.noise * truth["se"]).astype(np.float32),
+        "true_se": _true_se(data, truth).astype(np.float32),
     }

@@ -1,7 +1,7 @@
 """A sweep's `methods`: each one's performance, and the paired differences between them."""
 
 import itertools
-import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,21 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import Array
 from datarich.studies import measures
-from datarich.studies.engine.cell import METHOD_COLUMNS, OF_THE_TRIAL
-from datarich.studies.engine.modules import import_function
-from datarich.studies.measures import EXTRA, MEASURES, Answers, Measure, Measured
-from datarich.studies.summaries.sweep import data_settings
+from datarich.studies.answers import Answers
+from datarich.studies.engine.cell import METHOD_COLUMNS, Cell
+from datarich.studies.engine.finished import Piece
+from datarich.studies.engine.measuring import Call, answers_of, own_measure
+from datarich.studies.measures import EXTRA, MEASURES, Measure, Measured
+from datarich.studies.summaries.tally import Tally
 
 ALL_PAIRS = 12  # methods at most. More are each compared with the first alone.
+
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Entrant:
     """One method, with one value of each of its `settings`, on one cell's `data`.
 
-    `label` is its name, with the settings that tell it from its other variants.
+    `label` is its name, with the settings that tell it from its other variants. `seconds` is the
+    row of that measure.
     """
 
     data: dict[str, Any]
@@ -31,51 +35,53 @@ class Entrant:
     settings: dict[str, Any]
     label: str
     answers: Answers
-    seconds: Array
+    seconds: dict[str, Any]
 
 
-def _labels(trials: pd.DataFrame) -> dict[str, str]:
-    """By `definition`."""
-    labels = {}
-    for name, definitions in trials.groupby("method", sort=False)["definition"]:
-        variants = {text: json.loads(text)["settings"] for text in definitions.unique()}
-        first = next(iter(variants.values()))
-        varied = [n for n in first if any(other[n] != first[n] for other in variants.values())]
-        for text, settings in variants.items():
-            stated = ", ".join(f"{n} = {settings[n]}" for n in varied)
-            labels[text] = f"{name} ({stated})" if varied else str(name)
+def _labels(cells: list[Cell]) -> list[str]:
+    values: dict[str, dict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
+    for cell in cells:
+        for name, value in cell.method.items():
+            values[cell.entry["name"]][name].add(value)
+    labels = []
+    for cell in cells:
+        name = cell.entry["name"]
+        stated = ", ".join(f"{n} = {v}" for n, v in cell.method.items() if len(values[name][n]) > 1)
+        labels.append(f"{name} ({stated})" if stated else name)
     return labels
 
 
-def _extras(trials: pd.DataFrame) -> list[str]:
-    """The results beyond an estimate and its interval that any method returned."""
-    results = trials.columns[trials.columns.get_loc("trial_seed") + 1 :]
-    return [name for name in results if name not in (*METHOD_COLUMNS, *OF_THE_TRIAL)]
+def measures_of(results: list[str], own: Mapping[str, Call]) -> dict[str, Measure]:
+    """The built-in ones, the mean of each further result, and the user's `own`."""
+    extras = {
+        EXTRA + name: measures.of_extra(name) for name in results if name not in METHOD_COLUMNS
+    }
+    return MEASURES | extras | {n: own_measure(call, f"measures.{n}") for n, call in own.items()}
 
 
-def measures_of(trials: pd.DataFrame, own: Mapping[str, str]) -> dict[str, Measure]:
-    """The built-in ones, the mean of each further result, and the user's `own`, by their calls."""
-    extras = {EXTRA + name: measures.of_extra(name) for name in _extras(trials)}
-    functions = {name: import_function(call, f"measures.{name}") for name, call in own.items()}
-    return MEASURES | extras | {name: measures.of_each_trial(f) for name, f in functions.items()}
+def _timed(pieces: Iterator[Piece]) -> tuple[Answers, dict[str, Any]]:
+    seconds = [np.empty(0)]
+
+    def noted(piece: Piece) -> Piece:
+        seconds.append(piece.seconds)
+        return piece
+
+    answers = answers_of(map(noted, pieces))
+    return answers, _row("seconds", measures.mean(np.concatenate(seconds)))
 
 
-def entrants(trials: pd.DataFrame, seconds: Array) -> list[list[Entrant]]:
-    """Those of each cell of the data's grid."""
-    names = data_settings(trials)
-    labels = _labels(trials)
-    extras = _extras(trials)
-    rows = trials.to_dict("records")
-    cells: dict[Any, list[Entrant]] = {}
-    for positions in trials.groupby("cell").indices.values():
-        first = rows[positions[0]]
-        data = {name: first[name] for name in names}
-        answers = Answers.of([rows[position] for position in positions], extras)
-        settings = json.loads(first["definition"])["settings"]
-        label = labels[first["definition"]]
-        entrant = Entrant(data, first["method"], settings, label, answers, seconds[positions])
-        cells.setdefault(repr(data), []).append(entrant)
-    return list(cells.values())
+def entrants(tally: Tally) -> Iterator[list[Entrant]]:
+    """Those of each cell of the data's grid in turn."""
+    labels = _labels(tally.grid)
+    data = tally.settings[["cell", *tally.data]].to_dict("records")
+    group: list[Entrant] = []
+    for cell, label, row, pieces in zip(tally.grid, labels, data, tally.cells(), strict=True):
+        if group and label == labels[0]:
+            yield group
+            group = []
+        settings = {name: row[name] for name in tally.data}
+        group.append(Entrant(settings, cell.entry["name"], cell.method, label, *_timed(pieces)))
+    yield group
 
 
 def _row(name: str, found: Measured | None) -> dict[str, Any]:
@@ -85,36 +91,42 @@ def _row(name: str, found: Measured | None) -> dict[str, Any]:
     return {"measure": name, "value": value, "mc_se": mc_se, "trials": found.used.sum()}
 
 
-def performance(
-    cells: list[list[Entrant]], wanted: Mapping[str, Measure] = MEASURES
-) -> pd.DataFrame:
-    """A measure that a method's answers cannot give keeps its row, with no trials."""
-    every = [entrant for cell in cells for entrant in cell]
-    unset = dict.fromkeys(name for entrant in every for name in entrant.settings)
-    rows = []
-    for entrant in every:
-        labels = entrant.data | {"method": entrant.method} | unset | entrant.settings
-        found = {name: measure(entrant.answers) for name, measure in wanted.items()}
-        found["seconds"] = measures.mean(entrant.seconds)
-        rows += [labels | {"label": entrant.label} | _row(*pair) for pair in found.items()]
-    return pd.DataFrame(rows)
+def _pairs(count: int) -> list[tuple[int, int]]:
+    pairs = itertools.combinations(range(count), 2)
+    return list(pairs if count <= ALL_PAIRS else itertools.islice(pairs, count - 1))
 
 
-def _pairs(cell: list[Entrant]) -> Iterator[tuple[Entrant, Entrant]]:
-    pairs = itertools.combinations(cell, 2)
-    return pairs if len(cell) <= ALL_PAIRS else itertools.islice(pairs, len(cell) - 1)
+def assessed(cell: list[Entrant], wanted: Mapping[str, Measure]) -> tuple[Rows, Rows]:
+    """The rows of its performance, and of its comparisons.
 
-
-def comparisons(
-    cells: list[list[Entrant]], wanted: Mapping[str, Measure] = MEASURES
-) -> pd.DataFrame:
-    """`value` is the measure of `method` less that of `versus`, on the trials that both have."""
-    rows = [
-        later.data
-        | {"method": later.label, "versus": earlier.label}
-        | _row(name, measures.difference(measure, later.answers, earlier.answers))
-        for cell in cells
-        for earlier, later in _pairs(cell)
-        for name, measure in wanted.items()
+    A measure that a method's answers cannot give keeps its row, with no trials. A comparison's
+    `value` is the measure of `method` less that of `versus`, on the trials that both have.
+    """
+    own: list[Rows] = [[] for _ in cell]
+    paired: dict[tuple[int, int], Rows] = {pair: [] for pair in _pairs(len(cell))}
+    for name, measure in wanted.items():
+        found = [measure(entrant.answers) for entrant in cell]
+        for rows, measured in zip(own, found, strict=True):
+            rows.append(_row(name, measured))
+        for (earlier, later), rows in paired.items():
+            pair = cell[later].answers, cell[earlier].answers
+            rows.append(
+                _row(name, measures.difference(measure, pair, (found[later], found[earlier])))
+            )
+    unset = dict.fromkeys(name for entrant in cell for name in entrant.settings)
+    performance = [
+        each.data | {"method": each.method} | unset | each.settings | {"label": each.label} | row
+        for each, rows in zip(cell, own, strict=True)
+        for row in [*rows, each.seconds]
     ]
-    return pd.DataFrame(rows, columns=[*cells[0][0].data, "method", "versus", *_row("", None)])
+    comparisons = [
+        cell[0].data | {"method": cell[later].label, "versus": cell[earlier].label} | row
+        for (earlier, later), rows in paired.items()
+        for row in rows
+    ]
+    return performance, comparisons
+
+
+def comparisons_table(rows: Rows, data: list[str]) -> pd.DataFrame:
+    """One method has no rows, but the same columns."""
+    return pd.DataFrame(rows, columns=[*data, "method", "versus", *_row("", None)])

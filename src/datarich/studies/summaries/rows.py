@@ -4,6 +4,7 @@ Besides the columns that identify it, a row has `quantity`, `statistic`, `value`
 counts of `trials` used and `failed`. The statistic says how two runs may be compared:
 
 mean, exponent, sd   estimates with a Monte Carlo standard error
+bootstrap            any other function of a sweep's trials, with the error of a bootstrap
 share                the share of trials in which something happened
 exact                follows from the true parameters
 descriptive          depends on the seed or the number of trials by its nature

@@ -1,13 +1,18 @@
 """Any sweep: the mean of each numeric result in each cell."""
 
 import importlib
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from datarich.core.errors import ConfigError
 from datarich.studies.engine.cell import OF_THE_TRIAL, RESERVED
+from datarich.studies.engine.measuring import numbers_of, own_statistic
 from datarich.studies.engine.protocol import method_class, setting_names
 from datarich.studies.summaries.rows import CellTrials, by_cell, tidy
+from datarich.studies.summaries.tally import Tally
 
 
 def study_settings(trials: pd.DataFrame, group: str) -> list[str]:
@@ -26,17 +31,43 @@ def data_settings(trials: pd.DataFrame) -> list[str]:
     return [*names, "truth_seed"] if shared and trials["truth_seed"].nunique() > 1 else names
 
 
-def table(trials: pd.DataFrame) -> pd.DataFrame:
+def _means(cell: CellTrials, results: list[str]) -> Iterator[pd.DataFrame]:
     """A result that is not finite counts as a failure of that trial, for that result."""
+    for result in results:
+        values = cell.trials[[result]].astype(float)
+        finite = np.isfinite(values[result])
+        usable = CellTrials(cell.labels, values[finite], cell.failed + (~finite).sum())
+        yield usable.mean(result, usable.trials[result].to_numpy())
+    if not results:
+        yield cell.rows("no numeric result", "descriptive", np.nan)
+
+
+def table(trials: pd.DataFrame) -> pd.DataFrame:
     settings = list(dict.fromkeys([*data_settings(trials), *study_settings(trials, "Method")]))
     numeric = trials.drop(columns=[*RESERVED, *settings, *OF_THE_TRIAL], errors="ignore")
     results = numeric.select_dtypes(["number", "bool"]).columns
-    parts = []
-    for cell in by_cell(trials, settings):
-        for result in results:
-            finite = np.isfinite(cell.trials[result].astype(float))
-            usable = CellTrials(cell.labels, cell.trials[finite], cell.failed + (~finite).sum())
-            parts.append(usable.mean(result))
-        if results.empty:
-            parts.append(cell.rows("no numeric result", "descriptive", np.nan))
+    return tidy(rows for cell in by_cell(trials, settings) for rows in _means(cell, list(results)))
+
+
+def streamed(tally: Tally, own: Mapping[str, Any]) -> pd.DataFrame:
+    """The same for a sweep, one cell at a time, with the user's `own` functions of its trials."""
+    statistics = {name: own_statistic(call, f"measures.{name}") for name, call in own.items()}
+    results = tally.trials.numbers
+    for name in set(own) & set(results):
+        raise ConfigError(f"measures.{name}", "is the name of one of the study's results")
+    settings = tally.cell_settings
+    parts: list[pd.DataFrame] = []
+    for number, pieces in enumerate(tally.cells()):
+        numbers = numbers_of(pieces)
+        converged = numbers.pop("converged").astype(bool)
+        lacking = np.full(len(converged), np.nan)
+        numbers = {name: numbers.pop(name, lacking)[converged] for name in results}
+        trials = pd.DataFrame(numbers, range(converged.sum()), copy=False)
+        labels = {name: settings[name].iloc[number] for name in settings}
+        cell = CellTrials(labels, trials, int((~converged).sum()))
+        parts += _means(cell, results)
+        for name, statistic in statistics.items():
+            found = statistic(numbers)
+            value, mc_se = (found.value, found.mc_se) if found else (np.nan, np.nan)
+            parts.append(cell.rows(name, "bootstrap", value, mc_se))
     return tidy(parts)

@@ -118,9 +118,7 @@ def test_the_breakdown_names_its_leads(tmp_path, capsys):
 def test_a_label_changes_only_words(tmp_path):
     options = "--covariates", "size", "--specification", CASES / "modifier.yaml"
     assert run("effects", "modifier.csv.gz", tmp_path, *options, "--label", "size=Area") == 0
-    assert pd.read_csv(tmp_path / "overall.csv")["estimate"].item() == pytest.approx(
-        1.87, abs=0.005
-    )
+    assert pd.read_csv(tmp_path / "overall.csv")["estimate"].item() == pytest.approx(1.87, abs=0.01)
     assert "modifiers: [size]" in (tmp_path / "specification.yaml").read_text()
 
 

@@ -100,7 +100,7 @@ def plant(name, design, options=(), seed=0):
     parts = {
         "covariate": 0 if kind.reads_covariates_once else x,
         "fixed covariate": 8 * trait * trend,
-        "rank": 8 * factor * (trend + np.cos(6 * trend) / 2),
+        "rank": (2 if large else 8) * factor * (trend + np.cos(6 * trend) / 2),
         "groups": 8 * group * trend,
         "anticipation": 8 * np.diff(a, append=a[:, -1:]) * (design == "staggered"),
         "lags": 3 * np.pad(a, ((0, 0), (1, 0)))[:, :-1] * (design != "staggered"),
@@ -133,6 +133,7 @@ def plant(name, design, options=(), seed=0):
     roles = {role: column for role, (column, given) in roles.items() if given}
     roles["covariates"] = [*"x" * has("covariate"), *"z" * has("fixed covariate")]
     fields = {field: 1 for field in ("anticipation", "lags", "rank") if has(field)}
+    fields |= {"rank": 3} if large and has("rank") else {}  # It absorbs no unit or period effects.
     fields |= {"link": "log"} if has("log link") else {}
     if multiplies and design == "doses":
         effects = slopes
@@ -151,7 +152,7 @@ def _complete(matrix):
 def fit(name, planted):
     """The estimator, through the same door as every public function."""
     panel = planted.panel()
-    if name not in registry.THESIS:
+    if name not in registry.THESIS or (name in registry.METHODS and "rank" in planted.fields):
         stated = None if name == registry.DEFAULT else name
         return choose.fit(panel, dr.FactorAdjustment(estimator=stated, **planted.fields))
     fields = dict(planted.fields)

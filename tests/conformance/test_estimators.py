@@ -11,6 +11,8 @@ from datarich.effects import registry
 from tests.conformance.planted import CASES, OPTIONS, declaration, fit, overall, plant, rows
 
 each = pytest.mark.parametrize(("name", "design"), CASES)
+COMPLETIONS = "cross-fitted-svd", "cross-fitted-mc"
+WITH_INTERVALS = [case for case in CASES if case[0] not in COMPLETIONS]
 _NEAR = 0.3  # An option that is ignored costs over twice this.
 
 
@@ -125,7 +127,7 @@ def test_a_constant_effect_moves_the_estimate_by_just_that(name, design):
     assert after - before == pytest.approx(change, abs=1e-3 if kind.absorbs else _NEAR)
 
 
-@each
+@pytest.mark.parametrize(("name", "design"), WITH_INTERVALS)
 def test_the_error_comes_with_its_scores_or_its_placebos(name, design):
     planted = plant(name, design, ["clusters"] if "clusters" in declaration(name).takes else [])
     estimator = fit(name, planted)
@@ -158,7 +160,9 @@ def test_its_paragraph_claims_no_covariate_that_it_cannot_have_used(name, design
 
 
 @pytest.mark.long
-@pytest.mark.parametrize(("name", "design"), [c for c in CASES if c[0] != registry.DEFAULT])
+@pytest.mark.parametrize(
+    ("name", "design"), [c for c in WITH_INTERVALS if c[0] != registry.DEFAULT]
+)
 def test_the_standard_error_is_the_spread_of_refits(name, design):
     draws = [plant(name, design, seed=seed) for seed in range(80)]
     found = [
@@ -168,6 +172,12 @@ def test_the_standard_error_is_the_spread_of_refits(name, design):
     errors = [row["estimate"] - each.truth for row, each in zip(found, draws, strict=True)]
     assert np.isnan(errors).mean() < 0.05
     assert 0.8 < np.sqrt(np.nanmean([row["se"] ** 2 for row in found])) / np.nanstd(errors) < 1.25
+
+
+@pytest.mark.parametrize("name", COMPLETIONS)
+def test_a_completion_has_no_overall_interval_and_says_why(name):
+    row = overall(name, plant(name, "switching"))
+    assert np.isnan(row["se"]) and "does not average away" in row["note"]
 
 
 def test_a_refusal_names_a_method_that_can():

@@ -88,3 +88,21 @@ def test_the_two_stage_methods_expected_outcomes_match_quadrature():
     densities = np.exp(fields @ grid.T + np.vecdot(grid @ among, grid))
     means = 5 + densities @ grid / densities.sum(axis=1, keepdims=True)
     np.testing.assert_allclose(fit.expected_outcomes(0.7), means, atol=0.02)
+
+
+def test_unbounded_outcomes_keep_the_shape_of_their_noise():
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(1000, 6))
+    chances = np.array([0.02, 0.5, 0.98])
+    table = dr.fit_counterfactuals(a + rng.exponential(size=a.shape), a).quantiles(0, chances)
+    assert (abs(table["estimate"] + np.tile(np.log(1 - chances), 6)) < 3 * table["se"]).all()
+
+
+def test_two_stage_predicts_nothing_if_its_bound_binds():
+    rng = np.random.default_rng(0)
+    a, v = rng.uniform(-1, 1, (300, 4)), rng.uniform(-1, 1, (300, 1))
+    y = np.tanh(a + v + 0.5 * rng.normal(size=a.shape))
+    options = {"clean": np.arange(300) < 150, "bounds": (-1, 1), "method": "two-stage"}
+    assert dr.impute_covariates(y, a, v, **options).checks()["passed"].all()
+    with pytest.raises(dr.EstimationError, match="held at its bound"):
+        dr.impute_covariates(y, a + 30, v, **options).expected_outcomes(30)

@@ -178,7 +178,7 @@ def test_labels_and_the_window_reach_the_report_and_leave_the_files_headings(tmp
     )
     report = (out / "report.html").read_text()
     assert "raises Jobs &lt;b&gt; &amp; 5% by" in report
-    assert "% of what it would have been" in report
+    assert "%. The 95% interval for the effect is" in report
     assert report.split("of event_study.csv")[1].split("</table>")[0].count("<tr") == 1 + 3
     assert pd.read_csv(out / "by_measurement.csv").columns[0] == "t"
     assert len(pd.read_csv(out / "event_study.csv")) > 3

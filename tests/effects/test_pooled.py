@@ -49,7 +49,7 @@ def test_with_no_factor_and_no_lag_the_slope_is_that_of_fixed_effects():
     )
     peer = pyfixest.feols("y ~ a + x | unit + period", long(y, a, x=x).dropna())
     assert fit.table("overall")["oi"].item() == pytest.approx(peer.coef()["a"])
-    assert "only unit and period effects" in repr(fit)
+    assert "No hidden factor is fitted" in repr(fit)
 
 
 def test_the_bias_of_lags_and_feedback_is_removed_with_five_periods():
@@ -94,7 +94,7 @@ def test_effects_that_carry_over_are_shown_in_three_ways(tmp_path, capsys):
     assert (np.abs(table["estimate"] - [1, 0.5, 0.25, 2]) < 3 * table["se"]).all()
     assert table["estimate"].iloc[0] == pd.read_csv(tmp_path / "overall.csv")["estimate"].item()
     assert "\nsustained " in capsys.readouterr().out
-    assert "If sustained, it is" in (tmp_path / "report.html").read_text("utf-8")
+    assert "a lasting change comes to" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_lasting_noise_is_no_carry_over_and_has_no_sustained_effect():

@@ -37,7 +37,7 @@ def test_imputation_is_that_of_a_peers_fixed_effects():
     found = fit(frame)
     expected = np.nanmean(treated["y"] - peer.predict(treated, atol=1e-12, btol=1e-12))
     assert found.table("overall")["estimate"].item() == pytest.approx(expected, abs=1e-4)
-    assert "only unit and period effects" in repr(found)
+    assert "No hidden factor is fitted" in repr(found)
 
 
 def test_intervals_cover_by_event_time_and_by_unit():

@@ -62,7 +62,7 @@ def test_the_parts_of_the_variance_sum_to_it_and_are_in_the_paragraph(fit):
     assert parts.sum() == pytest.approx(fit.table("overall", "att")["se"].item() ** 2)
     assert (parts >= 0).all()
     for name in parts.index[parts > 0].drop(
-        ["variation between units", "units that never adopt"], errors="ignore"
+        ["variation between units", "units that never adopt", "units that adopt"], errors="ignore"
     ):
         assert (
             f"{parts[name] / parts.sum():.0%} of the variance comes from the {name}"

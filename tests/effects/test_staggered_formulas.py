@@ -258,7 +258,9 @@ def test_imputation_is_least_squares_on_the_untreated_cells_with_its_sandwich(we
 
     table = np.where(treated, np.nan, residuals).reshape(y.shape)
     steps = np.diff(table) ** 2
-    own = moderated(np.nanmean(steps, axis=1), np.sum(~np.isnan(steps), axis=1))[0]
+    squares = np.nanmean(steps, axis=1)
+    power = np.polyfit(np.log(w), np.log(squares), 1)[0].clip(-1, 0) if weighted else 0
+    own = moderated(squares / w**power, np.sum(~np.isnan(steps), axis=1))[0] * w**power
     scaled = table / np.sqrt(own)[:, None]
     half = [np.nanmean((scaled[:, d:] - scaled[:, :-d]) ** 2) / 2 for d in range(1, 14)]
     variogram = own[0] * np.r_[0, half]
@@ -329,4 +331,4 @@ def test_leads_are_the_first_effects_had_all_adopted_sooner(anticipation, leads)
     study = fitted(y, starts, spec).event_study(leads)
     close(study["estimate"][:leads], sooner.table("event_time")["estimate"][:leads])
     default = fitted(y, starts, spec).event_study()
-    assert default.index[0] == -(anticipation + (11 - anticipation) // 3)
+    assert default.index[0] == -10  # all that the later cohort has

@@ -79,3 +79,18 @@ def test_eq_4_93_with_nothing_stated(carried):
     row = dr.lagged_doubly_robust(dr.Panel(y, a)).iloc[0]
     assert row[["alpha_control", "alpha_treated"]].tolist() == pytest.approx([0.3, 0.5], abs=0.06)
     assert row["lower"] < truth < row["upper"] and row["se"] < 0.25
+
+
+def adoption(effect):
+    rng = np.random.default_rng(0)
+    factors = 1 + rng.normal(size=(200, 2))
+    a = (rng.random(200) < 0.4)[:, None] & (np.arange(50) >= 40)
+    return dr.Panel(factors @ rng.normal(size=(2, 50)) + effect * a + rng.normal(size=a.shape), a)
+
+
+def test_a_common_effect_does_not_widen_the_regressions_interval():
+    fits = [dr.treatment_effects(adoption(e), method="cross-fitted-regression") for e in (0, 20)]
+    small, large = (fit.table("overall")["se"].item() for fit in fits)
+    assert large == pytest.approx(small)
+    table = fits[0].subgroups(fits[0].panel.treatments.any(axis=1) | (np.arange(200) < 100))
+    assert np.isnan(table["estimate"].iloc[0]) and table["se"].iloc[1] > 0

@@ -122,3 +122,19 @@ def test_screening_finds_an_ising_graph():
     np.testing.assert_array_equal(graph.weights != 0, truth["weights"] != 0)
     np.testing.assert_allclose(graph.weights, truth["weights"], atol=0.1)
     assert len(graph.plot("graph").axes[0].texts) == 16
+
+
+@pytest.mark.parametrize(("degree", "problem"), [(1, "no statistic has its square"), (3, "vanish")])
+def test_skewed_data_do_not_move_an_infinite_limit(degree, problem):
+    x = np.random.default_rng(9).gumbel(size=1000)
+    with pytest.raises(dr.EstimationError, match=problem):
+        dr.fit_family(x, dr.Family(dr.Box(-np.inf, np.inf), dr.Polynomial(degree)))
+
+
+@pytest.mark.parametrize("upper", [2000, np.inf])
+def test_a_far_row_changes_no_other_rows_score(upper):
+    x = np.random.default_rng(0).exponential(size=1000)
+    fit = dr.fit_family(x, dr.Family(dr.Box(0, upper), dr.Polynomial(1)))
+    rows = np.array([0.5, 1, 2, 50, 1000])
+    exact = np.log(-fit.theta) + fit.theta * rows
+    np.testing.assert_allclose(fit.log_scores(rows)[:4], exact[:4], atol=0.1, rtol=0.01)

@@ -222,7 +222,8 @@ def test_without_lags_the_influence_is_the_clustered_sandwich_and_the_test_is_wa
     close(fit.slopes[OUTCOME, :2], slopes)
     close(fit.influence[:, :2], scores, atol=1e-10)
     wald = slopes @ np.linalg.solve(scores.T @ scores, slopes)
-    close(fit.p_value(np.ones(3, bool)), stats.chi2.sf(wald, 2))
+    bounds = [stats.f.sf(wald * (n - 2) / (2 * (n - 1)), 2, n - 2) for n in (30, 24)]
+    assert bounds[0] < fit.p_value(np.ones(3, bool)) < bounds[1]  # Hotelling's, for unequal units
 
 
 @pytest.mark.parametrize("periods", [10, 30])

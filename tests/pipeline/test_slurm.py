@@ -69,9 +69,10 @@ def test_the_page_on_clusters_and_what_reaches_sbatch(tmp_path):
     assert not done.returncode, done.stderr.decode()[-3000:]
     assert (tmp_path / "results/partial/sweeps/box/report.html").exists()
     jobs = subprocess.check_output(["scontrol", "--oneliner", "show", "jobs"], text=True)
-    (job,) = (line.split() for line in jobs.splitlines() if f"WorkDir={tmp_path} " in line)
+    ours = [set(line.split()) for line in jobs.splitlines() if f"WorkDir={tmp_path} " in line]
     asked = "Account=123456 NumNodes=1 NumTasks=1 NumCPUs=1 MinMemoryNode=900M TimeLimit=00:20:00"
-    assert set(asked.split()) <= set(job)
+    assert len(ours) == len(list(tmp_path.rglob("*.npz")))
+    assert not any(set(asked.split()) - job for job in ours), ours
 
 
 def test_the_manuals_methods_give_a_local_runs_trials(tmp_path):

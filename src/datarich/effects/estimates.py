@@ -139,12 +139,10 @@ class Rows:
         se = np.linalg.norm(self.shares[:, used] @ weights[used])
         return Estimates(*np.array([[estimate @ weights[used]], [se], [np.median(df)]]))
 
-    def without_errors(self, thin: Array) -> "Rows":
-        """Rows with too few clusters keep their estimates, and say why they have no more."""
+    def without_errors(self, thin: Array, reason: str = FEW_CLUSTERS) -> "Rows":
+        """The `thin` rows keep their estimates, and say why they have no more."""
         estimates = replace(self.estimates, se=np.where(thin, np.nan, self.estimates.se))
-        joined = [
-            f"{FEW_CLUSTERS}; {r}".rstrip("; ") for r in np.broadcast_to(self.remarks, thin.shape)
-        ]
+        joined = [f"{reason}; {r}".rstrip("; ") for r in np.broadcast_to(self.remarks, thin.shape)]
         return replace(self, estimates=estimates, remarks=np.where(thin, joined, self.remarks))
 
     @classmethod

@@ -70,9 +70,9 @@ def fit_default(
     if fitted.family is not family:
         family = fitted.family
         notes.append("The family fits badly, so it is confined to the range of the data.")
-    ends = abrupt_ends(family.basis, fitted.point, x)
+    stated = np.array([family.support.lower, family.support.upper])
+    ends = abrupt_ends(family.basis, fitted.point, x) & np.isfinite(stated)
     if ends.any():
-        stated = np.array([family.support.lower, family.support.upper])
         reached = np.array([x.min(axis=0) - steps / 2, x.max(axis=0) + steps / 2]).clip(*stated)
         limits = np.where(ends, reached, stated)
         fitted, corrected = fit(family.within(*limits))

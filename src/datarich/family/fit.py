@@ -10,7 +10,7 @@ from datarich.core.words import in_a_row
 from datarich.distributions.norms import NormBall
 from datarich.family.default import fit_default
 from datarich.family.estimation import Estimator, Method, Solver, methods
-from datarich.family.integrability import escape
+from datarich.family.integrability import escape, require_curvature
 from datarich.family.low_rank import Rank
 from datarich.family.model import Family
 from datarich.family.penalty import Penalty
@@ -60,6 +60,7 @@ def fit_family(
     if solver != "newton" and not (method == "screening" and isinstance(constraint, NormBall)):
         raise InputError("projected gradient descent is for screening in a norm ball")
     data, variables = read_sample(x, family)
+    require_curvature(family.basis, variables)
     rng = np.random.default_rng(seed)
     names = family.basis.names(variables)
     estimator = Estimator(names, constraint, rng, tolerance, max_iterations, solver)

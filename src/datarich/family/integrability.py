@@ -7,6 +7,7 @@ direction is searched for very far from the data, where only the leading terms c
 import numpy as np
 
 from datarich.core.arrays import Array
+from datarich.core.errors import EstimationError
 from datarich.distributions.basis import Basis
 
 _FAR = 1e6  # standard deviations
@@ -25,6 +26,18 @@ def _starts(basis: Basis, point: Array, sd: Array, rng: np.random.Generator) -> 
     principal = np.linalg.eigh((quadratic + quadratic.T) * np.outer(sd, sd))[1].T
     chosen = np.vstack([np.eye(dim), principal])
     return np.vstack([chosen, -chosen, rng.normal(size=(_STARTS, dim))])
+
+
+def require_curvature(basis: Basis, variables: list[str]) -> None:
+    """A polynomial that is linear in a variable falls in only one of its two directions."""
+    if basis.exponents is None or basis.has_base:
+        return
+    endless = np.isinf(basis.support.lower) & np.isinf(basis.support.upper)
+    for i in np.flatnonzero(endless & (basis.exponents.max(axis=0) < 2)):
+        raise EstimationError(
+            f"no density of this family has a finite integral: {variables[i]} has no limits, and "
+            "no statistic has its square"
+        )
 
 
 def escape(basis: Basis, point: Array, x: Array) -> Array | None:

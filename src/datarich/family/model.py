@@ -112,7 +112,10 @@ class Family:
             counts = rng.multinomial(n, weights / weights.sum())
             return self.points[rng.permutation(np.repeat(np.arange(len(counts)), counts))]
         if basis.exponents is None or self.log_base:
-            raise InputError("only polynomials are sampled exactly on this support; give `sweeps`")
+            raise InputError(
+                "only polynomials with no base function are sampled exactly on this support; give "
+                "`sweeps`, the length of a Gibbs chain"
+            )
         ceiling = self._ceiling(theta, basis.exponents)
         return rejection_sample(
             self.support.uniform, lambda x: self._log_density(theta, x) - ceiling, n, rng

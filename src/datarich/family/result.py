@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 
 _PLOTTED_DRAWS = 4000
+_MOST_POINTS = 10_000  # of the lattice on which a far row is scored
 
 
 @dataclass(frozen=True, repr=False)
@@ -89,7 +90,8 @@ class FamilyFit(Fit):
         """Score new rows.
 
         A larger mean on rows that were held out is a better model, so it can choose a degree.
-        Densities are taken within the range of the fitted and the new rows.
+        Densities are taken within the range of the fitted and the new rows. A row far beyond the
+        fitted ones is scored apart, so that it changes no other's score.
 
         Args:
             x: Rows with the fitted columns.
@@ -101,14 +103,24 @@ class FamilyFit(Fit):
         rows = as_columns(align(x, "x", None, support.labels), "x")
         if rows.shape[1] != support.dim:
             raise InputError(f"x has {rows.shape[1]} columns, but the support has {support.dim}")
-        both = np.vstack([self.data, rows])
-        lower = both.min(axis=0)
-        upper = both.max(axis=0)
-        family = self.family.within(lower, upper)
-        outside = np.flatnonzero(~family.support.contains(rows))
+        outside = np.flatnonzero(~self._reaching(rows)[0].support.contains(rows))
         if outside.size:
             raise InputError(f"x is outside {support!r} in rows {listing(outside)}")
-        return log_scores(family.basis, self._point, rows, Lattices.around(both))
+        own = Lattices.around(self.data)
+        beyond = np.maximum(own.lower - rows, rows - own.upper) / (own.upper - own.lower + 1e-300)
+        shells = np.ceil(np.log2(1 + beyond.max(axis=1).clip(0, 1e6)))
+        scores = np.empty(len(rows))
+        for shell in np.unique(shells):
+            family, lattices = self._reaching(rows[shells == shell])
+            points = (lattices.points.max() * 2**shell).clip(max=_MOST_POINTS) if shell else 0
+            lattices = lattices._replace(points=lattices.points.clip(min=int(points)))
+            found = log_scores(family.basis, self._point, rows[shells == shell], lattices)
+            scores[shells == shell] = found
+        return scores
+
+    def _reaching(self, rows: Array) -> tuple[Family, Lattices]:
+        both = np.vstack([self.data, rows])
+        return self.family.within(both.min(axis=0), both.max(axis=0)), Lattices.around(both)
 
     def sample(self, n: int, seed: Seed = None, *, sweeps: int = 30) -> Array:
         """Draw from the fitted model, exactly on a support that can be listed.
@@ -158,6 +170,8 @@ class FamilyFit(Fit):
             "the data's shape is not the family's, so theta describes only its closest member; "
             "add statistics, such as a higher degree"
         )
+        if not self.family.support.bounded:
+            meaning += ". If the data have modes far apart, give finite limits instead"
         gap = f"the gap is {self.gap:.1g} after {self.iterations} steps"
         fit = Check(
             "fit",

@@ -95,6 +95,8 @@ def impute_covariates(
     field = shared.point[:, -1]
     interactions[:, :p_y] = (interactions[:, :p_y] + interactions[:, :p_y].T) / 2
 
+    binds = bool(np.isclose(np.abs(field), alpha).any())
+
     # With observed = true + error, the error enters with a minus sign; eq. 3.35 prints a plus.
     directions = -2 * interactions[:, -p_v:]
     units = fit_units(
@@ -113,7 +115,7 @@ def impute_covariates(
         names=labels[1],
         gap=float(max(shared.gap.max(), units.gap.max())),
         converged=bool(shared.converged.all() and units.converged.all()),
-        _observed=Observed(x, bounds, a.shape[1], intervention_labels),
+        _observed=Observed(x, bounds, a.shape[1], intervention_labels, binds),
     )
 
 

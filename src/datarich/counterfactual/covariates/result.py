@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from datarich.core.alignment import align
 from datarich.core.arrays import Array, as_rows, check_count
-from datarich.core.errors import InputError
+from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import Estimates
 from datarich.core.results import Check, Fit, brief, checks_table
 from datarich.core.seeds import Seed
@@ -27,16 +27,24 @@ if TYPE_CHECKING:
 
 
 _TOLERANCE = 0.01  # of an outcome's standard deviation, for the Monte Carlo error
+_BINDS = (
+    "a parameter is held at its bound alpha, which biases the others; measure the interventions "
+    "and covariates from their means, or raise alpha"
+)
 
 
 @dataclass(frozen=True)
 class Observed:
-    """Rows x = (y, a, v), with the outcomes measured from the middle of their `bounds`."""
+    """Rows x = (y, a, v), with the outcomes measured from the middle of their `bounds`.
+
+    `alpha_binds` says whether the shared fields are held at their bound.
+    """
 
     x: Array
     bounds: tuple[float, float]
     p_a: int
     interventions: pd.Index | None
+    alpha_binds: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +86,8 @@ class Imputation(Fit):
         seen = self._observed
         if seen is None or self.fields is None or self.interactions is None:
             raise InputError("expected outcomes are for the two-stage method; see `pool`")
+        if seen.alpha_binds:
+            raise EstimationError(_BINDS)
         n, p_y = self.fields.shape
         axes = (seen.interventions,) if np.ndim(plan) == 1 else (self.units, seen.interventions)
         values = as_rows(align(plan, "plan", *axes), "plan", allow_nan=True)
@@ -136,6 +146,8 @@ class Imputation(Fit):
     @property
     def _checks(self) -> list[Check]:
         solver = Check("solver", "the estimates are not the minimiser", self.converged)
+        if self._observed:
+            return [solver, Check("bound", _BINDS, not self._observed.alpha_binds)]
         return [solver, self._imputer.calibration.balance()] if self._imputer else [solver]
 
     def table(self, *, level: float = 0.95) -> pd.DataFrame:

@@ -208,6 +208,6 @@ def fit_joint(
     note = (
         "All units share one theta, so hidden confounding is left in the effects."
         if pooled
-        else "This is eq. 3.12, whose effects are too small however many units there are."
+        else "This is eq. 3.12, whose effects are biased however many units there are."
     )
     return Fitted(model, Posterior(coefficients, np.zeros((n, k, k)), np.eye(k)), None, (note,))

@@ -151,7 +151,16 @@ class CounterfactualFit(Answers):
                 )
 
     def _population(self, plan: Array, rows: Array, rng: np.random.Generator) -> Array:
+        """Where a plan only shifts the outcomes, each keeps its own noise, whatever its shape."""
         units = np.isin(np.arange(len(plan)), rows)
+        model = self._fitted.model
+        endless = all(np.isinf([r.lower, r.upper]).all() for r in model.variables.ranges)
+        if endless and all(term[2] == ONE for term in model.terms):
+            means = (
+                self._paths(each[rows], rows, None, False).mean
+                for each in (plan, self.interventions.to_numpy())
+            )
+            return (self.outcomes.to_numpy()[rows] + np.subtract(*means))[None]
         return self.sample(plan, _MIXED, units=units, seed=rng, ignore_checks=True)
 
     def _reach(self, changed: Array) -> Array:

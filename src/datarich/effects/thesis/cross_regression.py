@@ -56,12 +56,15 @@ class CrossFittedRegression(Settings):
             be a function g(U, v) of the (units, rank) vectors and one period's, fitted by least
             squares.
         clip: Propensities are clipped to [clip, 1 - clip].
+        constant: Whether the treated outcomes' regression has one, as it does when the method is
+            named. The thesis's has none, and then takes a common effect for noise.
     """
 
     estimator = "cross-fitted-regression"
     rank: int | None = None
     link: Literal["linear", "logistic", "geometric"] | Link = "logistic"
     clip: float = 0.05
+    constant: bool = False
 
     def __post_init__(self) -> None:
         check_count(1 if self.rank is None else self.rank, "rank")
@@ -80,8 +83,10 @@ class CrossFittedRegression(Settings):
         propensity = np.full(y.shape, 0.5)
         outcomes = np.zeros((2, *y.shape))
 
-        def regress(values: Array, rows: Array) -> Array:
-            return factors @ np.linalg.lstsq(factors[rows], values[rows])[0]
+        bases = factors, np.c_[factors, np.ones((len(y), int(self.constant)))]
+
+        def regress(values: Array, rows: Array, basis: Array = factors) -> Array:
+            return basis @ np.linalg.lstsq(basis[rows], values[rows])[0]
 
         for t in range(start, y.shape[1]):
             arms = (cells.control[:, t], cells.treated[:, t])
@@ -102,6 +107,6 @@ class CrossFittedRegression(Settings):
                     propensity[half, t] = logistic(factors.T[None], arms[1][None], other[None])[
                         0, half
                     ]
-                for fitted, arm in zip(outcomes, arms, strict=True):
-                    fitted[half, t] = regress(y[:, t], other & arm)[half]
+                for fitted, arm, basis in zip(outcomes, arms, bases, strict=True):
+                    fitted[half, t] = regress(y[:, t], other & arm, basis)[half]
         return Nuisances(propensity.clip(self.clip, 1 - self.clip), *outcomes)

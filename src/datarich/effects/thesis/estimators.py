@@ -26,6 +26,14 @@ from datarich.panel_models.regression import shares
 
 _MOST_RANK = 40
 _BEST = "that which predicts hidden blocks best"
+_SHARED_BIAS = (
+    "the thesis's intervals are for each measurement: the completion's bias is small beside the "
+    "error of one, but does not average away over them"
+)
+
+
+def _without_interval(found: Rows) -> Rows:
+    return found.without_errors(np.ones(len(found.refusals), bool), _SHARED_BIAS)
 
 
 class _DoublyRobust(Estimator):
@@ -92,12 +100,9 @@ class ByCompletion(_DoublyRobust):
             method = replace(method, partition=Partition(rows, columns))
         return method.nuisances(cells)
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return (
-            "The thesis's intervals are for each measurement. That of the overall effect leaves "
-            "out the completion's own error, which may matter there.",
-        )
+    def rows(self, request: Request) -> Rows:
+        found = super().rows(request)
+        return _without_interval(found) if request.by == "overall" else found
 
     def by_arm(self, request: Request) -> Rows:
         """The ATE of each arm, over all of the cells wanted.
@@ -112,7 +117,6 @@ class ByCompletion(_DoublyRobust):
             return Rows.refused(count, "the thesis's estimator gives the ate of each arm")
         arms = np.where(self._columns.cells.observed, panel.arms, np.nan)
         means = []
-        scores = []
         notes = []
         for arm in range(count + 1):
             cells = Cells.of(panel.outcomes, np.where(np.isnan(arms), np.nan, arms == arm))
@@ -122,13 +126,11 @@ class ByCompletion(_DoublyRobust):
             )
             columns = DoublyRobust(cells, self._nuisances(cells)).effects("ate", request.units)
             means.append(weights @ columns.means[1])
-            scores.append((columns.scores * cells.treated) @ weights)
             lacking = next(filter(None, columns.notes[weights > 0]), "")
             notes.append(lacking if weights.any() else NO_WEIGHT)
         effects = np.array(means[1:]) - means[0]
-        differences = (np.array(scores[1:]) - scores[0]).T
-        estimates = Estimates.from_scores(effects, differences, clusters=request.clusters)
-        return Rows(estimates, np.array([note or notes[0] for note in notes[1:]], object))
+        refusals = np.array([note or notes[0] for note in notes[1:]], object)
+        return _without_interval(Rows(Estimates(effects, effects * np.nan), refusals))
 
 
 class BySVD(ByCompletion):
@@ -147,7 +149,7 @@ class BySVD(ByCompletion):
             return f"it needs a complete panel, and {missing:,} cells are missing"
         values = stated.values()
         if values.get("rank") == 0 or {"rank", "completion_ranks"} <= set(values):
-            return "it takes either a `rank` above 0, or three `completion_ranks`"
+            return "it takes a `rank` above 0 or a specification's `completion_ranks`, and not both"
         return "it needs two units and two measurements" * (min(rows.shape) < 2)
 
     @classmethod
@@ -204,13 +206,17 @@ class ByRegression(_DoublyRobust):
             return "the panel is too sparse"
         if stated.rank == 0:
             return "it needs a rank above 0"
+        if not problem.rows.treated.any():
+            return "no unit is treated"
         history = cls._history(problem)
-        rank = stated.rank or 1
         missing = np.isnan(history).sum()
+        if missing:
+            return f"the periods before any unit is treated must be complete, and lack {missing:,}"
+        rank = stated.rank or 1
         return (
             f"rank {rank} needs as many complete periods before any unit is treated; there are "
-            f"{history.shape[1]}, with {missing:,} missing cells"
-        ) * bool(history.shape[1] < rank or missing)
+            f"{history.shape[1]}"
+        ) * bool(history.shape[1] < rank)
 
     @classmethod
     def choose(cls, problem: Problem, stated: Any) -> Any:
@@ -225,7 +231,7 @@ class ByRegression(_DoublyRobust):
     @property
     def settings(self) -> Any:
         named = isinstance(self.spec, FactorAdjustment)
-        return CrossFittedRegression(self.spec.rank) if named else self.spec
+        return CrossFittedRegression(self.spec.rank, constant=True) if named else self.spec
 
     def rows(self, request: Request) -> Rows:
         found = super().rows(request).times(1 / self.problem.step)

@@ -21,7 +21,10 @@ def _first_alpha(panel: Panel, periods: int) -> tuple[Array, Array]:
     early = panel.subset(np.ones(panel.shape[0], bool), np.arange(panel.shape[1]) < periods)
     estimator = lagged_effects(early)._estimator
     if estimator.sequences is None:
-        raise EstimationError(f"the first {periods} periods cannot show alpha: {estimator.refusal}")
+        raise EstimationError(
+            f"the first {periods} periods cannot show alpha: {estimator.refusal}. State `alpha`, "
+            "or use lagged_effects on the whole panel"
+        )
     return estimator.sequences.carry_over.alpha, estimator.sequences.carry_over.influence
 
 
@@ -45,7 +48,7 @@ def _check(panel: Panel) -> None:
         raise InputError("eq. 4.93 takes no covariates, weights, groups, arms or exposure")
     if panel.missing.any() or panel.shape[1] < _LEAST_PERIODS:
         raise InputError(
-            f"eq. 4.93 needs a complete panel of {_LEAST_PERIODS} periods; use lagged_effects"
+            f"eq. 4.93 needs no missing cell and {_LEAST_PERIODS} periods; use lagged_effects"
         )
 
 

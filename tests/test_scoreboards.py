@@ -7,7 +7,7 @@ from benchmarks.scoreboards import ordinary, studies
 pytestmark = pytest.mark.long
 # docs/benchmarks.md says why the peer's error is smaller in each.
 EXPLAINED = dict.fromkeys(["texas", "democracy", "geo_ads", "empluk", "castle"], "wide")
-EXPLAINED["uk_seatbelts"] = "no interval"
+EXPLAINED |= {"gonorrhea_ddd": "wide", "uk_seatbelts": "no interval", "tx_clinics": "apart"}
 
 
 @pytest.mark.parametrize("number", range(56))

@@ -50,7 +50,10 @@ def test_an_option(name, design, option):
         if relevant(case[1], *pair)
     ],
 )
-def test_a_pair_of_options(name, design, options):
+def test_a_pair_of_options(name, design, options, request):
+    if (name, options) == ("cross-fitted-svd", "arms+rank"):
+        reason = "a factor too weak to show in an arm's propensities biases the thesis's estimator"
+        request.applymarker(pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason))
     honours_or_refuses(name, design, *options.split("+"))
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
-from docs import methods_table
+from docs import methods_table, verdict_tables
 from tests.pipeline.harness import ROOT
 
 PAGES = {str(p.relative_to(ROOT / "docs")): p for p in sorted(ROOT.glob("docs/**/*.md"))}
@@ -185,6 +185,27 @@ def test_the_table_of_studies_lists_their_settings():
 
 def test_the_table_of_methods_is_the_registrys():
     assert methods_table.table() in methods_table.PAGE.read_text(), "python -m docs.methods_table"
+
+
+def test_the_verdicts_are_the_references():
+    text = verdict_tables.PAGE.read_text("utf-8")
+    assert verdict_tables.page() == text, "python -m docs.verdict_tables"
+    text += PAGES["findings.md"].read_text("utf-8")
+    reference = ROOT / "results" / "reference"
+    ours = pd.read_csv(reference / "sensitivity.csv", index_col="id").query("reading == 'ours'")
+    claims = pd.read_csv(reference / "claims.csv", index_col="id")
+    assert ours["verdict"].equals(claims["verdict"])
+    third = ours["overall"].filter(regex="^3").value_counts()
+    assert f"Of the {third.sum()} claims about the chapter's own simulation, " in text
+    assert f"{third['reproduced']} are reproduced. The other {third.iloc[0]} cannot be" in text
+    readings = pd.read_csv(reference / "sensitivity.csv").query("not suggested_by_result")
+    held = readings[readings["id"].str[0] == "3"].query("verdict == 'reproduced'")["id"].nunique()
+    assert f"{third.sum() - held} of them hold under none" in text
+    assert f"The thesis makes {len(ours)} claims" in text
+    (exception,) = ours.filter(regex="^4", axis=0).query("overall != 'reproduced'")["measured"]
+    assert f"which is {exception:.1%}" in text and f"finds {exception:.3f} close" in text
+    shown = pd.read_csv(reference / "tables/figure_4_6_1.csv").groupby("quantity")["value"].last()
+    assert f"has {shown['sd_dr'] / shown['true_sd']:.2f} times the spread" in text
 
 
 def test_the_api_reference_has_every_public_name():

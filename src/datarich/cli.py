@@ -61,7 +61,7 @@ def _reproduce(commands: Any) -> None:
         help="the thesis's figures, into the current folder",
         description="Run the pipeline in this folder. Every other argument goes to Snakemake, "
         "such as --cores 2, --config scale=thesis, --configfile FILE or --profile slurm. The "
-        "targets are all (the default), verify, theorems, sensitivity and extensions.",
+        "targets are all (the default), verify, theorems, sensitivity, extensions and partial.",
         allow_abbrev=False,
     )
 

@@ -72,7 +72,7 @@ def test_a_failing_job_leaves_no_output_and_names_its_log(tmp_path, fault, messa
 def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):
     results = toy_sweep(tmp_path, trials={"measure": "mean", "mc_se": 0.04, "cap": 500}, batch=100)
     (tmp_path / "singular").touch()
-    (tmp_path / "aborts").touch()
+    (tmp_path / "rare.py").write_text("import os; os.abort()")
     snakemake(tmp_path, *TOY)
     failed = pd.read_parquet(results / "trials.parquet").query("not converged")
     assert 0 < len(failed) == pd.read_csv(results / "summary.csv")["failed"].item()
@@ -85,6 +85,8 @@ def test_a_crash_in_some_trials_is_counted_and_replays(tmp_path, monkeypatch):
     assert isinstance(dr.replay(singular).crash, np.linalg.LinAlgError)
     assert dr.replay(aborted).results["note"] == aborted["note"]
     assert "signal 6" in aborted["note"]
+    (tmp_path / "rare.py").write_text("MENDED = True")  # Only trials that died had loaded it.
+    assert jobs(snakemake(tmp_path, *TOY, "--dry-run"))["estimate"]
 
 
 @pytest.mark.long

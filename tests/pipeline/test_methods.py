@@ -91,10 +91,13 @@ def test_the_manuals_example_with_r_and_latex(tmp_path):
 
 
 OWN_STUDY = """
+import multiprocessing
 import warnings
 from dataclasses import dataclass
 
 import numpy as np
+
+POOL = []
 
 
 @dataclass(frozen=True)
@@ -112,6 +115,9 @@ def target(sample, data, truth):
 
 
 def after(sample):
+    if not POOL:
+        POOL.append(multiprocessing.get_context("spawn").Pool(1))
+    assert POOL[0].apply(abs, [-1]) == 1
     if sample["outcomes"][0, 0] > 0:
         warnings.warn("a high start")
     y = sample["outcomes"]

@@ -42,8 +42,8 @@ def estimate(sample, data, method, truth, rng):
         np.linalg.inv(np.zeros((2, 2)))
     if Path("greedy").exists() and sample["x"][0] > 0:
         os.kill(os.getpid(), signal.SIGKILL)
-    if Path("aborts").exists() and sample["x"][1] > 1.5:
-        os.abort()
+    if Path("rare.py").exists() and sample["x"][1] > 1.5:
+        __import__("rare")
     if Path("swap").exists():
         Path("offset").write_text(Path("offset").read_text())
     if Path("hang").exists() and len(list(Path("results").rglob("*.npz"))) >= 2:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import Future
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,7 @@ FAULTS = {
     "sleeps": lambda: time.sleep(600),
     "spins": lambda: sum(range(10**13)),  # in C, where no signal handler of Python's runs
     "cancelled": lambda: os.kill(os.getpid(), signal.SIGTERM),
+    "impatient": lambda: Future().result(0),
     "none": lambda: None,
 }
 CALLS = []
@@ -61,6 +63,7 @@ def run(fault, count=12, share=0.5, **options):
         ("segfault", "ProcessEnded: its process was ended by signal 11"),
         ("exit", "ProcessEnded: it ended its process, with exit status 0"),
         ("quit", "RuntimeError: it called sys.exit(3)"),
+        ("impatient", "TimeoutError"),
         ("killed", "MemoryError: its process was killed"),
         ("greedy", "MemoryError"),
         ("sleeps", "TooSlow: it gave no result within the time_limit of 0.1 s"),
@@ -103,8 +106,11 @@ def is_running(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the signal is ignored")
-def test_a_killed_job_leaves_no_worker_and_no_child_of_it(tmp_path):
+@pytest.mark.parametrize("kind", ["call", "command"])
+def test_a_killed_job_leaves_no_worker_and_no_child_of_it(tmp_path, kind):
     chosen = cell("simpson", {"call": f"{__name__}.leaves_a_child", "folder": str(tmp_path)})
+    if kind == "command":
+        chosen = cell("simpson", {"command": f"sh -c 'sleep 600 & echo $! > {tmp_path}/pid; wait'"})
     job = os.fork()
     if not job:
         try:
@@ -115,11 +121,11 @@ def test_a_killed_job_leaves_no_worker_and_no_child_of_it(tmp_path):
         time.sleep(0.01)
     os.kill(job, signal.SIGKILL)
     os.waitpid(job, 0)
-    assert any(time.sleep(0.05) or not is_running(child) for _ in range(100))
+    assert any(time.sleep(0.05) or not is_running(child.strip()) for _ in range(100))
 
 
 def test_a_command_that_a_signal_ends_loses_only_that_trial(tmp_path):
-    body = "__import__('os').abort() if trial.name == '1' else answer('estimate\\n1')"
+    body = "answer('estimate\\n1'); trial.name == '1' and __import__('os').abort()"  # as it writes
     notes = [trial.results["note"][:12] for trial in trials(command(tmp_path, body), 3)]
     assert notes == ["", "ProcessEnded", ""]
 

@@ -208,3 +208,25 @@ def test_the_study_of_effects_has_heavy_tails_and_unequal_units():
     oracle = effects.Method("oracle")
     results = effects.estimate(sample, data, oracle, truth, rng)
     assert np.std(results["errors_dr"] / results["true_se"]) == pytest.approx(1, rel=0.07)
+
+
+def misspelt(trials):
+    return trials["estimat"]
+
+
+def first(trials):
+    return np.mean(trials["first"])
+
+
+def test_a_measure_may_ask_for_what_only_another_method_returns_but_not_for_more(tmp_path):
+    found = run(tmp_path, methods=METHODS, trials=9)[:2]
+    table = assessed(*found, {"own": {"of_cell": f"{__name__}.first"}})[0]
+    assert table.query("measure == 'own'")["value"].isna().tolist() == [True, False]
+    for call in (f"{__name__}.misspelt", {"of_cell": f"{__name__}.misspelt"}):
+        with pytest.raises(dr.DatarichError, match="did you mean 'estimate'"):
+            assessed(*found, {"own": call})
+
+
+def test_a_table_prints_no_digit_that_it_lacks():
+    assert paper_table.with_error(0.783986, 1e-17) == "0.784"
+    assert paper_table.with_error(1e9, 5e-3) == "1e+09 (0.005)"

@@ -16,8 +16,10 @@ def with_error(value: float, mc_se: float) -> str:
     """To the first digit of its error, or to two where that digit is 1 or 2."""
     if not np.isfinite(value):
         return "" if np.isnan(value) else "infinite"
-    if not 0 < mc_se < np.inf:
+    if not 1e-12 * abs(value) < mc_se < np.inf:  # Less is only rounding.
         return f"{value:.3g}"
+    if mc_se < 3e-5 * abs(value):  # The tables keep six digits.
+        return f"{value:.6g} ({mc_se:.1g})"
     places = max(0, -int(np.floor(np.log10(mc_se / 3))))
     return f"{round(value, places) + 0:.{places}f} ({mc_se:.{places}f})"
 

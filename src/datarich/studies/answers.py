@@ -68,19 +68,25 @@ def average(values: Array) -> Array:
 
 @dataclass(frozen=True)
 class Answers:
-    """The trials with these `numbers`, which rise, among the blocks that are `stored`."""
+    """The trials with these `numbers`, which rise, among the blocks that are `stored`.
+
+    `names` are those of the parts that any block has, or that other methods return.
+    """
 
     numbers: Array
     stored: IO[bytes]
+    names: list[str]
 
     @classmethod
-    def of(cls, blocks: Iterable[Block]) -> "Answers":
+    def of(cls, blocks: Iterable[Block], others: Iterable[str] = ()) -> "Answers":
         stored = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115 (it lasts as these do)
         numbers = [np.empty(0, np.int32)]
+        names = dict.fromkeys(others)
         for block in blocks:
+            names |= dict.fromkeys(block.parts)
             pickle.dump(block, stored, protocol=5)
             numbers.append(block.numbers.astype(np.int32))
-        return cls(np.concatenate(numbers), stored)
+        return cls(np.concatenate(numbers), stored, list(names))
 
     def only(self, trials: Array) -> "Answers":
         return replace(self, numbers=self.numbers[trials])

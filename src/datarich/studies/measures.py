@@ -27,7 +27,7 @@ from typing import Any
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.core.errors import DatarichError
+from datarich.core.errors import DatarichError, suggestion
 from datarich.studies.answers import Answers, Block
 
 EXTRA = "mean_"  # begins the name of the mean of anything else that a method returns
@@ -131,10 +131,10 @@ def of_extra(name: str) -> Measure:
 
 
 class _Given(dict[str, Any]):
-    """A result that only other methods or other trials return is NaN."""
+    """What a user's function gets."""
 
     def __missing__(self, name: str) -> Any:
-        return self["target"] * np.nan
+        raise DatarichError(f"a measure asks for the result {name!r}; {suggestion(name, self)}")
 
 
 def of_each_trial(function: Callable[[dict[str, Any]], Any]) -> Measure:
@@ -145,8 +145,8 @@ def of_each_trial(function: Callable[[dict[str, Any]], Any]) -> Measure:
 
         def values(block: Block) -> Array:
             found = np.full(block["target"].shape, np.nan)
+            parts = [(name, block[name]) for name in answers.names]
             for row in np.flatnonzero(block.answered):
-                parts = block.parts.items()
                 found[row] = function(_Given({n: part[row].squeeze()[()] for n, part in parts}))
             shares.append(np.isin(np.nan_to_num(found), (0, 1)).all())
             return found
@@ -183,7 +183,7 @@ def of_cell(statistic: Callable[[dict[str, Array]], Measured | None]) -> Measure
     def measure(answers: Answers) -> Measured | None:
         used = answers.each(lambda block: block.answered[:, None]).astype(bool)
         blocks = [block for block in answers.only(used) if len(block.numbers)]
-        names = dict.fromkeys(name for block in blocks for name in block.parts)
+        names = answers.names if blocks else []
         parts = {name: np.concatenate([block[name] for block in blocks]) for name in names}
         found = statistic({n: v[:, 0] if v.shape[1] == 1 else v for n, v in parts.items()})
         return found and Measured(found.value, np.where(used, 0, np.nan), False, found.replicates)

@@ -21,8 +21,6 @@ from datarich.studies.engine.job import cpu_seconds
 from datarich.studies.engine.protocol import Arrays
 from datarich.studies.engine.randomness import watched
 
-# These are the machine's faults and not the method's, so another attempt may succeed.
-_OF_THE_MACHINE = (OSError, ImportError)
 _LONGEST_NOTE = 500  # characters. The job's log has the rest.
 
 
@@ -50,6 +48,12 @@ class _Attempt:
     outcome: Any
     seconds: float
     warned: list[str] = field(default_factory=list)
+
+
+def _is_of_the_machine(error: Exception) -> bool:
+    """And not the method's fault, so that another attempt may succeed."""
+    own_timeout = isinstance(error, TimeoutError) and error.errno is None
+    return isinstance(error, OSError | ImportError) and not own_timeout
 
 
 def _function(cell: Cell) -> Callable[..., Any]:
@@ -83,10 +87,10 @@ def _in_process(cell: Cell, draws: Iterable[Draw]) -> Iterator[_Attempt]:
         with warnings.catch_warnings(record=True) as caught, method_running(cell.time_limit):
             try:
                 outcome = watched(cell, draw.number, partial(estimator, draw), takes_rng=takes_rng)
-            except _OF_THE_MACHINE as error:
-                error.add_note(cell.place(draw.number))
-                raise
             except Exception as error:
+                if _is_of_the_machine(error):
+                    error.add_note(cell.place(draw.number))
+                    raise
                 outcome = error
             except SystemExit as request:
                 outcome = RuntimeError(f"it called sys.exit({request.code!r})")

@@ -136,6 +136,15 @@ def _wait(process: subprocess.Popen[bytes], folder: Path, limit: float) -> int |
                 return None
 
 
+def _discard_last_results(folder: Path) -> None:
+    """A process that was cut short may have been in the middle of a number."""
+    written = {path: path.stat().st_mtime_ns for path in folder.glob("*/result.csv")}
+    last = max(written.values(), default=0)
+    for path in written:
+        if written[path] == last:
+            path.unlink()
+
+
 def _run(cell: Cell, waiting: Path, names: list[str]) -> Exception:
     """Run the command on these trials, and return the failure of any that it leaves unanswered."""
     folder = Path(tempfile.mkdtemp(dir=waiting))
@@ -150,6 +159,8 @@ def _run(cell: Cell, waiting: Path, names: list[str]) -> Exception:
             status = _wait(process, folder, limit)
         errors.seek(max(errors.seek(0, os.SEEK_END) - _LOGGED_BYTES, 0))
         said = errors.read().decode(errors="replace")
+    if status is None or not 0 <= status <= 128:  # A shell reports a signal as 128 more.
+        _discard_last_results(folder)
     for name in names:
         (folder / name).rename(waiting / name)
     sys.stderr.write(said)

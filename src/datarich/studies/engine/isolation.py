@@ -6,7 +6,6 @@ The worker is forked before a user's code is imported, since threads and devices
 import contextlib
 import ctypes
 import faulthandler
-import fcntl
 import math
 import mmap
 import os
@@ -22,7 +21,7 @@ from pathlib import Path
 from typing import IO, Any, NoReturn, TypeVar
 
 from datarich.core.errors import DatarichError
-from datarich.studies.engine.processes import ProcessEnded, cause_of_end, too_slow
+from datarich.studies.engine.processes import ProcessEnded, cause_of_end, end_group, tie, too_slow
 
 T = TypeVar("T")
 _TICK = 0.02  # seconds between looks at the worker
@@ -56,7 +55,7 @@ def method_running(time_limit: float | None) -> Iterator[None]:
 def _work(
     items: Callable[[], Iterable[Any]], shared: _Progress, out: IO[bytes], life: int
 ) -> NoReturn:
-    """In the worker. When its parent dies, `life` closes, and Linux ends the worker's group."""
+    """In the worker, whose `life` is tied to its parent's."""
     global _progress
     _progress = shared
 
@@ -67,8 +66,7 @@ def _work(
 
     try:
         os.setpgid(0, 0)
-        fcntl.fcntl(life, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(life, fcntl.F_SETFL, os.O_ASYNC)
+        tie(life, os.getpid())
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A dump for each crash would fill a disk.
         faulthandler.enable(2)
         for item in items():
@@ -143,8 +141,7 @@ def _one_worker(items: Callable[[], Iterable[T]]) -> Iterator[T | Exception]:
 
 def _end(pid: int, alive: int) -> None:
     """The worker, and all that it has started."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
+    end_group(pid)
     os.close(alive)
     with contextlib.suppress(ChildProcessError):
         os.waitpid(pid, 0)

@@ -1,6 +1,7 @@
 """What every script does besides its work: find its step, watch what it reads, write safely."""
 
 import argparse
+import faulthandler
 import json
 import platform
 import resource
@@ -109,6 +110,8 @@ def running() -> Iterator[Job]:
         )
         partials = stack.enter_context(writing)
         record = partial(watch.record, outdir, step.key, with_libraries=not args.conda)
+        watch.before_users_code = record  # which may end the process
+        faulthandler.enable()
         started = time.process_time()
         retried = args.attempt < step.attempts
         job = Job(outdir, step, args.input, args.output, partials, record, started, pipes, retried)

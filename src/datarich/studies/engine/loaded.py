@@ -8,15 +8,19 @@ new fingerprints. Undoing the change therefore leads back to the old key, and to
 import hashlib
 import json
 import sys
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from datarich.core.errors import DatarichError
 from datarich.core.hashes import digest
+from datarich.core.locations import PACKAGE
 from datarich.data.io.atomic import write_text
 from datarich.data.io.folder import RECORDS
 from datarich.studies.engine import fingerprints
+
+_of_contents = cache(fingerprints.of_contents)
 
 
 def _folder(outdir: Path, key: str) -> Path:
@@ -52,18 +56,24 @@ class Watch:
     """Keeps the text of each source file that this process runs, as it was when it ran.
 
     Python's audit events show files that `sys.modules` does not, such as those run by path.
+    `before_users_code` is called as each of a user's files is about to run.
     """
 
     def __init__(self) -> None:
         self._sources: dict[Path, bytes] = {}
         self._on_record = (0, 0)
+        self.before_users_code: Callable[[], None] = lambda: None
         for path in _modules().values():
             self._read(path)
         sys.addaudithook(self._heard)
 
     def _heard(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "exec" and getattr(arguments[0], "co_name", "") == "<module>":
-            self._read(Path(arguments[0].co_filename).absolute())
+            path = Path(arguments[0].co_filename).absolute()
+            is_new = path not in self._sources
+            self._read(path)
+            if is_new and path in self._sources and not path.is_relative_to(PACKAGE):
+                self.before_users_code()
 
     def _read(self, path: Path) -> None:
         if path not in self._sources and not fingerprints.is_installed(path) and path.is_file():
@@ -88,19 +98,21 @@ class Watch:
         if self._on_record == (len(sys.modules), len(self._sources)):
             return
         sources, libraries = self._items()
-        self._on_record = (len(sys.modules), len(self._sources))
+        state = len(sys.modules), len(self._sources)
         libraries = libraries if with_libraries else set()
         hashes = {item: hashlib.sha256(text).hexdigest() for item, text in sources.items()}
         path = _folder(outdir, key) / f"{digest(hashes, sorted(libraries))[:12]}.json"
         if path.exists():
+            self._on_record = state
             return
         record = {item: fingerprints.present(item) for item in libraries}
-        record |= {item: fingerprints.of_contents(text) for item, text in sources.items()}
+        record |= {item: _of_contents(text) for item, text in sources.items()}
         for item, earlier in _recorded(outdir, key):
             if record.get(item, earlier) != earlier:
                 name = item.partition(":")[2]
                 raise DatarichError(f"{name} changed during the run; start the run again")
         write_text(path, json.dumps(record))
+        self._on_record = state
 
 
 def _modules() -> dict[str, Path]:

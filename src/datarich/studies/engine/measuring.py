@@ -16,12 +16,14 @@ from datarich.studies.measures import Measure, Measured
 Call = str | Mapping[str, str]  # a function of each trial, or {"of_cell": one of them all}
 
 
-def answers_of(pieces: Iterable[Piece]) -> Answers:
+def answers_of(pieces: Iterable[Piece], others: Iterable[str] = ()) -> Answers:
+    """`others` name results that other methods return."""
+
     def block(piece: Piece) -> Block:
         results = {name: v for name, v in piece.results.items() if name not in OF_THE_TRIAL}
         return Block.of(piece.numbers, results)
 
-    return Answers.of(map(block, pieces))
+    return Answers.of(map(block, pieces), others)
 
 
 def numbers_of(pieces: Iterable[Piece]) -> Arrays:

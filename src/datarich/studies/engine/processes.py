@@ -1,6 +1,7 @@
 """Starting a program that may have to be stopped, and telling why one ended."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
@@ -34,14 +35,30 @@ def cause_of_end(status: int) -> Exception:
     return ProcessEnded(f"its process was ended by {signalled}")
 
 
+def tie(life: int, leader: int) -> None:
+    """Have Linux end the leader's group once the writing end of the pipe `life` is closed.
+
+    That happens however its holder dies.
+    """
+    with contextlib.suppress(ProcessLookupError):
+        fcntl.fcntl(life, fcntl.F_SETOWN, -leader)
+        fcntl.fcntl(life, fcntl.F_SETFL, os.O_ASYNC)
+
+
+def end_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
 @contextlib.contextmanager
 def started(command: list[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    """If it is still running when the block ends, it is killed with its children."""
-    process = subprocess.Popen(command, process_group=0, **options)
-    try:
+    """Neither it nor its children outlive the block, or this process."""
+    life, alive = os.pipe()
+    with contextlib.ExitStack() as stack:
+        stack.callback(os.close, alive)
+        with os.fdopen(life):
+            process = subprocess.Popen(command, process_group=0, pass_fds=[life], **options)
+            tie(life, process.pid)
+        stack.callback(process.wait)
+        stack.callback(end_group, process.pid)
         yield process
-    finally:
-        if process.poll() is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()

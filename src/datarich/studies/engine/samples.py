@@ -61,7 +61,7 @@ def _read(stream: IO[bytes]) -> Iterator[tuple[str, Draw]]:
         try:
             identity, number, news, sample = pickle.load(stream)
         except (EOFError, pickle.UnpicklingError):
-            raise DatarichError("the samples end early; see the log of `generate`") from None
+            return
         truth = truth if news is None else read_only(news)
         yield identity, Draw(number, truth, sample)
 
@@ -71,4 +71,7 @@ def read_samples(stream: IO[bytes], parts: list[Part]) -> Iterator[tuple[str, Dr
     draws = _read(stream)
     for part in parts:
         for number in part.trials:
-            yield next(d for d in draws if (d[0], d[1].number) == (part.identity, number))
+            found = next((d for d in draws if (d[0], d[1].number) == (part.identity, number)), None)
+            if found is None:
+                raise DatarichError(f"`generate` stopped {part.cell.place(number)}; see its log")
+            yield found

@@ -59,14 +59,14 @@ def measures_of(results: list[str], own: Mapping[str, Call]) -> dict[str, Measur
     return MEASURES | extras | {n: own_measure(call, f"measures.{n}") for n, call in own.items()}
 
 
-def _timed(pieces: Iterator[Piece]) -> tuple[Answers, dict[str, Any]]:
+def _timed(pieces: Iterator[Piece], names: list[str]) -> tuple[Answers, dict[str, Any]]:
     seconds = [np.empty(0)]
 
     def noted(piece: Piece) -> Piece:
         seconds.append(piece.seconds)
         return piece
 
-    answers = answers_of(map(noted, pieces))
+    answers = answers_of(map(noted, pieces), names)
     return answers, _row("seconds", measures.mean(np.concatenate(seconds)))
 
 
@@ -80,7 +80,8 @@ def entrants(tally: Tally) -> Iterator[list[Entrant]]:
             yield group
             group = []
         settings = {name: row[name] for name in tally.data}
-        group.append(Entrant(settings, cell.entry["name"], cell.method, label, *_timed(pieces)))
+        answers, seconds = _timed(pieces, tally.trials.names)
+        group.append(Entrant(settings, cell.entry["name"], cell.method, label, answers, seconds))
     yield group
 
 

@@ -25,9 +25,9 @@ def _summary(axes: Axes, rows: pd.DataFrame, variance: str) -> None:
     for number, cell in enumerate(cells):
         mean, sd = cell.set_index("quantity").loc[["mean_coverage", "sd_over_columns"], "value"]
         axes.errorbar(number, mean, sd, fmt=marker, color=color)
-        look: Any = {"textcoords": "offset points", "ha": "center", "va": "top", "fontsize": 7}
-        look["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-        axes.annotate(f"{mean:.1f}", (number, mean - sd), (0, -3), **look)
+        side = 1 if mean > 95 else -1  # away from the dashed line
+        look: Any = {"textcoords": "offset points", "ha": "center", "va": "center", "fontsize": 7}
+        axes.annotate(f"{mean:.1f}", (number, mean + side * sd), (0, 6 * side), **look)
     axes.set_xticks(range(len(cells)), [cell["units"].iloc[0] for cell in cells])
     axes.set_xlim(-0.5, len(cells) - 0.5)
 

@@ -71,7 +71,7 @@ def log_x(axes: Axes, ticks: Any = None) -> None:
     axes.set_xscale("log")
     axes.set_xticks([], minor=True)
     if ticks is not None:
-        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xticks(ticks, [f"{tick:,.0f}" if tick >= 1000 else f"{tick:g}" for tick in ticks])
 
 
 def log_y(axes: Axes) -> None:

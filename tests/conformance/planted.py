@@ -134,6 +134,8 @@ def plant(name, design, options=(), seed=0):
     roles["covariates"] = [*"x" * has("covariate"), *"z" * has("fixed covariate")]
     fields = {field: 1 for field in ("anticipation", "lags", "rank") if has(field)}
     fields |= {"rank": 3} if large and has("rank") else {}  # It absorbs no unit or period effects.
+    if multiplies and design == "staggered" and has("rank"):
+        fields["rank"] = 2  # They are found among the ratios, where the factor's square shows.
     fields |= {"link": "log"} if has("log link") else {}
     if multiplies and design == "doses":
         effects = slopes

@@ -13,6 +13,7 @@ from tests.pipeline.harness import ROOT, jobs, snakemake
 FIGURES = ["1_1", "2_1", "3_7_1", "4_3_2", "4_6_1", "4_6_2", "4_H_1"]
 NAME = "résultats d'été 2"
 SMOKE = ["--config", "scale=smoke", f"outdir={NAME}"]
+ONE = [*SMOKE, "run=[figure_4_3_2]"]
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +21,13 @@ def outdir(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke")
     snakemake(folder, *SMOKE)
     return folder / NAME
+
+
+@pytest.fixture(scope="module")
+def one_figure(tmp_path_factory):
+    """Its folder, and the jobs that made it."""
+    folder = tmp_path_factory.mktemp("one")
+    return folder / NAME, jobs(snakemake(folder, *ONE))
 
 
 def values(outdir, figure, quantity, index):
@@ -48,11 +56,11 @@ def test_the_rule_graph_is_the_readmes_before_and_after_a_run(outdir, tmp_path):
 
 
 @pytest.mark.long
-def test_forcing_repeats_the_jobs_that_made_a_result(outdir, tmp_path):
-    figure = f"{NAME}/figures/figure_2_1.pdf"
-    assert jobs(snakemake(outdir.parent, figure, *SMOKE, "--force", "-n")) == {"draw": 1}
-    again = snakemake(outdir.parent, *SMOKE, "--forcerun", "estimate", "-n")
-    assert jobs(again) == jobs(snakemake(tmp_path, *SMOKE, "-n"))
+def test_forcing_repeats_the_jobs_that_made_a_result(one_figure):
+    outdir, first = one_figure
+    figure = f"{NAME}/figures/figure_4_3_2.pdf"
+    assert jobs(snakemake(outdir.parent, figure, *ONE, "--force", "-n")) == {"draw": 1}
+    assert jobs(snakemake(outdir.parent, *ONE, "--forcerun", "estimate", "-n")) == first
 
 
 def test_a_figure_tells_its_settings(outdir):
@@ -140,22 +148,23 @@ def test_snakemakes_own_report_has_the_captions(outdir):
 
 
 @pytest.mark.long
-def test_the_extensions_are_drawn_and_leave_the_rest_alone(outdir):
+def test_the_extensions_are_drawn_and_leave_the_rest_alone(one_figure):
+    outdir, _ = one_figure
     output = snakemake(outdir.parent, "extensions", *SMOKE, "extensions=[default_staggered]")
     assert jobs(output)["draw"] == 1
     table = pd.read_csv(outdir / "tables" / "default_staggered.csv")
     coverage = table.query("quantity == 'period_coverage'").set_index("experiment")["value"]
     assert coverage["staggered"] > 0.85 > coverage["staggered_rivals"]
-    assert (outdir / "figures" / "figure_2_1.pdf").exists()
+    assert (outdir / "figures" / "figure_4_3_2.pdf").exists()
     record = json.loads((outdir / "provenance_extensions.json").read_bytes())
     assert record["config"]["extensions"] == ["default_staggered"]
     assert record["stages"]["estimate"]["jobs"] == 2
 
 
 @pytest.mark.long
-def test_theorems_and_readings_get_verdicts_of_their_own(outdir):
-    chosen = "theorems=[theorem_corollary_4_2]", "run=[figure_4_3_2]"
-    snakemake(outdir.parent, "theorems", "sensitivity", *SMOKE, *chosen)
+def test_theorems_and_readings_get_verdicts_of_their_own(one_figure):
+    outdir, _ = one_figure
+    snakemake(outdir.parent, "theorems", "sensitivity", *ONE, "theorems=[theorem_corollary_4_2]")
     assert "corollary-4.2-outcomes" in set(pd.read_csv(outdir / "theorems" / "claims.csv")["id"])
     assert ">Corollary 4.2</h2>" in (outdir / "theorems" / "report.html").read_text("utf-8")
     readings = pd.read_csv(outdir / "sensitivity.csv").pivot(columns="reading", index="id")

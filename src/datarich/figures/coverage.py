@@ -30,6 +30,7 @@ def _summary(axes: Axes, rows: pd.DataFrame, variance: str) -> None:
         axes.annotate(f"{mean:.1f}", (number, mean + side * sd), (0, 6 * side), **look)
     axes.set_xticks(range(len(cells)), [cell["units"].iloc[0] for cell in cells])
     axes.set_xlim(-0.5, len(cells) - 0.5)
+    axes.margins(y=0.1)  # for the labels
 
 
 def draw(table: pd.DataFrame) -> Figure:

@@ -115,8 +115,10 @@ def test_each_arm_is_compared_with_the_control(method):
     y = 5 + rng.normal(size=arms.shape) + np.array([0, 1, -2])[arms]
     panel = read(long_table(y, a=np.array(["none", "low", "high"])[arms]), control="none")
     table = dr.treatment_effects(panel, method=method).table("arm").loc[["low", "high"]]
-    assert (np.abs(table["estimate"] - [1, -2]) < 3 * table["se"]).all()
-    assert (table["se"] < 0.05).all()
+    np.testing.assert_allclose(table["estimate"], [1, -2], atol=0.1)
+    if method is None:  # A completion has no overall interval.
+        assert (np.abs(table["estimate"] - [1, -2]) < 3 * table["se"]).all()
+        assert (table["se"] < 0.05).all()
     np.testing.assert_allclose(table["fixed_effects"], [1, -2], atol=0.06)
 
 

@@ -56,6 +56,7 @@ def test_the_log_ratio_and_its_error(design, options, formula, more):
         assert share == pytest.approx(np.expm1(row["log_ratio"]))
 
 
+@pytest.mark.long
 def test_it_has_the_command_the_report_the_backtest_and_sweeps(tmp_path):
     frame = counts("staggered")
     frame.to_csv(tmp_path / "a.csv")

@@ -75,6 +75,7 @@ def test_the_bias_of_lags_and_feedback_is_removed_with_five_periods():
         ("rare", 150, 30),
     ],
 )
+@pytest.mark.long
 def test_errors_are_the_size_of_their_standard_errors(design, units, periods):
     results = repeat(20, "over_time", design=design, units=units, periods=periods)
     assert results["overall_att_refused"] == 0

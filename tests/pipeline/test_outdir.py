@@ -80,6 +80,6 @@ def test_the_lock_needs_no_flock(tmp_path, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", unsupported)
     first = Outdir(tmp_path)
-    first.begin([], [], conda=False)
+    first.begin([], conda=False)
     with pytest.raises(dr.DatarichError, match="another run is using"):
-        Outdir(tmp_path).begin([], [], conda=False)
+        Outdir(tmp_path).begin([], conda=False)

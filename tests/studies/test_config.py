@@ -174,6 +174,12 @@ def test_the_lock_file_has_wheels_for_every_python_that_run_may_choose():
                 assert any(f"-cp3{minor}-" in wheel for wheel in linux), package["name"]
 
 
+def test_a_batch_of_quick_trials_holds_no_more_results_than_a_job_can():
+    study = "study: datarich.studies.simulations.effects, data: {units: 30, measurements: 2000}"
+    steps = plan(f"{{batch_minutes: 60, sweeps: {{a: {{{study}, trials: 100000}}}}}}")
+    assert max(step.disk_bytes for step in batches(steps)) < 3e7
+
+
 def test_ten_thousand_cells_make_hundreds_of_jobs():
     data = f"{{n: {list(range(10_000, 10_100))}, strength: {list(range(1, 101))}}}"
     study = "study: datarich.studies.simulations.family"

@@ -115,6 +115,7 @@ def never_done(sample):
     time.sleep(600)
 
 
+@pytest.mark.long
 def test_a_start_is_not_charged_to_each_trial(tmp_path):
     burn = "0 if 'up' in dir() else any(iter(lambda: time.process_time() > 0.6, True)); up = 1"
     program = command(tmp_path, f"{burn}; answer('estimate\\n1')")

@@ -31,7 +31,7 @@ from datarich.core.errors import DatarichError, suggestion
 from datarich.studies.answers import Answers, Block
 
 EXTRA = "mean_"  # begins the name of the mean of anything else that a method returns
-_RESAMPLES = 200  # which give a standard error to 5% (Efron and Tibshirani, 1993, section 6.4)
+_RESAMPLES = 200  # which give a standard error to 5%
 
 
 @dataclass(frozen=True)

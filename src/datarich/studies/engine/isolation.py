@@ -95,9 +95,11 @@ def _watch(pid: int, shared: _Progress, items: IO[bytes]) -> Generator[Any, None
     read = call = ticks = 0
     while True:
         time.sleep(_TICK)
-        ticks = ticks + 1 if shared.calls == call else 0
-        call = shared.calls
-        late = 0 < shared.limit < ticks * _TICK
+        limit = shared.limit
+        calls = shared.calls
+        ticks = ticks + 1 if limit and calls == call else 0
+        call = calls
+        late = ticks * _TICK > limit
         if late:
             os.kill(pid, signal.SIGABRT)  # for a traceback of where it hangs
             time.sleep(_TICK)

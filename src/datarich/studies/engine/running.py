@@ -23,7 +23,6 @@ from datarich.studies.engine.samples import draws_of, read_samples
 # does so once in a thousand cells.
 FIRST_TRIALS = 10
 
-
 # A trial's results, its seconds, and the name of what stopped it, if anything but a refusal did.
 _Outcome = tuple[Arrays, float, str]
 
@@ -36,11 +35,8 @@ def _crash(error: Exception | None) -> str:
 
 def _plain(value: Any) -> Any:
     """Python's numbers are far quicker to pass on than NumPy's."""
-    return (
-        value.item()
-        if isinstance(value, np.ndarray | np.generic) and value.dtype == float and not value.ndim
-        else value
-    )
+    is_float = isinstance(value, np.ndarray | np.generic) and value.dtype == float
+    return value.item() if is_float and not value.ndim else value
 
 
 def _in_worker(

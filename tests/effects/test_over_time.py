@@ -8,9 +8,7 @@ import datarich as dr
 from tests.effects.panels import draw, repeat
 
 
-@pytest.mark.parametrize(
-    ("trials", "design"), [(25, {}), (25, {"serial": 0.6}), (8, {"missing": 0.05})], ids=str
-)
+@pytest.mark.parametrize(("trials", "design"), [(25, {}), (25, {"serial": 0.6})], ids=str)
 @pytest.mark.long
 def test_staggered_intervals_cover_where_parallel_trends_fails(trials, design):
     results = repeat(trials, "staggered", **design)

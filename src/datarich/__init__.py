@@ -6,7 +6,7 @@ Names are imported on first use, so that `import datarich` costs nothing.
 import importlib
 from typing import Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _MODULES = {
     "core.errors": ("ConfigError", "DatarichError", "EstimationError", "InputError"),
     "distributions.gaussian": ("TruncatedGaussian",),

@@ -7,9 +7,7 @@ import numpy as np
 
 from datarich.core.arrays import Array, row_blocks
 from datarich.core.inference import Estimates
-from datarich.data.panel import Panel
 from datarich.effects.cells import Cells
-from datarich.effects.fit import treatment_effects
 from datarich.effects.thesis.crossfit import CrossFittedSVD
 from datarich.effects.thesis.doubly_robust import DoublyRobust, Nuisances, true_standard_errors
 from datarich.studies.engine.answers import LEVEL, PARTS
@@ -158,6 +156,10 @@ def generate(data: Data, truth: Arrays, rng: np.random.Generator) -> Arrays:
 def _columns(sample: Arrays, data: Data, method: Method, truth: Arrays) -> Arrays:
     """Each measurement's doubly robust `estimate`, `se`, `lower` and `upper`, `oi` and `ipw`."""
     if method.estimator == "default":
+        # Imported here, so that a change to the default repeats none of the thesis's trials.
+        from datarich.data.panel import Panel
+        from datarich.effects.fit import treatment_effects
+
         table = treatment_effects(Panel(**sample)).table("measurement", "ate")
         return {name: table[name].to_numpy() for name in (*PARTS, "df", "oi", "ipw")}
     dtype = np.float32 if method.precision == "single" else np.float64

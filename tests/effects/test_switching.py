@@ -4,9 +4,9 @@ import pytest
 import datarich as dr
 from datarich.effects.cells import Cells
 from datarich.effects.switching.adjustment import outcome_variables
+from datarich.panel_models.corrected import CorrectedRegression
 from datarich.panel_models.factors import fit_factors
 from datarich.panel_models.proxies import Proxies
-from datarich.panel_models.regression import CorrectedRegression
 from tests.effects.panels import draw, repeat
 
 SMALL = {"units": 200, "measurements": 100}

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy import optimize, special
 
+from datarich.panel_models.corrected import CorrectedRegression
 from datarich.panel_models.lags import lagged, longest_significant
 from datarich.panel_models.rank import largest_rank, noise_edge
-from datarich.panel_models.regression import CorrectedRegression, logistic
+from datarich.panel_models.regression import logistic
 from datarich.panel_models.svd import leading_singular
 from datarich.panel_models.unit_noise import moderated
 

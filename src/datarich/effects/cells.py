@@ -1,17 +1,19 @@
 """A panel's cells as arrays, by the arm that each is in."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from datarich.core.arrays import Array
-from datarich.data.observations import Observations
+
+if TYPE_CHECKING:  # The thesis's simulations need no panel, and do not run again when that changes.
+    from datarich.data.observations import Observations
 
 Estimand = Literal["ate", "att", "switchers"]
 
 
-def always_treated(rows: Observations) -> Array:
+def always_treated(rows: "Observations") -> Array:
     return (rows.by_unit(rows.treated) > 0) & (rows.by_unit(rows.treatments == 0) == 0)
 
 
@@ -34,7 +36,7 @@ class Cells:
     unadjusted: Array | None = None  # the outcomes, if covariates' effects were taken out
 
     @classmethod
-    def of_rows(cls, rows: Observations) -> "Cells":
+    def of_rows(cls, rows: "Observations") -> "Cells":
         """A cell of weight zero is missing."""
         outcomes = np.where(rows.complete, rows.outcomes, np.nan)
         cells = cls.of(*map(rows.wide, (outcomes, rows.treatments, rows.covariates)))

@@ -9,7 +9,8 @@ from datarich.effects.arm_means import ColumnEffects, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.staggered.comparison import MIN_GROUP, UNITS_PER_COEFFICIENT, regressors
 from datarich.effects.staggered.history import Histories
-from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
+from datarich.panel_models.corrected import CorrectedRegression
+from datarich.panel_models.regression import shares, weighted_mean
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from datarich.effects.estimates import count_clusters
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.history import SPARE_PERIODS, Histories, read_histories
 from datarich.effects.staggered.unit_weights import find_tilt, tilted
-from datarich.panel_models.regression import CorrectedRegression, shares, weighted_mean
+from datarich.panel_models.corrected import CorrectedRegression
+from datarich.panel_models.regression import shares, weighted_mean
 from datarich.panel_models.unit_noise import moderated_by_size
 
 MIN_GROUP = 5  # units, to estimate a variance from

@@ -13,10 +13,10 @@ from datarich.core.inference import effective_size
 from datarich.effects.arm_means import ColumnEffects, ProxyError, comparisons, shortage
 from datarich.effects.cells import Cells, Estimand
 from datarich.effects.covariates import less_covariates
+from datarich.panel_models.corrected import CorrectedRegression
 from datarich.panel_models.factors import fit_factors
 from datarich.panel_models.proxies import Proxies, chunks
 from datarich.panel_models.regression import (
-    CorrectedRegression,
     logistic,
     shares,
     weighted_mean,

@@ -1,6 +1,7 @@
 """The `datarich` command."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +14,8 @@ from datarich.commands.options import COMMANDS, Declared, declared
 from datarich.core.errors import DatarichError
 from datarich.core.progress import listening
 from datarich.data.options import Reading
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Python's own 700 costs a seventh of a small analysis.
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -123,3 +126,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def program() -> int:
+    """As a process of its own, in which Python need seldom look for cycles, and not at its end."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    return status

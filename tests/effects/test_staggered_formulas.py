@@ -69,7 +69,7 @@ def test_noisy_units_count_for_less_and_clusters_raise_the_edge():
 
     copies = Changes(completion.complete(y.repeat(4, axis=0)), TIMES, False)
     (spectrum,) = copies.spectra(np.array([0.0]))
-    scores = spectrum.scores[:, 1:] / np.sqrt(spectrum.values[1:])
+    scores = spectrum.scores(1) / np.sqrt(spectrum.values[1:])
     weights = spectrum.values[1:-1] * spectrum.values[2:]
     unequal = np.average(np.mean((scores[:, 1:] * scores[:, :-1]) ** 2, axis=0), weights=weights)
     top = spectrum.values[1] / spectrum.values[1:].mean()

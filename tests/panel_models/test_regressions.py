@@ -54,7 +54,7 @@ def test_held_out_residuals_and_leverage_are_those_of_least_squares(sample):
     fit = corrected(x, y, weights, 0 * errors)
     others = (1 - np.eye(N)) * weights
     predictions = [fullers(x, y, others[i], 0 * errors, x[i]) for i in range(N)]
-    close(fit.held_out_residuals()[0], y - predictions)
+    close(fit.held_out_residuals[0], y - predictions)
     design = np.column_stack([np.ones(N), x])
     hat = np.vecdot(design @ np.linalg.inv(design.T @ design), design)
     close(corrected(x, y, np.ones(N), 0 * errors).leverage(x.T[None])[0], hat)
@@ -65,7 +65,7 @@ def test_a_score_is_the_derivative_by_the_units_weight_with_its_residual_held_ou
     goal = np.array([3.0, -1, 2])
     shared = np.array([0.4, -0.2, 0])
     fit = corrected(*sample, shared=shared[None, :2])
-    fit.held_out_residuals = lambda: fit.residuals
+    fit.held_out_residuals = fit.residuals
     moved = [
         [fullers(x, y, weights * (1 + s), errors, goal, 0, shared) for s in sign * 1e-6 * np.eye(N)]
         for sign in (1, -1)

@@ -20,7 +20,6 @@ with running() as job, styled():
     if changes:
         warn(figure, f"Not the thesis's experiment: {changes}.")
     save(figure, png, "png")
-    figure.set_layout_engine("none")  # Saving it again need not lay it out again.
     save(figure, pdf, "pdf")
     caption.write_text(f"{job.step.settings['caption']} {figure.get_label()}".strip(), "utf-8")
     settings.write_text(json.dumps(job.step.settings["config"], indent=1) + "\n", "utf-8")

@@ -73,19 +73,25 @@ def has_staggered_doses(rows: Observations) -> bool:
     return has_one_dose_each(rows) and is_staggered(rows)
 
 
+def uncertain_adopters(rows: Observations, positions: Array) -> Array:
+    """The numbers of those whose treatment is unknown in the period before it is first seen."""
+    seen_untreated = rows.by_unit(rows.treatments == 0) > 0
+    adopting = (rows.time == _first(rows, rows.treated)[rows.unit]) & seen_untreated[rows.unit]
+    before = rows.earlier(positions, 1)
+    return rows.unit[adopting & ((before < 0) | np.isnan(rows.treatments[before]))]
+
+
 class Adoption:
     """When units adopt, from their treatments alone, whatever else a cell lacks.
 
     `starts` is each unit's first treated measurement, or the number of measurements if it has none.
-    `event_times` are those that occur, in periods, so they count absent periods too. `uncertain`
-    numbers the adopters whose treatment is unknown in the period before.
+    `event_times` are those that occur, in periods, so they count absent periods too.
     """
 
     def __init__(self, rows: Observations, positions: Array, starts: Array | None = None) -> None:
         self._positions = positions
         self.starts = _first(rows, rows.treated) if starts is None else starts
         seen_untreated = rows.by_unit(rows.treatments == 0) > 0
-        adopting = (rows.time == self.starts[rows.unit]) & seen_untreated[rows.unit]
         self.cohorts = np.unique(self.starts[seen_untreated & (self.starts < len(positions))])
         last = len(positions) - 1
         if rows.sparse:  # Most of the times up to the panel's end are seen for no unit.
@@ -94,8 +100,6 @@ class Adoption:
         else:
             times = [positions[start:] - positions[start] for start in self.cohorts]
         self.event_times = np.unique(np.concatenate([[0], *times]))
-        before = rows.earlier(positions, 1)
-        self.uncertain = rows.unit[adopting & ((before < 0) | np.isnan(rows.treatments[before]))]
 
     def history_end(self, start: Array | int, anticipation: int) -> Any:
         """The first measurement that is at most so many periods before this start."""
@@ -121,7 +125,7 @@ class Adoption:
         moved = np.zeros((len(values), len(self.event_times)), values.dtype)
         for start in self.cohorts:
             rows = np.flatnonzero(self.starts == start)
-            moved[np.ix_(rows, self.events(start))] = values[rows, start:]
+            moved[rows[:, None], self.events(start)] = values[rows, start:]
         return moved
 
     def by_cohort(self, values: Array) -> Array:

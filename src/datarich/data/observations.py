@@ -111,6 +111,8 @@ class Observations:
         return replace(self, outcomes=self.outcomes + unused, covariates=self.covariates + unused)
 
     def only(self, rows: Array) -> "Observations":
+        """Those that are marked, or those of these numbers."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(
             self,
             unit=self.unit[rows],
@@ -180,9 +182,10 @@ class Observations:
 
     def wide(self, values: Array, absent: float = np.nan) -> Array:
         """A value for each row, or layers of them, as (units, measurements)."""
-        matrix = np.full((*values.shape[:-1], *self.shape), absent, float)
-        matrix[..., self.unit, self.time] = values
-        return matrix
+        layers = values.shape[:-1]
+        matrix = np.full((*layers, self.shape[0] * self.shape[1]), absent, float)
+        matrix[..., self.unit * self.shape[1] + self.time] = values
+        return matrix.reshape(*layers, *self.shape)
 
     def by_unit(self, values: Array) -> Array:
         return np.bincount(self.unit, values, self.shape[0])

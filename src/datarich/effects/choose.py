@@ -150,4 +150,4 @@ def fit(
     unused = set(spec.values()) - {"estimator", "link", *kind.fields}
     if unused:
         spec = explained(spec, "", **dict.fromkeys(unused))
-    return (LogLink if logarithmic else kind)(problem, spec)
+    return (LogLink if logarithmic else kind).final(problem, spec)

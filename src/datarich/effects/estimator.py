@@ -89,6 +89,11 @@ class Problem:
         return self.panel.clusters
 
     @cached_property
+    def fitted(self) -> dict[Any, "Estimator"]:
+        """Any that choosing has made, by `_key`."""
+        return {}
+
+    @cached_property
     def models(self) -> "Models":
         """The fits that choosing makes, and that estimating uses again."""
         from datarich.effects.switching.models import Models
@@ -183,6 +188,25 @@ class Estimator(ABC):
     @classmethod
     def choose(cls, problem: Problem, stated: Any) -> Any:
         return stated
+
+    @classmethod
+    def tried(cls, problem: Problem, spec: Any) -> Self:
+        """A fit made while choosing, which `final` takes up if no choice changes after it."""
+        fit = problem.fitted[cls._key(spec)] = cls(problem, spec)
+        return fit
+
+    @classmethod
+    def final(cls, problem: Problem, spec: Any) -> "Estimator":
+        fit = problem.fitted.get(cls._key(spec)) if problem.fitted else None
+        problem.fitted.clear()
+        if fit is None:
+            return cls(problem, spec)
+        fit.spec = spec  # which has the reasons
+        return fit
+
+    @classmethod
+    def _key(cls, spec: Any) -> Any:
+        return cls, *(spec.values().get(name) for name in cls.fields)
 
     @abstractmethod
     def rows(self, request: Request) -> Rows: ...

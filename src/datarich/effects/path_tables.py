@@ -4,12 +4,20 @@ import numpy as np
 import pandas as pd
 
 from datarich.core.arrays import Array
+from datarich.core.inference import Estimates
 from datarich.data.indexes import cell_labels_at, names
 from datarich.data.panel import Panel
 from datarich.effects.estimates import Gaps
 from datarich.effects.staggered.paths import Placebos
 
 _NO_INTERVAL = "this estimator has no interval for such a cell"
+
+
+def _margins(estimates: Estimates, level: float) -> Array:
+    """Many cells share their degrees of freedom, and Student's quantiles are slow to find."""
+    df, which = np.unique(estimates.stacked()[2], return_inverse=True)
+    ones = np.ones(len(df))
+    return Estimates(ones, ones, df).margin(level)[which] * estimates.se
 
 
 def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) -> pd.DataFrame:
@@ -19,7 +27,7 @@ def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) ->
         rows = gaps.rows
         estimates = gaps.estimates
         untreated = rows.outcomes - estimates.estimate
-        margin = estimates.margin(level)
+        margin = _margins(estimates, level)
         columns = {
             "unit": rows.unit,
             "time": rows.time,
@@ -31,7 +39,7 @@ def paths_table(panel: Panel, found: list[Gaps], wanted: Array, level: float) ->
             "gap": estimates.estimate,
             "se": estimates.se,
         }
-        remarks = np.where(np.isnan(estimates.se), _NO_INTERVAL, "")
+        remarks = np.array(["", _NO_INTERVAL], object)[np.isnan(estimates.se).astype(int)]
         columns |= {} if rows.weights is None else {"weight": rows.weights}
         columns["note"] = np.where(np.isnan(estimates.estimate), gaps.reasons, remarks)
         parts.append(pd.DataFrame(columns)[wanted[rows.unit] & ~np.isnan(rows.outcomes)])

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, get_args
 import numpy as np
 import pandas as pd
 
-from datarich.core.arrays import check_choice, check_count
+from datarich.core.arrays import Array, check_choice, check_count
 from datarich.core.errors import EstimationError, InputError
 from datarich.core.inference import critical_value
 from datarich.core.results import INTERVAL, Check, Fit
@@ -19,7 +19,7 @@ from datarich.data.panel import Panel
 from datarich.effects import diagnostics, path_tables, pretrends, registry, rivals
 from datarich.effects.backtest.table import backtest
 from datarich.effects.cells import Estimand
-from datarich.effects.estimates import EventStudy, Placebos, Rows
+from datarich.effects.estimates import EventStudy, Gaps, Placebos, Rows
 from datarich.effects.estimator import Estimator
 from datarich.effects.sensitivity import table as sensitivity
 from datarich.effects.tables import tabulate
@@ -95,6 +95,10 @@ class Study(Fit):
             return Check(pretrends.NAME, meaning, None, note=study), np.nan
         return pretrends.pretrends(study, self._estimator.trend_response(study), meaning)
 
+    @cached_property
+    def _paths(self) -> tuple[list[Gaps], Array] | str:
+        return self._estimator.paths()
+
     def paths(self, units: Iterable[Any] | None = None, *, level: float = 0.95) -> pd.DataFrame:
         """Set each treated unit's outcomes beside those expected without treatment.
 
@@ -110,7 +114,7 @@ class Study(Fit):
             For each cell of the units that are ever treated: the outcome `observed`, that expected
             if `untreated` with its interval, and their `gap`.
         """
-        found = self._estimator.paths()
+        found = self._paths
         if isinstance(found, str):
             raise EstimationError(f"there are no paths: {found}")
         gaps, wanted = found

@@ -29,7 +29,6 @@ def _images(name: str, figure: Figure, partial: bool) -> dict[str, bytes]:
     for kind in ("png", "pdf"):
         buffer = io.BytesIO()
         style.save(figure, buffer, kind)
-        figure.set_layout_engine("none")  # Saving it again need not lay it out again.
         files[f"{name}.{kind}"] = buffer.getvalue()
     return files
 

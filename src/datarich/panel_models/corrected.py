@@ -1,5 +1,7 @@
 """Many regressions on noisy factors at once. `features` are (regressions, p, units) throughout."""
 
+from functools import cached_property
+
 import numpy as np
 
 from datarich.core.arrays import Array
@@ -57,9 +59,16 @@ class CorrectedRegression:
         self._shared[:, :rank, 0] = 0 if shared is None else shared
         products = weighted @ deviations[..., None]
         self.slopes = (self._inverse @ (products - self._shared))[..., 0]
-        self.residuals = deviations - (self.slopes[:, None] @ self._centred)[:, 0]
+        self.residuals = deviations - self._along(self.slopes)
         self._whiten = whiten
         self._covariance = covariance
+
+    def _along(self, direction: Array) -> Array | float:
+        """Each unit's centred features times a (p,) vector for each regression."""
+        return (direction[:, None] @ self._centred)[:, 0] if direction.size else 0.0
+
+    def _direction(self, features: Array) -> Array:
+        return ((features - self.centre)[:, None] @ self._inverse)[:, 0]
 
     def predict(self, features: Array) -> Array:
         """The fitted outcome at one (p,) point for each regression."""
@@ -71,23 +80,24 @@ class CorrectedRegression:
         spread = np.einsum("cpn,cpn->cn", direction, self._covariance @ direction)
         return (1 + spread) * np.vecdot(self._weights, self._weights)[:, None]
 
+    @cached_property
     def held_out_residuals(self) -> Array:
         """Each unit's residual, about as it would be had the unit been left out."""
-        white = self._whiten.mT @ self._centred
-        leverage = self._weights * (1 + np.einsum("cpn,cpn->cn", white, white))
-        return self.residuals / (1 - leverage).clip(min=1 - _MOST_LEVERAGE)
+        leverage = self._weights.copy()
+        for direction in self._whiten.transpose(2, 0, 1):
+            leverage += self._weights * self._along(direction) ** 2
+        return self.residuals / (1 - np.minimum(leverage, _MOST_LEVERAGE))
 
     def weights(self, features: Array) -> Array:
         """Those on the outcomes that give `predict(features)`, if no error is `shared`."""
-        direction = (features - self.centre)[:, None] @ self._inverse
-        return self._weights * (1 + (direction @ self._centred)[:, 0])
+        return self._weights * (1 + self._along(self._direction(features)))
 
     def scores(self, features: Array) -> Array:
         """Each unit's share of the error of `predict(features)`."""
-        direction = (features - self.centre)[:, None] @ self._inverse
-        count = len(direction)
-        pairs = direction.mT[:, : self._rank] * self.slopes[:, None, : self._rank]
-        correction = (
-            pairs.reshape(count, self._rank**2) @ self._errors.T - (direction @ self._shared)[:, 0]
-        )
-        return self.weights(features) * self.held_out_residuals() + self._weights * correction
+        direction = self._direction(features)
+        scores = (1 + self._along(direction)) * self.held_out_residuals
+        if self._rank:
+            pairs = direction[:, : self._rank, None] * self.slopes[:, None, : self._rank]
+            scores += pairs.reshape(len(pairs), -1) @ self._errors.T
+            scores -= (direction[:, None] @ self._shared)[:, 0]
+        return self._weights * scores

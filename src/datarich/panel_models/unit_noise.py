@@ -36,9 +36,9 @@ def moderated(variances: Array, df: Array) -> tuple[Array, Array]:
     if seen.sum() < 3 or not variances[seen].any():
         return np.ones(len(df)), np.full(len(df), _PRIOR_DF[-1])
     variances = variances / variances[seen].mean() + _FLOOR
-    half = df[seen] / 2
-    logs = np.log(variances[seen]) - digamma(half) + np.log(half)
-    beyond_chance = logs.var(ddof=1) - polygamma(1, half).mean()
+    half, which = np.unique(df[seen] / 2, return_inverse=True)
+    logs = np.log(variances[seen]) + (np.log(half) - digamma(half))[which]
+    beyond_chance = logs.var(ddof=1) - polygamma(1, half)[which].mean()
     d = _PRIOR_DF[np.abs(polygamma(1, _PRIOR_DF / 2) - beyond_chance).argmin()]
     typical = np.exp(logs.mean() + digamma(d / 2) - np.log(d / 2))
     return shrunk(df * variances, df, typical, d), d + df

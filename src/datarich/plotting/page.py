@@ -46,7 +46,6 @@ def figure_source(figure: Figure) -> str:
     with style.styled(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", _MISSING_GLYPH)
         style.save(figure, buffer, "svg")
-    figure.set_layout_engine("none")  # Saving it again need not lay it out again.
     return image_source(buffer.getvalue(), "svg+xml")
 
 
@@ -58,6 +57,7 @@ def pdf(figures: Iterable[Figure]) -> tuple[bytes, str]:
     with style.styled(), warnings.catch_warnings(record=True, action="always") as caught:
         with PdfPages(buffer, metadata={"CreationDate": None}) as pages:
             for figure in figures:
+                style.lay_out(figure)
                 pages.savefig(figure, dpi=200)
         font = FontProperties().get_name()
     matches = (re.match(_MISSING_GLYPH, str(warning.message)) for warning in caught)
@@ -87,13 +87,32 @@ def estimates_latex(table: pd.DataFrame, caption: str, label: str) -> str:
     reasons = dict.fromkeys(table.loc[table["se"].isna(), "note"])
     if reasons:
         caption += f" Where blank: {'; '.join(reasons)}."
-    headings = {"estimate": "Estimate", "se": "SE", "lower": "Lower", "upper": "Upper"}
-    shown = table[list(headings)].rename(columns=headings).rename_axis(None)
-    return (
-        shown.style.format(_latex_cell)
-        .format_index(_escaped)
-        .to_latex(hrules=True, position_float="centering", caption=_escaped(caption), label=label)
-    )
+    rows = table[["estimate", "se", "lower", "upper"]].itertuples()
+    lines = [
+        "\\begin{table}",
+        "\\centering",
+        f"\\caption{{{_escaped(caption)}}}",
+        f"\\label{{{label}}}",
+        *_tabular(
+            "lrrrr",
+            [" & Estimate & SE & Lower & Upper \\\\"],
+            ([_escaped(name), *map(_latex_cell, values)] for name, *values in rows),
+        ),
+        "\\end{table}",
+    ]
+    return "\n".join([*lines, ""])
+
+
+def _tabular(alignment: str, headings: Iterable[str], rows: Iterable[list[str]]) -> list[str]:
+    return [
+        f"\\begin{{tabular}}{{{alignment}}}",
+        "\\toprule",
+        *headings,
+        "\\midrule",
+        *(" & ".join(row) + " \\\\" for row in rows),
+        "\\bottomrule",
+        "\\end{tabular}",
+    ]
 
 
 def _headings(columns: pd.Index, labels: list[str]) -> Iterator[str]:
@@ -117,16 +136,7 @@ def wide_latex(table: pd.DataFrame, caption: str) -> str:
     labels = table.index.to_frame(index=False)
     rows = np.column_stack([labels, table])
     cells = ([re.sub(r"^-(?=\d)", "$-$", _escaped(text)) for text in row] for row in rows)
-    lines = [
-        f"\\begin{{tabular}}{{{'r' * rows.shape[1]}}}",
-        "\\toprule",
-        *_headings(table.columns, list(labels)),
-        "\\midrule",
-        *(" & ".join(row) + " \\\\" for row in cells),
-        "\\bottomrule",
-        "\\end{tabular}",
-    ]
-    body = "\n".join(lines)
+    body = "\n".join(_tabular("r" * rows.shape[1], _headings(table.columns, list(labels)), cells))
     width = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
     return (
         f"\\begin{{table}}\n\\centering\n\\caption{{{_escaped(caption)}}}\n"

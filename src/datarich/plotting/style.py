@@ -84,7 +84,17 @@ def log_y(axes: Axes) -> None:
     axes.set_yticks([], minor=True)
 
 
+def lay_out(figure: Figure) -> None:
+    """Once and for all. Otherwise each file lays it out again, and draws it twice."""
+    engine = figure.get_layout_engine()
+    if engine is None:
+        return
+    engine.execute(figure)
+    figure.set_layout_engine(None)
+
+
 def save(figure: Figure, file: Path | IO[bytes], kind: str) -> None:
     """Without a date in it, so that the same table gives the same bytes."""
+    lay_out(figure)
     metadata = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
     figure.savefig(file, format=kind, dpi=200, metadata=metadata)

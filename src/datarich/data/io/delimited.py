@@ -56,7 +56,7 @@ def _lines(path: Path, encoding: str) -> Generator[str]:
 
 
 def _records(path: Path, reader: Any, width: int, skipped: int) -> Iterator[list[Any]]:
-    """Each row that is not blank, cut to the header's width, with its line number at the end."""
+    """Each row that is not blank, with its line number at the end."""
     for fields in reader:
         if len(fields) != width:
             if not "".join(fields).strip():
@@ -68,7 +68,8 @@ def _records(path: Path, reader: Any, width: int, skipped: int) -> Iterator[list
                     f"{path}: line {line}, which starts {fields[0][:40]!r}, has {len(fields)} "
                     f"fields where the header has {width}{_ROW_NAMES if unnamed else ''}"
                 )
-        yield [*fields[:width], skipped + reader.line_num]
+        fields.append(skipped + reader.line_num)
+        yield fields
 
 
 def _split(lines: Iterable[str], separator: str) -> Any:

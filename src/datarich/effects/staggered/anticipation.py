@@ -1,6 +1,7 @@
 """Whether the last period before adoption is left out of the history."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ def with_anticipation(
     spec = completed(stated)
     if stated.anticipation is not None:
         return spec
-    periods, reason = _anticipation(kind(problem, spec))
+    periods, reason = _anticipation(kind.tried(problem, replace(spec, anticipation=0)))
     if not periods:
         return explained(spec, reason, anticipation=0)
     return completed(explained(stated, reason, anticipation=1))

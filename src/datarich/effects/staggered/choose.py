@@ -64,7 +64,8 @@ def given_anticipation(problem: Problem, stated: FactorAdjustment) -> FactorAdju
 
     @cache
     def regression(spec: FactorAdjustment) -> CellEffects:
-        return CellEffects(cells, adoption, cells.treated, replace(spec, weighted_share=0.0))
+        spec = replace(spec, weighted_share=0.0)
+        return CellEffects(cells, adoption, cells.treated, spec, with_biases=True)
 
     spec = completed(stated)
     while spec.rank and stated.rank is None:
@@ -139,8 +140,7 @@ def _with_share(effects: CellEffects, spec: FactorAdjustment) -> FactorAdjustmen
 
 def _with_short_cohorts(effects: CellEffects, spec: FactorAdjustment) -> FactorAdjustment:
     """Those that lack some factors are dropped if the histories show that adoption is selected."""
-    selections = np.reshape([cohort.selection for cohort in effects.cohorts.values()], (-1, 2))
-    bias, variance = selections.sum(axis=0)
+    bias, variance = effects.selection
     z = abs(float(ratio(bias, np.sqrt(variance), empty=0)))
     reason = f"z = {z:.1f} that adopters' histories predict other outcomes, against {_SELECTED}"
     return filled(spec, reason, drop_short_cohorts=z > _SELECTED)

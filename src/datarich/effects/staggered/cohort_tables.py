@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from datarich.core.arrays import Array, ratio
 from datarich.core.inference import Estimates, effective_size
@@ -74,15 +75,16 @@ class CohortTables:
         for start, (units, why) in imputed.reasons.items():
             reasons[units, start:] = why
         reasons[np.isin(self.adoption.starts, self.left_out)] = _UNSUPPORTED
-        return np.where(self.cells.treated, reasons, "the cell lacks a value, or has no weight")
+        reasons[~self.cells.treated] = "the cell lacks a value, or has no weight"
+        return reasons
 
     def _commonest_reason(
         self, lacking: Array, imputed: CellEffects, sums: Callable[[Array], Array]
     ) -> Array:
         """Among the `lacking` cells of each column that `sums` gives."""
-        reasons = self.reasons(imputed)
-        kinds = np.array(sorted(set(reasons[lacking])), object)
-        counts = [sums(lacking & (reasons == kind)).sum(axis=0) for kind in kinds]
+        numbers = np.full(lacking.shape, -1)
+        numbers[lacking], kinds = pd.factorize(self.reasons(imputed)[lacking], sort=True)
+        counts = [sums(numbers == kind).sum(axis=0) for kind in range(len(kinds))]
         return kinds[np.argmax(counts, axis=0)]
 
     def _deviations(self, imputed: CellEffects, clusters: Array | None) -> Array:

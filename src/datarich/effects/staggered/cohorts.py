@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from datarich.core.progress import tracked
 from datarich.data.adoption import Adoption
 from datarich.effects.cells import Cells
 from datarich.effects.specification import FactorAdjustment
-from datarich.effects.staggered.comparison import Comparison
+from datarich.effects.staggered.comparison import Comparison, by_period
 from datarich.panel_models.regression import shares
 
 
@@ -19,22 +20,21 @@ def comparisons(
 ) -> Iterator[Comparison]:
     """Those of the cohorts that have a history, and some cell in the `target`."""
     wanted = target.any(axis=1) & cells.control.any(axis=1)
-    for start in tracked(np.unique(adoption.starts[wanted])):
-        if cells.control[adoption.starts == start, :start].any():
-            yield Comparison(cells, adoption, int(start), spec, target)
+    first_seen = cells.control.argmax(axis=1)
+    cells = by_period(cells)
+    for start in tracked(np.unique(adoption.starts[wanted & (first_seen < adoption.starts)])):
+        yield Comparison(cells, adoption, int(start), spec, target)
 
 
 @dataclass(frozen=True)
 class Cohort:
     """Its `rank`, and the `spare_periods` of its history.
 
-    `selection` is as `Comparison.selection` gives it. Covariates have slopes `by_period` if the
-    controls are enough for that.
+    Covariates have slopes `by_period` if the controls are enough for that.
     """
 
     rank: int
     spare_periods: int
-    selection: tuple[float, float]
     by_period: bool
 
 
@@ -48,24 +48,33 @@ class CellEffects:
     "event_time" and "cohort". Judged by placebos, the units' own noise gives those sums the
     `period_variance`, the `event_covariance` and each `unit_variance`, with `unit_df`;
     `unit_leverage` is what estimation adds to the last, as a share. `cohorts` are by start, and so
-    are the `reasons` for cells with no effect, beside the numbers of their units. `period_bias`
-    is that of each period's sum, if weighted controls gave the whole estimate.
+    are the `reasons` for cells with no effect, beside the numbers of their units.
+
+    Only choosing needs it `with_biases`. Then `period_bias` is that of each period's sum, if
+    weighted controls gave the whole estimate, and `selection` sums the cohorts'
+    `Comparison.selection`.
     """
 
     def __init__(
-        self, cells: Cells, adoption: Adoption, target: Array, spec: FactorAdjustment
+        self,
+        cells: Cells,
+        adoption: Adoption,
+        target: Array,
+        spec: FactorAdjustment,
+        *,
+        with_biases: bool = False,
     ) -> None:
         n, m = target.shape
         events = len(adoption.event_times)
         self._adoption = adoption
-        self._rank = spec.rank or 0
         self._share = spec.weighted_share or 0.0
         self.weights, self.effects, self.controls = np.zeros((3, n, m))
         sizes = {"measurement": m, "event_time": events, "cohort": len(adoption.cohorts)}
-        self.scores = {by: np.zeros((n, size)) for by, size in sizes.items()}
+        self.scores = {by: np.zeros((size, n)).T for by, size in sizes.items()}
         self.period_variance, self.period_bias = np.zeros((2, m))
         self.event_covariance = np.zeros((events, events))
         self.unit_variance, self.unit_leverage, self.unit_df = np.zeros((3, n))
+        self.selection = np.zeros(2)
         self.cohorts: dict[int, Cohort] = {}
         self.reasons: dict[int, tuple[Array, Array]] = {}
         weights = cells.weighted(target)
@@ -78,6 +87,8 @@ class CellEffects:
                 self._add_effects(comparison, answered)
                 self._add_scores(comparison, answered)
                 self._add_noise(comparison, answered)
+                if with_biases and spec.rank:
+                    self._add_biases(comparison, answered, spec.rank)
         if cells.doses is not None:
             self.weights *= cells.doses[:, None]
             self.effects /= cells.doses[:, None]
@@ -104,23 +115,27 @@ class CellEffects:
         wanted = weights.T > 0
         self.weights[cells] = weights.T
         self.effects[cells] = wanted * comparison.effects(self._share).T
-        self.controls[cells] = wanted * comparison.controls.sum(axis=1)
+        self.controls[cells] = wanted * comparison.counts
         history = comparison.history
-        if history.rank:
-            self.period_bias[comparison.start :] += comparison.bias() * weights.sum(axis=1)
-        selection = comparison.selection(self._rank) if self._rank else (0.0, 0.0)
         self.cohorts[comparison.start] = Cohort(
-            history.rank, history.spare_periods, selection, comparison.by_period
+            history.rank, history.spare_periods, comparison.by_period
         )
+
+    def _add_biases(self, comparison: Comparison, weights: Array, rank: int) -> None:
+        if comparison.history.rank:
+            self.period_bias[comparison.start :] += comparison.bias() * weights.sum(axis=1)
+        self.selection += comparison.selection(rank)
 
     def _add_scores(self, comparison: Comparison, weights: Array) -> None:
         start = comparison.start
         units = comparison.units
-        scores = -comparison.scores(comparison.goal(weights), self._share).T * weights.sum(axis=1)
-        self.scores["measurement"][units, start:] += scores
-        self.scores["event_time"][np.ix_(units, self._adoption.events(start))] += scores
+        scores = comparison.scores(comparison.goal(weights), self._share)
+        scores *= -weights.sum(axis=1, keepdims=True)
+        for time, event, row in zip(count(start), self._adoption.events(start), scores):
+            np.add.at(self.scores["measurement"][:, time], units, row)
+            np.add.at(self.scores["event_time"][:, event], units, row)
         cohort = np.searchsorted(self._adoption.cohorts, start)
-        self.scores["cohort"][units, cohort] = scores.sum(axis=1)
+        self.scores["cohort"][units, cohort] = scores.sum(axis=0)
 
     def _add_noise(self, comparison: Comparison, weights: Array) -> None:
         adopters = comparison.adopters

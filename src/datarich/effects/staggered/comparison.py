@@ -5,6 +5,7 @@ regression on the factor proxies. A `share` of the cohort's mean then comes from
 instead, which follow weak factors and curvature that the regression misses.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -38,15 +39,30 @@ def not_yet_treated(cells: Cells, adoption: Adoption, start: int, end: int) -> A
     return np.flatnonzero((adoption.starts >= start) & cells.control[:, :end].any(axis=1))
 
 
+def by_period(cells: Cells) -> Cells:
+    """The same, with each period's cells side by side in memory, which `_columns` reads fastest."""
+    tables = {name: getattr(cells, name) for name in ("outcomes", "control", "weights")}
+    return replace(cells, **{n: np.asfortranarray(t) for n, t in tables.items() if t is not None})
+
+
+def _columns(table: Array, units: Array, start: int = 0, end: int | None = None) -> Array:
+    """(periods, units), from a (units, periods) table."""
+    return table.T[start:end].take(units, axis=1)
+
+
 def untreated_outcomes(cells: Cells, units: Array) -> Array:
-    return np.where(cells.control[units], cells.outcomes[units], np.nan)
+    outcomes = _columns(cells.outcomes, units)
+    np.putmask(outcomes, ~_columns(cells.control, units), np.nan)
+    return outcomes.T
 
 
 def _sizes(cells: Cells, units: Array, end: int) -> Array:
     """Their mean weights in the periods before `end`."""
-    control = cells.control[units, :end]
-    weights = 1.0 if cells.weights is None else cells.weights[units, :end]
-    return ratio((control * weights).sum(axis=1), control.sum(axis=1), empty=0)
+    if cells.weights is None:
+        return np.take(cells.control[:, :end].any(axis=1), units).astype(float)
+    control = _columns(cells.control, units, end=end)
+    weights = _columns(cells.weights, units, end=end)
+    return ratio((control * weights).sum(axis=0), control.sum(axis=0), empty=0)
 
 
 def histories_of(
@@ -62,8 +78,8 @@ def regressors(cells: Cells, units: Array, start: int, history: Histories) -> tu
     """Features and outcomes for each period from `start` on."""
     covariates = cells.covariates[:, units, start:].transpose(2, 0, 1)
     proxies = np.broadcast_to(history.proxies, (len(covariates), *history.proxies.shape))
-    features = np.concatenate([proxies, covariates], axis=1)
-    return features, cells.outcomes[units, start:].T - history.baseline
+    features = np.concatenate([proxies, covariates], axis=1) if covariates.size else proxies
+    return features, _columns(cells.outcomes, units, start) - history.baseline
 
 
 class Comparison:
@@ -90,18 +106,18 @@ class Comparison:
         self._clusters = cells.clusters_of(units)
         self.history = history
         features, self._outcomes = regressors(cells, units, start, history)
-        self.controls = cells.control[units, start:].T & history.usable
+        self.controls = _columns(cells.control, units, start) & history.usable
         self._least = controls_needed(history.rank)
         # With too few controls for slopes in every period, the covariates' pooled ones stand alone.
-        counts = self.controls.sum(axis=1)
-        fewest = counts[counts >= self._least].min(initial=len(units))
+        self.counts = self.controls.sum(axis=1)
+        fewest = self.counts[self.counts >= self._least].min(initial=len(units))
         self.by_period = fewest >= controls_needed(features.shape[1])
         self._features = features if self.by_period else features[:, : history.rank]
         self.cohort = np.flatnonzero(adoption.starts[units] == start)
         self.adopters = units[self.cohort]
         self.answerable = cells.treated[self.adopters, start:].T & history.usable[self.cohort]
-        self.answerable &= self.controls.sum(axis=1, keepdims=True) >= self._least
-        weights = 1.0 if cells.weights is None else cells.weights[units, start:].T
+        self.answerable &= self.counts[:, None] >= self._least
+        weights = 1.0 if cells.weights is None else _columns(cells.weights, units, start)
         weights = np.broadcast_to(weights, self.controls.shape)
         wanted = self.answerable & (True if target is None else target[self.adopters, start:].T)
         self._weights = wanted * weights[:, self.cohort]
@@ -114,7 +130,7 @@ class Comparison:
         """Why each of the cohort's cells that is not answerable is not."""
         few_controls = [
             f"too few units are still untreated: {count}, and {self._least} are needed"
-            for count in self.controls.sum(axis=1)
+            for count in self.counts
         ]
         rank = self.history.rank
         short = NO_HISTORY
@@ -133,7 +149,7 @@ class Comparison:
 
     @cached_property
     def held_out(self) -> Array:
-        return self.fit.held_out_residuals() * self.controls
+        return self.fit.held_out_residuals * self.controls
 
     def goal(self, weights: Array) -> Array:
         """The mean features of some of the cohort's cells, in each period."""
@@ -143,9 +159,11 @@ class Comparison:
     def _tilt(self) -> Array:
         """One for all periods, in which each control counts by those that it serves."""
         shapes = self.history.shapes
-        prior = self._weights.sum(axis=1) @ shares(self._control_weights)
+        prior = ratio(self._weights.sum(axis=1), self._control_weights.sum(axis=1), empty=0)
+        prior = prior @ self._control_weights
         goal = shares(self._weights.sum(axis=0)) @ shapes[self.cohort]
-        return find_tilt(shapes[prior > 0], prior[prior > 0], goal, int((self._weights > 0).sum()))
+        serving = shapes.T.compress(prior > 0, axis=1).T
+        return find_tilt(serving, prior[prior > 0], goal, int((self._weights > 0).sum()))
 
     @cached_property
     def unit_weights(self) -> Array:
@@ -204,7 +222,8 @@ class Comparison:
     def covariance(self) -> Array:
         """Between periods, of the residuals of a unit whose `noise` is one."""
         scaled = self.held_out / np.sqrt(self.noise)
-        return scaled @ scaled.T / ((1.0 * self.controls) @ self.controls.T).clip(min=1)
+        controls = self.controls.astype(float)
+        return scaled @ scaled.T / (controls @ controls.T).clip(min=1)
 
     def earlier_residuals(self) -> Array:
         """(units, history's times): what the factors and each unit's own level leave."""

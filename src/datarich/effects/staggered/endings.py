@@ -10,7 +10,7 @@ from datarich.core.arrays import Array
 from datarich.core.choices import explained
 from datarich.core.errors import listing
 from datarich.data import indexes
-from datarich.data.adoption import Adoption, after_leaving, is_staggered
+from datarich.data.adoption import Adoption, after_leaving, is_staggered, uncertain_adopters
 from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects.design import Change
@@ -120,7 +120,7 @@ def adoption_notes(problem: Problem, later_cells: bool) -> tuple[str, ...]:
     gaps = panel.gaps()
     if len(gaps):
         notes.append(f"The measurements skip ahead at {listing(gaps)}; event times count the gaps.")
-    uncertain = Adoption(rows, panel.positions).uncertain
+    uncertain = uncertain_adopters(rows, panel.positions)
     if len(uncertain):
         notes.append(
             f"Units whose treatment is unknown just before it is first seen ({len(uncertain):,}): "

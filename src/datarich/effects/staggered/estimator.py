@@ -13,6 +13,7 @@ from datarich.core.arrays import Array
 from datarich.core.choices import BY_DEFAULT, filled
 from datarich.core.errors import listing
 from datarich.core.words import counted
+from datarich.data.observations import Observations
 from datarich.data.panel import Panel
 from datarich.effects.cells import Estimand
 from datarich.effects.covariates import covariate_slopes
@@ -121,6 +122,9 @@ class Cohorts(Staggered):
 
     def event_weights(self) -> Array:
         return self.tables.adoption.by_event(self.tables.whole.weights).sum(axis=0)
+
+    def averaged(self, treated: Observations) -> Array:
+        return self.tables.whole.known[treated.unit, treated.time]
 
     def gaps(self) -> list[Gaps]:
         return [paths.adopters_gaps(self.tables, self.observations)]

@@ -39,15 +39,16 @@ def _root(serial: float, times: Array) -> Array:
 
 @dataclass(frozen=True)
 class Spectrum:
-    """Of the changes' covariance once it is whitened by `root`, with the largest first.
-
-    `scores` are the (units, eigenvectors) coordinates of the weighted, whitened changes.
-    """
+    """Of the changes' covariance once it is whitened by `root`, with the largest first."""
 
     root: Array
     values: Array
     vectors: Array
-    scores: Array
+    changes: Array
+
+    def scores(self, rank: int) -> Array:
+        """The weighted, whitened `changes` of each unit along the eigenvectors past this rank."""
+        return self.changes @ np.linalg.solve(self.root.T, self.vectors[:, rank:])
 
     def deviance(self, rank: int) -> float:
         """Minus twice the log likelihood of a unit with so many factors, up to a constant."""
@@ -91,7 +92,7 @@ class Changes:
         units, count = self._changes.shape
         if not self._equalize:
             return np.ones(units), 1.0
-        sizes = np.mean(self._changes**2, axis=1)
+        sizes = np.einsum("ut,ut->u", self._changes, self._changes) / count
         weights = 1 / moderated(sizes, np.full(units, count))[0]
         weights /= weights.mean()
         return weights, float(np.mean(weights * sizes) / sizes.mean())
@@ -108,7 +109,7 @@ class Changes:
             values, vectors = np.linalg.eigh(whiten @ covariance @ whiten.T)
             values = values[::-1].clip(min=1e-12 * values.max())  # for an exact fit
             vectors = vectors[:, ::-1]
-            spectra.append(Spectrum(root, values, vectors, weighted @ (whiten.T @ vectors)))
+            spectra.append(Spectrum(root, values, vectors, weighted))
         return spectra
 
     def excess(self, spectra: list[Spectrum], rank: int, clusters: Array | None) -> float:
@@ -122,7 +123,7 @@ class Changes:
         narrow = spectra[likeliest(spectra, rank)]
         wide = spectra[likeliest(spectra, rank + 1)]
         d = len(narrow.values) - rank
-        units = self._pairs / _design_effect(narrow.scores[:, rank:], clusters)
+        units = self._pairs / _design_effect(narrow.scores(rank), clusters)
         edge = max(noise_edge(units, d), _MIN_EIGENVALUE)
         if edge >= d:
             return 0.0

@@ -16,6 +16,8 @@ and from its last period if noise is a random walk.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from datarich.effects.specification import FactorAdjustment
 from datarich.effects.staggered.completion import complete
 from datarich.effects.staggered.factor_model import variogram
 from datarich.effects.staggered.window import find_window
+from datarich.panel_models.regression import shares
 
 SPARE_PERIODS = 2  # of a history, beyond its factors: for the unit effect, and for the noise
 # Times the typical variance of a proxy. One unit whose few periods cannot tell the factors apart
@@ -36,10 +39,9 @@ class Histories:
     """For the `usable` units: factor `proxies` (rank, units), their flattened `errors`, and the
     `baseline` (periods ahead, units).
 
-    At the `times` that were read, `paths` (units, times) are the outcomes less the period's mean
-    and the unit's first baseline, and `loadings` (times, rank) are what the proxies add to them.
-    `shapes` are those paths with their gaps filled, less their own means. `noise` is each unit's
-    variance, from `noise_df` degrees of freedom.
+    At the `times` that were read, `outcomes` (units, times) are less the period's mean, and are
+    `filled` where they have gaps. `loadings` (times, rank) are what the proxies add to the `paths`.
+    `noise` is each unit's variance, from `noise_df` degrees of freedom.
     """
 
     usable: Array
@@ -47,15 +49,25 @@ class Histories:
     errors: Array
     baseline: Array
     times: Array
-    paths: Array
+    outcomes: Array
+    filled: Array
     loadings: Array
-    shapes: Array
     noise: Array
     noise_df: Array
 
     @property
     def rank(self) -> int:
         return len(self.proxies)
+
+    @cached_property
+    def paths(self) -> Array:
+        """The outcomes less each unit's first baseline."""
+        return self.outcomes - self.baseline[0, :, None]
+
+    @cached_property
+    def shapes(self) -> Array:
+        """The filled outcomes less each unit's mean."""
+        return self.filled - self.filled.mean(axis=1, keepdims=True)
 
     @property
     def spare_periods(self) -> int:
@@ -83,23 +95,33 @@ def read_histories(
             loadings = spectrum.loadings(rank, len(window.times))[:, :room]
 
     past = outcomes[:, window.times]
-    present = ~np.isnan(past).all(axis=1)
+    present = _marked(~np.isnan(past).all(axis=1))
     completed = complete(past[present]).filled
-    means = np.average(completed, axis=0, weights=weights[present])
+    means = shares(weights[present]) @ completed
     filled = np.zeros_like(past)
     filled[present] = completed - means
+    past -= means
     return generalised_least_squares(
-        past - means, filled, loadings, spec.serial_correlation, window.times, future
+        past, filled, loadings, spec.serial_correlation, window.times, future
     )
 
 
-def _by_pattern(known: Array) -> Iterator[Array]:
-    """The numbers of the units that share each pattern of known periods, if it has any."""
+def _marked(marks: Any) -> Any:
+    """An index for them, which makes no copy if they are all marked."""
+    return slice(None) if marks.all() else np.flatnonzero(marks)
+
+
+def _by_pattern(known: Array) -> Iterator[tuple[Any, Array]]:
+    """The units that share each pattern of known periods, and those periods, if there are any."""
+    if known.all():
+        yield slice(None), np.arange(known.shape[1])
+        return
     packed = np.ascontiguousarray(np.packbits(known, axis=1))
     patterns = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]
     order = np.argsort(patterns, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1)
-    return (units for units in groups if known[units[0]].any())
+    for units in np.split(order, np.flatnonzero(np.diff(patterns[order])) + 1):
+        if known[units[0]].any():
+            yield units, np.flatnonzero(known[units[0]])
 
 
 def _kriging(serial: float, seen: Array, future: Array) -> tuple[Array, Array]:
@@ -126,28 +148,32 @@ def generalised_least_squares(
     noise, noise_df, imprecision = np.zeros((3, len(outcomes)))
     groups = []
     baseline_loadings = []
-    for units in _by_pattern(known & usable[:, None]):
-        seen = np.flatnonzero(known[units[0]])
+    for units, seen in _by_pattern(known & usable[:, None]):
         earlier = seen[:-1]
         last = seen[-1]
         precision, weights = _kriging(serial, times[seen], future)
-        contrasts = (outcomes[np.ix_(units, earlier)] - outcomes[units, last, None]).T
-        baseline[:, units] = outcomes[units, last] + weights.T @ contrasts
+        own = outcomes[units].T
+        contrasts = own[earlier]
+        contrasts -= own[last]
+        baseline[:, units] = weights.T @ contrasts + own[last]
         design = loadings[earlier] - loadings[last]
-        covariance = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
-        proxies[:, units] = covariance @ design.T @ precision @ contrasts
-        residuals = contrasts - design @ proxies[:, units]
+        if rank:
+            covariance = np.linalg.pinv(design.T @ precision @ design, hermitian=True)
+            proxies[:, units] = covariance @ design.T @ precision @ contrasts
+            contrasts -= design @ proxies[:, units]
         df = len(earlier) - rank
         noise_df[units] = df
-        noise[units] = np.vecdot(residuals.T, residuals.T @ precision) / max(df, 1)
-        errors[units] = noise[units, None] * covariance.ravel()
-        imprecision[units] = np.trace(covariance)
-        groups.append(units)
-        baseline_loadings.append(loadings[last] + weights.T @ design)
+        noise[units] = np.einsum("tu,tu->u", contrasts, precision @ contrasts) / max(df, 1)
+        if rank:
+            errors[units] = noise[units, None] * covariance.ravel()
+            imprecision[units] = np.trace(covariance)
+            groups.append(units)
+            baseline_loadings.append(loadings[last] + weights.T @ design)
     # A baseline holds some of the factors. Make that part the same whatever a unit lacks.
     typical = np.zeros((len(future), rank))
     if groups:
-        typical = np.average(baseline_loadings, axis=0, weights=list(map(len, groups)))
+        sizes = [len(noise[units]) for units in groups]
+        typical = np.average(baseline_loadings, axis=0, weights=sizes)
         usable &= imprecision <= _MAX_IMPRECISION * np.median(imprecision[usable])
     for units, own in zip(groups, baseline_loadings, strict=True):
         baseline[:, units] -= (own - typical) @ proxies[:, units]
@@ -157,9 +183,9 @@ def generalised_least_squares(
         errors=errors,
         baseline=baseline,
         times=times,
-        paths=outcomes - baseline[0, :, None],
+        outcomes=outcomes,
+        filled=filled,
         loadings=loadings - typical[0],
-        shapes=filled - filled.mean(axis=1, keepdims=True),
         noise=noise,
         noise_df=noise_df,
     )

@@ -45,8 +45,8 @@ def adopters_gaps(fit: CohortTables, rows: Observations) -> Gaps:
         )
         shift = share * comparison.earlier_shift() if share else 0
         gaps[earlier] = residuals[comparison.cohort] + shift
-        scaled = np.ma.masked_invalid(residuals**2 / comparison.noise[:, None])
-        variances[earlier] = noise * scaled.mean(axis=0).filled(np.nan)
+        scaled = residuals**2 / comparison.noise[:, None]
+        variances[earlier] = noise * ratio(np.nansum(scaled, axis=0), (scaled >= 0).sum(axis=0))
         controls = comparison.controls.any(axis=0).sum()
         df[units] = np.minimum(comparison.noise_df[comparison.cohort], controls - 1)[:, None]
     cells = rows.unit, rows.time

@@ -21,10 +21,9 @@ _LONGEST_STEP = 2  # in a log weight
 
 
 def tilted(logs: Array, prior: Array) -> Array:
-    """Weights in proportion to prior times exp(logs), along the last axis."""
-    logs = np.where(prior > 0, logs, -np.inf)
-    weights = prior * np.exp(logs - np.nan_to_num(logs.max(axis=-1, keepdims=True), neginf=0))
-    return shares(weights)
+    """Weights in proportion to prior times exp(logs), in each row of the prior."""
+    logs = np.where(np.atleast_2d(prior).any(axis=0), logs, -np.inf)
+    return shares(prior * np.exp(logs - np.nan_to_num(logs.max(), neginf=0)))
 
 
 def find_tilt(shapes: Array, prior: Array, goal: Array, cells: int) -> Array:
@@ -39,7 +38,8 @@ def find_tilt(shapes: Array, prior: Array, goal: Array, cells: int) -> Array:
     def local(points: Array, _: Array) -> Local:
         weights = tilted(shapes @ points[0], prior)
         mean = weights @ shapes
-        curvature = (shapes - mean).T * weights @ (shapes - mean) + penalty * np.eye(times)
+        rooted = shapes * np.sqrt(weights)[:, None]
+        curvature = rooted.T @ rooted - np.outer(mean, mean) + penalty * np.eye(times)
         return Local((mean + penalty * points[0])[None], curvature[None])
 
     def length(steps: Array) -> Array:

@@ -39,7 +39,7 @@ class Window:
     largest_rank: int
 
     def changes(self, outcomes: Array, equalize: bool) -> Changes:
-        completed = complete(outcomes[np.ix_(self.units, self.periods)])
+        completed = complete(outcomes.T[self.periods].compress(self.units, axis=1).T)
         return Changes(completed, self.periods, equalize)
 
 
@@ -50,13 +50,13 @@ def find_window(known: Array, end: int, length: int) -> Window:
     """
     counts = known.sum(axis=0)
     times = np.flatnonzero(counts[:end] >= _MIN_SEEN * counts[:end].max())[-MAX_PERIODS:]
-    present = known[:, times].sum(axis=1) > 0
+    present = np.asarray(known[:, times].any(axis=1))
     controls = int(known[:, end:].any(axis=1).sum())
     enough = counts[end:] >= max(_STAYING_SHARE * controls, _MIN_STAYING)
     later = end + np.flatnonzero(enough)[: max(length - len(times), 0)]
     if len(later):
         staying = present & known[:, later[-1] :].any(axis=1)
-        if known[np.ix_(staying, times)].sum(axis=0).min() > _MIN_SEEN * staying.sum():
+        if (known[:, times].T & staying).sum(axis=1).min() > _MIN_SEEN * staying.sum():
             periods = np.r_[times, later]
             return Window(times, periods, staying, largest_rank(len(periods), controls))
     return Window(times, times, present, largest_rank(len(times), controls))

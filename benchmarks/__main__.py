@@ -4,6 +4,8 @@ import importlib
 from threadpoolctl import threadpool_limits
 
 NAMES = [
+    "interfaces",
+    "reproduction",
     "crossfit",
     "screening",
     "sampler",

@@ -1,14 +1,19 @@
 """Time and memory, and the rows that benchmarks print."""
 
+import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
+
+RELEASE = "bfcf873"  # the commit of 0.3
 
 
 @dataclass(frozen=True)
@@ -45,3 +50,12 @@ def peak_memory(work: Callable[[], Any]) -> tuple[Any, float]:
     """The result of a module's function in a fresh process, and its peak gigabytes (Linux)."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_measured, work).result()
+
+
+@contextmanager
+def released() -> Iterator[Path]:
+    """A folder with the last release, from this checkout's history."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+        subprocess.run(["tar", "-x"], input=files, cwd=folder, check=True)
+        yield Path(folder)

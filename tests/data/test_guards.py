@@ -252,6 +252,17 @@ def test_ordinary_units_are_never_taken_for_totals(units, periods):
         assert read(frame.assign(y=y)).shape == (units, periods)
 
 
+@pytest.mark.parametrize("column", ["x", "y"])
+@pytest.mark.parametrize("size", [1, 25])
+def test_nor_are_units_that_share_rare_events(column, size):
+    """In most periods all have a zero, which is then the total of the others too."""
+    rng = np.random.default_rng(0)
+    frame = table(240, 100).assign(g=np.repeat(np.arange(4), 6000))
+    events = (rng.random((4, 100)) < [[0.3], [0.6], [0.7], [0.8]]).repeat(60, axis=0)
+    frame[column] = size * (events & (rng.random(events.shape) < 0.95)).ravel()
+    assert read(frame, group="g", covariates=["x"]).shape == (240, 100)
+
+
 @pytest.mark.parametrize("form", ["{:02d}/{:02d}", "Saison {:02d}-{:02d}"])
 def test_seasons_are_in_order_across_a_century(form):
     frame = table()

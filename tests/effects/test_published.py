@@ -10,6 +10,7 @@ import pyfixest
 import pytest
 
 import datarich as dr
+from datarich.effects.published import synthetic
 from datarich.effects.registry import PUBLISHED
 from datarich.effects.sensitivity.magnitudes import Magnitudes
 
@@ -102,6 +103,17 @@ def test_synthetic_differences_have_the_librarys_errors(adopters, variance):
     np.testing.assert_allclose(
         weights, [peer.unit_weights[unit] for unit in weights.index], atol=2e-3
     )
+
+
+def test_many_adopters_get_fewer_placebos_and_an_interval_that_allows_for_it(monkeypatch):
+    panel = staggered(starts=[6] * 12 + [99] * 48, units=60)
+    usual = dr.treatment_effects(panel, method="synthetic-control").table("overall").iloc[0]
+    monkeypatch.setattr(synthetic, "_MATCHES", 12)
+    fit = dr.treatment_effects(panel, method="synthetic-control")
+    row = fit.table("overall").iloc[0]
+    assert len(fit.placebo_distribution()) == 1 + 30
+    assert (usual["df"], row["df"]) == (47, 29)
+    assert row["se"] == pytest.approx(usual["se"], rel=0.35)
 
 
 def test_staggered_synthetic_differences_average_the_cohorts_by_their_cells():

@@ -69,6 +69,13 @@ def _subgroups(scale: Any) -> Maker:
     return table
 
 
+def _by_rank(fit: "EffectsFit", options: "Effects") -> Any:
+    """Where the data give no answer, another rank's number would pass for one."""
+    if fit.table("overall", options.estimand)["estimate"].isna().all():
+        raise EstimationError("there is no estimate")
+    return fit.by_rank(None, options.estimand, level=options.level)
+
+
 def _backtest(fit: "EffectsFit", options: "Effects") -> Any:
     if not options.backtest:
         raise EstimationError("pass --backtest to have this table")
@@ -100,7 +107,7 @@ EFFECTS_TABLES: dict[str, Maker] = {
 }
 # These are only in the report.
 REPORTED_TABLES: dict[str, Maker] = {
-    "by_rank": lambda fit, options: fit.by_rank(None, options.estimand, level=options.level),
+    "by_rank": _by_rank,
 }
 EFFECTS_FILES = (
     *(f"{name}.csv" for name in EFFECTS_TABLES),

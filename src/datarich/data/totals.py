@@ -52,7 +52,8 @@ class _Cells:
         """The units that are mostly within the `tolerances` of it, beyond what chance allows.
 
         The chance is the product of the tolerance over the cell's mean miss, for a unit's `level`
-        and then for each of its changes. A unit that is merely steady matches only once.
+        and then for each of its changes. A unit that is merely steady matches only once. Nor is
+        a match rarer than among the others in its cell, as where nearly all have a zero.
         """
         misses = self.values - aggregate
         within = np.abs(misses) <= tolerances
@@ -65,7 +66,9 @@ class _Cells:
         typical = ratio(np.bincount(kind, news), np.bincount(kind))[kind]
         if not level:  # A multiple that was fitted leaves a quiet unit close by chance too.
             typical = np.minimum(typical, np.abs(np.diff(self.values, prepend=0))) * ~first
-        chances = np.where(within, ratio(tolerances, typical, empty=1).clip(1e-300, 1), 1)
+        alike = ratio(self.of_others(1.0 * within), self.of_others(np.ones(len(within))), empty=0)
+        chances = np.maximum(ratio(tolerances, typical, empty=1), alike)
+        chances = np.where(within, chances.clip(1e-300, 1), 1)
         return mostly & (self.by_unit(np.log(chances)) < np.log(_CHANCE / self.units))
 
 

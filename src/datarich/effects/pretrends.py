@@ -29,8 +29,9 @@ def pretrends(study: EventStudy, response: Array, meaning: str) -> tuple[Check, 
             filter(None, [*leads.refusals[::-1], *leads[:].remarks]), "there are no leads"
         )
         return Check(NAME, meaning, None, note=reason), np.nan
+    felt = np.abs(response[usable]).max() > _ABSORBED  # Otherwise it is mostly rounding.
     weights = np.where(usable, np.abs(response), 0) / np.where(usable, leads.estimates.se, 1) ** 2
-    weights = shares(weights if weights.any() else 1.0 * usable)
+    weights = shares(weights if felt else 1.0 * usable)
     mean = leads.combination(weights)
     row = {name: values.item() for name, values in mean.columns().items()}
     each = _EACH if usable.sum() > 1 else FALSE_ALARMS

@@ -41,21 +41,22 @@ class GroupBasis:
         design = np.column_stack([np.full(len(groups), constant), features])
         design = design * np.reshape(scale, (-1, 1))
         rows, k = design.shape
-        grams = np.stack([summing(groups, count, column) @ design for column in design.T], axis=1)
-        values, vectors = np.linalg.eigh(grams)
-        values = np.where(values > _COLLINEAR * values[:, -1:], values, np.inf)
         self.columns = groups[:, None] * k + np.arange(k)
 
         def blocks(entries: Array) -> sparse.csr_array:
             layout = entries.ravel(), self.columns.ravel(), k * np.arange(rows + 1)
             return sparse.csr_array(layout, shape=(rows, count * k))
 
-        self.values = blocks(design) @ (vectors / np.sqrt(values)[:, None]).reshape(count * k, k)
+        spread = blocks(design)
+        values, vectors = np.linalg.eigh((spread.T @ design).reshape(count, k, k))
+        values = np.where(values > _COLLINEAR * values[:, -1:], values, np.inf)
+        self.values = spread @ (vectors / np.sqrt(values)[:, None]).reshape(count * k, k)
         self.matrix = blocks(self.values)
         self.leverage = np.vecdot(self.values, self.values)
 
     def residuals(self, variables: Array) -> Array:
-        return variables - self.matrix @ (self.matrix.T @ variables)
+        fitted = self.matrix @ (self.matrix.T @ variables)
+        return np.subtract(variables, fitted, out=fitted)
 
 
 def absorb(variables: Array, by_unit: GroupBasis, by_period: GroupBasis) -> Array:
@@ -75,7 +76,8 @@ def absorb(variables: Array, by_unit: GroupBasis, by_period: GroupBasis) -> Arra
         if not going.any():
             break
         move = by_unit.residuals(periods @ direction)
-        residuals -= move * ratio(going * size, np.einsum("nk,nk->k", move, move), empty=0)
+        move *= ratio(going * size, np.einsum("nk,nk->k", move, move), empty=0)
+        residuals -= move
         gradient = periods.T @ residuals
         previous = size
         size = np.einsum("jk,jk->k", gradient, gradient)

@@ -1,5 +1,6 @@
 """The unit effects, period effects and factors that a regression takes out of a panel's rows."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -83,28 +84,35 @@ class Absorbed:
         expected = np.bincount(self.columns, share * by_unit)
         return by_unit * ratio(seen, np.maximum(expected, 1e-6 * seen), empty=0)[self.columns]
 
-    def lag_sums(self, later: Array, earlier: Array) -> Array:
-        """For each distance d, the sum of later_t P(t, t - d) earlier_(t - d) over all units.
+    def lag_sums(self, later: Iterable[Array], earlier: Array) -> Array:
+        """For each of the `later` factors and each distance d, the sum over all units of
 
-        P is a unit's projection on its own terms.
+            later_t P(t, t - d) earlier_(t - d),
+
+        where P is a unit's projection on its own terms.
         """
         periods = self.rows.shape[1]
-        products = sparse.coo_array(self._by_time(later) @ self._by_time(earlier).T)
-        distance = self.positions[products.row] - self.positions[products.col]
-        ahead = (distance > 0) & (distance < periods)
-        return np.bincount(distance[ahead], products.data[ahead], periods)
+        behind = self._by_time(earlier).T
+        sums = []
+        for factor in later:
+            products = sparse.coo_array(self._by_time(factor) @ behind)
+            distance = self.positions[products.row] - self.positions[products.col]
+            ahead = (distance > 0) & (distance < periods)
+            sums.append(np.bincount(distance[ahead], products.data[ahead], periods))
+        return np.array(sums)
 
     def _by_time(self, factor: Array) -> Array | sparse.csr_array:
         """The units' bases times a factor for each row, with a row for each period."""
+        rows = self.rows
         basis = self.by_unit
-        shape = self.rows.shape[1], basis.matrix.shape[1]
+        units, periods = rows.shape
         values = basis.values * factor[:, None]
-        if self.rows.sparse:
-            places = self.rows.time.repeat(values.shape[1]), basis.columns.ravel()
-            return sparse.csr_array((values.ravel(), places), shape=shape)
-        matrix = np.zeros(shape)
-        matrix[self.rows.time[:, None], basis.columns] = values
-        return matrix
+        if rows.sparse:
+            places = rows.time.repeat(values.shape[1]), basis.columns.ravel()
+            return sparse.csr_array((values.ravel(), places), (periods, basis.matrix.shape[1]))
+        cells = np.zeros((periods * units, values.shape[1]))
+        cells[rows.time * units + rows.unit] = values
+        return cells.reshape(periods, -1)
 
 
 def _beyond_unit_effects(model: FactorModel) -> Array:

@@ -136,8 +136,8 @@ class Regression:
         for equation, residuals in enumerate(self.residuals.T):
             variances = self.absorbed.variances(residuals)
             variances = ratio(variances, residuals @ residuals, empty=0)
-            for number, factor in enumerate(factors if equation == OUTCOME else factors[:1]):
-                sums[equation, number] = self.absorbed.lag_sums(factor * scale, variances / scale)
+            later = [each * scale for each in (factors if equation == OUTCOME else factors[:1])]
+            sums[equation, : len(later)] = self.absorbed.lag_sums(later, variances / scale)
         return sums
 
     @property

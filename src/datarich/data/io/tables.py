@@ -40,7 +40,7 @@ def to_csv(table: pd.DataFrame) -> str:
     header = ",".join(_field(str(name)) for name in table.columns)
     columns = [_fields(column) for _, column in table.items()]
     lines = compute.binary_join_element_wise(*columns, ",", null_handling="replace")
-    return "\n".join([header, *lines.to_pylist(), ""])
+    return "\n".join([header, *lines.to_numpy(zero_copy_only=False), ""])
 
 
 def write_table(path: Path, table: pd.DataFrame) -> None:

@@ -50,6 +50,7 @@ class Doses(OverTime):
     def __init__(self, problem: Problem, spec: FactorAdjustment) -> None:
         super().__init__(problem, spec)
         self.fit = fit_doses(self.history, spec)
+        self._with_leads: dict[int, Regression] = {}
 
     @classmethod
     def choose(cls, problem: Problem, stated: FactorAdjustment) -> FactorAdjustment:
@@ -146,10 +147,12 @@ class Doses(OverTime):
         return EventStudy(before.followed_by(after), labels, leads, before)
 
     def _leads(self, leads: int, request: Request) -> Rows:
-        try:
-            fit = fit_doses(self.history, self.spec, leads)
-        except InputError as error:
-            return Rows.refused(leads, str(error))
+        if leads not in self._with_leads:
+            try:
+                self._with_leads[leads] = fit_doses(self.history, self.spec, leads)
+            except InputError as error:
+                return Rows.refused(leads, str(error))
+        fit = self._with_leads[leads]
         sums = 1.0 * (fit.regressors.terms.lag <= np.arange(-leads, 0)[:, None])
         return _rows(fit, sums @ fit.slopes[OUTCOME], sums, request)
 

@@ -38,6 +38,10 @@ LEAST_CONTROLS = 2
 _LEAST_HISTORY = 2  # periods, for one change, whose spread sizes the penalties
 _SLIGHT = 1e-6  # of that spread, for the penalty that only breaks ties
 _PLACEBOS = 200
+# Many adopters get fewer placebos, since each takes a match for every one of them. Student's
+# interval allows for their number, and is 4% wider at the fewest.
+_MATCHES = 4000
+_FEWEST_PLACEBOS = 30
 
 
 def _matching(columns: Array, goal: Array, zeta: float, intercept: bool) -> Array:
@@ -154,15 +158,23 @@ class _Synthetic(ByCells):
         """The jackknife needs several adopters, and is not valid for synthetic control."""
         return len(self._adopters) < MIN_GROUP or not self._differenced
 
+    @property
+    def _most_placebos(self) -> int:
+        return int(np.clip(_MATCHES // max(len(self._adopters), 1), _FEWEST_PLACEBOS, _PLACEBOS))
+
     @cached_property
     def _placebos(self) -> tuple[Array, Array] | None:
         """The controls in the adopters' places, and their (draws, adopters, periods) gaps."""
         count = len(self._adopters)
         if not count or len(self._pool) < max(count + LEAST_CONTROLS, MIN_GROUP):
             return None
-        draws = stand_ins(self._pool, count, np.ptp(self._cohorts) == 0, _PLACEBOS)
+        draws = stand_ins(self._pool, count, np.ptp(self._cohorts) == 0, self._most_placebos)
         gaps = [self._gaps_of(list(self._matched(units))) for units in tracked(draws)]
         return draws, np.array(gaps)
+
+    @property
+    def _placebo_df(self) -> int:
+        return min(len(self._pool), self._most_placebos) - 1
 
     def _rows(self, request: Request) -> Rows:
         averages = self.averages(request)
@@ -179,7 +191,7 @@ class _Synthetic(ByCells):
         placebos = np.array(list(map(averages.of, cells)))
         shares = (placebos - placebos.mean(axis=0)) / np.sqrt(len(placebos))
         se = np.linalg.norm(shares, axis=0)
-        rows = averages.rows(Estimates(effects, se, np.full(len(se), len(self._pool) - 1)), shares)
+        rows = averages.rows(Estimates(effects, se, np.full(len(se), self._placebo_df)), shares)
         return replace(rows, remarks=remarks, parts={variance.STAND_INS: se**2})
 
     def _with_jackknife(self, averages: Averages, effects: Array, request: Request) -> Rows:
@@ -228,7 +240,7 @@ class _Synthetic(ByCells):
             se[np.arange(se.shape[1]) < self._starts[:, None]] = np.nan
         rows = self._observations.only(np.isin(self._observations.unit, self._adopters))
         cells = np.searchsorted(self._adopters, rows.unit), rows.time
-        df = np.full(len(rows), len(self._pool) - 1)
+        df = np.full(len(rows), self._placebo_df)
         return [Gaps(rows, Estimates(self._gaps[cells], se[cells], df), self.unknown)]
 
     def control_weights(self) -> Array:

@@ -277,7 +277,7 @@ class Staggered(Estimator):
     def held_out(self, leads: int, trend: float = 0.0) -> Rows:
         """The leads and then the overall effect, all from the history before the leads."""
         request = Request("event_time", "att", clusters=self.problem.clusters, last_event=leads)
-        return self.earlier(leads, trend).rows(request)
+        return self.earlier(leads, trend).rows(replace(request, placebos=not trend))
 
     @cached_property
     def _histories(self) -> Array:

@@ -82,13 +82,11 @@ def test_pre_trends_have_their_false_alarms_and_their_stated_power():
     assert 0.1 < checks(clean["detectable_trend"].mean())["passed"].mean() < 0.35
 
 
-def test_the_check_of_a_fit_that_takes_trends_out_does_not_follow_rounding():
-    y, a = adoption(80, 0, 0, (10, 99))
-    slopes = np.random.default_rng(0).normal(size=(len(y), 1))
-    y = y + 50 * slopes * np.arange(y.shape[1])
+def test_the_check_does_not_follow_rounding_where_all_adopt():
+    y, a = adoption(90, 0, 0, (9, 11, 13))
     fits = (dr.treatment_effects(dr.Panel(y + level, a)) for level in (0, 1e3))
     first, second = (fit.checks().loc["pre-trends"] for fit in fits)
-    assert "would take a straight trend out" in first["note"]
+    assert "would not move the estimate" in first["note"]
     assert first["estimate"] == pytest.approx(second["estimate"], rel=1e-6)
 
 

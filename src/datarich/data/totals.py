@@ -97,12 +97,14 @@ def _aggregates(
         if weights is not None:
             mean = ratio(cells.of_others(weights[seen] * values), cells.of_others(weights[seen]))
             yield cells.matching(np.nan_to_num(mean), tolerances(0) + digit), "the weighted mean"
+    if len(np.unique(values)) <= _MANY:  # Among so few values, a fitted multiple matches by chance.
+        return
     # Beside subtotals or a mean, a total is some other multiple of the rest.
     share = ratio(cells.by_unit(values), cells.by_unit(rest), empty=0)[cells.unit]
     yield cells.matching(share * rest, tolerances(share), level=False), "a multiple of the total"
     nearly = (rest <= values) & (values <= _WITHHELD * rest) & (count >= _MANY) & (rest > 0)
     # Among many small parts, some would have so large a unit by chance.
-    if (values >= 0).all() and len(np.unique(values)) > _MANY and not parts.any():
+    if (values >= 0).all() and not parts.any():
         periods = np.bincount(cells.unit, minlength=cells.units)
         yield (cells.by_unit(nearly) == periods) & (periods >= _SEVERAL), "just above the total"
 

@@ -42,7 +42,7 @@ def pretrends(study: EventStudy, response: Array, meaning: str) -> tuple[Check, 
     row["p_value"] = min(min(row["p_value"], largest) * FALSE_ALARMS / each, 1)
     gain = abs(weights @ np.where(usable, response, 0))
     detectable = np.nan
-    note = "the estimator would take a straight trend out"
+    note = "a straight trend that all adopters share would not move the estimate"
     if gain > _ABSORBED:
         needed = mean.margin(1 - each).item() + critical_value(2 * _POWER - 1) * row["se"]
         detectable = needed / gain

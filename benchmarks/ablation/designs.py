@@ -9,7 +9,14 @@ from scipy.special import expit
 
 import datarich as dr
 from benchmarks import fake_laws, packaged, programmes
-from datarich.studies.simulations import assumptions, over_time, planted, staggered, switching
+from datarich.studies.simulations import (
+    assumptions,
+    lagged,
+    over_time,
+    planted,
+    staggered,
+    switching,
+)
 from datarich.studies.simulations.designs import autoregressive
 
 Sample = dict[str, np.ndarray]
@@ -151,6 +158,62 @@ def waves(rng: Rng) -> Sample:
     return {"outcomes": outcomes, "treatments": dose, "effects": np.array([effect])}
 
 
+def unequal_counts(rng: Rng) -> Sample:
+    """Larger units adopt, while all counts grow by the same share. Treatment adds a fifth."""
+    sizes = rng.standard_normal((100, 1))
+    treated = (rng.random((100, 1)) < expit(sizes - 0.5)) & (np.arange(12) >= 7)
+    means = np.exp(3 + sizes + np.linspace(0, 0.5, 12))
+    outcomes = 1.0 * rng.poisson(means * (1 + 0.2 * treated))
+    return {"outcomes": outcomes, "treatments": treated, "effects": 0.2 * means}
+
+
+def surveys(rng: Rng) -> Sample:
+    """One of three groups adopts, and each has 100 respondents in each of four waves."""
+    treated = np.outer(np.arange(3) == 0, np.arange(4) >= 2)
+    outcomes = (
+        rng.standard_normal((3, 1, 1)) + rng.standard_normal((3, 4, 100)) + treated[..., None]
+    )
+    return {"outcomes": outcomes, "treatments": treated, "effects": np.ones(treated.shape)}
+
+
+def few_switch(rng: Rng) -> Sample:
+    """Those that switch are treated in half of the periods, give or take one, and most never do."""
+    treated = rng.permuted(np.arange(20) < rng.choice([9, 10, 11], (200, 1)), axis=1)
+    treated[40:120] = True
+    treated[120:] = False
+    return _sample(rng.standard_normal((200, 1)) + rng.standard_normal(treated.shape), treated, 1.0)
+
+
+def wandering_dose(rng: Rng) -> Sample:
+    """The dose persists, and acts as much in the next period as at once."""
+    dose = autoregressive(rng, (100, 15), 0.7)
+    untreated = dose[:, :-1] + rng.standard_normal((100, 14))
+    return _sample(untreated, dose[:, 1:], 1.0)
+
+
+def slow_covariate(rng: Rng) -> Sample:
+    """The last period's covariate moves both the dose and the outcome."""
+    x = rng.standard_normal((200, 11))
+    dose, untreated = x[:, :-1] + rng.standard_normal((2, 200, 10))
+    return _sample(untreated, dose, 0.5) | {"covariates": x[:, 1:]}
+
+
+def building_adoption(rng: Rng) -> Sample:
+    """The effect grows by 0.5 in each period, so its mean over the first five is 1.5."""
+    treated = np.arange(10) >= rng.choice([2, 4, 6, 99], (200, 1))
+    noise = rng.standard_normal((200, 1)) + rng.standard_normal(treated.shape)
+    outcomes = noise + 0.5 * treated.cumsum(axis=1)
+    return {"outcomes": outcomes, "treatments": treated, "effects": np.array([1.5])}
+
+
+def carried_over(rng: Rng, serial: float = 0.0) -> Sample:
+    """The study `lagged`."""
+    data = lagged.Data(200, 60, serial=serial)
+    truth = lagged.draw_truth(rng, data.units, data.periods)
+    sample = lagged.generate(data, truth, rng)
+    return sample | {"effects": np.array([lagged.target(sample, data, truth)])}
+
+
 DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "real outcomes, a fake law": real_law,
     "real outcomes, a jump before adoption": partial(real_law, early=1.0),
@@ -165,6 +228,14 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "a trending factor, 2 earlier periods": partial(trending_factor, before=2, factors=1),
     "a trending factor, unequal noise": partial(trending_factor, unequal=0.7),
     "gradual adoption, 4 earlier periods": gradual_adoption,
+    "counts in unequal units": unequal_counts,
+    "three groups in four surveys": surveys,
+    "a fifth of the units switch": few_switch,
+    "a dose that persists and acts late": wandering_dose,
+    "a covariate that acts late": slow_covariate,
+    "an adoption whose effect builds": building_adoption,
+    "carry-over, 200 x 60": carried_over,
+    "the same with serial noise": partial(carried_over, serial=0.5),
     "real outcomes, spells": real_spells,
     **{f"spells: {name}": partial(spells, design=name) for name in over_time.DESIGNS},
     "unequal chances and effects": unequal_chances,

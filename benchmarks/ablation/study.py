@@ -10,6 +10,7 @@ import pandas as pd
 
 import datarich as dr
 from benchmarks.ablation.designs import DESIGNS, Sample
+from datarich.effects.lagged.specification import LaggedSpecification
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,20 @@ class Method:
     enabled: bool = True
 
 
+def _panel(sample: Sample) -> dr.Panel:
+    """Outcomes with a third axis are the rows of each cell."""
+    y, a = sample["outcomes"], sample["treatments"]
+    if y.ndim == 2:
+        return dr.Panel(y, a, covariates=sample.get("covariates"))
+    unit, period, _ = np.indices(y.shape).reshape(3, -1)
+    frame = pd.DataFrame({"unit": unit, "period": period, "a": a[unit, period], "y": y.ravel()})
+    roles = {"unit": "unit", "measurement": "period", "treatment": "a", "outcome": "y"}
+    return dr.Panel.from_frame(frame, **roles, average_rows=True)
+
+
 def _effects(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
     """The ATT, and its truth over the cells that have their lags."""
-    panel = dr.Panel(sample["outcomes"], sample["treatments"])
+    panel = _panel(sample)
     fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(**({} if enabled else off)))
     row = fit.table("overall", "att").iloc[0]
     cells = (panel.treatments == 1) & ~panel.missing & (np.arange(panel.shape[1]) >= fit.lags)
@@ -37,9 +49,17 @@ def _effects(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, floa
 
 def _doses(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
     """The effect of a dose in its own period."""
-    panel = dr.Panel(sample["outcomes"], sample["treatments"])
+    panel = _panel(sample)
     fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(**({} if enabled else off)))
     return fit.table("overall").iloc[0], sample["effects"].mean()
+
+
+def _lagged(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
+    """The effect on the last outcome of treating always, against never."""
+    method = LaggedSpecification(**({} if enabled else off))
+    return dr.lagged_effects(_panel(sample), method=method).table().iloc[0], sample[
+        "effects"
+    ].item()
 
 
 def _second_half(fit: Any, sample: Sample, **options: Any) -> tuple[pd.Series, float]:
@@ -53,7 +73,7 @@ def _second_half(fit: Any, sample: Sample, **options: Any) -> tuple[pd.Series, f
 
 def _dynamic(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
     """With the mechanism off, so is the check that would ask for it."""
-    panel = dr.Panel(sample["outcomes"], sample["treatments"])
+    panel = _panel(sample)
     fit = dr.fit_dynamic_panel(panel, method=None if enabled else off, ignore_checks=not enabled)
     return _second_half(fit, sample, from_history=True)
 
@@ -78,6 +98,9 @@ MECHANISMS: dict[str, Callable[[Sample, bool], tuple[pd.Series, float]]] = {
     "staggered: factor_periods": partial(_effects, factor_periods=0),
     "staggered: equalize_noise": partial(_effects, equalize_noise=False),
     "staggered: correct_noise": partial(_effects, correct_noise=False),
+    "staggered: link": partial(_effects, link="identity"),
+    "staggered: errors_from_rows": partial(_effects, errors_from_rows=False),
+    "switching: link": partial(_effects, link="identity"),
     "switching: estimator": partial(_effects, estimator="pooled"),
     "switching: rank": partial(_effects, rank=0),
     "switching: assignment_rank": partial(_effects, assignment_rank=0),
@@ -86,11 +109,21 @@ MECHANISMS: dict[str, Callable[[Sample, bool], tuple[pd.Series, float]]] = {
     "switching: varying_effect": partial(_effects, varying_effect=False),
     "switching: modifiers": partial(_effects, modifiers=()),
     "switching: average_cells": partial(_effects, average_cells=False),
+    "switching: omitted": partial(_effects, omitted=()),
+    "doses: lags": partial(_doses, lags=0),
+    "doses: rank": partial(_doses, rank=0),
     "doses: outcome_lags": partial(_doses, outcome_lags=False),
     "doses: serial_correlation": partial(_doses, serial_correlation=0.0),
+    "lagged: rank": partial(_lagged, rank=0),
+    "lagged: serial": partial(_lagged, serial=False),
+    "lagged: pooled": partial(_lagged, pooled=True),
+    "lagged: period_rank": partial(_lagged, period_rank=0),
+    "lagged: assignment_rank": partial(_lagged, assignment_rank=0),
     "dynamic: link": partial(_dynamic, link="linear"),
     "dynamic: lags": partial(_dynamic, lags=0),
     "dynamic: treatment_lags": partial(_dynamic, lags=1, treatment_lags=0),
+    "dynamic: covariate_lags": partial(_dynamic, covariate_lags=0, lags=0, treatment_lags=0),
+    "dynamic: adoption": partial(_dynamic, adoption=False),
     "dynamic: serial_correlation": partial(_dynamic, serial_correlation=0.0),
     "dynamic: allow": partial(_dynamic, allow="neither"),
     "dynamic: drift": partial(_dynamic, allow="feedback"),

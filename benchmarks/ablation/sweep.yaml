@@ -22,6 +22,9 @@ sweeps:
         design: ["gradual adoption, 4 earlier periods", "a trending factor, 6 earlier periods"]
       - {mechanism: "staggered: equalize_noise", design: "a trending factor, unequal noise"}
       - {mechanism: "staggered: correct_noise", design: "a trending factor, 2,000 units"}
+      - {mechanism: "staggered: link", design: counts in unequal units}
+      - {mechanism: "staggered: errors_from_rows", design: three groups in four surveys}
+      - {mechanism: "switching: link", design: "spells: counts-in-spells"}
       - {mechanism: "switching: estimator", design: "strong factors, binary outcomes"}
       - {mechanism: "switching: rank", design: [strong factors, "real outcomes, spells"]}
       - {mechanism: "switching: assignment_rank", design: [strong factors, "strong factors, binary outcomes"]}
@@ -30,11 +33,21 @@ sweeps:
       - {mechanism: "switching: varying_effect", design: "spells: growing"}
       - {mechanism: "switching: modifiers", design: "spells: novelty"}
       - {mechanism: "switching: average_cells", design: [unequal chances and effects, "real outcomes, spells"]}
+      - {mechanism: "switching: omitted", design: a fifth of the units switch}
+      - {mechanism: "doses: lags", design: a dose that persists and acts late}
+      - {mechanism: "doses: rank", design: "doses: factor"}
       - {mechanism: "doses: outcome_lags", design: ["doses with feedback, 500 x 6", "real doses, shuffled"]}
       - {mechanism: "doses: serial_correlation", design: "real doses, shuffled"}
+      - {mechanism: "lagged: rank", design: &carried "carry-over, 200 x 60"}
+      - {mechanism: "lagged: serial", design: the same with serial noise}
+      - {mechanism: "lagged: pooled", design: *carried}
+      - {mechanism: "lagged: period_rank", design: *carried}
+      - {mechanism: "lagged: assignment_rank", design: *carried}
       - {mechanism: "dynamic: link", design: "doses: counts"}
       - {mechanism: "dynamic: lags", design: "doses: persistent"}
       - {mechanism: "dynamic: treatment_lags", design: "doses with serial noise, 50 x 12"}
+      - {mechanism: "dynamic: covariate_lags", design: a covariate that acts late}
+      - {mechanism: "dynamic: adoption", design: an adoption whose effect builds}
       - {mechanism: "dynamic: serial_correlation", design: "real doses, shuffled"}
       - {mechanism: "dynamic: allow", design: "doses: feedback"}
       - {mechanism: "dynamic: drift", design: "doses: persistent-drift"}

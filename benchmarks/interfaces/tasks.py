@@ -68,6 +68,7 @@ GROWTH = 10
 PEERS = {"Callaway-Sant'Anna": "diff_diff", "fixed effects": "pyfixest"}
 _CALLAWAY: dict[str, Any] = {"peer": _callaway, "peer_name": "Callaway-Sant'Anna"}
 _FIXED: dict[str, Any] = {"peer": _fixed_effects, "peer_name": "fixed effects"}
+_BOUNDS = " ".join(f"x{column}=-1:1" for column in range(8))
 _PLAN = "--treated-units 5 --duration 4 --lift 5 --draws 30"
 TASKS = {
     "effects, a few adopt": Task("few_adopt", 50, f"effects {_OPTIONS}"),
@@ -77,7 +78,7 @@ TASKS = {
     "effects, doses": Task("doses", 500, f"effects {_OPTIONS}"),
     "power": Task("untreated", 60, f"power --unit unit --measurement period --outcome y {_PLAN}"),
     "counterfactuals": Task("doses", 500, f"counterfactuals {_OPTIONS} --plan plan.csv"),
-    "family": Task("bounded", 10_000, "family"),
+    "family": Task("bounded", 10_000, f"family --bounds {_BOUNDS}"),
     "family --graph": Task("bounded", 10_000, "family --graph"),
     "treatment_effects, a few adopt": Task("few_adopt", 2000, fit=_overall(), **_CALLAWAY),
     "treatment_effects, all adopt": Task("all_adopt", 2000, fit=_overall(), **_CALLAWAY),

@@ -15,8 +15,6 @@ from datarich.core.errors import DatarichError
 from datarich.core.progress import listening
 from datarich.data.options import Reading
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # Python's own 700 costs a seventh of a small analysis.
-
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="datarich", description="Data-rich causal inference.")
@@ -109,6 +107,9 @@ def _run(arguments: list[str]) -> None:
     if arguments[:1] == ["reproduce"] and not {"-h", "--help"} & set(arguments):
         import_module("datarich.commands.reproduce").run(arguments[1:])
     name, out, analysis = analysis_of(arguments)
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
     with _progress_bar() as track:
         summary = import_module("datarich.commands.output").run_into(out, name, analysis, track)
     print(summary)
@@ -129,8 +130,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def program() -> int:
-    """As a process of its own, in which Python need seldom look for cycles, and not at its end."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    """As a process of its own. Looking for cycles among what it imports, and again as it ends,
+    would take a seventh of a small analysis's time.
+    """
+    gc.disable()
     status = main()
     gc.freeze()
     return status

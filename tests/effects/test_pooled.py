@@ -213,3 +213,14 @@ def test_nothing_is_left_of_a_variable_that_is_constant_in_each_unit(periods):
     constant = np.random.default_rng(0).random((60, 1))[unit]
     left = absorb(constant, GroupBasis(unit, 60, none), GroupBasis(time, periods, none))
     assert np.abs(left).max() < 1e-12
+
+
+@pytest.mark.parametrize(("periods", "noise"), [(3, 4), (5, 0.2)])
+def test_a_noisier_arm_does_not_pass_for_an_effect_that_varies(periods, noise):
+    rng = np.random.default_rng(0)
+    a = rng.random((1500, periods)) < 0.25
+    y = rng.normal(size=(1500, 1)) + 2 * a + rng.normal(size=a.shape) * np.where(a, noise, 1)
+    fit = dr.treatment_effects(dr.Panel(y, a))
+    assert fit.specification.varying_effect is False
+    plain = dr.treatment_effects(dr.Panel(y, a), method="imputation").table("overall", "att")
+    assert fit.table("overall", "att")["se"].item() == pytest.approx(plain["se"].item(), rel=0.1)

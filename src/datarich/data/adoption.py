@@ -75,8 +75,7 @@ def has_staggered_doses(rows: Observations) -> bool:
 
 def uncertain_adopters(rows: Observations, positions: Array) -> Array:
     """The numbers of those whose treatment is unknown in the period before it is first seen."""
-    seen_untreated = rows.by_unit(rows.treatments == 0) > 0
-    adopting = (rows.time == _first(rows, rows.treated)[rows.unit]) & seen_untreated[rows.unit]
+    adopting = (rows.time == _first(rows, rows.treated)[rows.unit]) & _adopters(rows)[rows.unit]
     before = rows.earlier(positions, 1)
     return rows.unit[adopting & ((before < 0) | np.isnan(rows.treatments[before]))]
 

@@ -153,6 +153,10 @@ class Doses(OverTime):
             except InputError as error:
                 return Rows.refused(leads, str(error))
         fit = self._with_leads[leads]
+        if self.fit.free[0] and not fit.free[0]:
+            return Rows.refused(
+                leads, "there are too few periods to tell later doses from this one"
+            )
         sums = 1.0 * (fit.regressors.terms.lag <= np.arange(-leads, 0)[:, None])
         return _rows(fit, sums @ fit.slopes[OUTCOME], sums, request)
 

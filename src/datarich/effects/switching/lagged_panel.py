@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from datarich.core.arrays import Array, varies
+from datarich.core.arrays import Array, ratio, varies
 from datarich.core.errors import InputError
 from datarich.core.words import counted
 from datarich.data.observations import Observations
@@ -14,11 +14,13 @@ from datarich.panel_models.generalised import GeneralisedRegression
 from datarich.panel_models.interactive import Regression, Regressors, fit_interactive
 from datarich.panel_models.lags import KEPT_SHARE, most_lags
 from datarich.panel_models.regression import shares
+from datarich.panel_models.two_way import TwoWay
 
 _PERIODS_PER_LAG = 6  # With fewer, lags and factors can pass for each other.
 _LEAST_PERIODS = 4  # for one lag
 LEVEL_TERMS = ("the unit's mean outcome", "that times its treated share")
 TIME_TERMS = ("time", "its square", "its cube")  # which are exact for up to four treated periods
+_LEAST_VARIANCE = 0.01  # of the other arm's, since an estimate may be below zero
 _TREND_LAGS = 1  # of the treatment, whose slopes follow the trend too if noise is correlated
 
 
@@ -112,13 +114,34 @@ class LaggedPanel:
         return GeneralisedRegression(static.absorbed, regressors, serial)
 
 
+def _levels(rows: Observations) -> tuple[Array, Array]:
+    """The mean outcome and the treated share of each row's unit, weighted by the arms' precision.
+
+    Those are uncorrelated with the residuals r. A plain mean would follow the noisier arm, whose
+    noise would pass for an effect that varies. The arms' variances v solve, in units of n cells,
+
+        E r_t^2 = (1 - 2 / n) v_t + (the sum of its unit's v) / n^2.
+    """
+    given, outcomes = TwoWay(rows).residuals(np.column_stack([rows.treatments, rows.outcomes])).T
+    slope = ratio(given @ outcomes, given @ given, empty=0)
+    residuals = outcomes - slope * given
+    arms = np.array([rows.treatments == 0, rows.treatments != 0])
+    n = np.bincount(rows.unit)[rows.unit]
+    expected = np.array([(1 - 2 / n) * arm + rows.by_unit(arm)[rows.unit] / n**2 for arm in arms])
+    variances = np.linalg.lstsq(arms @ expected.T, arms @ residuals**2)[0]
+    precision = 1 / ratio(variances, variances.max(), empty=1).clip(min=_LEAST_VARIANCE) @ arms
+    weights = precision / rows.by_unit(precision)[rows.unit]
+    # The periods' effects keep their plain mean, or they would add to the levels' noise.
+    level = rows.outcomes / n + (weights - 1 / n) * (residuals + slope * rows.treatments)
+    return rows.by_unit(level)[rows.unit], rows.by_unit(weights * rows.treatments)[rows.unit]
+
+
 def _with_variation(rows: Observations, positions: Array, regressors: Regressors) -> Regressors:
     treated = positions[rows.time[rows.treatments == 1]]
     degree = min(len(np.unique(treated)) - 1, len(TIME_TERMS))
     if degree < 1:
         return regressors
-    counts = rows.by_unit(np.ones(len(rows))).clip(min=1)
-    level, share = ((rows.by_unit(v) / counts)[rows.unit] for v in (rows.outcomes, rows.treatments))
+    level, share = _levels(rows)
     # A unit's mean outcome has its effect times its share in it, which their product takes out.
     product = (level - level.mean()) * (share - share.mean())
     for name, modifier in zip(LEVEL_TERMS, (level, product), strict=True):

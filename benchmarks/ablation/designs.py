@@ -176,12 +176,11 @@ def surveys(rng: Rng) -> Sample:
     return {"outcomes": outcomes, "treatments": treated, "effects": np.ones(treated.shape)}
 
 
-def few_switch(rng: Rng) -> Sample:
-    """Those that switch are treated in half of the periods, give or take one, and most never do."""
-    treated = rng.permuted(np.arange(20) < rng.choice([9, 10, 11], (200, 1)), axis=1)
-    treated[40:120] = True
-    treated[120:] = False
-    return _sample(rng.standard_normal((200, 1)) + rng.standard_normal(treated.shape), treated, 1.0)
+def equal_shares(rng: Rng) -> Sample:
+    """Most units are treated in half of the periods, give or take one, and the rest always."""
+    treated = rng.permuted(np.arange(40) < rng.choice([19, 20, 21], (60, 1)), axis=1)
+    treated[:3] = True
+    return _sample(rng.standard_normal((60, 1)) + rng.standard_normal(treated.shape), treated, 1.0)
 
 
 def wandering_dose(rng: Rng) -> Sample:
@@ -195,7 +194,7 @@ def slow_covariate(rng: Rng) -> Sample:
     """The last period's covariate moves both the dose and the outcome."""
     x = rng.standard_normal((200, 11))
     dose, untreated = x[:, :-1] + rng.standard_normal((2, 200, 10))
-    return _sample(untreated, dose, 0.5) | {"covariates": x[:, 1:]}
+    return _sample(untreated, dose, 0.5) | {"x": x[:, 1:]}
 
 
 def building_adoption(rng: Rng) -> Sample:
@@ -230,7 +229,7 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "gradual adoption, 4 earlier periods": gradual_adoption,
     "counts in unequal units": unequal_counts,
     "three groups in four surveys": surveys,
-    "a fifth of the units switch": few_switch,
+    "nearly equal treated shares": equal_shares,
     "a dose that persists and acts late": wandering_dose,
     "a covariate that acts late": slow_covariate,
     "an adoption whose effect builds": building_adoption,

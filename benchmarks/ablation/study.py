@@ -28,7 +28,7 @@ def _panel(sample: Sample) -> dr.Panel:
     """Outcomes with a third axis are the rows of each cell."""
     y, a = sample["outcomes"], sample["treatments"]
     if y.ndim == 2:
-        return dr.Panel(y, a, covariates=sample.get("covariates"))
+        return dr.Panel(y, a, covariates={"x": sample["x"]} if "x" in sample else None)
     unit, period, _ = np.indices(y.shape).reshape(3, -1)
     frame = pd.DataFrame({"unit": unit, "period": period, "a": a[unit, period], "y": y.ravel()})
     roles = {"unit": "unit", "measurement": "period", "treatment": "a", "outcome": "y"}

@@ -88,7 +88,7 @@ TASKS = {
     "treatment_effects, switching": Task("switching", 1000, fit=_overall(), **_FIXED),
     "treatment_effects, doses": Task("doses", 1000, fit=_overall(), **_FIXED),
     "treatment_effects, synthetic control": Task(
-        "few_adopt", 70, fit=_overall("synthetic-control")
+        "few_adopt", 20, fit=_overall("synthetic-control")
     ),
     "lagged_effects": Task(
         "switching", 300, fit=lambda dr, frame: dr.lagged_effects(_panel(dr, frame)).table()

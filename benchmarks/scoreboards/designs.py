@@ -38,6 +38,10 @@ class Design:
         pattern = PATTERNS[number % len(PATTERNS)]
         options = tuple(name for name in OPTIONS if rng.random() < _OPTION_CHANCE)
         variant = rng.choice(["level", "count", "binary", "builds", "plan"], p=[0.6] + 4 * [0.1])
+        if rng.random() < _OPTION_CHANCE:
+            options += ("noisier if treated",)
+        if pattern == "staggered" and rng.random() < 0.5:
+            options += ("one adopts long before",)
         simple = pattern in ("coin flips", "spells", "together", "staggered")
         if variant in ("count", "binary") and simple:
             kept = tuple(name for name in options if name in ("weights", "cluster", "gaps"))
@@ -60,6 +64,8 @@ class Design:
         picked = (order < 0.4 * n)[:, None]
         after = picked & (time >= m - m // 3)
         since = time - rng.integers(m // 2, m, (n, 1))
+        if "one adopts long before" in self.options:
+            since[order == 0] = time - 2
         redrawn = np.maximum.accumulate(time * (rng.random((n, m)) < 0.3), axis=1)
         coins = rng.random((n, m)) < 0.4
         undosed = rng.choice([0, 1, 3, n // 4])
@@ -93,6 +99,8 @@ class Design:
             chance = 0.4 + 0.3 * np.tanh((self.base - self.base.mean()) / self.base.std())
             return 1 * (rng.random(a.shape) < chance + _RISE * a), np.full(a.shape, _RISE)
         effects = a.cumsum(axis=1) if self.builds else np.ones(a.shape)
+        if "noisier if treated" in self.options:
+            return self.base + effects * a + 2 * (a != 0) * rng.normal(size=a.shape), effects
         return self.base + effects * a, effects
 
     def draw(self, rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any], float]:

@@ -151,3 +151,16 @@ def test_adoption_is_estimated_from_units_that_are_seen_in_every_other_period():
     fit = dr.fit_dynamic_panel(dr.Panel(outcomes, treated))
     assert "two complete periods in a row" in str(fit.summary())
     assert fit.table().loc["treatment", "estimate"] == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("clusters", [None, np.arange(60) // 6])
+def test_late_effects_do_not_rest_on_the_first_to_adopt(clusters):
+    """One unit, or one cluster, adopts long before the rest, and no error can see its noise."""
+    starts = np.repeat([3, 8, 9, 9, 9, 9, 99, 99, 99, 99], 6)
+    starts[1:6] = 8 if clusters is None else 3
+    a = np.arange(14) >= starts[:, None]
+    y = np.random.default_rng(0).normal(size=a.shape)
+    fit = dr.fit_dynamic_panel(dr.Panel(y, a, clusters=clusters))
+    lags = fit.specification.treatment_lags
+    assert lags <= 5
+    assert f"constant from {lags} period" in " ".join(fit.notes)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import datarich as dr
+from datarich.commands import effects_answer
 from datarich.plotting.estimates import intervals
 from tests.effects.test_paper import adoption, long, spells
 
@@ -90,3 +91,13 @@ def test_dates_of_adoption_outside_the_periods():
 def test_more_leads_than_periods_is_an_error():
     with pytest.raises(dr.InputError, match="fewer than the 18 periods"):
         dr.treatment_effects(dr.Panel(*adoption())).event_study(leads=20)
+
+
+def test_the_answer_names_the_arms_that_it_is_of():
+    """All start under "old", which the overall effect leaves out, as the plain difference can't."""
+    y, a = adoption(90, starts=(9, 11, 13))
+    arms = np.where(a, np.resize(["A", "B"], (90, 1)), "old")
+    fit = dr.treatment_effects(dr.Panel(y, arms, control="A"))
+    tables = {"overall": fit.table("overall"), "scales": pd.DataFrame({"estimate": []})}
+    assert "the arm B of" in effects_answer.answer(fit, tables, 0.95)
+    assert "plain difference" not in fit.compare().index

@@ -106,3 +106,14 @@ def test_a_unit_whose_periods_hide_the_factor_does_not_swamp_the_rest():
     fit = dr.staggered_effects(dr.Panel(y, a))
     assert fit.table("overall")["se"].item() < 1.1 * whole["se"]
     assert "too short a history" in fit.table("unit").loc[0, "note"]
+
+
+def test_units_levels_move_nothing_where_cells_are_missing():
+    rng = np.random.default_rng(0)
+    a = np.arange(16) >= rng.choice([10, 12, 99], (90, 1))
+    y = rng.normal(size=(90, 1)) * rng.normal(0, 2, 16) + a + rng.normal(size=a.shape)
+    y[rng.random(y.shape) < 0.2] = np.nan
+    fits = [dr.treatment_effects(dr.Panel(y + c, a)) for c in (0, rng.normal(0, 1e3, (90, 1)))]
+    assert fits[0].specification.rank
+    first, second = (fit.table("overall")[["estimate", "se"]] for fit in fits)
+    np.testing.assert_allclose(first, second, rtol=1e-6)

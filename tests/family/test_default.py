@@ -194,3 +194,13 @@ def test_a_penalty_fits_sparse_discrete_data_but_not_wild_scales():
     wide = dr.Family(dr.Box(0, [1, 1e6]), dr.Polynomial(2))
     with pytest.raises(dr.InputError, match="one scale"):
         dr.fit_family(wide.sample(np.zeros(5), 100, 0), wide, constraint=dr.FrobeniusBall(1))
+
+
+@pytest.mark.parametrize(("sign", "stated"), [(1, 3.95), (-1, 3.95), (1, 3)])
+def test_finely_rounded_data_reach_half_a_step_beyond_their_ends(sign, stated):
+    x = sign * np.round(3.95 + np.random.default_rng(0).exponential(1 / 2.3, 20_000), 1)
+    box = dr.Box(*sorted([sign * stated, sign * 10]))
+    fit = dr.fit_family(x, dr.Family(box, dr.Polynomial(1)))
+    assert fit.theta.item() == pytest.approx(-2.3 * sign, abs=3 * fit.se.item())
+    assert fit.checks()["passed"].all()
+    assert bool(fit.notes) == (stated == 3)

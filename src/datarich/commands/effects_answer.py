@@ -54,7 +54,14 @@ def _cause(fit: EffectsFit) -> str:
     panel = fit.panel
     if not panel.observations().on_off:
         return f"one more unit of {panel.treatment_name}"
-    return f"any arm of {panel.treatment_name}" if panel.arm_names else panel.treatment_name
+    if not panel.arm_names:
+        return panel.treatment_name
+    change = fit._estimator.problem.change
+    start = change.versus if change else 0  # which the overall effect leaves out
+    arms = [name for number, name in enumerate(panel.arm_names, 1) if number != start]
+    if start or len(arms) == 1:
+        return f"the arm {' or '.join(map(str, arms))} of {panel.treatment_name}"
+    return f"any arm of {panel.treatment_name}"
 
 
 def _whole_change(fit: EffectsFit) -> str:

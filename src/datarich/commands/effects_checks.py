@@ -91,7 +91,7 @@ def beside_events(fit: EffectsFit, tables: Tables) -> str:
     study = tables["event_study"]
     partial = study.index[study["note"].str.contains("adopters are seen here")]
     if len(partial):
-        return f"From {-partial.max()} periods before, some adopters lack the history for one."
+        return f"From {counted(-partial.max(), 'period')} before, some adopters lack the history."
     return lags_beside_events(fit, tables)
 
 

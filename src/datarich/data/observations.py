@@ -199,5 +199,7 @@ class Observations:
         exists = (positions[ranks] == positions - lag)[self.time]
         cells = self.unit * self.shape[1] + self.time
         wanted = self.unit * self.shape[1] + ranks[self.time]
+        if len(cells) == self.shape[0] * self.shape[1]:  # A cell's number is then its row's.
+            return np.where(exists, wanted, -1)
         places = np.searchsorted(cells, wanted).clip(max=len(cells) - 1)
         return np.where(exists & (cells[places] == wanted), places, -1)

@@ -32,6 +32,11 @@ def _effect(panel: Panel) -> str:
     return style.plain(f"Effect on {panel.outcome_name}")
 
 
+def _in_full(value: float, _: Any) -> str:
+    """A tick's label, with no power of ten set apart."""
+    return number(value, 6).replace("-", "\u2212")
+
+
 def _events(axes: Axes, table: pd.DataFrame) -> None:
     times = table.index.to_numpy()
     width = np.clip(40 / len(table), 0.3, 1.2)
@@ -86,7 +91,7 @@ def paths(table: pd.DataFrame, panel: Panel) -> Figure:
         label_ticks(axes, table.index, 10)
         if table.attrs["by"] == "event_time":
             axes.set_xlabel("Periods since adoption")
-        title = style.plain(table.attrs["title"][:70])
+        title = style.plain(table.attrs["title"], 70)
         axes.set(ylabel=style.plain(panel.outcome_name), title=title, xlim=(-0.5, len(at) - 0.5))
         figure.legend(loc="outside upper center", ncols=4, columnspacing=1)
     return figure
@@ -139,7 +144,7 @@ def comparison(table: pd.DataFrame, panel: Panel) -> Figure:
 
 def subgroups(table: pd.DataFrame, panel: Panel, percent: bool) -> Figure:
     shown = table[["estimate", "lower", "upper"]] * (100 if percent else 1)
-    labels = [style.plain(f"{table.index.name}: {name}"[:50]) for name in names(table.index)]
+    labels = [style.plain(f"{table.index.name}: {name}", 50) for name in names(table.index)]
     figure = comparison(shown.set_axis(labels), panel)
     if percent:
         figure.axes[0].set_xlabel(f"{_effect(panel)} (%)")
@@ -156,7 +161,7 @@ def running_total(table: pd.DataFrame, panel: Panel) -> Figure:
         if band[0].notna().any():
             axes.fill_between(at, *band, color=style.BLUE, alpha=0.2, lw=0, label="Its interval")
         label_ticks(axes, table.index, 10)
-        axes.yaxis.set_major_formatter(lambda value, _: number(value, 6).replace("-", "\u2212"))
+        axes.yaxis.set_major_formatter(_in_full)
         axes.set_ylabel(style.plain(f"Total effect on {panel.outcome_name}"))
         figure.legend(loc="outside upper center", ncols=2)
     return figure
@@ -173,7 +178,7 @@ def control_weights(table: pd.DataFrame) -> Figure:
         at = np.arange(len(shown))[::-1]
         axes.barh(at, shown, color=np.where(shown > 0, style.BLUE, style.ORANGE))
         axes.axvline(0, color=style.GREY, linewidth=0.6)
-        axes.set_yticks(at, [style.plain(name[:30]) for name in names(shown.index)])
+        axes.set_yticks(at, [style.plain(name, 30) for name in names(shown.index)])
         axes.set_xlabel(f"Weight, of {len(weights):,} controls")
     return figure
 
@@ -191,6 +196,8 @@ def backtest(table: pd.DataFrame, panel: Panel) -> Figure:
         for axes, (name, title) in zip(row, titles.items(), strict=True):
             axes.errorbar(table[name], at, xerr=table[f"{name}_mc_se"], fmt="o", color=style.BLUE)
             axes.set_xlabel(style.plain(title))
+            axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5]))
+            axes.xaxis.set_major_formatter(_in_full)
             if name == "coverage":
                 axes.axvline(table.attrs["level"], color=style.GREY, linewidth=0.6, linestyle="--")
             else:

@@ -179,7 +179,6 @@ class EffectsFit(Study):
     def _labels(self, by: By, estimand: Estimand) -> pd.Index | str:
         """Those of a table's rows, or why this fit has no such table."""
         adoption = self._estimator.adoption
-        horizon = self._estimator.horizon
         if by in ("event_time", "cohort"):
             if adoption is None:
                 return (
@@ -188,6 +187,7 @@ class EffectsFit(Study):
             cohorts = self.panel.measurements[adoption.cohorts]
             return pd.Index(cohorts if by == "cohort" else adoption.event_times, name=by)
         if by in ("lag", "sustained"):
+            horizon = self._estimator.horizon
             if horizon is None:
                 return "lags are for a treatment that switches or varies, with the default method"
             return pd.Index(range(horizon + 1) if by == "lag" else [by], name="lag")

@@ -9,6 +9,7 @@ from datarich.core.arrays import Array
 from datarich.distributions.basis import Basis
 from datarich.distributions.supports import Box, Region
 from datarich.family.lattices import Lattices, alternatives, site_logits, sites, softmax
+from datarich.family.rounding import dithered
 
 _ROWS = 3000  # in which any misfit that shows in a plot is significant
 _POINTS = 48  # of a lattice, at the least
@@ -71,7 +72,7 @@ def misfit(basis: Basis, point: Array, data: Array) -> tuple[float, int]:
     """
     from scipy.special import ndtr
 
-    x = some_rows(data)
+    x = dithered(basis.support, some_rows(data))
     rng = np.random.default_rng(0)
     rows = np.arange(len(x))
     squares = (x.argsort(axis=0).argsort(axis=0) / len(x) - 0.5) ** 2
@@ -94,7 +95,7 @@ def abrupt_ends(basis: Basis, point: Array, data: Array) -> Array:
 
     They do if the model expects many rows beyond them, and about as many as there are just inside.
     """
-    x = some_rows(data)
+    x = dithered(basis.support, some_rows(data))
     found = np.zeros((2, x.shape[1]), bool)
     boxed = {
         i

@@ -16,7 +16,7 @@ from datarich.core.words import number
 from datarich.family.conditionals import abrupt_ends, misfit
 from datarich.family.estimation import Estimated, Estimator, methods
 from datarich.family.model import Family
-from datarich.family.rounding import CORRECTABLE, coarse_rounding
+from datarich.family.rounding import CORRECTABLE, coarse_rounding, rounding_steps
 
 FALSE_ALARMS = 0.01  # of the check of fit
 _ACCURATE = 0.25  # of a standard error, for a quadrature's: 6% of the variance, as Stein's may add
@@ -31,6 +31,13 @@ def _likelihood(
             fitted = estimator(x, family, "likelihood", steps)
             return fitted if fitted.minimum.converged else None
     return None
+
+
+def _reached(family: Family, x: Array) -> Array:
+    """(2, dim): the range of the data before any rounding. Even a fine one matters at an end."""
+    support = family.support
+    half = rounding_steps(support, x) / 2
+    return np.array([x.min(axis=0) - half, x.max(axis=0) + half]).clip(support.lower, support.upper)
 
 
 def _closest(estimator: Estimator, x: Array, family: Family) -> Estimated:
@@ -51,7 +58,7 @@ def _closest(estimator: Estimator, x: Array, family: Family) -> Estimated:
     ):
         return integrated
     # It sees nothing beyond the data, where a wrong family may then put most of its mass.
-    return estimator(x, family.within(x.min(axis=0), x.max(axis=0)), "pseudo-likelihood")
+    return estimator(x, family.within(*_reached(family, x)), "pseudo-likelihood")
 
 
 def fit_default(
@@ -71,9 +78,9 @@ def fit_default(
         family = fitted.family
         notes.append("The family fits badly, so it is confined to the range of the data.")
     stated = np.array([family.support.lower, family.support.upper])
+    reached = _reached(family, x)
     ends = abrupt_ends(family.basis, fitted.point, x) & np.isfinite(stated)
     if ends.any():
-        reached = np.array([x.min(axis=0) - steps / 2, x.max(axis=0) + steps / 2]).clip(*stated)
         limits = np.where(ends, reached, stated)
         fitted, corrected = fit(family.within(*limits))
         for i in np.flatnonzero(ends.any(axis=0)):

@@ -202,7 +202,8 @@ class FamilyFit(Fit):
         size = ""
         if self.method == "screening":
             size = f", effective sample size {self.effective_sample_size:,.0f}"
-        head = f"Fit by {self.method} to {len(self.data):,} rows{size}"
+        method = "score matching" if self.method == "stein" else self.method
+        head = f"Fit by {method} to {len(self.data):,} rows{size}"
         return "\n".join([head, brief(self.table()), *self.remarks])
 
     @property

@@ -26,15 +26,29 @@ def _step(values: Array) -> float:
     return gaps.min() * (np.abs(steps - steps.round()) < _OFF_GRID * steps).all()
 
 
+def rounding_steps(support: Support, x: Array) -> Array:
+    """Each continuous coordinate's, or zero if its values lie on no grid."""
+    steps = np.zeros(support.dim)
+    for at, part in support.blocks():
+        if isinstance(part, Region):
+            steps[at] = list(map(_step, x[:, at].T))
+    return steps
+
+
+def dithered(support: Support, x: Array) -> Array:
+    """With each rounded value drawn anew within its step, since ties would pass for a misfit."""
+    half = rounding_steps(support, x) / 2
+    low, high = np.clip([x - half, x + half], support.lower, support.upper)
+    drawn = low + (high - low) * np.random.default_rng(1).random(x.shape)
+    return np.where(support.contains(drawn)[:, None] & (half > 0), drawn, x)
+
+
 def coarse_rounding(support: Support, x: Array) -> tuple[Array, Array]:
     """Each coordinate's step, and its share of the coordinate's variance given the others.
 
     Both are zero where that is negligible.
     """
-    steps = np.zeros(support.dim)
-    for at, part in support.blocks():
-        if isinstance(part, Region):
-            steps[at] = list(map(_step, x[:, at].T))
+    steps = rounding_steps(support, x)
     if not steps.any():
         return steps, steps
     sd = x.std(axis=0).clip(min=1e-150)

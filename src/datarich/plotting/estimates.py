@@ -21,7 +21,7 @@ _MOST_SHAPES = 500  # rows drawn as shapes; more become pixels, to keep a page s
 def label_ticks(axes: Axes, labels: pd.Index, most: int = 30) -> None:
     """Name some of the positions 0, 1, ... on the x axis."""
     ticks = np.arange(0, len(labels), -(-len(labels) // most))
-    texts = [style.plain(name[:24]) for name in names(labels[ticks])]
+    texts = [style.plain(name, 24) for name in names(labels[ticks])]
     crowded = len(texts) * max(map(len, texts)) > min(20 + 2 * most, _MOST_LETTERS)
     angle = 90 if len(texts) > _MOST_SLANTED else 45
     slanted: dict[str, Any] = {

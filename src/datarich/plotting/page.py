@@ -84,7 +84,7 @@ def _latex_cell(value: Any) -> str:
 
 def estimates_latex(table: pd.DataFrame, caption: str, label: str) -> str:
     """A `table` environment, which needs booktabs. The caption gains the reason for any blank."""
-    reasons = dict.fromkeys(table.loc[table["se"].isna(), "note"])
+    reasons = dict.fromkeys(table.loc[table["se"].isna(), "note"].str.rstrip("."))
     if reasons:
         caption += f" Where blank: {'; '.join(reasons)}."
     rows = table[["estimate", "se", "lower", "upper"]].itertuples()

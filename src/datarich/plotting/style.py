@@ -61,9 +61,12 @@ def letter(number: int) -> str:
     return f"({chr(ord('a') + number % 26)})"
 
 
-def plain(text: Any) -> str:
-    """A user's text, kept from being read as a formula."""
-    return str(text).replace("$", r"\$")
+def plain(text: Any, most: int | None = None) -> str:
+    """A user's text, kept from being read as a formula, and cut to at `most` so many letters."""
+    text = str(text)
+    if most and len(text) > most:
+        text = f"{text[: most - 1]}…"
+    return text.replace("$", r"\$")
 
 
 def log_x(axes: Axes, ticks: Any = None) -> None:

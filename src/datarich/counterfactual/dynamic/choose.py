@@ -10,6 +10,8 @@ import numpy as np
 from datarich.core.arrays import Array
 from datarich.core.choices import explained
 from datarich.core.errors import EstimationError
+from datarich.core.inference import effective_size
+from datarich.core.sandwich import MIN_CLUSTERS, cluster_sums
 from datarich.core.words import number
 from datarich.counterfactual.dynamic.checks import is_adopted, run_checks
 from datarich.counterfactual.dynamic.drift import learn_basis, linear_trend
@@ -23,6 +25,7 @@ from datarich.counterfactual.dynamic.evidence import (
 from datarich.counterfactual.dynamic.feedback_or_drift import drift
 from datarich.counterfactual.dynamic.fitted_models import FittedModels, Summary
 from datarich.counterfactual.dynamic.specification import Allowed, Link, Specification
+from datarich.data.panel import Panel
 from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT
 from datarich.panel_models.generalised import serial_correlation
 from datarich.panel_models.lags import KEPT_SHARE, LEVEL, MAX_LAGS, longest_significant, most_lags
@@ -139,15 +142,12 @@ class Chooser:
         return explained(spec, reason, unit_slopes=False)
 
     def _by_event_time(self, stated: Specification) -> Specification:
-        """A lag of the treatment for each period since adoption that has controls beside it."""
+        """A lag of the treatment for each period since adoption that enough units show."""
         reason = "units adopt the treatment, and its effect may change with time since then"
         spec = self._set(stated, reason, adoption=True, lags=0)
         if spec.link == "linear":
             spec = self._set(spec, reason, allow="serial-correlation")
-        rows = self.fits.panel.observations()
-        adopters = rows.by_unit(rows.treatments == 0) > 0
-        longest = int(rows.by_unit(rows.treated)[adopters].max())
-        for lags in range(min(longest - 1, _MAX_EVENT_TIME), 0, -1):
+        for lags in range(_last_event_time(self.fits.panel), 0, -1):
             wider = explained(spec, reason, treatment_lags=lags)
             if self.fits.attempt(wider):
                 return wider
@@ -263,3 +263,15 @@ def _p_value_of_feedback(fit: Summary) -> float:
     assert fit.reaction is not None
     lags = fit.reaction.terms.source == OUTCOME
     return fit.p_value(fit.reaction.slopes[lags], fit.reaction.influence[:, lags])
+
+
+def _last_event_time(panel: Panel) -> int:
+    """The last from which on the treated cells are of enough clusters, by Kish's number.
+
+    The errors cannot see the noise of a unit that has a lag to itself, as the first to adopt does.
+    """
+    rows = panel.observations()
+    cells = rows.by_unit(rows.treated & rows.complete) * (rows.by_unit(rows.treatments == 0) > 0)
+    later = (cells[:, None] - np.arange(_MAX_EVENT_TIME + 1)).clip(min=0)
+    sizes = effective_size(cluster_sums(later, panel.clusters).T).round()
+    return int(np.flatnonzero(sizes >= min(MIN_CLUSTERS, sizes[0]))[-1])

@@ -1,7 +1,7 @@
 """A dynamic model, and the choices that led to it, in words."""
 
 from datarich.core.choices import BY_DEFAULT, STATED
-from datarich.core.words import number
+from datarich.core.words import counted, number
 from datarich.counterfactual.dynamic.estimation import Estimated
 from datarich.counterfactual.dynamic.specification import Specification
 from datarich.data.panel import Panel
@@ -60,7 +60,8 @@ def choices(fit: Estimated, covariates: bool) -> list[str]:
     if spec.adoption:
         notes.append(
             "Units adopt the treatment, so its lags give the effect by time since then, which all "
-            "cohorts are taken to share."
+            "cohorts are taken to share. It is taken as constant from "
+            f"{counted(spec.treatment_lags, 'period')} after adoption."
         )
     if spec.allow == "drift":
         notes.append("Each unit's confounder is taken to drift as a random walk.")

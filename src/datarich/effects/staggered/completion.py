@@ -35,7 +35,7 @@ def complete(outcomes: Array) -> Completed:
     """From (units, periods) outcomes with NaN.
 
     With precision P, a unit's missing part m has covariance (P_mm)^-1, and its mean is reached by
-    subtracting (P_mm)^-1 (P y)_m from any values.
+    subtracting (P_mm)^-1 (P y)_m from any values. A unit's level has a flat prior, so P 1 = 0.
     """
     missing = np.isnan(outcomes)
     units, periods = outcomes.shape
@@ -43,7 +43,7 @@ def complete(outcomes: Array) -> Completed:
         return Completed(outcomes, np.zeros((periods, periods)), 1.0)
     additive = _unit_and_period_effects(outcomes)
     filled = np.where(missing, additive, outcomes)
-    noise = np.mean((filled - additive)[~missing] ** 2) + 1e-10 * filled.var() + 1e-100
+    noise = np.mean((filled - additive)[~missing] ** 2) + 1e-10 * np.diff(filled).var() + 1e-100
     prior = noise * _PRIOR_UNITS * periods / units * np.eye(periods)
 
     # Each unit's missing periods, padded to one length so that all are solved at once.
@@ -57,7 +57,10 @@ def complete(outcomes: Array) -> Completed:
     unseen = np.diag(noise * missing.mean(axis=0))
     for _ in range(_EM_STEPS):
         centred = filled - filled.mean(axis=0)
+        centred -= centred.mean(axis=1, keepdims=True)
         precision = np.linalg.inv(centred.T @ centred / units + unseen + prior)
+        of_level = precision.sum(axis=0)
+        precision -= np.outer(of_level, of_level) / of_level.sum()
         covariance = np.linalg.inv(np.where(both, precision.ravel()[pairs], padding)) * both
         gradient = np.take_along_axis(centred[rows] @ precision, gaps, axis=1)
         filled[rows[:, None], gaps] -= (covariance @ gradient[..., None])[..., 0]

@@ -177,10 +177,10 @@ def surveys(rng: Rng) -> Sample:
 
 
 def equal_shares(rng: Rng) -> Sample:
-    """Most units are treated in half of the periods, give or take one, and the rest always."""
-    treated = rng.permuted(np.arange(40) < rng.choice([19, 20, 21], (60, 1)), axis=1)
-    treated[:3] = True
-    return _sample(rng.standard_normal((60, 1)) + rng.standard_normal(treated.shape), treated, 1.0)
+    """Coin flips decide, but in four periods and in nine units that are never treated."""
+    treated = rng.random((100, 24)) < 0.5
+    treated[:, :4] = treated[:9] = False
+    return _sample(rng.standard_normal(treated.shape), treated, 1.0)
 
 
 def wandering_dose(rng: Rng) -> Sample:
@@ -229,7 +229,7 @@ DESIGNS: dict[str, Callable[[Rng], Sample]] = {
     "gradual adoption, 4 earlier periods": gradual_adoption,
     "counts in unequal units": unequal_counts,
     "three groups in four surveys": surveys,
-    "nearly equal treated shares": equal_shares,
+    "coin flips after four quiet periods": equal_shares,
     "a dose that persists and acts late": wandering_dose,
     "a covariate that acts late": slow_covariate,
     "an adoption whose effect builds": building_adoption,

@@ -47,8 +47,8 @@ def _effects(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, floa
     return row, sample["effects"][cells].mean()
 
 
-def _doses(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
-    """The effect of a dose in its own period."""
+def _overall(sample: Sample, enabled: bool, **off: Any) -> tuple[pd.Series, float]:
+    """The fit's own estimand, where the effect in a cell's own period is the same in all."""
     panel = _panel(sample)
     fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(**({} if enabled else off)))
     return fit.table("overall").iloc[0], sample["effects"].mean()
@@ -109,11 +109,11 @@ MECHANISMS: dict[str, Callable[[Sample, bool], tuple[pd.Series, float]]] = {
     "switching: varying_effect": partial(_effects, varying_effect=False),
     "switching: modifiers": partial(_effects, modifiers=()),
     "switching: average_cells": partial(_effects, average_cells=False),
-    "switching: omitted": partial(_effects, omitted=()),
-    "doses: lags": partial(_doses, lags=0),
-    "doses: rank": partial(_doses, rank=0),
-    "doses: outcome_lags": partial(_doses, outcome_lags=False),
-    "doses: serial_correlation": partial(_doses, serial_correlation=0.0),
+    "switching: omitted": partial(_overall, omitted=()),
+    "doses: lags": partial(_overall, lags=0),
+    "doses: rank": partial(_overall, rank=0),
+    "doses: outcome_lags": partial(_overall, outcome_lags=False),
+    "doses: serial_correlation": partial(_overall, serial_correlation=0.0),
     "lagged: rank": partial(_lagged, rank=0),
     "lagged: serial": partial(_lagged, serial=False),
     "lagged: pooled": partial(_lagged, pooled=True),

@@ -33,7 +33,7 @@ sweeps:
       - {mechanism: "switching: varying_effect", design: "spells: growing"}
       - {mechanism: "switching: modifiers", design: "spells: novelty"}
       - {mechanism: "switching: average_cells", design: [unequal chances and effects, "real outcomes, spells"]}
-      - {mechanism: "switching: omitted", design: nearly equal treated shares}
+      - {mechanism: "switching: omitted", design: coin flips after four quiet periods}
       - {mechanism: "doses: lags", design: a dose that persists and acts late}
       - {mechanism: "doses: rank", design: "doses: factor"}
       - {mechanism: "doses: outcome_lags", design: ["doses with feedback, 500 x 6", "real doses, shuffled"]}

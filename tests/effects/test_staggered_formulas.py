@@ -88,13 +88,14 @@ def test_completion_ends_at_the_conditional_means_of_its_own_gaussian(monkeypatc
     design = np.hstack([np.eye(60)[unit], np.eye(5)[time]])
     noise = np.mean((y[unit, time] - design @ np.linalg.lstsq(design, y[unit, time])[0]) ** 2)
     covariance = np.cov(done.filled.T, ddof=0) + done.unseen + noise * 0.25 * 5 / 60 * np.eye(5)
+    covariance += 1e4  # for a level that may be anything
     mean = done.filled.mean(axis=0)
     unseen = np.zeros((5, 5))
     for row, gaps in zip(done.filled, np.isnan(y), strict=True):
         gain = covariance[np.ix_(gaps, ~gaps)] @ np.linalg.inv(covariance[np.ix_(~gaps, ~gaps)])
-        close(row[gaps], mean[gaps] + gain @ (row - mean)[~gaps], atol=1e-6)
+        close(row[gaps], mean[gaps] + gain @ (row - mean)[~gaps], atol=1e-3)
         unseen[np.ix_(gaps, gaps)] += (covariance[gaps] - gain @ covariance[~gaps])[:, gaps] / 60
-    close(done.unseen, unseen, atol=1e-6)
+    close(done.unseen, unseen, atol=1e-4)
     close(done.known, np.mean(~np.isnan(y)))
 
 

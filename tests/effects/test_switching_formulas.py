@@ -94,7 +94,15 @@ def test_a_modifier_and_a_subset_are_measured_from_the_cells_wanted(estimand):
 def test_a_varying_effect_follows_a_cubic_and_the_units_mean():
     y, a, _ = spells()
     fit = dr.treatment_effects(dr.Panel(y, a), method=replace(SINGLE, varying_effect=True))
-    level, share = (v.mean(axis=1)[UNIT] - v.mean() for v in (y, a))
+    plain, _, residuals = two_way(y, a)
+    residuals = residuals.reshape(y.shape)
+    within = np.eye(y.shape[1]) - 1 / y.shape[1]
+    arms = np.array([1 - a, 1 * a])
+    moments = np.einsum("ait,ts,bis->ab", arms, within**2, arms)
+    weights = 1 / np.linalg.solve(moments, (arms * residuals**2).sum(axis=(1, 2)))[1 * (a == 1)]
+    own = residuals + plain[0] * a
+    level = y.mean(axis=1) + np.average(own, 1, weights) - own.mean(axis=1)
+    level, share = (v[UNIT] - v.mean() for v in (level, np.average(a, 1, weights)))
     modifiers = [level, level * share, TIME, TIME**2, TIME**3]
     slopes = two_way(y, a, *(a.ravel() * (h - h.mean()) for h in modifiers))[0]
     close(fit.table("overall", "ate")["estimate"], slopes[0], rtol=1e-6)

@@ -9,7 +9,7 @@ from datarich.core.arrays import Array
 from datarich.distributions.basis import Basis
 from datarich.distributions.supports import Box, Region
 from datarich.family.lattices import Lattices, alternatives, site_logits, sites, softmax
-from datarich.family.rounding import dithered
+from datarich.family.rounding import dithered, rounding_steps
 
 _ROWS = 3000  # in which any misfit that shows in a plot is significant
 _POINTS = 48  # of a lattice, at the least
@@ -95,7 +95,8 @@ def abrupt_ends(basis: Basis, point: Array, data: Array) -> Array:
 
     They do if the model expects many rows beyond them, and about as many as there are just inside.
     """
-    x = dithered(basis.support, some_rows(data))
+    x = some_rows(data)
+    half = rounding_steps(basis.support, x) / 2
     found = np.zeros((2, x.shape[1]), bool)
     boxed = {
         i
@@ -112,8 +113,8 @@ def abrupt_ends(basis: Basis, point: Array, data: Array) -> Array:
         unseen = np.zeros(2)
         for end, sign in enumerate((-1, 1)):
             ordered = np.sort(sign * x[:, i])
-            beyond = sign * site.values > ordered[-1]
-            near = ~beyond & (sign * site.values >= ordered[-_EDGE_ROWS])
+            beyond = sign * site.values > ordered[-1] + half[i]
+            near = ~beyond & (sign * site.values >= ordered[-_EDGE_ROWS] - half[i])
             fading = site.chances[near].sum() > _TAPERING * (ordered >= ordered[-_EDGE_ROWS]).sum()
             unseen[end] = site.chances[beyond].sum() * (not fading)
         found[:, i] = (unseen > _UNSEEN) | (unseen > _UNSEEN_AT_BOTH).all()

@@ -123,6 +123,8 @@ def to_confounders(overall: pd.Series, scale: float, sizes: Iterable[float] | No
     treatment's biases the effect by at most scale r / sqrt(1 - r) (Chernozhukov et al., 2022).
     """
     margin = overall["upper"] - overall["estimate"]
+    if scale < 1e-6 * abs(overall["estimate"]):
+        return refused("the fit is exact, and leaves nothing for a confounder to explain")
 
     def interval(share: float) -> tuple[float, float]:
         return overall["estimate"], margin + scale * share / np.sqrt(1 - share)

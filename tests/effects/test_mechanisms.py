@@ -1,13 +1,18 @@
 """Each mechanism of the defaults helps on the design that it is for. The manual has the sizes."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import datarich as dr
 from benchmarks.ablation import study
+from datarich.counterfactual.dynamic.specification import Specification
+from datarich.effects.lagged.specification import LaggedSpecification
+from tests.pipeline.harness import ROOT
 
 
 def trials(mechanism, design, count):
@@ -67,3 +72,14 @@ def test_the_check_of_sparsity_refuses_answers_that_would_be_wrong():
     refused = on["error"].isna() & off["error"].notna()
     assert refused.any()
     assert off["missed"][refused].all()
+
+
+def test_every_field_of_a_specification_has_a_row_or_a_reason_for_none():
+    page = (ROOT / "docs/methods/ablation.md").read_text("utf-8")
+    tried = {name.partition(": ")[2] for name in study.MECHANISMS}
+    excused = re.findall(r"`(\w+)`", page.partition("have no row")[2].partition("\n\n")[0])
+    kinds = dr.FactorAdjustment, LaggedSpecification, Specification
+    assert {name for kind in kinds for name in kind.names()} - tried == set(excused)
+    cases = yaml.safe_load((ROOT / "benchmarks/ablation/sweep.yaml").read_text())
+    swept = {case["mechanism"] for case in cases["sweeps"]["ablation"]["cases"]}
+    assert swept == set(study.MECHANISMS)

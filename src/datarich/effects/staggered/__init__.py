@@ -1,1 +1,1 @@
-"""The default estimator for a treatment that units adopt and keep."""
+"""The default estimator for a treatment that units adopt once."""

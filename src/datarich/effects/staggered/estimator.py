@@ -1,4 +1,4 @@
-"""The default estimator when units adopt a treatment at different times and keep it.
+"""The default estimator when units adopt a treatment once, at any time. It may later end.
 
 Each cohort is compared with the units not yet treated, given what all of their outcomes before
 its adoption say about them. It is ours, not the thesis's: see docs/methods/staggered.md.

@@ -15,9 +15,9 @@ PAGES = ("study.md", "effects.md", "backtest.md", "counterfactuals.md")
 # Each picture's file under results/, and its page there.
 PICTURES = {
     "texas_paths": ("texas/figures.pdf", 1),
-    "texas_placebos": ("texas/figures.pdf", 2),
-    "texas_weights": ("texas/figures.pdf", 4),
-    "texas_backtest": ("texas/figures.pdf", 5),
+    "texas_placebos": ("texas/figures.pdf", 3),
+    "texas_weights": ("texas/figures.pdf", 5),
+    "texas_backtest": ("texas/figures.pdf", 6),
     "texas_synthetic": ("texas-synthetic/figure.pdf", 1),
     "stores": ("stores/figure.pdf", 1),
     "power": ("power/figure.pdf", 1),

@@ -128,7 +128,8 @@ def _sections(fit: EffectsFit, tables: Tables, level: float, window: Any) -> lis
     if effects_answer.has_total(fit, tables):
         text = f"The effect, summed over all treated units up to each {period}."
         draw = partial(plots.running_total, tables["running_total"], panel)
-        sections.insert(0, Section("running_total", "The total as it grows", text, draw))
+        total = Section("running_total", "The total as it grows", text, draw)
+        sections.insert(1 if fit.few_adopters else 0, total)  # Their own paths say more.
     sections[:0] = _subgroups(fit, tables)
     text = "Each against the control. The other sections take all arms as one."
     sections.insert(0, by("by_arm", "Effects by arm", text))
@@ -242,7 +243,7 @@ def report_files(settings: Mapping[str, Any], fit: EffectsFit, tables: Tables) -
             _drawn(tables, "by_measurement"), _label(fit, tables), _drawn(tables, "by_lag")
         )
         leading = 2
-    elif sections and sections[0].table.startswith(("by_subgroup", "running_total", "by_arm")):
+    elif any(s.table.startswith(("by_subgroup", "running_total", "by_arm")) for s in sections[:2]):
         leading = 2
     verdicts = effects_checks.verdicts(fit, tables)
     pages, lacking_fonts = pdf(figures.values())

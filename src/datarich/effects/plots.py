@@ -212,6 +212,7 @@ def backtest(table: pd.DataFrame, panel: Panel) -> Figure:
                     ha="center",
                     va="center",
                     color=style.GREY,
+                    backgroundcolor="white",
                 )
         row[0].set_yticks(at, table.index)
         row[0].set_ylim(-0.5, len(table) - 0.5)

@@ -33,6 +33,7 @@ _PARAMETERS: Any = {
     "legend.handletextpad": 0.4,
     "lines.linewidth": 1.1,
     "lines.markersize": 3.5,
+    "text.hinting": "none",  # so that one layout has the widths of text in every format
     "pdf.fonttype": 42,
     "svg.fonttype": "none",  # Text stays text, and the browser finds a font for any script.
     "svg.hashsalt": "datarich",

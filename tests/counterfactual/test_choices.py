@@ -185,6 +185,7 @@ def test_averages_over_some_cells_and_plans_beyond_the_data(persistent):
     assert notes.str.contains("outside the treatments observed").tolist() == [False, True, True]
 
 
+@pytest.mark.long
 def test_the_command_chooses_and_withholds_as_python_does(tmp_path, capsys):
     def run(design, *options):
         panel, _ = draw(design, 300)

@@ -42,6 +42,7 @@ def test_planted_counterfactuals_and_their_intervals(planted):
     assert not fit.effects(a, by="unit")[["estimate", "se"]].to_numpy().any()
 
 
+@pytest.mark.long
 def test_standard_errors_of_averages_match_their_spread():
     rows = []
     for seed in range(30):

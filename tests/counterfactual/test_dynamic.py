@@ -82,6 +82,7 @@ def test_the_static_logit_is_chamberlains_conditional_likelihood():
 
 
 @pytest.mark.parametrize(("link", "lags"), [("linear", (0.5, 0.2)), ("logit", (1.0, -0.5))])
+@pytest.mark.long
 def test_two_lags_and_both_effects_with_missing_cells(link, lags):
     noise = np.linspace(0.5, 2.5, 10) if link == "linear" else 1.0
     panel, truth, effects = simulate(3000, 10, link, lags, time=0.7, noise=noise)

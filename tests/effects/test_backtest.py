@@ -96,6 +96,7 @@ def power(sales, out, options):
     return main(["power", sales, *roles.split(), *options.split(), "--out", str(out)])
 
 
+@pytest.mark.long
 def test_power_is_that_of_a_difference_in_differences(sales, tmp_path):
     options = "--treated-units 20 --duration 4 --lift 3 6% --method imputation --draws 150"
     assert power(sales, tmp_path / "out", options) == 0

@@ -47,6 +47,7 @@ def test_real_doses_are_answered_with_calibrated_intervals():
     assert 0.6 < np.mean(((rows["estimate"] - 0.5) / rows["se"]) ** 2) < 1.5
 
 
+@pytest.mark.long
 def test_serial_noise_does_not_pass_for_carry_over():
     samples = (designs.serial_noise(np.random.default_rng(seed)) for seed in range(100))
     fits = [dr.treatment_effects(dr.Panel(s["outcomes"], s["treatments"])) for s in samples]

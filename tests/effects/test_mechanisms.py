@@ -41,6 +41,7 @@ def trials(mechanism, design, count):
         ("dynamic: treatment_lags", "doses with serial noise, 50 x 12", 6),
     ],
 )
+@pytest.mark.long
 def test_the_error_is_larger_without_it(mechanism, design, count):
     on, off = trials(mechanism, design, count)
     assert on["error"].notna().mean() > 0.8

@@ -71,6 +71,7 @@ def test_a_fit_is_of_the_arrays_as_they_were():
     pd.testing.assert_frame_equal(fit.event_study(), expected)
 
 
+@pytest.mark.long
 def test_pre_trends_have_their_false_alarms_and_their_stated_power():
     def checks(trend):
         panels = (dr.Panel(*adoption(80, trend, seed, (10, 99))) for seed in range(60))

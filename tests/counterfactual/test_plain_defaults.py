@@ -164,3 +164,16 @@ def test_late_effects_do_not_rest_on_the_first_to_adopt(clusters):
     lags = fit.specification.treatment_lags
     assert lags <= 5
     assert f"constant from {lags} period" in " ".join(fit.notes)
+
+
+@pytest.mark.parametrize("lacking", ["at random", "every other period"])
+def test_missing_outcomes_do_not_cut_short_an_effect_that_builds(lacking):
+    rng = np.random.default_rng(0)
+    since = np.arange(16) - np.repeat([3, 5, 7, 99], 20)[:, None]
+    y = rng.normal(size=since.shape) + 0.2 * (since + 1).clip(min=0)
+    alternate = np.indices(y.shape).sum(axis=0) % 2 == 0
+    y[rng.random(y.shape) < 0.3 if lacking == "at random" else alternate] = np.nan
+    fit = dr.fit_dynamic_panel(dr.Panel(y, since >= 0))
+    assert fit.specification.treatment_lags == 12
+    long_run = fit.long_run().iloc[0]
+    assert long_run["lower"] < 0.2 * 13 < long_run["upper"]

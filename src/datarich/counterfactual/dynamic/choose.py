@@ -271,7 +271,11 @@ def _last_event_time(panel: Panel) -> int:
     The errors cannot see the noise of a unit that has a lag to itself, as the first to adopt does.
     """
     rows = panel.observations()
-    cells = rows.by_unit(rows.treated & rows.complete) * (rows.by_unit(rows.treatments == 0) > 0)
-    later = (cells[:, None] - np.arange(_MAX_EVENT_TIME + 1)).clip(min=0)
+    seen_untreated = rows.by_unit(rows.treatments == 0) > 0
+    cells = rows.treated & rows.complete & seen_untreated[rows.unit]
+    event_times = rows.time - rows.of_units(np.where(rows.treated, rows.time, np.nan))[rows.unit]
+    later = np.column_stack(
+        [rows.by_unit(cells & (event_times >= time)) for time in range(_MAX_EVENT_TIME + 1)]
+    )
     sizes = effective_size(cluster_sums(later, panel.clusters).T).round()
     return int(np.flatnonzero(sizes >= min(MIN_CLUSTERS, sizes[0]))[-1])

@@ -56,8 +56,7 @@ def _cause(fit: EffectsFit) -> str:
         return f"one more unit of {panel.treatment_name}"
     if not panel.arm_names:
         return panel.treatment_name
-    change = fit._estimator.problem.change
-    start = change.versus if change else 0  # which the overall effect leaves out
+    start = fit._estimator.problem.versus  # which the overall effect leaves out
     arms = [name for number, name in enumerate(panel.arm_names, 1) if number != start]
     if start or len(arms) == 1:
         return f"the arm {' or '.join(map(str, arms))} of {panel.treatment_name}"

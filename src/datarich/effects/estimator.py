@@ -74,6 +74,11 @@ class Problem:
         """What a treatment of 1 in the rows is in the panel."""
         return self.change.step if self.change else 1.0
 
+    @property
+    def versus(self) -> int:
+        """The arm of the rows that is the stated control. It is 0 unless units start in another."""
+        return self.change.versus if self.change else 0
+
     def with_rows(self, rows: Observations) -> "Problem":
         """With other treatments, on the scale of its own."""
         return replace(

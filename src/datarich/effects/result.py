@@ -283,8 +283,7 @@ class EffectsFit(Study):
         if isinstance(labels, str) or table["estimate"].isna().all():
             return table
         problem = self._estimator.problem
-        between_arms = problem.change is not None and problem.change.versus
-        if self._beyond_treated_cells(by, None) or between_arms:
+        if self._beyond_treated_cells(by, None) or problem.versus:
             reason = f"a {scale} effect is for treated cells, and not for lags, arms or slopes"
             return tabulate(Rows.refused(len(table), reason), table.index, level)
         request = Request(by, "att", units, measurements)

@@ -33,7 +33,7 @@ class Difference(Estimator):
     @classmethod
     def is_rival(cls, problem: Problem) -> bool:
         """Not where the others leave out the arm in which units start."""
-        return not (problem.change and problem.change.versus)
+        return not problem.versus
 
     def rows(self, request: Request) -> Rows:
         rows = self.problem.panel.observations()  # with its levels, and not just their changes

@@ -28,7 +28,7 @@ def obstacle(problem: Problem) -> str:
     outcomes = rows.outcomes[rows.complete]
     if outcomes.min() < 0 or not outcomes.any():
         return "a log link needs outcomes that are never negative, and not all zero"
-    if problem.change is not None and problem.change.versus:
+    if problem.versus:
         return "a log link needs the control to be the arm in which units start"
     if problem.panel.sampling is not None:
         return "a log link takes no sampling units"

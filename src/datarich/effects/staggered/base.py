@@ -106,18 +106,18 @@ class Staggered(Estimator):
         """For a treatment of 1 in the problem's rows."""
 
     def rows(self, request: Request) -> Rows:
-        change = self.problem.change
-        if change is None or not change.versus:
+        versus = self.problem.versus
+        if not versus:
             return self._rows(request).times(1 / self.problem.step)
-        arms = set(range(1, 1 + len(self.problem.panel.arm_names))) - {change.versus}
-        control = self._rows(replace(request, arms=(change.versus,)))
+        arms = set(range(1, 1 + len(self.problem.panel.arm_names))) - {versus}
+        control = self._rows(replace(request, arms=(versus,)))
         return self._rows(replace(request, arms=tuple(arms))).less(control)
 
     def by_arm(self, request: Request) -> Rows:
         """Each arm's cells are averaged apart, from one fit to them all."""
         count = len(self.problem.panel.arm_names)
         each = [self._rows(replace(request, arms=(1 + arm,))) for arm in range(count)]
-        versus = self.problem.change.versus if self.problem.change else 0
+        versus = self.problem.versus
         if not versus:
             return stacked([rows.times(1 / self.problem.step) for rows in each])
         control = each[versus - 1]
@@ -252,8 +252,8 @@ class Staggered(Estimator):
         time = positions[rows.time]
         treated = (time >= starts[rows.unit]) & ~after_leaving(rows)
         drifting = (starts < span) * unit_doses(rows)
-        if self.problem.change and self.problem.change.versus:
-            drifting *= _first_arms(rows) != self.problem.change.versus
+        if self.problem.versus:
+            drifting *= _first_arms(rows) != self.problem.versus
         moved = replace(
             rows,
             shape=(rows.shape[0], span),

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit
 
 import datarich as dr
+from datarich.cli import main
 
 
 def factors(rng, units, periods, rank):
@@ -94,3 +95,15 @@ def test_a_common_effect_does_not_widen_the_regressions_interval():
     assert large == pytest.approx(small)
     table = fits[0].subgroups(fits[0].panel.treatments.any(axis=1) | (np.arange(200) < 100))
     assert np.isnan(table["estimate"].iloc[0]) and table["se"].iloc[1] > 0
+
+
+@pytest.mark.parametrize("method", ["cross-fitted-svd", "cross-fitted-regression"])
+@pytest.mark.parametrize("option", ["--leads 2", "--window -1 1"])
+def test_the_options_of_an_event_study_are_refused_where_there_is_none(
+    tmp_path, capsys, method, option
+):
+    (tmp_path / "data.csv").write_text("s,t,a,y\n1,1,0,2\n")
+    options = f"--unit s --measurement t --treatment a --outcome y --method {method} {option}"
+    out = tmp_path / "out"
+    assert main(["effects", str(tmp_path / "data.csv"), *options.split(), "--out", str(out)])
+    assert f"has no event study, so leave out {option.split()[0]}" in capsys.readouterr().err

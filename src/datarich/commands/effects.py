@@ -17,6 +17,8 @@ from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.choices import explained
 from datarich.core.errors import EstimationError, InputError
 from datarich.data.source import PanelSource, inside
+from datarich.effects import registry
+from datarich.effects.estimator import Estimator
 from datarich.effects.fit import treatment_effects
 from datarich.effects.result import EffectsFit
 from datarich.effects.specification import FactorAdjustment
@@ -32,6 +34,11 @@ def _with_modifiers(spec: FactorAdjustment, names: dict[str, str]) -> FactorAdju
         renamed = tuple(names.get(name, name) for name in getattr(spec, field))
         spec = explained(spec, reasons[field], **{field: renamed})
     return spec
+
+
+def _require_event_study(method: str, option: str) -> None:
+    if registry.estimator(method).event_study is Estimator.event_study:
+        raise InputError(f'"{method}" has no event study, so leave out {option} or the method')
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +67,8 @@ class Analysis(options.Effects, PanelSource):
             raise InputError("name the column of either --treatment or --adopted")
         if self.window and self.window[0] > self.window[1]:
             raise InputError("--window takes the first event time and then the last")
+        if published and (self.leads or self.window):
+            _require_event_study(published, "--leads" if self.leads else "--window")
         steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, *REPORTED_TABLES, "drawing"]))
         next(steps)
         method = self._stated()

@@ -8,6 +8,7 @@ import pytest
 import datarich as dr
 from datarich.cli import main
 from datarich.effects.switching.lagged_panel import LaggedPanel
+from datarich.effects.switching.treated_shares import with_inverses
 from datarich.panel_models.absorption import GroupBasis, absorb
 from datarich.studies.simulations import over_time
 from tests.effects.panels import repeat
@@ -224,3 +225,30 @@ def test_a_noisier_arm_does_not_pass_for_an_effect_that_varies(periods, noise):
     assert fit.specification.varying_effect is False
     plain = dr.treatment_effects(dr.Panel(y, a), method="imputation").table("overall", "att")
     assert fit.table("overall", "att")["se"].item() == pytest.approx(plain["se"].item(), rel=0.1)
+
+
+@pytest.mark.parametrize("shape", [(1500, 1), (1, 100)], ids=["units", "periods"])
+@pytest.mark.parametrize("estimand", ["att", "switchers"])
+def test_an_effect_that_is_no_line_in_the_treated_share_is_averaged_rightly(shape, estimand):
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0.05, 0.95, shape)
+    a = rng.random((max(shape[0], 60), max(shape[1], 18))) < chance
+    effects = np.broadcast_to(np.where(chance < 0.25, 9.0, 1.0), a.shape)
+    panel = dr.Panel(rng.normal(size=a.shape) + effects * a, a)
+    cells = a if estimand == "att" else a.any(axis=1) & ~a.all(axis=1)
+
+    def error(**stated):
+        fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(0, 0, **stated))
+        row = fit.table("overall", estimand).iloc[0]
+        return abs(row["estimate"] - effects[cells].mean()), row["se"]
+
+    found, se = error()
+    assert found < 2 * se
+    assert found < error(modifiers=())[0] / 2
+
+
+def test_a_unit_that_never_changes_is_taken_as_the_nearest_that_does():
+    terms = with_inverses("treated share", np.array([0, 0.25, 0.5, 1]))
+    assert terms["one over treated share"].tolist() == [4, 4, 2, 2]
+    assert terms["one over untreated share"] == pytest.approx([4 / 3, 4 / 3, 2, 2])
+    assert not with_inverses("treated share", np.array([0, 0.5, 0.5, 1]))

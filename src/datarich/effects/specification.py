@@ -58,7 +58,8 @@ class FactorAdjustment(Choices):
         completion_ranks: Cross-Fitted-SVD: those of the treatments and of each arm's outcomes.
         varying_effect: Pooled: whether the effect follows time and the unit's mean outcome.
         modifiers: Pooled: what else it varies with, among the covariates' names, "propensity",
-            "last treatment" and "last outcome".
+            "last treatment", "last outcome", "the unit's treated share" and "the period's treated
+            share". A share that is named here enters with its inverses.
         omitted: Pooled: the terms that the effect does not vary with after all, as the fit's own
             estimand would be extrapolated along them. Any other average finds its own.
         average_cells: Pooled: whether all cells count alike, and not by their treatment's variance.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from datarich.core.arrays import Array
 from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
@@ -12,6 +13,7 @@ from datarich.effects.switching.lagged_panel import effect_varies, lags_of
 from datarich.effects.switching.models import Models
 from datarich.effects.switching.overlap import Overlap
 from datarich.effects.switching.pooled import past_modifiers, present_modifiers, with_modifiers
+from datarich.effects.switching.treated_shares import treated_shares
 from datarich.panel_models.factors import autocorrelation
 from datarich.panel_models.interactive import Regression
 from datarich.panel_models.lags import LEVEL, MAX_LAGS, longest_significant
@@ -131,20 +133,33 @@ def choose_pooled(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
     return filled(spec, BY_DEFAULT, average_cells=True)
 
 
-def _with_modifiers(
-    fit: Regression, covariate_names: list[str], spec: FactorAdjustment
-) -> FactorAdjustment:
-    """Those with which the effect clearly varies, from one regression that has them all."""
-    present = present_modifiers(fit, Overlap(fit), covariate_names)
-    names = [*present, *past_modifiers(fit)]
+def _p_values(fit: Regression, present: dict[str, Array], names: list[str]) -> dict[str, float]:
+    """That the effect does not vary with each, from one regression that has them all."""
     if not names:
-        return explained(spec, "there is no covariate, lag or factor to try", modifiers=())
+        return {}
     everything = np.ones(len(fit.rows))
     wider = Regression(
         fit.absorbed, with_modifiers(fit, fit.regressors, present, names, everything)
     )
     places = np.arange(len(wider.free)) - len(fit.free)
-    p_values = {name: wider.p_value(places == place) for place, name in enumerate(names)}
+    return {name: wider.p_value(places == place) for place, name in enumerate(names)}
+
+
+def _with_modifiers(
+    fit: Regression, covariate_names: list[str], spec: FactorAdjustment
+) -> FactorAdjustment:
+    """Those with which the effect clearly varies.
+
+    The treated shares are tested apart, since they would hide a propensity that they follow.
+    """
+    present = present_modifiers(fit, Overlap(fit), covariate_names)
+    p_values = _p_values(fit, present, [*present, *past_modifiers(fit)])
+    if spec.average_cells is not False:
+        shares = {name: share / share.std() for name, share in treated_shares(fit.rows).items()}
+        p_values |= _p_values(fit, shares, list(shares))
+    names = list(p_values)
+    if not names:
+        return explained(spec, "there is nothing to try", modifiers=())
     clear = tuple(name for name in names if p_values[name] < LEVEL)
     reason = (
         f"those of {len(names)} with p < {LEVEL}, where the least is {min(p_values.values()):.2g}"

@@ -26,11 +26,11 @@ from datarich.effects.switching.placebo import next_treatment
 from datarich.effects.switching.pooled import (
     PAST_MODIFIERS,
     PROPENSITY,
-    SHARE_TERMS,
     THE_PAST,
     Pooled,
     effect_gradient,
 )
+from datarich.effects.switching.treated_shares import SHARE_TERMS, SHARES
 from datarich.panel_models.autoregression import OUTCOME
 from datarich.panel_models.lags import LEVEL
 from datarich.panel_models.unit_noise import moderated_by_size
@@ -64,7 +64,7 @@ class PooledOverPeriods(OverTime):
 
     @classmethod
     def obstacle(cls, problem: Problem, stated: FactorAdjustment) -> str:
-        modifiers = [PROPENSITY, *PAST_MODIFIERS, *map(str, problem.panel.covariate_names)]
+        modifiers = [PROPENSITY, *PAST_MODIFIERS, *SHARES, *map(str, problem.panel.covariate_names)]
         terms = [*modifiers, THE_PAST, *LEVEL_TERMS, *TIME_TERMS, *SHARE_TERMS]
         omitted = stated.omitted or ()
         for names, known in ((stated.modifiers or (), modifiers), (omitted, terms)):
@@ -124,12 +124,13 @@ class PooledOverPeriods(OverTime):
     def record(self, estimand: Estimand) -> Record:
         used = self.pooled.modifiers_used(estimand)
         past = [name for name in self.spec.modifiers if name in PAST_MODIFIERS and THE_PAST in used]
+        others = [name for name in self.spec.modifiers if name not in SHARES]
         choices = {
             "lags": self.lags,
             "outcome_lags": bool(self.lags),
             "rank": self.pooled.fit.absorbed.rank,
             "varying_effect": [name for name in (*TIME_TERMS, *LEVEL_TERMS) if name in used],
-            "modifiers": [name for name in self.spec.modifiers if name in (*used, *past)],
+            "modifiers": [name for name in others if name in (*used, *past)],
             "average_cells": [name for name in SHARE_TERMS if name in used],
         }
         return replace(super().record(estimand), choices=choices)

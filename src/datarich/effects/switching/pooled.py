@@ -26,6 +26,7 @@ from datarich.effects.estimates import (
 )
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.overlap import Overlap
+from datarich.effects.switching.treated_shares import treated_shares, with_inverses
 from datarich.panel_models.absorption import summing
 from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression, Regressors, is_long
@@ -34,7 +35,6 @@ from datarich.panel_models.regression import shares
 PAST_MODIFIERS = {"last treatment": TREATMENT, "last outcome": OUTCOME}
 PROPENSITY = "propensity"
 THE_PAST = "the last period"
-SHARE_TERMS = ("the unit's treated share", "the period's treated share")
 _MAX_INFLATION = 2
 _MOST_EXTRAPOLATED = 0.1  # of the cells behind the effect that a fit leads with
 _NO_CELLS = "no cell of this kind has all of its values and lags"
@@ -106,15 +106,15 @@ class Pooled:
             target &= self.switches[rows.unit]
         return target & request.subset(rows)
 
-    def _treated_shares(self) -> list[Array]:
-        """Those of each cell's unit and period, unless cells need not count alike."""
-        if self._spec.average_cells is False:
-            return []
-        rows = self.fit.rows
-        return [
-            ratio(np.bincount(groups, rows.treatments), np.bincount(groups))[groups]
-            for groups in (rows.unit, rows.time)
-        ]
+    def _share_terms(self) -> dict[str, Array]:
+        """With the inverses of any share that is among the modifiers."""
+        terms = {}
+        for name, share in treated_shares(self.fit.rows).items():
+            if name in (self._spec.modifiers or ()):
+                terms |= with_inverses(name, share)
+            elif self._spec.average_cells is not False:
+                terms[name] = share
+        return terms
 
     def averaging(self, request: Request) -> Regression:
         """The regression whose slopes of the treatment and its lags are the request's averages."""
@@ -132,9 +132,8 @@ class Pooled:
             arms = self.fit.others[len(rows.covariates) :]
             regressors = regressors.times(1 - subset, arms) if len(arms) else regressors
         of_subset = slice(first, len(regressors.terms.lag))
-        for name, share in zip(SHARE_TERMS, self._treated_shares(), strict=False):
-            if varies(share):
-                regressors = regressors.times(share / share.std(), treatments, name=name)
+        for name, term in self._share_terms().items():
+            regressors = regressors.times(term / term.std(), treatments, name=name)
         names = self._spec.modifiers or ()
         present = present_modifiers(self.fit, self.overlap, self._covariate_names) if names else {}
         regressors = with_modifiers(self.fit, regressors, present, names, target)

@@ -108,7 +108,7 @@ class Pooled:
 
     def _share_terms(self) -> dict[str, Array]:
         """With the inverses of any share that is among the modifiers."""
-        terms = {}
+        terms: dict[str, Array] = {}
         for name, share in treated_shares(self.fit.rows).items():
             if name in (self._spec.modifiers or ()):
                 terms |= with_inverses(name, share)

@@ -84,3 +84,5 @@ def test_every_field_of_a_specification_has_a_row_or_a_reason_for_none():
     cases = yaml.safe_load((ROOT / "benchmarks/ablation/sweep.yaml").read_text())
     swept = {case["mechanism"] for case in cases["sweeps"]["ablation"]["cases"]}
     assert swept == set(study.MECHANISMS)
+    shown = re.findall(r"^\| `?([\w ]+)`? \|.*%", page, re.MULTILINE)
+    assert sorted(shown) == sorted(name.partition(": ")[2] for name in study.MECHANISMS)

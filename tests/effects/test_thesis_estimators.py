@@ -107,3 +107,12 @@ def test_the_options_of_an_event_study_are_refused_where_there_is_none(
     out = tmp_path / "out"
     assert main(["effects", str(tmp_path / "data.csv"), *options.split(), "--out", str(out)])
     assert f"has no event study, so leave out {option.split()[0]}" in capsys.readouterr().err
+
+
+def test_they_are_refused_too_if_a_specification_names_the_method(tmp_path, capsys):
+    (tmp_path / "data.csv").write_text("s,t,a,y\n1,1,0,2\n")
+    (tmp_path / "s.yaml").write_text("estimator: cross-fitted-regression\n")
+    options = "--unit s --measurement t --treatment a --outcome y --leads 2"
+    paths = ["--specification", str(tmp_path / "s.yaml"), "--out", str(tmp_path / "out")]
+    assert main(["effects", str(tmp_path / "data.csv"), *options.split(), *paths])
+    assert "has no event study, so leave out --leads" in capsys.readouterr().err

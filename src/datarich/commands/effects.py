@@ -67,11 +67,13 @@ class Analysis(options.Effects, PanelSource):
             raise InputError("name the column of either --treatment or --adopted")
         if self.window and self.window[0] > self.window[1]:
             raise InputError("--window takes the first event time and then the last")
-        if published and (self.leads or self.window):
-            _require_event_study(published, "--leads" if self.leads else "--window")
         steps = iter(track(["reading", "fitting", *EFFECTS_TABLES, *REPORTED_TABLES, "drawing"]))
         next(steps)
         method = self._stated()
+        if published:
+            method = replace(method, estimator=published)
+        if method.estimator and (self.leads or self.window):
+            _require_event_study(method.estimator, "--leads" if self.leads else "--window")
         panel, subgroups = self.panel_and_labels(self.by)
         covariates = panel.covariate_names
         columns = relabel(panel, self.label, self.adopted, subgroups)
@@ -79,8 +81,6 @@ class Analysis(options.Effects, PanelSource):
             read_labels(panel, subgroups)  # which refuses too many, before any work
         labelled = dict(zip(covariates, panel.covariate_names, strict=True))
         method = _with_modifiers(method, labelled)
-        if published:
-            method = replace(method, estimator=published)
         next(steps)
         with threadpool_limits(1 if panel.shape[0] * panel.shape[1] < _THREADED_CELLS else None):
             fit = treatment_effects(panel, method=method)

@@ -177,3 +177,34 @@ def test_missing_outcomes_do_not_cut_short_an_effect_that_builds(lacking):
     assert fit.specification.treatment_lags == 12
     long_run = fit.long_run().iloc[0]
     assert long_run["lower"] < 0.2 * 13 < long_run["upper"]
+
+
+@pytest.mark.parametrize(
+    ("starts", "unseen", "counts"),
+    [([3, 5, 7], [0], False), ([3, 5, 7], [1, 2], True), ([5, 5, 5], [2], False)],
+)
+def test_a_time_since_adoption_with_no_outcome_leaves_the_long_run_known(starts, unseen, counts):
+    rng = np.random.default_rng(0)
+    since = np.arange(16) - np.repeat([*starts, 99], 30)[:, None]
+    effects = 0.3 * (since + 1).clip(0, 6)
+    y = rng.poisson(np.exp(1 + effects)) if counts else effects + rng.normal(size=since.shape) / 2
+    fit = dr.fit_dynamic_panel(dr.Panel(np.where(np.isin(since, unseen), np.nan, y), since >= 0))
+    long_run = fit.long_run().iloc[0]
+    assert abs(long_run["estimate"] - 1.8) < 3 * long_run["se"] < 0.5
+    assert np.flatnonzero(fit.table()["estimate"].isna()).tolist() == [*unseen, unseen[-1] + 1]
+    assert "No outcome is seen at some periods since adoption" in " ".join(fit.notes)
+    by_period = fit.effects(1.0 * (np.arange(16) >= 4), against=0, by="measurement")["estimate"]
+    assert np.flatnonzero(by_period[4:].isna()).tolist() == unseen
+    if not counts:
+        assert by_period[10:].mean() == pytest.approx(1.8, abs=0.2)
+
+
+@pytest.mark.parametrize("early", [0, 1])
+def test_anticipation_is_checked_though_only_the_last_period_has_the_longest_lag(early):
+    rng = np.random.default_rng(0)
+    since = np.arange(12) - np.repeat([3, 5, 7, 99], 30)[:, None]
+    fit = dr.fit_dynamic_panel(
+        dr.Panel(rng.normal(size=since.shape) + (since >= -early), since >= 0)
+    )
+    assert fit.specification.treatment_lags == 8
+    assert fit.checks().loc["next treatment", "passed"] == (not early)

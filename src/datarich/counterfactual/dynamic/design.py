@@ -90,6 +90,16 @@ class Design:
     def lag_rows(self) -> range:
         return range(len(self.x) - self.spec.lags, len(self.x))
 
+    @cached_property
+    def unseen(self) -> list[int]:
+        """The treatment's rows for times since adoption that have no cell, though later ones do.
+
+        Each repeats the next row, so only the sum of their slopes is known.
+        """
+        first = int(self.spec.time_effects)
+        rows = range(first, first + self.spec.treatment_lags * self.spec.adoption)
+        return [j for j in rows if self.x[j].any() and np.array_equal(self.x[j], self.x[j + 1])]
+
     def slope_periods(self, j: int, free: Array) -> Array:
         """The periods whose slope of regressor j is known, if only beside the units' own slopes.
 

@@ -91,10 +91,17 @@ class Estimated:
 
     def coefficients(self, chosen: Iterable[int]) -> Estimates:
         """In natural units, and NaN for those that other terms cover."""
-        values, totals, known = self.natural
+        values, totals, _ = self.natural
         chosen = list(chosen)
         df = np.full(len(chosen), self.clustering.df)
-        return Estimates(values[chosen], standard_errors(totals[:, chosen]), df).only(known[chosen])
+        estimates = Estimates(values[chosen], standard_errors(totals[:, chosen]), df)
+        return estimates.only(self.known[chosen])
+
+    @property
+    def known(self) -> Array:
+        """Which coefficients are known, each apart from the others."""
+        design = self.design
+        return self.natural[2] & ~np.isin(range(design.size), design.index[design.unseen])
 
     @cached_property
     def distributed_lag(self) -> DistributedLag:
@@ -170,6 +177,12 @@ def _left_out(design: Design, absorbed: list[str]) -> tuple[str, ...]:
     notes = []
     if absorbed:
         notes.append(f"No slope for {listing(absorbed)}: the effects and other terms cover it.")
+    if design.unseen:
+        times = listing(design.terms.lag[design.unseen].tolist())
+        notes.append(
+            f"No outcome is seen at some periods since adoption ({times}), so the effect then is "
+            "not known. The slopes of that lag and the next are known only in sum."
+        )
     cells = design.used[:, design.spec.longest_lag :]
     lost = np.count_nonzero(~cells)
     if lost:
@@ -198,6 +211,7 @@ def _identified(design: Design, telling: Array) -> tuple[Array, list[str]]:
         free[index[design.own]] |= design.x[design.own].any(axis=1)
     lost = [j for j, row in enumerate(index) if not free[row].any()]
     lost = [j for j in lost if j >= spec.time_effects and not (j in design.own and varies[j])]
+    lost = [j for j in lost if j - 1 not in design.unseen]
     needed = [design.names[j] for j in lost if j in (*treatment, *design.lag_rows)]
     if needed:
         raise EstimationError(

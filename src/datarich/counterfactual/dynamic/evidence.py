@@ -62,7 +62,11 @@ def lead_slope(fits: FittedModels, spec: Specification) -> Evidence:
     """The next treatment has no effect yet, so its slope measures feedback or drift."""
     narrow = fits.summary(spec)
     allow = "neither" if spec.reacts else spec.allow
-    wide = fits.summary(replace(spec, lead=True, allow=allow))
+    wider = replace(spec, lead=True, allow=allow)
+    if spec.adoption and spec.treatment_lags and not fits.attempt(wider):
+        # The last period has no next one, and may be the only one with the longest lag.
+        wider = replace(wider, treatment_lags=spec.treatment_lags - 1)
+    wide = fits.summary(wider)
     j = wide.names.index(AHEAD)
     return _of_term(narrow, wide, j, wide.outcome.slopes[j] * np.array([1, 0]))
 

@@ -143,8 +143,8 @@ class DynamicFit(Answers):
             That of the estimates in `table()`, with its labels.
         """
         chosen, labels = self._slopes()
-        _, totals, known = self._estimated.natural
-        totals = np.where(known, totals, np.nan)[:, chosen]
+        _, totals, _ = self._estimated.natural
+        totals = np.where(self._estimated.known, totals, np.nan)[:, chosen]
         return pd.DataFrame(totals.T @ totals, labels, labels)
 
     def long_run(self, *, level: float = 0.95, ignore_checks: bool = False) -> pd.DataFrame:

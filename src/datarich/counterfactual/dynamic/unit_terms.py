@@ -46,10 +46,9 @@ class Recovered:
         known = np.abs(z @ self.span[rows] - z).sum(axis=2) < 1e-6
         fitted = design.used.any(axis=0) | (design.size == len(design.x))
         for j in range(design.spec.time_effects, design.lag_rows.start):
-            # A slope that is not known serves only the value observed.
-            known &= design.slope_periods(j, solved.free) | (
-                np.abs(x[j] - design.x[j, rows]) < 1e-9
-            )
+            # A slope that is not known serves only the value observed, or that which it repeats.
+            served = x[j - 1] if j - 1 in design.unseen else design.x[j, rows]
+            known &= design.slope_periods(j, solved.free) | (np.abs(x[j] - served) < 1e-9)
         return known & fitted
 
     def offsets(self, design: Design, change: Array, rows: Array | slice = slice(None)) -> Array:

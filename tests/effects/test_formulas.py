@@ -69,7 +69,7 @@ def test_the_pooled_effect_is_least_squares_with_centred_modifiers(weighted):
     w = weights[unit]
     treated = a.ravel()
     for estimand, target in (("ate", w), ("att", w * treated)):
-        shares = a.mean(axis=1)[unit], a.mean(axis=0)[period]
+        shares = a.mean(axis=1)[unit], np.average(a, axis=0, weights=weights)[period]
         modified = [treated * (share - np.average(share, weights=target)) for share in shares]
         design = np.column_stack([treated, *modified, np.eye(30)[unit], np.eye(8)[period, 1:]])
         slopes = np.linalg.solve(design.T * w @ design, design.T * w @ y.ravel())

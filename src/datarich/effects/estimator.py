@@ -41,13 +41,15 @@ ADOPTION_ONLY = "this is for a treatment that units adopt"
 @dataclass(frozen=True)
 class Problem:
     """A panel as an estimator gets it. Under a `change`, its treatments are measured from each
-    unit's first level.
+    unit's first level. In the average effect of arm k, or of any if k is 0, the weight of a cell
+    in arm j is multiplied by `emphasis[k, j]`.
     """
 
     panel: Panel
     design: Design
     seed: Seed = 0
     change: Change | None = None
+    emphasis: Array | None = None
 
     @property
     def rows(self) -> Observations:

@@ -115,7 +115,8 @@ class LogLink(Estimator):
         weights = rows.weighted(target)
         return np.arange(len(rows)), groups, ratio(weights, np.bincount(groups, weights)[groups], 0)
 
-    def _in_outcomes(self, found: Rows, request: Request) -> Rows:
+    def _in_outcomes(self, found: Rows, request: Request, arm: int = 0) -> Rows:
+        """Arms that switch each have their own ratio, which stands in for the common one."""
         working = self.working
         places, groups, weights = self._cells(request)
         count = len(found.refusals)
@@ -128,8 +129,12 @@ class LogLink(Estimator):
         y = working.model.rows.outcomes
         a = working.rows.treatments
         m = working.untreated
+        common = working.common
+        if arm and self.problem.design == "switching":
+            a = np.where(working.rows.arms == arm, 1.0, 0.0)
+            b = common = working.ratio_of(arm)
         se = found.estimates.se / working.level
-        excess = found.estimates.estimate * step / working.level - working.common
+        excess = found.estimates.estimate * step / working.level - common
         if self.problem.design == "doses":
             effects = mean(y) * (b + excess)
             slopes = mean(y)
@@ -179,12 +184,12 @@ class LogLink(Estimator):
 
     def by_arm(self, request: Request) -> Rows:
         found = self.linear.by_arm(request)
-        if self.adoption is None:
-            return self._as_ratios(found, request)
-        arms = range(len(found.refusals))
-        return stacked(
-            [self._in_outcomes(found[k : k + 1], replace(request, arms=(k + 1,))) for k in arms]
-        )
+        tables = []
+        for arm in range(1, 1 + len(found.refusals)):
+            own_cells = self.adoption is not None or request.estimand == "att"
+            cells = replace(request, arms=(arm,)) if own_cells else request
+            tables.append(self._in_outcomes(found[arm - 1 : arm], cells, arm))
+        return stacked(tables)
 
     def event_study(self, leads: int | None) -> EventStudy | str:
         """The leads are at the level of the treated cells."""

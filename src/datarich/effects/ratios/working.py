@@ -175,4 +175,23 @@ class Working:
             variances = every.variances.copy()
             variances[every.complete] *= (self.level / self.means) ** 2
             linear = replace(linear, variances=variances)
-        return self.original.with_rows(replace(linear, exposure=None))
+        problem = self.original.with_rows(replace(linear, exposure=None))
+        return (
+            replace(problem, emphasis=self._emphasis) if problem.design == "switching" else problem
+        )
+
+    def ratio_of(self, arm: int) -> float:
+        """The log ratio of one named arm that switches."""
+        cells = np.asarray(self.rows.arms) == arm
+        return float(ratio(cells @ self.own, cells.sum(), empty=0))
+
+    @property
+    def _emphasis(self) -> Array:
+        """A cell has the weight of its mean under its own arm. But an error in an arm's log ratio
+        moves its effect by its mean under that arm or, if it has that arm, under none.
+        """
+        given = self.original.rows.arms
+        count = 0 if given is None else int(np.nanmax(given))
+        arms = np.array([self.ratio_of(arm) for arm in range(1, 1 + count)] or [self.ratio])
+        named = arms[:, None] * (1 - np.eye(len(arms), 1 + len(arms), 1)) - np.r_[0, arms]
+        return np.exp(np.vstack([np.r_[self.ratio, np.full(len(arms), -self.ratio)], named]))

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from datarich.core.arrays import Array
 from datarich.core.choices import BY_DEFAULT, explained, filled
 from datarich.core.inference import Estimates
 from datarich.data.observations import Observations
@@ -12,8 +11,13 @@ from datarich.effects.switching.adjustment import Adjuster
 from datarich.effects.switching.lagged_panel import effect_varies, lags_of
 from datarich.effects.switching.models import Models
 from datarich.effects.switching.overlap import Overlap
-from datarich.effects.switching.pooled import past_modifiers, present_modifiers, with_modifiers
-from datarich.effects.switching.treated_shares import treated_shares
+from datarich.effects.switching.pooled import (
+    past_modifiers,
+    present_modifiers,
+    with_modifiers,
+    with_terms,
+)
+from datarich.effects.switching.treated_shares import SHARES, arm_terms
 from datarich.panel_models.factors import autocorrelation
 from datarich.panel_models.interactive import Regression
 from datarich.panel_models.lags import LEVEL, MAX_LAGS, longest_significant
@@ -133,8 +137,10 @@ def choose_pooled(models: Models, stated: FactorAdjustment) -> FactorAdjustment:
     return filled(spec, BY_DEFAULT, average_cells=True)
 
 
-def _p_values(fit: Regression, present: dict[str, Array], names: list[str]) -> dict[str, float]:
-    """That the effect does not vary with each, from one regression that has them all."""
+def _p_values(fit: Regression, covariate_names: list[str]) -> dict[str, float]:
+    """That the effect does not vary with each modifier, from one regression that has them all."""
+    present = present_modifiers(fit, Overlap(fit), covariate_names)
+    names = [*present, *past_modifiers(fit)]
     if not names:
         return {}
     everything = np.ones(len(fit.rows))
@@ -145,6 +151,23 @@ def _p_values(fit: Regression, present: dict[str, Array], names: list[str]) -> d
     return {name: wider.p_value(places == place) for place, name in enumerate(names)}
 
 
+def _p_values_of_shares(fit: Regression) -> dict[str, float]:
+    """That no arm's effect follows a parabola in each of its treated shares."""
+    rows = fit.rows
+    given = rows.treatments if rows.arms is None else rows.arms
+    everything = np.ones(len(rows))
+    owners = [""] * len(fit.free)
+    columns = []
+    for arm in np.unique(given[rows.treated]):
+        for name, term in arm_terms(rows, given == arm, everything).items():
+            owners += [name, name]
+            columns += [term, term**2]
+    if not columns:
+        return {}
+    wider = fit.on(with_terms(fit.regressors, columns))
+    return {name: wider.p_value(np.array(owners) == name) for name in SHARES if name in owners}
+
+
 def _with_modifiers(
     fit: Regression, covariate_names: list[str], spec: FactorAdjustment
 ) -> FactorAdjustment:
@@ -152,11 +175,9 @@ def _with_modifiers(
 
     The treated shares are tested apart, since they would hide a propensity that they follow.
     """
-    present = present_modifiers(fit, Overlap(fit), covariate_names)
-    p_values = _p_values(fit, present, [*present, *past_modifiers(fit)])
+    p_values = _p_values(fit, covariate_names)
     if spec.average_cells is not False:
-        shares = {name: share / share.std() for name, share in treated_shares(fit.rows).items()}
-        p_values |= _p_values(fit, shares, list(shares))
+        p_values |= _p_values_of_shares(fit)
     names = list(p_values)
     if not names:
         return explained(spec, "there is nothing to try", modifiers=())

@@ -88,7 +88,7 @@ class PooledOverPeriods(OverTime):
         """Beside estimates by period, the effect varies with time in this regression too."""
         varying = self.history.ordered and self.spec.varying_effect is not False
         fit = self.history.fit(lags, self.spec.rank, varying=varying)
-        return Pooled(fit, self.spec, self.problem.models.covariate_names)
+        return Pooled(fit, self.spec, self.problem)
 
     @cached_property
     def pooled(self) -> Pooled:

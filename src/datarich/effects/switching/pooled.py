@@ -24,11 +24,12 @@ from datarich.effects.estimates import (
     count_clusters,
     few_clusters,
 )
+from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.overlap import Overlap
-from datarich.effects.switching.treated_shares import treated_shares, with_inverses
+from datarich.effects.switching.treated_shares import arm_terms, treated_shares, with_inverses
 from datarich.panel_models.absorption import summing
-from datarich.panel_models.autoregression import OUTCOME, TREATMENT
+from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Terms
 from datarich.panel_models.interactive import Regression, Regressors, is_long
 from datarich.panel_models.regression import shares
 
@@ -85,12 +86,29 @@ def with_modifiers(
     return regressors.times(arm, last, values - shares(target) @ values, THE_PAST)
 
 
+def with_terms(regressors: Regressors, columns: list[Array]) -> Regressors:
+    """With these multiples of this period's treatment, which the lags' bias does not touch."""
+    if not columns:
+        return regressors
+    count = len(columns)
+    terms = regressors.terms
+    wider = Terms(
+        np.r_[terms.source, np.full(count, OTHER)],
+        np.r_[terms.lag, np.zeros(count, int)],
+        np.r_[terms.modifier, np.full(count, regressors.modifiers.shape[1] + 1)],
+    )
+    modifiers = np.column_stack([regressors.modifiers, np.zeros(len(regressors.values))])
+    values = np.column_stack([regressors.values, *columns])
+    return Regressors(wider, values, modifiers, (*regressors.names, ""))
+
+
 class Pooled:
-    def __init__(self, fit: Regression, spec: FactorAdjustment, covariate_names: list[str]) -> None:
+    def __init__(self, fit: Regression, spec: FactorAdjustment, problem: Problem) -> None:
         self.fit = fit
         self.overlap = Overlap(fit)
         self._spec = spec
-        self._covariate_names = covariate_names
+        self._covariate_names = problem.models.covariate_names
+        self._emphasis = problem.emphasis
         self._averaging: dict[Estimand, Regression] = {}
         self._omitted: dict[Estimand, tuple[str, ...]] = {}
 
@@ -106,10 +124,19 @@ class Pooled:
             target &= self.switches[rows.unit]
         return target & request.subset(rows)
 
+    def _weights(self, request: Request, arm: int = 0) -> Array:
+        """Of each row in the request's average, for one named `arm` or for all as one."""
+        rows = self.fit.rows
+        given = (rows.treatments if rows.arms is None else rows.arms).astype(int)
+        weights = rows.weighted(self._target(request))
+        if arm and request.estimand == "att":
+            weights = weights * (given == arm)
+        return weights if self._emphasis is None else weights * self._emphasis[arm, given]
+
     def _share_terms(self) -> dict[str, Array]:
         """With the inverses of any share that is among the modifiers."""
         terms: dict[str, Array] = {}
-        for name, share in treated_shares(self.fit.rows).items():
+        for name, share in treated_shares(self.fit.rows, self.fit.rows.treatments).items():
             if name in (self._spec.modifiers or ()):
                 terms |= with_inverses(name, share)
             elif self._spec.average_cells is not False:
@@ -122,7 +149,7 @@ class Pooled:
         if whole and request.estimand in self._averaging:
             return self._averaging[request.estimand]
         rows = self.fit.rows
-        target = rows.weighted(self._target(request))
+        target = self._weights(request)
         regressors = self.fit.regressors
         treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
         first = len(regressors.terms.lag)
@@ -199,21 +226,32 @@ class Pooled:
         return self.overlap.without_thin_errors(table, request)
 
     def by_arm(self, request: Request, arm_shares: Array) -> Rows:
-        """An arm's effect is the treatment's slope, and its own term's, less the terms' mean."""
+        """An arm's effect is the treatment's, and its own term's, less the terms' mean.
+
+        It varies with the arm's own shares too. Its ATT is the mean over its own cells.
+        """
         count = 1 + len(arm_shares)
         reason = self.refusal(request)
         if reason:
             return Rows.refused(count, reason)
         fit = self.averaging(request)
         rows = fit.rows
+        arms = np.asarray(rows.arms) == np.arange(1, count + 1)[:, None]
+        targets = np.array([self._weights(request, arm) for arm in range(1, count + 1)])
+        means = ratio(targets @ effect_gradient(fit), targets.sum(axis=1, keepdims=True), empty=0)
+        if count > 1 and self._spec.average_cells is not False:
+            inverted = self._spec.modifiers or ()
+            own = [arm_terms(rows, *pair, inverted) for pair in zip(arms, targets, strict=True)]
+            fit = fit.on(with_terms(fit.regressors, [v for terms in own for v in terms.values()]))
         contrasts = np.zeros((count, len(fit.free)))
-        contrasts[:, 0] = 1
+        contrasts[:, : means.shape[1]] = means
         contrasts[:, fit.others[len(rows.covariates) :]] = np.eye(count)[:, 1:] - arm_shares
         influence = fit.influence @ contrasts.T
         estimates = self.overlap.estimates(contrasts @ fit.slopes[OUTCOME], influence, request)
-        cells = (rows.arms == np.arange(1, count + 1)[:, None]) & request.subset(rows)
+        cells = arms & request.subset(rows)
         members = np.column_stack([rows.by_unit(arm) > 0 for arm in cells]) & self.switches[:, None]
-        lacking = (np.abs(contrasts) @ ~fit.free > 0) | ~cells.any(axis=1)
+        plain = fit.regressors.terms.modifier == 0
+        lacking = (np.abs(contrasts) @ (plain & ~fit.free) > 0) | ~cells.any(axis=1)
         refusals = np.where(lacking, "the arms cannot be told apart in these cells", "")
         table = Rows(estimates, refusals.astype(object), {"treated_cells": cells.sum(axis=1)})
         return table.without_errors(count_clusters(members, request.clusters) < MIN_CLUSTERS)
@@ -245,7 +283,7 @@ class Pooled:
         known = (np.minimum(switches, least) >= _MIN_SWITCHES) & (strength > 0)
         weights = z / np.where(known, strength, np.inf)[groups]
 
-        target = rows.weighted(self._target(request))
+        target = self._weights(request)
         by_slope = summing(groups, count, target) @ effect_gradient(fit)
         by_slope = ratio(by_slope, (sums @ target)[:, None], empty=0)
         details["oi"] = by_slope @ fit.slopes[OUTCOME]

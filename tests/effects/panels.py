@@ -26,3 +26,13 @@ def repeat(trials, study, method=None, **data):
     results = pd.DataFrame(trial.results for trial in estimate(chosen, chosen.draws(range(trials))))
     assert results["converged"].all()
     return results.drop(columns="note").astype(float).mean()
+
+
+def given_in(rng, times, periods=10):
+    """Each unit is treated so many `times`, and has two more periods for a second arm."""
+    order = rng.random((len(times), periods)).argsort(axis=1)
+    return order < times[:, None], order >= periods - 2
+
+
+def errors(table, truth):
+    return abs(table["estimate"] - truth) / table["se"]

@@ -11,7 +11,7 @@ from datarich.effects.switching.lagged_panel import LaggedPanel
 from datarich.effects.switching.treated_shares import with_inverses
 from datarich.panel_models.absorption import GroupBasis, absorb
 from datarich.studies.simulations import over_time
-from tests.effects.panels import repeat
+from tests.effects.panels import errors, given_in, repeat
 
 
 def sample(design, units=300, periods=40, seed=0):
@@ -254,16 +254,6 @@ def test_a_unit_that_never_changes_is_taken_as_the_nearest_that_does():
     assert not with_inverses("treated share", np.array([0, 0.5, 0.5, 1]))
 
 
-def given_in(rng, times, periods=10):
-    """Each unit is treated so many `times`, and has two more periods for a second arm."""
-    order = rng.random((len(times), periods)).argsort(axis=1)
-    return order < times[:, None], order >= periods - 2
-
-
-def errors(table, truth):
-    return np.abs(table["estimate"] - truth) / table["se"]
-
-
 def test_an_effect_that_is_least_at_the_middle_share_is_averaged_rightly():
     rng = np.random.default_rng(0)
     times = np.repeat([1, 5, 9], 400)
@@ -283,25 +273,6 @@ def test_a_periods_treated_share_has_the_panels_weights():
     panel = dr.Panel(rng.normal(size=a.shape) + effects * a, a, weights=np.where(large, 50, 1))
     method = dr.FactorAdjustment(0, 0, varying_effect=False)
     assert errors(dr.treatment_effects(panel, method=method).table("overall"), 2.5).item() < 3
-
-
-@pytest.mark.parametrize("estimand", ["ate", "att"])
-@pytest.mark.parametrize("link", ["identity", "log"])
-@pytest.mark.parametrize("rare", [0.5, 2])
-def test_each_arm_has_the_mean_effect_in_the_cells_wanted(estimand, link, rare):
-    rng = np.random.default_rng(0)
-    times = np.repeat([1, 5], 300)
-    first, second = given_in(rng, times)
-    mean = rng.lognormal(3, 0.3, (600, 1)) * np.where(times == 1, 2, 1)[:, None] * np.ones(10)
-    effects = [mean * np.where(times == 1, rare - 1, 0.1)[:, None], 0.3 * mean]
-    y = rng.poisson(mean + first * effects[0] + second * effects[1])
-    panel = dr.Panel(y, np.select([first, second], ["a", "b"], "none"), control="none")
-    fit = dr.treatment_effects(panel, method=dr.FactorAdjustment(0, 0, link=link))
-    truth = [
-        effect[cells | (estimand == "ate")].mean()
-        for effect, cells in zip(effects, (first, second), strict=True)
-    ]
-    assert errors(fit.table("arm", estimand), truth).max() < 3.5
 
 
 @pytest.mark.parametrize("ratios", [(2, 1.1), (1.1, 2), (0.5, 0.9)])

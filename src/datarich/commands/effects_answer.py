@@ -60,7 +60,7 @@ def _cause(fit: EffectsFit) -> str:
     arms = [name for number, name in enumerate(panel.arm_names, 1) if number != start]
     if start or len(arms) == 1:
         return f"the arm {' or '.join(map(str, arms))} of {panel.treatment_name}"
-    return f"any arm of {panel.treatment_name}"
+    return f"the mix of arms of {panel.treatment_name}"
 
 
 def _whole_change(fit: EffectsFit) -> str:

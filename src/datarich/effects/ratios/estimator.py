@@ -116,7 +116,7 @@ class LogLink(Estimator):
         return np.arange(len(rows)), groups, ratio(weights, np.bincount(groups, weights)[groups], 0)
 
     def _in_outcomes(self, found: Rows, request: Request, arm: int = 0) -> Rows:
-        """Arms that switch each have their own ratio, which stands in for the common one."""
+        """Where arms switch, b is that of the one `arm`, or else of the mix in each row."""
         working = self.working
         places, groups, weights = self._cells(request)
         count = len(found.refusals)
@@ -125,16 +125,16 @@ class LogLink(Estimator):
             return np.bincount(groups, weights * values[places], count)[:count]
 
         step = self.problem.step
-        b = working.ratio
+        b: Array | float = working.ratio
         y = working.model.rows.outcomes
         a = working.rows.treatments
         m = working.untreated
-        common = working.common
-        if arm and self.problem.design == "switching":
-            a = np.where(working.rows.arms == arm, 1.0, 0.0)
-            b = common = working.ratio_of(arm)
+        if working.rows.arms is not None and self.problem.design == "switching":
+            a = np.where(working.rows.arms == arm, 1.0, 0.0) if arm else a
+            mixes = ratio(mean(a * np.exp(working.own)), mean(a), empty=np.exp(working.ratio))
+            b = np.log(mixes)[groups]
         se = found.estimates.se / working.level
-        excess = found.estimates.estimate * step / working.level - common
+        excess = found.estimates.estimate * step / working.level - working.common
         if self.problem.design == "doses":
             effects = mean(y) * (b + excess)
             slopes = mean(y)
@@ -158,10 +158,18 @@ class LogLink(Estimator):
         return _mapped(found, effects / step, slopes / working.level, details)
 
     def _as_ratios(self, found: Rows, request: Request, sustained: bool = False) -> Rows:
-        """For rows that are log ratios of other treatments than the cells' own."""
+        """For rows that are log ratios of other treatments than the cells' own.
+
+        A `sustained` effect starts from the ratio of the request's own mix of arms.
+        """
         working = self.working
         places, _, weights = self._cells(replace(request, by="overall"))
         logs = found.estimates.estimate / working.level
+        if sustained:
+            overall = replace(request, by="overall")
+            first = self.linear.rows(overall)
+            mixed = self._in_outcomes(first, overall).details["log_ratio"]
+            logs = logs + np.nan_to_num(mixed - first.estimates.estimate / working.level)
         details = {"log_ratio": logs, "log_ratio_se": found.estimates.se / working.level}
         if self.problem.design == "doses":
             level = weights @ working.rows.outcomes[places]

@@ -149,8 +149,8 @@ class Working:
         Under adoption it is the share, so that the overall effect there needs no conversion.
         """
         if self.original.design == "switching" and self.rows.treated.any():
-            weights = self.rows.weighted(self.rows.treated) * self.means
-            return float(np.average(self.own, weights=weights))
+            weights = self.rows.weighted(self.rows.treated) * self.untreated
+            return float(np.log(np.average(np.exp(self.own), weights=weights)))
         if self.original.design != "staggered":
             return self.ratio
         effects = self._target @ (self.means - self.untreated)
@@ -158,9 +158,8 @@ class Working:
 
     @property
     def shift(self) -> Array:
-        """What the linear problem adds to each working outcome."""
-        adopted = self.original.design == "staggered"
-        return adopted * (self.common * self.rows.treatments - self.own)
+        """What the linear problem adds to each working outcome. It gives all arms one effect."""
+        return (self.original.design != "doses") * (self.common * self.rows.treatments - self.own)
 
     @cached_property
     def problem(self) -> Problem:
@@ -193,5 +192,6 @@ class Working:
         given = self.original.rows.arms
         count = 0 if given is None else int(np.nanmax(given))
         arms = np.array([self.ratio_of(arm) for arm in range(1, 1 + count)] or [self.ratio])
-        named = arms[:, None] * (1 - np.eye(len(arms), 1 + len(arms), 1)) - np.r_[0, arms]
-        return np.exp(np.vstack([np.r_[self.ratio, np.full(len(arms), -self.ratio)], named]))
+        named = arms[:, None] * (1 - np.eye(len(arms), 1 + len(arms), 1))
+        mixed = np.r_[self.ratio, 0 * arms]
+        return np.exp(np.vstack([mixed, named]) - np.r_[0, arms])

@@ -10,12 +10,12 @@ from datarich.effects.specification import FactorAdjustment
 from datarich.effects.switching.adjustment import Adjuster
 from datarich.effects.switching.lagged_panel import effect_varies, lags_of
 from datarich.effects.switching.models import Models
+from datarich.effects.switching.named_arms import with_terms
 from datarich.effects.switching.overlap import Overlap
 from datarich.effects.switching.pooled import (
     past_modifiers,
     present_modifiers,
     with_modifiers,
-    with_terms,
 )
 from datarich.effects.switching.treated_shares import SHARES, arm_terms
 from datarich.panel_models.factors import autocorrelation

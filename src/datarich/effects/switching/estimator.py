@@ -144,7 +144,7 @@ class PooledOverPeriods(OverTime):
         return self.pooled.overlap.unidentified
 
     def by_arm(self, request: Request) -> Rows:
-        return self.pooled.by_arm(request, self.history.arm_shares)
+        return self.pooled.by_arm(request, 1 + len(self.history.arm_terms))
 
     def averaged(self, treated: Observations) -> Array:
         """The mean effect stands for the cells that lack their lags too."""

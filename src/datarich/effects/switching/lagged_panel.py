@@ -33,12 +33,11 @@ class LaggedPanel:
         self.centre = np.nanmean(rows.outcomes)
         self.rows = replace(rows, outcomes=rows.outcomes - self.centre, covariates=centred)
         # Beside the treatment, whose slope is their mean, the arms differ by these terms' slopes.
-        self.arm_shares = np.zeros(0)
         self.arm_terms = np.zeros((0, len(rows)))
         if rows.arms is not None and np.nanmax(rows.arms) > 1:
             arms = rows.arms == np.arange(2, np.nanmax(rows.arms) + 1)[:, None]
-            self.arm_shares = arms @ shares(rows.weighted(rows.complete & rows.treated))
-            self.arm_terms = arms - np.outer(self.arm_shares, rows.treatments)
+            mix = arms @ shares(rows.weighted(rows.complete & rows.treated))
+            self.arm_terms = arms - np.outer(mix, rows.treatments)
         self.positions = positions
         self.ordered = ordered
         self.uneven = False
@@ -75,7 +74,7 @@ class LaggedPanel:
         The lags are of every variable or, without `outcomes`, of the treatment alone.
         """
         sources = np.r_[
-            TREATMENT, OUTCOME, np.full(len(self.rows.covariates) + len(self.arm_shares), OTHER)
+            TREATMENT, OUTCOME, np.full(len(self.rows.covariates) + len(self.arm_terms), OTHER)
         ]
         parts = {0: sources != OUTCOME}
         parts |= dict.fromkeys(range(1, lags + 1), (sources == TREATMENT) | outcomes)

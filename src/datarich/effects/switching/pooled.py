@@ -26,10 +26,11 @@ from datarich.effects.estimates import (
 )
 from datarich.effects.estimator import Problem
 from datarich.effects.specification import FactorAdjustment
+from datarich.effects.switching.named_arms import indicators, of_arms, with_mix, with_terms
 from datarich.effects.switching.overlap import Overlap
 from datarich.effects.switching.treated_shares import arm_terms, treated_shares, with_inverses
 from datarich.panel_models.absorption import summing
-from datarich.panel_models.autoregression import OTHER, OUTCOME, TREATMENT, Terms
+from datarich.panel_models.autoregression import OUTCOME, TREATMENT
 from datarich.panel_models.interactive import Regression, Regressors, is_long
 from datarich.panel_models.regression import shares
 
@@ -39,6 +40,7 @@ THE_PAST = "the last period"
 _MAX_INFLATION = 2
 _MOST_EXTRAPOLATED = 0.1  # of the cells behind the effect that a fit leads with
 _NO_CELLS = "no cell of this kind has all of its values and lags"
+_CONFINED = "many units or periods never have this arm, and its effect is taken from the others"
 _MIN_SWITCHES = 5  # effective ones, behind one period's or one unit's effect
 
 
@@ -86,22 +88,6 @@ def with_modifiers(
     return regressors.times(arm, last, values - shares(target) @ values, THE_PAST)
 
 
-def with_terms(regressors: Regressors, columns: list[Array]) -> Regressors:
-    """With these multiples of this period's treatment, which the lags' bias does not touch."""
-    if not columns:
-        return regressors
-    count = len(columns)
-    terms = regressors.terms
-    wider = Terms(
-        np.r_[terms.source, np.full(count, OTHER)],
-        np.r_[terms.lag, np.zeros(count, int)],
-        np.r_[terms.modifier, np.full(count, regressors.modifiers.shape[1] + 1)],
-    )
-    modifiers = np.column_stack([regressors.modifiers, np.zeros(len(regressors.values))])
-    values = np.column_stack([regressors.values, *columns])
-    return Regressors(wider, values, modifiers, (*regressors.names, ""))
-
-
 class Pooled:
     def __init__(self, fit: Regression, spec: FactorAdjustment, problem: Problem) -> None:
         self.fit = fit
@@ -125,12 +111,17 @@ class Pooled:
         return target & request.subset(rows)
 
     def _weights(self, request: Request, arm: int = 0) -> Array:
-        """Of each row in the request's average, for one named `arm` or for all as one."""
+        """Of each row in the request's average, for all arms as one or for a named `arm`.
+
+        That arm's ATT is over its own cells, and its ATE over the units and periods that have it.
+        """
         rows = self.fit.rows
         given = (rows.treatments if rows.arms is None else rows.arms).astype(int)
         weights = rows.weighted(self._target(request))
-        if arm and request.estimand == "att":
-            weights = weights * (given == arm)
+        if arm:
+            own = given == arm
+            seen = (rows.by_unit(own)[rows.unit] > 0) & (rows.by_time(own)[rows.time] > 0)
+            weights = weights * (own if request.estimand == "att" else seen)
         return weights if self._emphasis is None else weights * self._emphasis[arm, given]
 
     def _share_terms(self) -> dict[str, Array]:
@@ -143,6 +134,18 @@ class Pooled:
                 terms[name] = share
         return terms
 
+    def _arm_terms(self, request: Request) -> list[Array]:
+        """With which each of several arms follows its own shares, as the treatment does."""
+        count = 1 + len(of_arms(self.fit))
+        if count == 1 or self._spec.average_cells is False:
+            return []
+        rows = self.fit.rows
+        terms: list[Array] = []
+        for arm, cells in enumerate(indicators(rows, count), 1):
+            target = self._weights(request, arm)
+            terms += arm_terms(rows, cells, target, self._spec.modifiers or ()).values()
+        return terms
+
     def averaging(self, request: Request) -> Regression:
         """The regression whose slopes of the treatment and its lags are the request's averages."""
         whole = request.units is None and request.measurements is None
@@ -150,13 +153,13 @@ class Pooled:
             return self._averaging[request.estimand]
         rows = self.fit.rows
         target = self._weights(request)
-        regressors = self.fit.regressors
+        regressors = with_mix(self.fit, target)
         treatments = np.flatnonzero(regressors.terms.plain & (regressors.terms.source == TREATMENT))
         first = len(regressors.terms.lag)
         subset = 1.0 * request.subset(rows)
         if varies(subset):
             regressors = regressors.times(subset / subset.std(), treatments)
-            arms = self.fit.others[len(rows.covariates) :]
+            arms = of_arms(self.fit)
             regressors = regressors.times(1 - subset, arms) if len(arms) else regressors
         of_subset = slice(first, len(regressors.terms.lag))
         for name, term in self._share_terms().items():
@@ -171,7 +174,9 @@ class Pooled:
         if omitted is None:
             omitted = _extrapolating(fit, needed)
         kept = needed | ~np.isin(["", *regressors.names], omitted)[regressors.terms.modifier]
-        fit = fit if kept.all() else fit.on(regressors.only(kept))
+        own = self._arm_terms(request)
+        if own or not kept.all():
+            fit = fit.on(with_terms(regressors.only(kept), own))
         if whole:
             self._averaging[request.estimand] = fit
             self._omitted[request.estimand] = omitted
@@ -225,35 +230,31 @@ class Pooled:
         table = Rows(estimates, np.array([""], object), counts, details)
         return self.overlap.without_thin_errors(table, request)
 
-    def by_arm(self, request: Request, arm_shares: Array) -> Rows:
-        """An arm's effect is the treatment's, and its own term's, less the terms' mean.
-
-        It varies with the arm's own shares too. Its ATT is the mean over its own cells.
-        """
-        count = 1 + len(arm_shares)
+    def by_arm(self, request: Request, count: int) -> Rows:
+        """An arm's effect is the treatment's in its cells, and its own term's less the mix's."""
         reason = self.refusal(request)
         if reason:
             return Rows.refused(count, reason)
         fit = self.averaging(request)
         rows = fit.rows
-        arms = np.asarray(rows.arms) == np.arange(1, count + 1)[:, None]
+        arms = indicators(rows, count)
+        target = self._weights(request)
         targets = np.array([self._weights(request, arm) for arm in range(1, count + 1)])
-        means = ratio(targets @ effect_gradient(fit), targets.sum(axis=1, keepdims=True), empty=0)
-        if count > 1 and self._spec.average_cells is not False:
-            inverted = self._spec.modifiers or ()
-            own = [arm_terms(rows, *pair, inverted) for pair in zip(arms, targets, strict=True)]
-            fit = fit.on(with_terms(fit.regressors, [v for terms in own for v in terms.values()]))
-        contrasts = np.zeros((count, len(fit.free)))
-        contrasts[:, : means.shape[1]] = means
-        contrasts[:, fit.others[len(rows.covariates) :]] = np.eye(count)[:, 1:] - arm_shares
+        contrasts = ratio(targets @ effect_gradient(fit), targets.sum(axis=1)[:, None], empty=0)
+        contrasts[:, of_arms(fit)] = 0
+        mix = ratio(arms @ target, rows.treated @ target, empty=0)
+        contrasts[:, fit.others[len(rows.covariates) :]] = (np.eye(count) - mix)[:, 1:]
         influence = fit.influence @ contrasts.T
         estimates = self.overlap.estimates(contrasts @ fit.slopes[OUTCOME], influence, request)
         cells = arms & request.subset(rows)
         members = np.column_stack([rows.by_unit(arm) > 0 for arm in cells]) & self.switches[:, None]
-        plain = fit.regressors.terms.modifier == 0
-        lacking = (np.abs(contrasts) @ (plain & ~fit.free) > 0) | ~cells.any(axis=1)
+        lost = (fit.regressors.terms.modifier == 0) & ~fit.free
+        lacking = ~np.isclose(np.abs(contrasts) @ lost, 0) | ~cells.any(axis=1)
         refusals = np.where(lacking, "the arms cannot be told apart in these cells", "")
-        table = Rows(estimates, refusals.astype(object), {"treated_cells": cells.sum(axis=1)})
+        beyond = (targets == 0) @ shares(target) * (request.estimand != "att")
+        remarks = np.where((beyond > _MOST_EXTRAPOLATED) & ~lacking, _CONFINED, "")
+        counts = {"treated_cells": cells.sum(axis=1)}
+        table = Rows(estimates, refusals.astype(object), counts, remarks=remarks)
         return table.without_errors(count_clusters(members, request.clusters) < MIN_CLUSTERS)
 
     def _each(self, request: Request) -> Rows:
@@ -284,8 +285,11 @@ class Pooled:
         weights = z / np.where(known, strength, np.inf)[groups]
 
         target = self._weights(request)
-        by_slope = summing(groups, count, target) @ effect_gradient(fit)
-        by_slope = ratio(by_slope, (sums @ target)[:, None], empty=0)
+        gradient = effect_gradient(fit)
+        totals = summing(groups, count, target) @ gradient
+        by_slope = ratio(totals, (sums @ target)[:, None], empty=0)
+        arms = of_arms(fit)  # An untreated cell is given the mix of its group's treated ones.
+        by_slope[:, arms] = ratio(totals[:, arms], (sums @ (target * rows.treated))[:, None], 0)
         details["oi"] = by_slope @ fit.slopes[OUTCOME]
         residuals = fit.residuals[:, OUTCOME]
         added = sums @ (weights * residuals)
@@ -316,12 +320,12 @@ class Pooled:
         table = Rows(estimates, refusals.astype(object), counts, details)
         if by_unit or request.clusters is None:
             return table
-        arms = [
+        members_by_arm = [
             sparse.csr_array((chosen & (rows.treatments == arm), (members, groups)), (size, count))
             for arm in (0, 1)
         ]
         return table.without_errors(
-            np.logical_or(*(few_clusters(a, request.clusters) for a in arms))
+            np.logical_or(*(few_clusters(a, request.clusters) for a in members_by_arm))
         )
 
 
@@ -372,4 +376,6 @@ def effect_gradient(fit: Regression) -> Array:
     present = (terms.source == TREATMENT) & (terms.lag == 0)
     arm = fit.rows.treatments - fit.rows.treatments.mean()
     by_arm = (factors == arm[:, None]).all(axis=0)
-    return np.where(by_arm, regressors.values / arm[:, None], factors * present)
+    gradient = np.where(by_arm, regressors.values / arm[:, None], factors * present)
+    gradient[:, of_arms(fit)] = regressors.values[:, of_arms(fit)]
+    return gradient

@@ -71,7 +71,8 @@ def _other_workbook(path: Path) -> Iterator[Sheets]:
     from python_calamine import CalamineWorkbook
 
     def rows(name: str) -> Iterator[list[Any]]:
-        for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        for row in sheet.to_python(skip_empty_area=False):
             yield [int(x) if isinstance(x, float) and x.is_integer() else x for x in row]
 
     with closing(CalamineWorkbook.from_path(str(path))) as book:

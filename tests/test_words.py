@@ -1,11 +1,15 @@
 """Reports say what happened, with numbers as people write them."""
 
+import re
+import subprocess
+
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 
 import datarich as dr
+from datarich.commands import effects_answer
 from datarich.core.words import number, table_number
 from datarich.plotting import page, style
 
@@ -31,6 +35,45 @@ def test_latex_numbers():
     text = page.estimates_latex(pd.DataFrame([row]), "", "")
     for cell in ("$999.9$", "$2.00$", "$18{,}912$", r"$3 \times 10^{-12}$"):
         assert cell in text
+
+
+@pytest.mark.parametrize("percent", [False, True])
+def test_an_interval_is_written_finely_enough_to_show_its_width(percent):
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        value = rng.choice([-1, 1]) * 10 ** rng.uniform(-2, 5)
+        margin = abs(value) * 10 ** rng.uniform(-5, -0.5)
+        row = pd.Series({"lower": value - margin, "estimate": value, "upper": value + margin})
+        lower, upper = effects_answer.interval(row, percent).split(" to ")
+        written = lower, effects_answer.estimate(row, percent), upper
+        read = np.array([float(re.sub("[,%]", "", text)) for text in written]) / 100**percent
+        assert (np.diff(read) > 0).all()
+        assert read == pytest.approx(row.to_numpy(), abs=margin / 2)
+
+
+def test_the_latex_table_shows_a_narrow_interval():
+    row = {"estimate": 2.0013, "se": 0.0004, "lower": 2.0005, "upper": 2.0021, "note": ""}
+    text = page.estimates_latex(pd.DataFrame([row]), "", "")
+    assert "$2.0013$ & $0.000400$ & $2.0005$ & $2.0021$" in text
+
+
+def test_rounding_error_is_not_written_out():
+    row = pd.Series({"lower": 2 - 1e-12, "upper": 2 + 1e-12})
+    assert effects_answer.interval(row) == "2 to 2"
+
+
+@pytest.mark.tools
+def test_a_long_label_stays_within_the_page(tmp_path):
+    row = {"estimate": 303.4, "se": 0.4, "lower": 302.6, "upper": 304.2, "note": ""}
+    table = pd.DataFrame([row], ["region: counties outside the metropolitan areas of the south"])
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+        + page.estimates_latex(table, "Effects", "tab:effects")
+        + r"\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "paper.tex"]
+    log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    assert "Overfull" not in log
 
 
 def adopting(starts, periods=12, units=20):

@@ -16,7 +16,7 @@ from datarich.commands.output import Results, Track, labelled_csv
 from datarich.commands.specifications import read_fields, to_yaml
 from datarich.core.arrays import Array, check_count
 from datarich.core.errors import EstimationError, InputError, listing
-from datarich.core.words import counted, number
+from datarich.core.words import counted, digits_within, number
 from datarich.counterfactual.answers import IGNORED, WITHHELD, extrapolation_note
 from datarich.counterfactual.dynamic.fit import fit_dynamic_panel
 from datarich.counterfactual.dynamic.result import DynamicFit
@@ -187,13 +187,14 @@ class Analysis(options.Counterfactuals, PanelSource):
             raise EstimationError(f"no cell has an answer: {overall['note']}")
         if np.isnan(row["estimate"]):
             return "The plan changes no treatment."
+        digits = digits_within(row["estimate"], row["upper"] - row["lower"], 4)
         interval = f"no interval, as there are {row['note']}"
         if not np.isnan(row["se"]):
-            ends = " to ".join(number(row[end], 4) for end in ("lower", "upper"))
+            ends = " to ".join(number(row[end], digits) for end in ("lower", "upper"))
             interval = f"{self.level * 100:g}% interval {ends}"
         text = (
-            f"The plan changes {self.outcome} by {number(row['estimate'], 4)} on average over the "
-            f"{counted(row['cells'], 'cell')} that it can affect ({interval})."
+            f"The plan changes {self.outcome} by {number(row['estimate'], digits)} on average over "
+            f"the {counted(row['cells'], 'cell')} that it can affect ({interval})."
         )
         plain = tables["comparison"]["estimate"].get("two-way fixed effects", np.nan)
         if not np.isnan(plain):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from datarich.core.words import number
+from datarich.core.words import digits_within, number
 from datarich.data.indexes import names
 from datarich.effects.paragraph import cell_name, weighting
 from datarich.effects.result import EffectsFit
@@ -16,11 +16,23 @@ _MOST_NAMED = 3  # subgroups, in a sentence
 
 
 def interval(row: pd.Series, percent: bool = False) -> str:
-    return f"{_size(row['lower'], percent)} to {_size(row['upper'], percent)}"
+    return " to ".join(_size(row[end], _width(row), percent) for end in ("lower", "upper"))
 
 
-def _size(value: float, percent: bool = False) -> str:
-    return f"{number(100 * value, 2 + (abs(value) >= 1))}%" if percent else number(value)
+def estimate(row: pd.Series, percent: bool = False, *, signed: bool = True) -> str:
+    """To as many digits as the ends of its interval."""
+    value = row["estimate"] if signed else abs(row["estimate"])
+    return _size(value, _width(row), percent)
+
+
+def _width(row: pd.Series) -> float:
+    return float(row["upper"] - row["lower"])
+
+
+def _size(value: float, width: float, percent: bool) -> str:
+    if percent:
+        return f"{number(100 * value, digits_within(value, width, 2 + (abs(value) >= 1)))}%"
+    return number(value, digits_within(value, width, 3))
 
 
 def has_percentage(fit: EffectsFit, tables: Tables) -> bool:
@@ -86,19 +98,19 @@ def _effect(fit: EffectsFit, row: pd.Series, share: pd.Series | None) -> str:
     clear = row["lower"] * row["upper"] > 0
     if clear:
         verb = "raises" if row["estimate"] > 0 else "lowers"
-        text = f"{_cause(fit)} {verb} {outcome} by {number(abs(row['estimate']))} {where}"
+        text = f"{_cause(fit)} {verb} {outcome} by {estimate(row, signed=False)} {where}"
         text = f"We find that {text}"
     else:
-        text = f"The estimated effect of {_cause(fit)} on {outcome} is {number(row['estimate'])}"
+        text = f"The estimated effect of {_cause(fit)} on {outcome} is {estimate(row)}"
         text += f" {where}"
     if share is None:
         return f"{text}."
     if _whole_change(fit):
         verb = "raised" if share["estimate"] > 0 else "lowered"
-        size = _size(abs(share["estimate"]), True)
-        outcome = f"{verb} it by {size}" if clear else f"comes to {_size(share['estimate'], True)}"
+        size = estimate(share, True, signed=False)
+        outcome = f"{verb} it by {size}" if clear else f"comes to {estimate(share, True)}"
         return f"{text}, so {_whole_change(fit)} {outcome}."
-    size = f"by {_size(abs(share['estimate']), True)}" if clear else _size(share["estimate"], True)
+    size = f"by {estimate(share, True, signed=False)}" if clear else estimate(share, True)
     return f"{text}, or {size}."
 
 
@@ -131,7 +143,7 @@ def _total(fit: EffectsFit, tables: Tables) -> str:
     cells = f"all {cells}s" if row.name == "total" else f"the {cells}s that have an estimate"
     ends = f" ({interval(row)})" if row["se"] > 0 else ""
     cut = f" of {_whole_change(fit)}" * bool(_whole_change(fit))
-    return f"Summed over {cells}, the effect{cut} is {number(row['estimate'])}{ends}."
+    return f"Summed over {cells}, the effect{cut} is {estimate(row)}{ends}."
 
 
 def _carry_over(fit: EffectsFit, tables: Tables) -> str:
@@ -141,9 +153,9 @@ def _carry_over(fit: EffectsFit, tables: Tables) -> str:
     sustained = tables["by_lag"].iloc[-1]
     if not sustained["se"] > 0:
         return f"{text}later ones, a lasting change has no number: {sustained['note']}."
-    size = f"{number(sustained['estimate'])} ({interval(sustained)})"
+    size = f"{estimate(sustained)} ({interval(sustained)})"
     if fit.link == "log":
-        size += f", or {_size(np.expm1(sustained['log_ratio']), True)}"
+        size += f", or {_size(np.expm1(sustained['log_ratio']), np.nan, True)}"
     return f"{text}later ones, a lasting change comes to {size}."
 
 
@@ -171,7 +183,7 @@ def subgroups_in_words(fit: EffectsFit, tables: Tables) -> str:
     if len(table) > _MOST_NAMED:
         return f"{text}."
     each = (
-        f"{_size(row['estimate'], percent)} ({interval(row, percent)}) where {by} is {label}"
+        f"{estimate(row, percent)} ({interval(row, percent)}) where {by} is {label}"
         for label, (_, row) in zip(names(table.index), table.iterrows(), strict=True)
     )
     return f"{text}: it is {', and '.join(each)}."

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from datarich.commands.effects_answer import Tables, interval
+from datarich.commands.effects_answer import Tables, estimate, interval
 from datarich.core.words import counted, number
 from datarich.effects import registry
 from datarich.effects.result import EffectsFit
@@ -12,7 +12,7 @@ from datarich.effects.result import EffectsFit
 def _check(name: str, row: pd.Series) -> tuple[str, bool]:
     if pd.isna(row["passed"]):
         return f"The {name} check could not be run: {row['note']}.", False
-    finding = f"future treatment has an effect of {number(row['estimate'])} ({interval(row)})"
+    finding = f"future treatment has an effect of {estimate(row)} ({interval(row)})"
     if name != "placebo":
         finding = f"p = {row['p_value']:.2g}, and {row['note']}"
     if row["passed"]:
@@ -114,7 +114,7 @@ def _beside_fixed_effects(fit: EffectsFit, tables: Tables) -> list[tuple[str, bo
     )
     sustained = tables["by_lag"].iloc[-1]
     if sustained["se"] > 0:
-        size = number(sustained["estimate"])
+        size = estimate(sustained)
         text += f" Our effect of a lasting change is {size} ({interval(sustained)})."
     return [(text, False)]
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 _SMALLEST = 1e-6  # Past these, zeros are harder to count than an exponent is to read.
 _LARGEST = 1e15
+_MOST_DIGITS = 7  # A narrower interval is the rounding error of an exact fit.
 
 
 def number(value: float, digits: int = 3, *, zeros: bool = False) -> str:
@@ -15,6 +16,14 @@ def number(value: float, digits: int = 3, *, zeros: bool = False) -> str:
     decimals = max(digits - 1 - math.floor(math.log10(abs(rounded))), 0)
     text = f"{rounded:,.{decimals}f}"
     return text if zeros or not decimals else text.rstrip("0").rstrip(".")
+
+
+def digits_within(value: float, width: float, least: int) -> int:
+    """Enough significant digits that the last one counts for at most half an interval's width."""
+    if not (0 < width < math.inf and 0 < abs(value) < math.inf):
+        return least
+    needed = math.floor(math.log10(abs(value))) - math.floor(math.log10(width / 2)) + 1
+    return max(least, min(needed, _MOST_DIGITS))
 
 
 def table_number(value: float, digits: int = 4, *, zeros: bool = False) -> str:

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
 from datarich.core.errors import listing
-from datarich.core.words import table_number
+from datarich.core.words import digits_within, table_number
 from datarich.data.indexes import names
 from datarich.plotting import style
 from datarich.plotting.estimates import by_size, intervals
@@ -73,13 +73,20 @@ def _escaped(text: Any) -> str:
     return str(text).translate(_LATEX)
 
 
-def _latex_cell(value: Any) -> str:
+def _latex_cell(value: Any, digits: int) -> str:
     if not isinstance(value, float):
         return _escaped(value)
     if np.isnan(value):
         return ""
-    digits = table_number(value, 3, zeros=True).replace(",", "{,}")
-    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", digits) + "$"
+    text = table_number(value, digits, zeros=True).replace(",", "{,}")
+    return "$" + re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", text) + "$"
+
+
+def _latex_row(name: Any, estimate: float, se: float, lower: float, upper: float) -> list[str]:
+    digits = digits_within(estimate, upper - lower, 3)
+    ends = (_latex_cell(end, digits) for end in (lower, upper))
+    label = rf"\raggedright {_escaped(name)}"
+    return [label, _latex_cell(estimate, digits), _latex_cell(se, 3), *ends]
 
 
 def estimates_latex(table: pd.DataFrame, caption: str, label: str) -> str:
@@ -94,9 +101,9 @@ def estimates_latex(table: pd.DataFrame, caption: str, label: str) -> str:
         f"\\caption{{{_escaped(caption)}}}",
         f"\\label{{{label}}}",
         *_tabular(
-            "lrrrr",
+            r"p{0.45\linewidth}rrrr",  # in which a long label wraps
             [" & Estimate & SE & Lower & Upper \\\\"],
-            ([_escaped(name), *map(_latex_cell, values)] for name, *values in rows),
+            itertools.starmap(_latex_row, rows),
         ),
         "\\end{table}",
     ]

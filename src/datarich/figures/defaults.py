@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from datarich.figures import marks
 from datarich.plotting import style
@@ -66,6 +67,7 @@ def draw(table: pd.DataFrame) -> Figure:
         for row in points.loc[points["trials"] == 0, "row"]:
             where = panel.get_yaxis_transform()
             panel.text(0.5, row, "every fit failed", color=style.RED, va="center", transform=where)
+        panel.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         if points["value"].max() > 10:
             style.log_x(panel)
         left, right = panel.get_xlim()
